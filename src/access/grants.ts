@@ -16,6 +16,12 @@ const KINDS = {
   unit: { only: "NAME", verbs: UNIT_VERBS, limits: ["maxSpeed", "box", "joints"] },
   host: { only: "NAME", verbs: ["call"], limits: ["tools"] },
   file: { only: "GLOB", verbs: ["read", "write"], limits: [] },
+  outreach: { only: "APP", verbs: ["read", "send"], limits: ["maxDailyMessages", "recipients"] },
+  market: {
+    only: "VENUE",
+    verbs: ["read", "order", "cancel"],
+    limits: ["currency", "maxOrderValue", "maxDailyValue", "symbols"],
+  },
 } as const;
 
 type Kind = keyof typeof KINDS;
@@ -33,6 +39,12 @@ export const grantLimits = z
     tools: z.array(z.string().max(100)).max(200).describe("The only ones that may be called on a paired host."),
     maxWorlds: z.int().min(1),
     maxCpuSeconds: z.number().positive(),
+    maxDailyMessages: z.int().min(1),
+    recipients: z.array(z.string().max(254)).min(1).max(1000).describe("Addresses, or whole domains as @example.com."),
+    currency: z.string().max(20).describe("That of the limits on value. Only symbols priced in it may be traded."),
+    maxOrderValue: z.number().positive(),
+    maxDailyValue: z.number().positive(),
+    symbols: z.array(z.string().max(40)).min(1).max(200).describe("Such as BTC/USDT."),
   })
   .partial();
 
@@ -97,6 +109,8 @@ export function allows(grant: Grant, { on, verb }: Permission): boolean {
   if (on === "unit:*") return /^(unit|sim):/.test(grant.on) && grant.verbs.includes(verb);
   if (on === ANY_FILE) return grant.on.startsWith("file:") && grant.verbs.includes(verb);
   if (on === "host:*") return grant.on.startsWith("host:");
+  if (on === "outreach:*" || on === "market:*")
+    return grant.on.startsWith(on.slice(0, -1)) && grant.verbs.includes(verb);
   const [pattern, path] = [grant.on, on].map((target) => /^file:(.*)/s.exec(target)?.[1]);
   // As in a shell, * and ** pass over names that start with a dot, such as .env and .git.
   const covers = pattern && path ? picomatch.isMatch(path, pattern) : grant.on === on;

@@ -5,7 +5,7 @@ import type { Store } from "../store/store.ts";
 
 /** What happened. `principal` is null for the owner, and for a caller with no valid secret. */
 export interface Event {
-  type: "call" | "failed" | "refused" | "stopped" | "fault" | "owner";
+  type: "call" | "send" | "failed" | "refused" | "stopped" | "fault" | "owner";
   principal: string | null;
   [detail: string]: unknown;
 }

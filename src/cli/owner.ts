@@ -1,13 +1,12 @@
-import { allGrants, checkTerms, type GrantLimits, type Terms } from "../access/grants.ts";
+import { allGrants, type GrantLimits, type Terms } from "../access/grants.ts";
 import { type NamedSecrets, Owner } from "../access/owner.ts";
 import { findPrincipal, listPrincipals, principalNamed } from "../access/principals.ts";
-import { checkGrantOn, DEFAULT_SPEED } from "../control/limits.ts";
-import { isUnverified, unitNamed } from "../control/units.ts";
-import { ArmatureError, quoted, unknownName } from "../core/errors.ts";
+import { ArmatureError, quoted } from "../core/errors.ts";
 import { validate } from "../core/parse.ts";
 import { identifier } from "../core/shapes.ts";
 import { printable } from "../core/text.ts";
-import { guestName, hubsOf, pairedHosts } from "../hosts/pairings.ts";
+import { settledTerms } from "../granting/terms.ts";
+import { guestName, hubsOf } from "../hosts/pairings.ts";
 import { Home } from "../store/home.ts";
 import type { Common } from "./options.ts";
 import { confirm, print, printJson, printTable } from "./terminal.ts";
@@ -71,6 +70,12 @@ export interface GrantOptions extends Common {
   maxCpu?: number;
   maxSpeed?: number;
   tools?: string[];
+  maxMessages?: number;
+  recipients?: string[];
+  currency?: string;
+  maxOrder?: number;
+  maxDaily?: number;
+  symbols?: string[];
   box?: GrantLimits["box"];
   joint?: GrantLimits["joints"];
 }
@@ -91,43 +96,42 @@ function limitsText({ limits }: Terms): string {
   return given.map(([name, value]) => `${name}=${JSON.stringify(value)}`).join(" ") || "none";
 }
 
+function askedTerms(options: GrantOptions): Terms {
+  const { on, verbs, expires, maxWorlds, maxSpeed, box, tools, recipients, currency, symbols } = options;
+  const limits = {
+    ...{ maxWorlds, maxSpeed, box, tools, recipients, currency, symbols },
+    maxCpuSeconds: options.maxCpu,
+    joints: options.joint,
+    maxDailyMessages: options.maxMessages,
+    maxOrderValue: options.maxOrder,
+    maxDailyValue: options.maxDaily,
+  };
+  return { on, verbs, limits, expiresAt: expiryOf(expires) };
+}
+
 export function addGrant(name: string, options: GrantOptions): Promise<void> {
-  const { on, verbs, expires, maxWorlds, maxCpu, box, joint: joints, tools } = options;
-  const unit = /^unit:(.*)/s.exec(on)?.[1];
-  const maxSpeed = options.maxSpeed ?? (unit === undefined ? undefined : DEFAULT_SPEED);
-  const terms = (): Terms => ({
-    on,
-    verbs,
-    limits: { maxWorlds, maxCpuSeconds: maxCpu, maxSpeed, box, joints, tools },
-    expiresAt: expiryOf(expires),
-  });
-  checkTerms(terms());
+  const { on, verbs, expires } = options;
   return asOwner(options, async (owner) => {
+    // Asked for anew each time, so that the grant's life starts at the yes.
+    const settle = (): ReturnType<typeof settledTerms> => settledTerms(owner.store, askedTerms(options));
+    const { terms, about, version } = settle();
     const [, agent, hub] = /^(.*)@(.*)$/s.exec(name) ?? [];
     const isNewGuest = !findPrincipal(owner.store, name) && hubsOf(owner.store).some((one) => one.name === hub);
     const principal = isNewGuest
       ? { name: guestName(hub, validate(identifier, agent, "Its name")) }
       : principalNamed(owner.store, name);
-    const [, host] = /^host:(.*)/s.exec(on) ?? [];
-    const hosts = pairedHosts(owner.store).map((one) => one.name);
-    if (host !== undefined && !hosts.includes(host)) throw unknownName("paired host", host, hosts);
-    const machine = unit === undefined ? undefined : unitNamed(owner.store, unit);
-    if (machine) checkGrantOn(machine, terms().limits);
-    const what = machine
-      ? `, the ${machine.emulatorPid ? "emulated" : "REAL"} ${machine.profile.id} on ${machine.port}`
-      : "";
-    const unverified = machine && isUnverified(machine) ? ", which is NOT VERIFIED" : "";
     const others = allGrants(owner.store).filter((grant) => grant.principal === principal.name && grant.on === on);
     const adding = others.length
-      ? `\nGrants add up, and it already holds ${others.map(({ id }) => id).join(", ")} on ${on}. To narrow what it may do, revoke those.${machine ? " For each verb, the latest grant's limits hold." : ""}`
+      ? `\nGrants add up, and it already holds ${others.map(({ id }) => id).join(", ")} on ${on}. To narrow what it may do, revoke those.${on.startsWith("unit:") ? " For each verb, the latest grant's limits hold." : ""}`
       : "";
     await confirm(
-      `Grant to  ${principal.name}\non        ${on}${what}${unverified}\nverbs     ${verbs.join(", ")}\nlimits    ${limitsText(terms())}\nexpires   ${expires ? `in ${expires}` : "never"}${adding}`,
+      `Grant to  ${principal.name}\non        ${on}${about ? `, ${about}` : ""}\nverbs     ${verbs.join(", ")}\nlimits    ${limitsText(terms)}\nexpires   ${expires ? `in ${expires}` : "never"}${adding}`,
     );
-    if (machine && unitNamed(owner.store, machine.name).id !== machine.id)
-      throw new ArmatureError("wrong_state", `${machine.name} was changed meanwhile. Nothing was granted.`);
     if (isNewGuest) await owner.addGuest(name);
-    const grant = await owner.addGrant(name, terms());
+    const grant = await owner.addGrant(name, settle().terms, () => {
+      if (settle().version !== version)
+        throw new ArmatureError("wrong_state", `${on} was changed meanwhile. Nothing was granted.`);
+    });
     await (options.json ? printJson(grant) : print(`Made ${grant.id}.`));
   });
 }

@@ -24,7 +24,19 @@ interface Relay {
 }
 
 /** The commands that read or change grants, or that start something which could. */
-const OWNER_COMMANDS = ["principal", "grant", "unit", "resume", "setup", "host", "open", "pair", "model"];
+const OWNER_COMMANDS = [
+  "principal",
+  "grant",
+  "unit",
+  "resume",
+  "setup",
+  "host",
+  "open",
+  "pair",
+  "model",
+  "outreach",
+  "market",
+];
 
 const pretty = (value: object): string => JSON.stringify(value, null, 2);
 

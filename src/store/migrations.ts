@@ -343,4 +343,29 @@ export const MIGRATIONS = [
   CREATE INDEX agentchatLettersByPlace ON agentchatLetters (inbox, unread, place);
   CREATE INDEX agentchatLettersByAge ON agentchatLetters (inbox, unread);
   `,
+  `
+  CREATE TABLE accounts (
+    id TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL COLLATE NOCASE,
+    record TEXT NOT NULL,
+    secrets TEXT NOT NULL,
+    UNIQUE (kind, name)
+  ) STRICT;
+
+  -- It outlives its principal: what went out stays on record.
+  CREATE TABLE sends (
+    id TEXT PRIMARY KEY,
+    principal TEXT NOT NULL,
+    target TEXT NOT NULL,
+    requestId TEXT,
+    fingerprint TEXT NOT NULL,
+    amount TEXT NOT NULL,
+    unit TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    outcome TEXT NOT NULL,
+    UNIQUE (principal, target, requestId)
+  ) STRICT;
+  CREATE INDEX sendsByTime ON sends (principal, target, at);
+  `,
 ];

@@ -1,11 +1,10 @@
 import { z } from "zod";
-import { checkTerms, grantLimits, type Terms } from "../access/grants.ts";
+import { grantLimits } from "../access/grants.ts";
 import type { Principal } from "../access/principals.ts";
-import { checkGrantOn, DEFAULT_SPEED } from "../control/limits.ts";
-import { type Unit, unitNamed } from "../control/units.ts";
 import { ArmatureError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { OVER_LIMIT } from "../core/shapes.ts";
+import { settledTerms } from "../granting/terms.ts";
 import type { Store } from "../store/store.ts";
 
 const MOST_PENDING = 10;
@@ -29,14 +28,9 @@ export interface GrantRequest extends Proposal {
 }
 
 /** It throws for terms that could not be granted. */
-export function termsOf(store: Store, { on, verbs, limits, seconds }: Proposal): { terms: Terms; unit?: Unit } {
-  const name = /^unit:(.*)/s.exec(on)?.[1];
+export function termsOf(store: Store, { on, verbs, limits, seconds }: Proposal): ReturnType<typeof settledTerms> {
   const expiresAt = seconds === null ? null : new Date(Date.now() + 1000 * seconds).toISOString();
-  const terms = { on, verbs, limits: name === undefined ? limits : { maxSpeed: DEFAULT_SPEED, ...limits }, expiresAt };
-  checkTerms(terms);
-  const unit = name === undefined ? undefined : unitNamed(store, name);
-  if (unit) checkGrantOn(unit, terms.limits);
-  return { terms, unit };
+  return settledTerms(store, { on, verbs, limits, expiresAt });
 }
 
 function requestsWhere(store: Store, condition: string, ...values: string[]): GrantRequest[] {

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { addRange, boxFrom, numberFrom, wholeNumber, wordList } from "../options.ts";
+import { addNames, addRange, boxFrom, numberFrom, wholeNumber, wordList } from "../options.ts";
 import { run, withJson } from "./declare.ts";
 
 const owner = () => import("../owner.ts");
@@ -68,6 +68,14 @@ export function addAccessCommands(program: Command): void {
       .option("--box <corners>", "for a unit, where its tool must stay, in metres: X,Y,Z,X,Y,Z", boxFrom)
       .option("--joint <range>", "for a unit, a joint's range in radians: NAME=LOW:HIGH; may be repeated", addRange)
       .option("--tools <names>", "for host:NAME, the only tools that may be called", wordList)
+      .option("--max-messages <n>", "for outreach:APP, how many in 24 hours", wholeNumber(1, 1e6))
+      .option("--recipients <addresses>", "for outreach:APP, the only addresses, or domains as @example.com", wordList)
+      .option("--currency <code>", "for market:VENUE, that of its limits on value, such as USDT", (code) =>
+        code.toUpperCase(),
+      )
+      .option("--max-order <value>", "for market:VENUE, the value of one order", numberFrom(1e-8, 1e12))
+      .option("--max-daily <value>", "for market:VENUE, the value of all orders in 24 hours", numberFrom(1e-8, 1e12))
+      .option("--symbols <symbols>", "for market:VENUE, the only ones, such as BTC/USDT", addNames)
       .option("--max-worlds <n>", "for sim:*, how many worlds may run at once", wholeNumber(1, 1e6))
       .option("--max-cpu <seconds>", "for code:*, the CPU time of one call", numberFrom(0.01, 1e9)),
     async (name, options) => (await owner()).addGrant(name, options),

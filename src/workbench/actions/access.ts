@@ -25,7 +25,7 @@ export const accessActions = {
     ({ principal, version, request, ...asked }, { owner }) => {
       const { store } = owner;
       return owner.addGrant(principal, termsOf(store, asked).terms, () => {
-        if (termsOf(store, asked).unit?.id !== version)
+        if (asked.on.startsWith("unit:") && termsOf(store, asked).version !== version)
           throw new ArmatureError(
             "wrong_state",
             "The unit was changed meanwhile. Nothing was granted. Look at it again.",

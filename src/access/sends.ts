@@ -1,0 +1,111 @@
+import { Decimal } from "decimal.js";
+import { ArmatureError, quoted } from "../core/errors.ts";
+import { newId } from "../core/ids.ts";
+import type { Store } from "../store/store.ts";
+import type { Gate } from "./gate.ts";
+import type { Grant, Permission } from "./grants.ts";
+import { sha256 } from "./journal.ts";
+import type { Principal } from "./principals.ts";
+
+/** In milliseconds. A day is the last 24 hours, so that midnight does not double a limit. */
+const DAY = 86_400_000;
+
+/** `failed` is only for what is known not to have gone out. */
+export type Outcome = "unknown" | "sent" | "failed";
+
+/** A mail or an order, which cannot be taken back. */
+export interface Intent {
+  caller: Principal;
+  need: Permission;
+  requestId?: string;
+  /** What a repeat of the requestId must match. */
+  asked: object;
+  /** What it takes from the day's limit, as a decimal, and in what: "messages", or a currency. */
+  amount: string;
+  unit: string;
+  /** Why a grant does not allow it, the day's limit aside. */
+  objection(grant: Grant): ArmatureError | undefined;
+  dailyLimit(grant: Grant): number | undefined;
+}
+
+/**
+ * The record before the send. A send is on the disk as `unknown` before a byte leaves, and nothing here sends it again,
+ * so a crash or a time-out can lose one but never double it.
+ */
+export class Sends {
+  readonly #store: Store;
+  readonly #gate: Gate;
+
+  constructor(store: Store, gate: Gate) {
+    this.#store = store;
+    this.#gate = gate;
+  }
+
+  /** The id of the send that this request already made, if any. */
+  earlier({
+    caller,
+    need,
+    requestId,
+    asked,
+  }: Pick<Intent, "caller" | "need" | "requestId" | "asked">): string | undefined {
+    if (requestId === undefined) return undefined;
+    const sql = "SELECT id, fingerprint FROM sends WHERE principal = ? AND target = ? AND requestId = ?";
+    const row = this.#store.get<{ id: string; fingerprint: string }>(sql, caller.id, need.on, requestId);
+    if (row && row.fingerprint !== sha256(JSON.stringify(asked)))
+      throw new ArmatureError(
+        "invalid_argument",
+        `The requestId ${quoted(requestId)} was used for something else. Nothing was sent. Give a new one.`,
+      );
+    return row?.id;
+  }
+
+  /**
+   * Checks the grant and its limits and takes the amount, in one transaction with `alongside`, which may throw to refuse.
+   * Only a caller who gets `fresh` may send.
+   */
+  claim(intent: Intent, alongside: (id: string) => void): Promise<{ id: string; fresh: boolean }> {
+    const { caller, need, requestId = null, asked, amount, unit } = intent;
+    return this.#store.write(() => {
+      const earlier = this.earlier(intent);
+      if (earlier) return { id: earlier, fresh: false };
+      const objections = this.#gate.check(caller, need).map((grant) => this.#objection(intent, grant));
+      if (objections.every(Boolean)) throw objections.at(-1);
+      const id = newId("send");
+      const row = [id, caller.id, need.on, requestId, sha256(JSON.stringify(asked)), amount, unit, Date.now()];
+      this.#store.run("INSERT INTO sends VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'unknown')", ...row);
+      alongside(id);
+      return { id, fresh: true };
+    });
+  }
+
+  /** Records what became of a send, in one transaction with `alongside`. One that failed no longer counts. */
+  async settle(id: string, outcome: Outcome, alongside?: () => void): Promise<void> {
+    const send = await this.#store.write(() => {
+      this.#store.run("UPDATE sends SET outcome = ? WHERE id = ?", outcome, id);
+      alongside?.();
+      const sql = `SELECT name AS principal, target AS "on", amount, unit
+        FROM sends LEFT JOIN principals ON principals.id = principal WHERE sends.id = ?`;
+      return this.#store.get<{ principal: string | null }>(sql, id);
+    });
+    this.#gate.note({ type: "send", principal: null, ...send, send: id, outcome });
+  }
+
+  /** Under all of the principal's grants on the target, so that a second grant does not start a second count. */
+  usedToday(caller: Principal, target: string, unit: string): Decimal {
+    const sql =
+      "SELECT amount FROM sends WHERE principal = ? AND target = ? AND at > ? AND unit = ? AND outcome != 'failed'";
+    return this.#store
+      .all<{ amount: string }>(sql, caller.id, target, Date.now() - DAY, unit)
+      .reduce((sum, { amount }) => sum.plus(amount), new Decimal(0));
+  }
+
+  #objection(intent: Intent, grant: Grant): ArmatureError | undefined {
+    const { caller, need, amount, unit } = intent;
+    const [objection, limit] = [intent.objection(grant), intent.dailyLimit(grant)];
+    if (objection || limit === undefined) return objection;
+    const used = this.usedToday(caller, need.on, unit);
+    if (used.plus(amount).lte(limit)) return undefined;
+    const problem = `The grant on ${need.on} allows ${limit} ${unit} in 24 hours; ${used.toFixed()} are used, and this takes ${amount}`;
+    return new ArmatureError("limit", `${problem}. Nothing was sent. Wait, or ask the owner for more.`);
+  }
+}

@@ -1,0 +1,50 @@
+import { accountNamed } from "../access/accounts.ts";
+import { checkTerms, type Terms } from "../access/grants.ts";
+import { checkGrantOn, DEFAULT_SPEED } from "../control/limits.ts";
+import { isUnverified, unitNamed } from "../control/units.ts";
+import { unknownName } from "../core/errors.ts";
+import { pairedHosts } from "../hosts/pairings.ts";
+import type { Store } from "../store/store.ts";
+
+/** What stands behind a grant's target, for the owner to read before a yes. */
+export interface Target {
+  about?: string;
+  /** It changes whenever the target does. */
+  version?: string;
+}
+
+type Examine = (store: Store, name: string, terms: Terms) => Target;
+
+/** Each throws if there is no such target, or if the terms could not be kept on it. */
+const EXAMINE: Record<string, Examine> = {
+  unit(store, name, { limits }) {
+    const unit = unitNamed(store, name);
+    checkGrantOn(unit, limits);
+    const unverified = isUnverified(unit) ? ", which is NOT VERIFIED" : "";
+    const about = `the ${unit.emulatorPid ? "emulated" : "REAL"} ${unit.profile.id} on ${unit.port}${unverified}`;
+    return { about, version: unit.id };
+  },
+
+  host(store, name) {
+    const hosts = pairedHosts(store).map((one) => one.name);
+    if (!hosts.includes(name)) throw unknownName("paired host", name, hosts);
+    return {};
+  },
+
+  outreach(store, name) {
+    return { version: accountNamed(store, "outreach", name).id };
+  },
+
+  market(store, name) {
+    return { version: accountNamed(store, "market", name).id };
+  },
+};
+
+/** The terms with their defaults, as they would be granted. It throws for those that could not be. */
+export function settledTerms(store: Store, asked: Terms): { terms: Terms } & Target {
+  checkTerms(asked);
+  const [, kind, name] = /^(\w+):(.*)/s.exec(asked.on) ?? [];
+  const limits = kind === "unit" ? { ...asked.limits, maxSpeed: asked.limits.maxSpeed ?? DEFAULT_SPEED } : asked.limits;
+  const terms = { ...asked, limits };
+  return { terms, ...EXAMINE[kind]?.(store, name, terms) };
+}
