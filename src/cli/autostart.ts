@@ -12,8 +12,12 @@ const LONGEST_START = 30_000;
 /** A host that exits at once may have lost a race to another, which is then given this long to listen. */
 const RIVAL_START = 2000;
 
-/** Starts a host that outlives this process, on the recorded project. */
-export async function startDetachedHost(home: Home): Promise<HostInfo> {
+/** The home's host. If none runs, it starts one that outlives this process, on the recorded project. */
+export async function ensureHost(home: Home): Promise<HostInfo> {
+  return runningHost(home.path) ?? startDetachedHost(home);
+}
+
+async function startDetachedHost(home: Home): Promise<HostInfo> {
   const logFile = home.file("host.log");
   const log = openSync(logFile, "a", PRIVATE_FILE);
   const loggedBefore = fstatSync(log).size;

@@ -9,8 +9,7 @@ import { writeAtomically } from "../core/files.ts";
 import { printable } from "../core/text.ts";
 import { callTool } from "../sdk/call.ts";
 import { Home, PRIVATE_FILE } from "../store/home.ts";
-import { runningHost } from "../store/host-lock.ts";
-import { startDetachedHost } from "./autostart.ts";
+import { ensureHost } from "./autostart.ts";
 import { givenCredential, readCredential } from "./credential.ts";
 import type { Common } from "./options.ts";
 import { print, say } from "./terminal.ts";
@@ -29,7 +28,7 @@ interface ChatOptions extends Common {
 export async function runChat(given: string | undefined, options: ChatOptions): Promise<void> {
   const home = new Home(options.home);
   const secret = givenCredential(options.credentialFile) ?? (await ownCredential(home));
-  const { hostUrl: url } = runningHost(home.path) ?? (await startDetachedHost(home));
+  const { hostUrl: url } = await ensureHost(home);
   const room = given || process.env.AGENT_CHAT_ROOM?.trim() || "default";
   const agent_name = options.name ?? userInfo().username;
   const call = <Result>(tool: string, input: object, signal?: AbortSignal): Promise<Result> =>

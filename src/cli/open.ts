@@ -1,7 +1,6 @@
 import open from "open";
 import { Home } from "../store/home.ts";
-import { runningHost } from "../store/host-lock.ts";
-import { startDetachedHost } from "./autostart.ts";
+import { ensureHost } from "./autostart.ts";
 import type { Common } from "./options.ts";
 import { asOwner } from "./owner.ts";
 import { confirm, print } from "./terminal.ts";
@@ -9,7 +8,7 @@ import { confirm, print } from "./terminal.ts";
 export async function openWorkbench(options: Common & { browser: boolean }): Promise<void> {
   await confirm("This makes a link to the workbench. Whoever opens it first can grant anything, and move every unit.");
   const home = new Home(options.home);
-  const { workbenchUrl } = runningHost(home.path) ?? (await startDetachedHost(home));
+  const { workbenchUrl } = await ensureHost(home);
   // After the #, it reaches no log and no other site.
   const link = `${workbenchUrl}/#ticket=${await asOwner(options, (owner) => owner.issueTicket())}`;
   await print(`${link}\nIt works once, within five minutes.`);

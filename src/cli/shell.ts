@@ -10,8 +10,7 @@ import { listingOf } from "../host/listing.ts";
 import { TOOLS } from "../host/tools.ts";
 import { callTool } from "../sdk/call.ts";
 import { Home } from "../store/home.ts";
-import { runningHost } from "../store/host-lock.ts";
-import { startDetachedHost } from "./autostart.ts";
+import { ensureHost } from "./autostart.ts";
 import { connectionFor } from "./call.ts";
 import { complete, parseLine, type Signature } from "./completion.ts";
 import { givenEnvironment } from "./credential.ts";
@@ -61,7 +60,7 @@ export async function runShell(options: Common): Promise<void> {
   const home = new Home(options.home);
   const { apiKey, credential, baseUrl } = givenEnvironment();
   const isLocal = !!credential || !baseUrl;
-  if (isLocal && !runningHost(home.path)) await startDetachedHost(home);
+  if (isLocal) await ensureHost(home);
   const tools = TOOLS.filter(
     ({ endpoints, needs }) =>
       (apiKey && endpoints.includes("api")) ||

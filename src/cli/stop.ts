@@ -1,12 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  isLatched,
-  publishedLines,
-  type StopLine,
-  sendOwnerStop,
-  setLatch,
-  withdrawLine,
-} from "../control/stop-line.ts";
+import { isLatched, latch, unlatch } from "../control/latch.ts";
+import { publishedLines, type StopLine, sendOwnerStop, withdrawLine } from "../control/stop-line.ts";
 import { messageOf, systemCodeOf } from "../core/errors.ts";
 import { Home } from "../store/home.ts";
 import type { Common } from "./options.ts";
@@ -20,19 +14,12 @@ const PORT_TRIES = 10;
 /** The owner's stop. All that it needs before the machines hear of it is loaded with this file, and is small. */
 export async function stopEverything(options: Common): Promise<void> {
   const home = new Home(options.home);
-  const problems: string[] = [];
   const answers = publishedLines(home.path).map((line) => ({
     line,
     answer: sendOwnerStop(line, FIRST_SIGN, LONGEST_STOP),
   }));
   await sleep(0);
-  try {
-    setLatch(home.path, true);
-  } catch (error) {
-    problems.push(
-      `The stop could not be latched (${messageOf(error)}), so an agent can arm again. Revoke its grants, or cut the power.`,
-    );
-  }
+  const problems = latch(home.path);
   // Again, for a unit that was opened or armed in the moment before the latch.
   const again = publishedLines(home.path).map((line) => sendOwnerStop(line, FIRST_SIGN, LONGEST_STOP));
 
@@ -92,11 +79,12 @@ async function takeOver(options: Common, home: Home, line: StopLine): Promise<vo
 export async function resume(options: Common): Promise<void> {
   const home = new Home(options.home);
   if (!isLatched(home.path)) return print("The owner's stop is not on.");
-  await confirm(
-    "Agents that hold a grant will be able to arm and move real units again. Nothing moves until one does.",
-  );
-  const { asOwner } = await import("./owner.ts");
-  await asOwner(options, ({ journal }) => journal.append({ type: "owner", principal: null, action: "resume" }));
-  setLatch(home.path, false);
+  await unlatch(home.path, async () => {
+    await confirm(
+      "Agents that hold a grant will be able to arm and move real units again. Nothing moves until one does.",
+    );
+    const { asOwner } = await import("./owner.ts");
+    await asOwner(options, ({ journal }) => journal.append({ type: "owner", principal: null, action: "resume" }));
+  });
   return print("Units can be armed again.");
 }

@@ -6,7 +6,7 @@ import { VERSION } from "../core/install.ts";
 import { authorization, noAnswer } from "../sdk/call.ts";
 import type { Home, HostInfo } from "../store/home.ts";
 import { runningHost } from "../store/host-lock.ts";
-import { startDetachedHost } from "./autostart.ts";
+import { ensureHost } from "./autostart.ts";
 
 const REVISION = "2026-07-28";
 
@@ -81,7 +81,7 @@ export class Upstream {
   async #host(): Promise<HostInfo> {
     const running = runningHost(this.#home.path);
     if (running) return running;
-    this.#starting ??= startDetachedHost(this.#home).finally(() => {
+    this.#starting ??= ensureHost(this.#home).finally(() => {
       this.#starting = undefined;
     });
     return this.#starting;

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ArmatureError, type ErrorBody, messageOf } from "../core/errors.ts";
 import { installedPath } from "../core/install.ts";
-import { type Limits, overLimit } from "../core/limits.ts";
+import { type Limits, MIB, overLimit } from "../core/limits.ts";
 import { cancelled } from "../core/link.ts";
 import { parseJson } from "../core/parse.ts";
 import { replaceBlank, takeBlank } from "./blank.ts";
@@ -11,7 +11,6 @@ import { isolatedVm } from "./isolated-vm.ts";
 import { Output } from "./output.ts";
 import type { Program } from "./transpile.ts";
 
-const MIB = 2 ** 20;
 /** In milliseconds. */
 const WATCH_EVERY = 20;
 const LONGEST_UNWINDING = 100;

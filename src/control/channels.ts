@@ -11,6 +11,7 @@ import type { Embodiments } from "../sim/embodiments.ts";
 import type { Store } from "../store/store.ts";
 import { Channel, type News, type StartedRun } from "./channel.ts";
 import { rescue } from "./connection.ts";
+import { prepareLatch } from "./latch.ts";
 import type { Machine } from "./machine.ts";
 import { ArmMachine } from "./machines/arm.ts";
 import { GcodeMachine, SPOOL } from "./machines/gcode.ts";
@@ -18,7 +19,7 @@ import type { ProgramServices } from "./machines/program.ts";
 import { SimulatedMachine } from "./machines/simulated.ts";
 import { Wired, type WireServices } from "./machines/wired.ts";
 import { stoppedBy } from "./process/guard.ts";
-import { prepareLatch, publishedLines, withdrawLine } from "./stop-line.ts";
+import { publishedLines, withdrawLine } from "./stop-line.ts";
 import { Twin } from "./twin.ts";
 import { allUnits, findUnit, isAlive, type Unit, unitNamed } from "./units.ts";
 

@@ -1,20 +1,8 @@
 // The way to a channel's process that passes through nothing else: a datagram on loopback, with a secret that only the
 // home and the host hold. A stop takes it even when the host is busy or dead. The host's heartbeat takes it too.
 import { createSocket } from "node:dgram";
-import {
-  closeSync,
-  constants,
-  existsSync,
-  mkdirSync,
-  openSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  writeFileSync,
-  writeSync,
-} from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { ArmatureError } from "../core/errors.ts";
 import { PRIVATE_FILE } from "../store/home.ts";
 
 export const LOOPBACK = "127.0.0.1";
@@ -77,32 +65,4 @@ export function publishedLines(home: string): StopLine[] {
       return [];
     }
   });
-}
-
-const latchPath = (home: string): string => join(home, "stop.latch");
-
-/** One byte, written in place. A host makes the file when it starts, so a full disk cannot keep a stop from latching. */
-export function setLatch(home: string, latched: boolean): void {
-  const file = openSync(latchPath(home), constants.O_RDWR | constants.O_CREAT | constants.O_DSYNC, PRIVATE_FILE);
-  try {
-    writeSync(file, latched ? "1" : "0", 0);
-  } finally {
-    closeSync(file);
-  }
-}
-
-export function prepareLatch(home: string): void {
-  if (!existsSync(latchPath(home))) writeFileSync(latchPath(home), "0", { flag: "wx", mode: PRIVATE_FILE });
-}
-
-export function isLatched(home: string): boolean {
-  return existsSync(latchPath(home)) && readFileSync(latchPath(home), "utf8") !== "0";
-}
-
-export function checkLatch(home: string): void {
-  if (isLatched(home))
-    throw new ArmatureError(
-      "forbidden",
-      "The owner has stopped every real unit, and none can be armed. Ask the owner, who can run `armature resume`.",
-    );
 }

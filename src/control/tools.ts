@@ -12,6 +12,7 @@ import type { Sources } from "../sim/model/compose.ts";
 import type { Store } from "../store/store.ts";
 import type { Channel } from "./channel.ts";
 import { type Channels, simulatedParts } from "./channels.ts";
+import { checkLatch, isLatched } from "./latch.ts";
 import { STATES } from "./lifecycle.ts";
 import { DEFAULT_SPEED } from "./limits.ts";
 import { type ProgramSource, unitCommand } from "./machine.ts";
@@ -19,7 +20,6 @@ import { ArmMachine } from "./machines/arm.ts";
 import { GcodeMachine } from "./machines/gcode.ts";
 import { stoppedBy } from "./process/guard.ts";
 import { stop } from "./stop.ts";
-import { checkLatch, isLatched } from "./stop-line.ts";
 import { sighting } from "./twin.ts";
 import { allUnits } from "./units.ts";
 

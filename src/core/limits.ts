@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { ArmatureError } from "./errors.ts";
 
-const MIB = 2 ** 20;
+export const MIB = 2 ** 20;
 const count = z.int().positive();
 
 /** The limits that the owner may change, under `limits` in the home's config.json. */

@@ -4,7 +4,7 @@ import type { Gate } from "../access/gate.ts";
 import { ANY_FILE, grantsInForce } from "../access/grants.ts";
 import { sha256 } from "../access/journal.ts";
 import { toolsOf } from "../access/tool.ts";
-import { isLatched } from "../control/stop-line.ts";
+import { isLatched } from "../control/latch.ts";
 import { allUnits } from "../control/units.ts";
 import { VERSION } from "../core/install.ts";
 import { OVER_LIMIT } from "../core/shapes.ts";

@@ -128,6 +128,7 @@ export async function openServices(
     abandon(caller, client) {
       channels.abandon(caller, client);
       hub.abandon(caller, client);
+      trialJobs.cancelOfThread(client);
     },
     tools,
     limits,

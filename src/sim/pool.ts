@@ -3,11 +3,10 @@ import { once } from "node:events";
 import { availableParallelism, totalmem } from "node:os";
 import { forkWorker } from "../core/child.ts";
 import { ArmatureError } from "../core/errors.ts";
-import { type Limits, overLimit } from "../core/limits.ts";
+import { type Limits, MIB, overLimit } from "../core/limits.ts";
 import { Link } from "../core/link.ts";
 import type { WorkerOperations } from "./worker/operations.ts";
 
-const MIB = 2 ** 20;
 /** Counted for a worker until it says what it holds. */
 const NEW_WORKER_BYTES = 200 * MIB;
 /** WebAssembly memory never shrinks, so an empty worker that holds more than this is not kept for the next world. */

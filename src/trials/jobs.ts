@@ -18,6 +18,8 @@ const TICK = 250;
 
 interface Job {
   owner: Principal;
+  /** Whose agent started it. */
+  thread?: string;
   /** A hash of what was asked. */
   key: string;
   run: TrialsRun;
@@ -41,7 +43,7 @@ export class TrialJobs {
   }
 
   /** A caller who asks again for what is still running gets that run, since its client may have given up and retried. */
-  start(owner: Principal, plan: Plan): { id: string; fresh: boolean } {
+  start(owner: Principal, plan: Plan, thread?: string): { id: string; fresh: boolean } {
     const key = sha256(JSON.stringify([plan.input, plan.code]));
     const own = [...this.#jobs.values()].filter((job) => job.owner.id === owner.id && job.run.running);
     const same = own.find((job) => job.key === key);
@@ -55,7 +57,7 @@ export class TrialJobs {
         `Wait, or use cancel_trials on one of ${own.map(({ run }) => run.id).join(", ")}`,
       );
     const run = new TrialsRun(plan);
-    this.#jobs.set(run.id, { owner, key, run, ended: this.#see(owner, run, sha256(plan.code)) });
+    this.#jobs.set(run.id, { owner, thread, key, run, ended: this.#see(owner, run, sha256(plan.code)) });
     return { id: run.id, fresh: true };
   }
 
@@ -80,6 +82,10 @@ export class TrialJobs {
 
   cancel(caller: Principal, id: string): void {
     this.#own(caller, id)?.run.cancel();
+  }
+
+  cancelOfThread(threadId: string): void {
+    for (const { thread, run } of this.#jobs.values()) if (thread === threadId) run.cancel();
   }
 
   async close(): Promise<void> {

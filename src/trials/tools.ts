@@ -60,13 +60,8 @@ export const trialTools = [
       );
       checkProgramSize(Buffer.byteLength(input.success ?? ""), sources.limits);
       const envelope = input.limitsOf === undefined ? undefined : envelopeOf(call, input.limitsOf);
-      const { id, fresh } = trialJobs.start(caller, {
-        input,
-        code,
-        sources,
-        envelope,
-        maxCpuSeconds: loosestLimit(call.grants, "maxCpuSeconds"),
-      });
+      const plan = { input, code, sources, envelope, maxCpuSeconds: loosestLimit(call.grants, "maxCpuSeconds") };
+      const { id, fresh } = trialJobs.start(caller, plan, call.memory.thread);
       const summary = await trialJobs.wait(call, id, wait);
       if (signal.aborted && fresh) trialJobs.cancel(caller, id);
       if (summary.error && summary.completed === 0) throw ArmatureError.fromBody(summary.error);

@@ -83,16 +83,13 @@ export class Showroom {
     if (this.#own?.key !== key) {
       this.close();
       const world = open();
-      // One that failed to load has told its caller.
-      this.#own = {
-        key,
-        world,
-        close: () =>
-          void world.then(
-            (loaded) => loaded.close(),
-            () => {},
-          ),
+      const own = { key, world, close: () => void world.then((loaded) => loaded.close(), forget) };
+      // One that failed to load has told its caller, and is tried again, since its file may have been mended.
+      const forget = (): void => {
+        if (this.#own === own) this.#own = undefined;
       };
+      world.catch(forget);
+      this.#own = own;
     }
     return this.#own.world;
   }

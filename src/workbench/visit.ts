@@ -1,7 +1,7 @@
 import type { WebSocket } from "ws";
 import { z } from "zod";
 import { Owner } from "../access/owner.ts";
-import { findPrincipal, OWN_PRINCIPAL } from "../access/principals.ts";
+import { findPrincipal, OWN_PRINCIPAL, type Principal } from "../access/principals.ts";
 import type { Call } from "../access/tool.ts";
 import { monotonic } from "../core/clock.ts";
 import { type ArmatureError, unknownName } from "../core/errors.ts";
@@ -16,6 +16,7 @@ import { Showroom } from "./showroom.ts";
 
 interface VisitServices extends Omit<Bench, "owner" | "page" | "showroom" | "call"> {
   callAs(call: Omit<Call, "grants" | "endpoint">, tool: string, input: object): Promise<object>;
+  abandon(caller: Principal, client: string): void;
   explain(error: unknown): ArmatureError;
 }
 
@@ -74,7 +75,7 @@ export async function serveVisit(socket: WebSocket, home: Home, services: VisitS
   leaving.abort();
   const abandon = (): void => {
     const self = findPrincipal(owner.store, OWN_PRINCIPAL);
-    if (self) services.channels.abandon(self, page.id);
+    if (self) services.abandon(self, page.id);
   };
   // At once, since an answer may be slow, and again for a channel that was still opening.
   abandon();

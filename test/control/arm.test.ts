@@ -3,7 +3,7 @@ import { afterAll, describe, expect, it, onTestFinished } from "vitest";
 import { jsonOf, overRelay } from "../support/clients.ts";
 import { Site, until } from "../support/host.ts";
 import { ALL_VERBS, asOwner, channelOf, grant, Rig } from "../support/rig.ts";
-import { onTerminal } from "../support/terminal.ts";
+import { onTerminal, Terminal } from "../support/terminal.ts";
 import { startRig } from "./devices.ts";
 import { Tap } from "./tap.ts";
 
@@ -158,6 +158,12 @@ describe("a channel", () => {
     expect((await own.cli(["resume"])).status).toBe(1);
     expect(await channel.refusal("arm")).toMatchObject({ code: "forbidden" });
     expect(await rig.tap.orders()).toEqual([]);
+    const overtaken = new Terminal(own, ["resume"]);
+    await overtaken.sees(/Type yes/);
+    await own.cli(["stop"]);
+    overtaken.type("yes");
+    expect(await overtaken.ended).toMatchObject({ status: 1, output: expect.stringContaining("still on") });
+    expect((await channel.refusal("arm")).message).toContain("armature resume");
     expect((await onTerminal(own, ["resume"], "yes")).status).toBe(0);
     expect((await channel.call("arm")).state).toBe("armed");
   });

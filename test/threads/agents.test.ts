@@ -101,6 +101,15 @@ describe.each(["anthropic", "openai-compatible"])("an agent on %s", (name) => {
     expect((await ann.call("list_embodiments")).embodiments).toEqual([]);
   });
 
+  it("takes the trials that it started with it when it is killed", async () => {
+    const input = { world: "simulation/warehouse", code: "await sleep(5)", trials: 100_000, wait: false };
+    const thread = await settled(await start({ tool: "sim_trials", input }, { text: "They run." }));
+    const [id] = /trials_\w+/.exec(model.requests.at(-1).results[0]);
+    expect((await ann.call("get_trials", { id })).status).toBe("running");
+    await api("kill_process", { pid: `thread:${thread.threadId}` });
+    expect((await ann.call("get_trials", { id, wait: 20 })).status).toBe("cancelled");
+  });
+
   it("is refused a real unit, records each request first, and shows no key", async () => {
     let recorded;
     const thread = await start({ tool: "open_channel", input: { unit: rig.name } }, async () => {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { listPrincipals, OWN_PRINCIPAL } from "../../access/principals.ts";
-import { isLatched } from "../../control/stop-line.ts";
+import { isLatched } from "../../control/latch.ts";
 import { vec3 } from "../../core/shapes.ts";
 import { worldNames } from "../../sim/world-files.ts";
 import { lastRemark } from "../conversations.ts";

@@ -2,9 +2,9 @@ import { z } from "zod";
 import { grantsInForce } from "../../access/grants.ts";
 import { photograph } from "../../control/camera.ts";
 import { simulatedParts } from "../../control/channels.ts";
+import { latch, unlatch } from "../../control/latch.ts";
 import { envelopeOf } from "../../control/limits.ts";
 import { stoppedBy } from "../../control/process/guard.ts";
-import { setLatch } from "../../control/stop-line.ts";
 import { allUnits, isUnverified, type Unit, unitNamed } from "../../control/units.ts";
 import { ArmatureError, messageOf } from "../../core/errors.ts";
 import { isArm } from "../../drivers/profile.ts";
@@ -65,12 +65,7 @@ export const unitActions = {
     pages.stops++;
     const open = channels.all();
     const halts = open.map((channel) => channel.stop(stoppedBy("The owner")));
-    const problems: string[] = [];
-    try {
-      setLatch(home, true);
-    } catch (error) {
-      problems.push(`The stop could not be latched (${messageOf(error)}), so an agent can arm again. Cut the power.`);
-    }
+    const problems = latch(home);
     for (const world of embodiments.all()) embodiments.stop(world).catch(() => {});
     const real = open.filter(({ holding }) => !simulatedParts(holding.unit));
     const stopped = real.map(({ holding }) => holding.unit);
@@ -85,10 +80,9 @@ export const unitActions = {
     return { stopped, problems };
   }),
 
-  resume: action(z.strictObject({}), async (_, { home, owner, pages }) => {
-    await pages.unlessStopped(owner.journal.append({ type: "owner", principal: null, action: "resume" }));
-    setLatch(home, false);
-  }),
+  resume: action(z.strictObject({}), (_, { home, owner }) =>
+    unlatch(home, () => owner.journal.append({ type: "owner", principal: null, action: "resume" })),
+  ),
 
   /** The owner jogs as an agent would: under a grant, through a channel that closes with the page. */
   takeControl: action(byUnit, async ({ unit }, { owner, channels, call }) => {

@@ -1,0 +1,67 @@
+// The owner's stop, as a file of two marks: the last stop's, and that of the stop which was last resumed. It is on while
+// they differ. A resume never writes the first, so it cannot undo a stop that came while it was under way.
+import { randomBytes } from "node:crypto";
+import { closeSync, constants, existsSync, openSync, readFileSync, writeFileSync, writeSync } from "node:fs";
+import { join } from "node:path";
+import { ArmatureError, messageOf } from "../core/errors.ts";
+import { PRIVATE_FILE } from "../store/home.ts";
+
+const MARK_BYTES = 16;
+
+const pathOf = (home: string): string => join(home, "stop.latch");
+
+/** A host makes the file when it starts. Marks are then written in place, so a full disk cannot keep a stop from latching. */
+export function prepareLatch(home: string): void {
+  if (!existsSync(pathOf(home)))
+    writeFileSync(pathOf(home), Buffer.alloc(2 * MARK_BYTES), { flag: "wx", mode: PRIVATE_FILE });
+}
+
+function writeMark(home: string, mark: Buffer, at: number): void {
+  const file = openSync(pathOf(home), constants.O_RDWR | constants.O_CREAT | constants.O_DSYNC, PRIVATE_FILE);
+  try {
+    writeSync(file, mark, 0, MARK_BYTES, at);
+  } finally {
+    closeSync(file);
+  }
+}
+
+/** The mark of the stop that is on, if one is. A file that was cut short counts as a stop. */
+function standingStop(home: string): Buffer | undefined {
+  if (!existsSync(pathOf(home))) return undefined;
+  const marks = readFileSync(pathOf(home));
+  const stop = Buffer.concat([marks], MARK_BYTES);
+  return stop.equals(marks.subarray(MARK_BYTES, 2 * MARK_BYTES)) ? undefined : stop;
+}
+
+/** Returns what the owner must be told, if it failed. */
+export function latch(home: string): string[] {
+  try {
+    writeMark(home, randomBytes(MARK_BYTES), 0);
+    return [];
+  } catch (error) {
+    return [
+      `The stop could not be latched (${messageOf(error)}), so an agent can arm again. Revoke its grants, or cut the power.`,
+    ];
+  }
+}
+
+/** Ends the stop that is on now, once `approve` has resolved. A later one stays on. */
+export async function unlatch(home: string, approve: () => Promise<unknown>): Promise<void> {
+  const stop = standingStop(home);
+  await approve();
+  if (stop) writeMark(home, stop, MARK_BYTES);
+  if (isLatched(home))
+    throw new ArmatureError("wrong_state", "Another stop came after this resume was asked for, and it is still on.");
+}
+
+export function isLatched(home: string): boolean {
+  return standingStop(home) !== undefined;
+}
+
+export function checkLatch(home: string): void {
+  if (isLatched(home))
+    throw new ArmatureError(
+      "forbidden",
+      "The owner has stopped every real unit, and none can be armed. Ask the owner, who can run `armature resume`.",
+    );
+}
