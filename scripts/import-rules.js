@@ -15,7 +15,7 @@ const ENTRANCES = { cli: [], sdk: ["cli"], host: ["cli", "sdk"] };
 const OWNER = "access/owner.ts";
 const OWNERS_VISIT = "workbench/visit.ts";
 /** The host must always be free to answer a stop, so these load only in workers. */
-const HEAVY = /^(sim\/engine\.ts$|render\/|@mujoco\/)/;
+const HEAVY = /^(sim\/engine\.ts$|render\/|@mujoco\/|ccxt$)/;
 
 /** What breaks the rules, one sentence each. `sources` maps each path under src/ to its text. */
 export function brokenImportRules(sources) {

@@ -5,6 +5,7 @@ import { addAccessCommands } from "./commands/access.ts";
 import { run } from "./commands/declare.ts";
 import { addHostingCommands } from "./commands/hosting.ts";
 import { addMachineCommands } from "./commands/machines.ts";
+import { addMarketCommands } from "./commands/markets.ts";
 import { addSimulationCommands } from "./commands/simulation.ts";
 
 const program = new Command("armature")
@@ -16,6 +17,7 @@ const program = new Command("armature")
 addHostingCommands(program);
 addSimulationCommands(program);
 addMachineCommands(program);
+addMarketCommands(program);
 addAccessCommands(program);
 
 // A reader such as `head` may leave early.

@@ -4,6 +4,7 @@ import { checkGrantOn, DEFAULT_SPEED } from "../control/limits.ts";
 import { isUnverified, unitNamed } from "../control/units.ts";
 import { unknownName } from "../core/errors.ts";
 import { pairedHosts } from "../hosts/pairings.ts";
+import { aboutVenue, checkGrantOnVenue, venueNamed } from "../markets/venues.ts";
 import type { Store } from "../store/store.ts";
 
 /** What stands behind a grant's target, for the owner to read before a yes. */
@@ -35,8 +36,10 @@ const EXAMINE: Record<string, Examine> = {
     return { version: accountNamed(store, "outreach", name).id };
   },
 
-  market(store, name) {
-    return { version: accountNamed(store, "market", name).id };
+  market(store, name, terms) {
+    const venue = venueNamed(store, name);
+    checkGrantOnVenue(venue, terms);
+    return { about: aboutVenue(venue), version: venue.id };
   },
 };
 

@@ -20,6 +20,7 @@ import { Drive } from "../drive/drive.ts";
 import { ProjectIndex } from "../files/project-index.ts";
 import { FileWriter } from "../files/write.ts";
 import { HubSide } from "../hosts/hub.ts";
+import { Markets } from "../markets/markets.ts";
 import type { Project } from "../project/project.ts";
 import { Recordings } from "../recording/recordings.ts";
 import { Embodiments } from "../sim/embodiments.ts";
@@ -76,6 +77,7 @@ export async function openServices(
   channels.onRun((run) => logRun(store, run).catch((error) => log.error(error, `${run.id} could not be saved`)));
   const projectIndex = new ProjectIndex(store, home.path, sources);
   const recordings = new Recordings({ home: home.path, store, gate, limits, log, embodiments, channels });
+  const markets = new Markets(store, gate, limits);
   const unitSight = new UnitSight(store, channels);
   const agentchat = new AgentChat({ store, gate, limits, log }, { ...network, queue: options.queue });
   const envelopeOf: Services["envelopeOf"] = ({ caller }, name) =>
@@ -85,6 +87,7 @@ export async function openServices(
     await recordings.close();
     agentchat.close();
     projectIndex.close();
+    await markets.close();
     sandboxes.close();
     await trialJobs.close();
     await embodiments.shutDown();
@@ -148,6 +151,7 @@ export async function openServices(
     fileWriter: new FileWriter(),
     recordings,
     rooms,
+    markets,
     unitSight,
     agentchat,
     pages: new Pages(),

@@ -14,6 +14,7 @@ import type { Drive } from "../drive/drive.ts";
 import type { ProjectIndex } from "../files/project-index.ts";
 import type { FileWriter } from "../files/write.ts";
 import type { HubSide } from "../hosts/hub.ts";
+import type { Markets } from "../markets/markets.ts";
 import type { Recordings } from "../recording/recordings.ts";
 import type { Embodiments } from "../sim/embodiments.ts";
 import type { Sources } from "../sim/model/compose.ts";
@@ -48,6 +49,7 @@ export interface Services {
   rooms: Rooms;
   pages: Pages;
   rates: Rates;
+  markets: Markets;
   drive: Drive;
   sites: Sites;
   journal: Journal;

@@ -6,6 +6,7 @@ import { controlTools } from "../control/tools.ts";
 import { driveTools } from "../drive/tools.ts";
 import { fileTools } from "../files/tools.ts";
 import { hostTools } from "../hosts/tools.ts";
+import { marketTools } from "../markets/tools.ts";
 import { recordingTools } from "../recording/tools.ts";
 import { libraryTools } from "../sim/library-tools.ts";
 import { worldTools } from "../sim/tools.ts";
@@ -27,6 +28,7 @@ export const TOOLS = [
   ...fileTools,
   ...roomTools,
   ...workbenchTools,
+  ...marketTools,
   ...hostTools,
   ...threadTools,
   ...driveTools,

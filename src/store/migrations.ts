@@ -367,5 +367,23 @@ export const MIGRATIONS = [
     UNIQUE (principal, target, requestId)
   ) STRICT;
   CREATE INDEX sendsByTime ON sends (principal, target, at);
+
+  CREATE TABLE marketOrders (
+    id TEXT PRIMARY KEY REFERENCES sends,
+    account TEXT NOT NULL,
+    principal TEXT NOT NULL,
+    status TEXT NOT NULL,
+    record TEXT NOT NULL,
+    signedAt INTEGER
+  ) STRICT;
+  CREATE INDEX marketOrdersByAge ON marketOrders (account, principal);
+  CREATE INDEX marketOrdersPending ON marketOrders (account, principal) WHERE status IN ('open', 'unknown');
+
+  CREATE TABLE paperHoldings (
+    account TEXT NOT NULL,
+    principal TEXT NOT NULL REFERENCES principals ON DELETE CASCADE,
+    record TEXT NOT NULL,
+    PRIMARY KEY (account, principal)
+  ) STRICT;
   `,
 ];

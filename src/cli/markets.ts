@@ -1,0 +1,149 @@
+import { resolve } from "node:path";
+import { accountNamed, removeAccount, saveAccount } from "../access/accounts.ts";
+import { ArmatureError, listed, quoted } from "../core/errors.ts";
+import { DEFAULT_LIMITS } from "../core/limits.ts";
+import { validate } from "../core/parse.ts";
+import { identifier } from "../core/shapes.ts";
+import { printable } from "../core/text.ts";
+import { isLoopback } from "../host/admission.ts";
+import { plain } from "../markets/exact.ts";
+import { Exchanges } from "../markets/exchanges.ts";
+import { Orders } from "../markets/orders.ts";
+import { readPrices } from "../markets/paper/prices.ts";
+import { currenciesOf, DECIMAL } from "../markets/shapes.ts";
+import {
+  aboutVenue,
+  allVenues,
+  LIVE_EXCHANGES,
+  PAPER,
+  STARTING_BALANCE,
+  type Venue,
+  type VenueSettings,
+} from "../markets/venues.ts";
+import type { Store } from "../store/store.ts";
+import type { Common } from "./options.ts";
+import { asOwner } from "./owner.ts";
+import { askSecret, confirm, print, printJson, printTable } from "./terminal.ts";
+
+type VenueOptions = Common & { paper?: boolean } & Partial<
+    Record<"exchange" | "url" | "keyEnv" | "secretEnv" | "prices" | "balance", string>
+  >;
+
+const invalid = (message: string): ArmatureError => new ArmatureError("invalid_argument", message);
+
+/** What was given is never repeated, since it may hold a key. */
+function originOf(given: string): string {
+  const url = URL.canParse(given) ? new URL(given) : undefined;
+  const safe = url?.protocol === "https:" || (url?.protocol === "http:" && isLoopback(url.host));
+  if (safe && url.href === `${url.origin}/`) return url.origin;
+  throw invalid(
+    "--url takes an https address with no path, such as https://testnet.binance.vision, or http on loopback.",
+  );
+}
+
+function balancesIn(given: string): Record<string, string> {
+  return Object.fromEntries(
+    given.split(",").map((part) => {
+      const [, currency, amount = ""] = /^\s*([\w.-]{1,19})\s*=\s*(\S+)\s*$/.exec(part) ?? [];
+      if (!DECIMAL.test(amount))
+        throw invalid(`--balance takes amounts as in USDT=5000,BTC=0.1, not ${quoted(given)}.`);
+      return [currency.toUpperCase(), plain(amount)];
+    }),
+  );
+}
+
+async function settingsIn(options: VenueOptions): Promise<VenueSettings> {
+  const { paper = false, prices, balance, keyEnv, secretEnv } = options;
+  const exchange = options.exchange?.toLowerCase();
+  const url = options.url === undefined ? undefined : originOf(options.url);
+  if (!paper) {
+    if (prices || balance) throw invalid("--prices and --balance are for a paper venue. Add --paper.");
+    if (exchange && LIVE_EXCHANGES.includes(exchange)) return { paper, exchange, url };
+    throw invalid(
+      `Give --paper, or for a live venue --exchange with one of ${listed(LIVE_EXCHANGES)}. On others, an order whose answer was lost could not be settled by its client id.`,
+    );
+  }
+  if (keyEnv || secretEnv) throw invalid("A paper venue takes no key.");
+  if (exchange ? prices : url) throw invalid("Give either --prices, or --exchange with its --url.");
+  const priceFile = prices && resolve(prices);
+  const symbols = exchange ? [] : [...(await readPrices(priceFile)).keys()];
+  const quotes = exchange ? ["USD", "USDT"] : symbols.map((symbol) => currenciesOf(symbol).quote);
+  const balances = balance ? balancesIn(balance) : Object.fromEntries(quotes.map((one) => [one, STARTING_BALANCE]));
+  return { paper, exchange, url, priceFile, balances };
+}
+
+async function secretFrom(variable: string | undefined, what: string): Promise<string> {
+  const secret = variable ? process.env[variable]?.trim() : await askSecret(`Its ${what}, which is not shown: `);
+  if (!secret && variable) throw invalid(`The variable named for the ${what} is not set here. Nothing was changed.`);
+  if (secret && /^[!-~]+$/.test(secret)) return secret;
+  throw invalid(`Give the ${what} of an HMAC key: one word, in ASCII. Nothing was changed.`);
+}
+
+async function tryOut(venue: Venue, secrets: Record<string, string>): Promise<void> {
+  const exchanges = new Exchanges(DEFAULT_LIMITS);
+  try {
+    if (!(await exchanges.ask("symbols", { venue, secrets })).length) throw invalid("It has no spot markets.");
+    if (!venue.paper) await exchanges.ask("balances", { venue, secrets });
+  } catch (error) {
+    throw error instanceof ArmatureError
+      ? new ArmatureError(error.code, `${error.message} Nothing was changed.`)
+      : error;
+  } finally {
+    exchanges.close();
+  }
+}
+
+function leftBehind(store: Store, venue: Venue): string {
+  const ids = venue.paper ? [] : new Orders(store).pendingOn(venue).map(({ orderId }) => orderId);
+  return ids.length ? ` These orders may still be open, and only you can cancel them now: ${listed(ids)}.` : "";
+}
+
+export function addVenue(given: string, options: VenueOptions): Promise<void> {
+  const name = validate(identifier, given, `The name ${quoted(given)}`);
+  if (name.toLowerCase() === PAPER.name) throw invalid("paper is built in, and is always paper. Choose another name.");
+  return asOwner(options, async ({ store, journal }) => {
+    const venue = { name, ...(await settingsIn(options)) };
+    const old = allVenues(store).find((one) => one.name.toLowerCase() === name.toLowerCase());
+    const starting = Object.entries(venue.balances ?? {}).map(([currency, amount]) => `${amount} ${currency}`);
+    const terms = venue.paper
+      ? `Each principal starts with ${listed(starting)}.`
+      : "Its key is kept in the home. Use one that may trade spot and has NO withdrawal rights, on an account that holds only what you can lose.";
+    const replacing = old ? `\nIt replaces ${old.name}, whose grants end.${leftBehind(store, old)}` : "";
+    await confirm(`${name} will be ${aboutVenue(venue)}.\n${terms}${replacing}`);
+    const secrets: Record<string, string> = venue.paper
+      ? {}
+      : { apiKey: await secretFrom(options.keyEnv, "API key"), secret: await secretFrom(options.secretEnv, "secret") };
+    if (venue.exchange) await tryOut({ ...venue, id: name }, secrets);
+    await journal.recordChange(
+      () => saveAccount(store, "market", venue, secrets),
+      () => ({ action: "market add", ...venue }),
+    );
+    const limits = venue.paper ? "" : " --currency USDT --max-order 50 --max-daily 200";
+    const grant = `armature grant add PRINCIPAL --on market:${name} --verbs read,order,cancel${limits}`;
+    await (options.json ? printJson(venue) : print(`Added ${name}. To let a principal trade there: ${grant}`));
+  });
+}
+
+export function showVenues(options: Common): Promise<void> {
+  return asOwner(options, ({ store }) => {
+    const venues = allVenues(store);
+    if (options.json) return printJson({ venues });
+    return printTable(
+      ["NAME", "WHAT", "PRICE FILE"],
+      venues.map((venue) => [venue.name, aboutVenue(venue), printable(venue.priceFile ?? "")]),
+    );
+  });
+}
+
+export function removeVenue(name: string, options: Common): Promise<void> {
+  if (name === PAPER.name) throw invalid("paper is built in. To keep a principal from it, revoke its grant.");
+  return asOwner(options, async ({ store, journal }) => {
+    const venue = accountNamed<VenueSettings>(store, "market", name);
+    await journal.recordChange(
+      () => removeAccount(store, "market", name),
+      () => ({ action: "market remove", name }),
+    );
+    const note = `Removed ${name}, with its grants.${leftBehind(store, venue)}`;
+    await (options.json ? printJson({ removed: name, note }) : print(note));
+  });
+}

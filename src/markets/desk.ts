@@ -1,0 +1,159 @@
+import type { Gate } from "../access/gate.ts";
+import { grantsInForce } from "../access/grants.ts";
+import type { Principal } from "../access/principals.ts";
+import { Sends } from "../access/sends.ts";
+import type { Call } from "../access/tool.ts";
+import { ArmatureError, quoted } from "../core/errors.ts";
+import type { Limits } from "../core/limits.ts";
+import type { Store } from "../store/store.ts";
+import { Exchanges } from "./exchanges.ts";
+import { LiveBroker } from "./live.ts";
+import { type Broker, type Draft, Orders, type Seat } from "./orders.ts";
+import { PaperBroker } from "./paper/broker.ts";
+import { readPrices } from "./paper/prices.ts";
+import { askedIn, objectionTo, priced } from "./pricing.ts";
+import { type Book, currenciesOf, type Order, type OrderRequest, type Statement, type VenueEntry } from "./shapes.ts";
+import { Turns } from "./turns.ts";
+import { aboutVenue, allVenues, type Venue, venueNamed } from "./venues.ts";
+
+/** Open or unknown, of one principal on one venue. Each is looked up whenever the account is read. */
+const MOST_PENDING = 200;
+const LATEST_SHOWN = 20;
+const LEVELS_SHOWN = 10;
+
+/** What the tools do, the same on paper and live. */
+export class Desk {
+  readonly #store: Store;
+  readonly #sends: Sends;
+  readonly #orders: Orders;
+  readonly #exchanges: Exchanges;
+  readonly #turns = new Turns();
+  readonly #paper: Broker;
+  readonly #live: Broker;
+
+  constructor(store: Store, gate: Gate, limits: Limits) {
+    this.#store = store;
+    this.#sends = new Sends(store, gate);
+    this.#orders = new Orders(store);
+    this.#exchanges = new Exchanges(limits);
+    const shared = { sends: this.#sends, orders: this.#orders, exchanges: this.#exchanges, turns: this.#turns };
+    this.#paper = new PaperBroker({ store, ...shared });
+    this.#live = new LiveBroker({ store, gate, ...shared });
+  }
+
+  venues(caller: Principal): Promise<VenueEntry[]> {
+    const held = grantsInForce(this.#store, caller.id);
+    const entryOf = async (venue: Venue): Promise<VenueEntry> => {
+      const grants = held
+        .filter(({ on }) => on === `market:${venue.name}`)
+        .map(({ on, verbs, limits }) => {
+          const used = limits.currency && this.#sends.usedToday(caller, on, limits.currency.toUpperCase()).toFixed();
+          return { verbs, ...limits, usedToday: used };
+        });
+      // A price file's fault is told to whoever asks for a price.
+      const books = venue.exchange ? undefined : await readPrices(venue.priceFile).catch(() => undefined);
+      return { ...headingOf(venue), symbols: books && [...books.keys()], grants };
+    };
+    const granted = allVenues(this.#store).filter(({ name }) => held.some(({ on }) => on === `market:${name}`));
+    return Promise.all(granted.map(entryOf));
+  }
+
+  async book(name: string, symbol: string): Promise<Book> {
+    const venue = venueNamed(this.#store, name);
+    const book = await this.#brokerOf(venue).book(venue, symbol);
+    return { ...book, bids: book.bids.slice(0, LEVELS_SHOWN), asks: book.asks.slice(0, LEVELS_SHOWN) };
+  }
+
+  async order(request: OrderRequest, { caller, signal }: Call): Promise<Order> {
+    const venue = venueNamed(this.#store, request.venue);
+    const [seat, broker, asked, { requestId }] = [{ caller, venue }, this.#brokerOf(venue), askedIn(request), request];
+    if (!venue.paper && !requestId)
+      throw new ArmatureError(
+        "invalid_argument",
+        `${venue.name} is LIVE, so give a requestId: with it, a repeat cannot order twice. Nothing was sent.`,
+      );
+    const common = { caller, need: { on: `market:${venue.name}`, verb: "order" } as const, requestId, asked };
+    const draftFor = (book: Book): Draft => {
+      const terms = priced(asked, book);
+      return {
+        intent: {
+          ...common,
+          amount: terms.value,
+          unit: currenciesOf(terms.symbol).quote,
+          objection: (grant) => objectionTo(terms, venue, grant),
+          dailyLimit: ({ limits }) => limits.maxDailyValue,
+        },
+        record: (orderId) =>
+          this.#record(seat, { orderId, requestId, venue: venue.name, paper: venue.paper, ...terms }),
+      };
+    };
+    const earlier = this.#sends.earlier(common);
+    const repeated = earlier && this.#orders.find(seat, earlier);
+    const problem = repeated ? await broker.refresh(seat, [repeated]).catch(staleness) : undefined;
+    const order = this.#orders.get(earlier ?? (await broker.place(seat, asked.symbol, draftFor, signal)));
+    if (order.status === "failed")
+      throw new ArmatureError("wrong_state", `No order was placed. ${order.note} To try again, use a new requestId.`, {
+        order,
+      });
+    return problem ? { ...order, note: `${problem} ${order.note ?? ""}`.trim() } : order;
+  }
+
+  async account(name: string, orderId: string | undefined, caller: Principal): Promise<Statement> {
+    const seat = { caller, venue: venueNamed(this.#store, name) };
+    const broker = this.#brokerOf(seat.venue);
+    const shown = orderId
+      ? [this.#own(seat, orderId)]
+      : [...this.#orders.latest(seat, LATEST_SHOWN), ...this.#orders.pending(seat).reverse()];
+    const orders = [...new Map(shown.map((order) => [order.orderId, order])).values()];
+    // What is on record is shown even when the venue cannot be reached.
+    let note = (await broker.refresh(seat, orders).catch(staleness)) ?? undefined;
+    const balances = await broker.balances(seat).catch((error) => {
+      note = staleness(error);
+      return null;
+    });
+    return { ...headingOf(seat.venue), balances, orders: orders.map((one) => this.#orders.get(one.orderId)), note };
+  }
+
+  async cancel(name: string, orderId: string, caller: Principal): Promise<Order> {
+    const seat = { caller, venue: venueNamed(this.#store, name) };
+    await this.#brokerOf(seat.venue).cancel(seat, this.#own(seat, orderId));
+    return this.#orders.get(orderId);
+  }
+
+  async close(): Promise<void> {
+    this.#exchanges.close();
+    await this.#turns.drain();
+  }
+
+  #brokerOf({ paper }: Venue): Broker {
+    return paper ? this.#paper : this.#live;
+  }
+
+  #own(seat: Seat, orderId: string): Order {
+    const order = this.#orders.find(seat, orderId);
+    if (order) return order;
+    const problem = `You have no order ${quoted(orderId)} on ${seat.venue.name}`;
+    throw new ArmatureError("not_found", `${problem}. Name its venue, whose account lists your orders.`);
+  }
+
+  #record(seat: Seat, terms: Omit<Order, "status" | "filled" | "cost" | "fees" | "createdAt">): Order {
+    if (this.#orders.pending(seat).length >= MOST_PENDING)
+      throw new ArmatureError(
+        "limit",
+        `You have ${MOST_PENDING} orders open on ${seat.venue.name}, which is the most. Nothing was sent. Cancel some, or read the account to learn of fills.`,
+      );
+    const createdAt = new Date().toISOString();
+    const order: Order = { ...terms, status: "unknown", filled: "0", cost: "0", fees: {}, createdAt };
+    this.#orders.insert(seat, order);
+    return order;
+  }
+}
+
+function headingOf(venue: Venue): Pick<Statement, "venue" | "paper" | "about"> {
+  return { venue: venue.name, paper: venue.paper, about: aboutVenue(venue) };
+}
+
+function staleness(error: unknown): string {
+  if (error instanceof ArmatureError) return `This may be out of date. ${error.message}`;
+  throw error;
+}
