@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import { onTerminal } from "../support/terminal.ts";
 
 const PLACES = 40;
-export const ONE = 10n ** BigInt(PLACES);
+const ONE = 10n ** BigInt(PLACES);
 
 /** Whole numbers, so that what checks the product's decimals shares no library with it. */
 export function units(text) {

@@ -39,6 +39,10 @@ HOST_ONLY = {
     "show_world",
     "thread_say",
     "thread_read",
+    "market_venues",
+    "market_order",
+    "market_account",
+    "market_cancel",
     "agentchat_connect",
     "agentchat_send",
     "agentchat_listen",
@@ -361,6 +365,122 @@ RunCode = TypedDict("RunCode", {
     "value": "Any",
     "logs": "list[str]",
     "metrics": "NotRequired[dict[str, float]]",
+})
+
+TradeVenuesVenuesGrants = TypedDict("TradeVenuesVenuesGrants", {
+    "currency": "NotRequired[str]",
+    "maxOrderValue": "NotRequired[float]",
+    "maxDailyValue": "NotRequired[float]",
+    "symbols": "NotRequired[list[str]]",
+    "verbs": "list[str]",
+    "usedToday": "NotRequired[str]",
+})
+
+TradeVenuesVenues = TypedDict("TradeVenuesVenues", {
+    "venue": "str",
+    "paper": "bool",
+    "about": "str",
+    "symbols": "NotRequired[list[str]]",
+    "grants": "list[TradeVenuesVenuesGrants]",
+})
+
+TradeVenuesBookBids = TypedDict("TradeVenuesBookBids", {
+    "price": "str",
+    "size": "NotRequired[str]",
+})
+
+TradeVenuesBookAsks = TypedDict("TradeVenuesBookAsks", {
+    "price": "str",
+    "size": "NotRequired[str]",
+})
+
+TradeVenuesBook = TypedDict("TradeVenuesBook", {
+    "symbol": "str",
+    "amountStep": "str",
+    "priceStep": "str",
+    "bids": "list[TradeVenuesBookBids]",
+    "asks": "list[TradeVenuesBookAsks]",
+    "venue": "str",
+})
+
+TradeVenues = TypedDict("TradeVenues", {
+    "venues": "list[TradeVenuesVenues]",
+    "book": "NotRequired[TradeVenuesBook]",
+})
+
+TradeOrder = TypedDict("TradeOrder", {
+    "orderId": "str",
+    "requestId": "NotRequired[str]",
+    "venue": "str",
+    "paper": "bool",
+    "symbol": "str",
+    "side": "Literal[\"buy\", \"sell\"]",
+    "type": "Literal[\"market\", \"limit\"]",
+    "amount": "str",
+    "price": "str",
+    "value": "str",
+    "status": "Literal[\"unknown\", \"open\", \"filled\", \"cancelled\", \"expired\", \"failed\"]",
+    "filled": "str",
+    "cost": "str",
+    "fees": "dict[str, str] | None",
+    "createdAt": "str",
+    "venueOrderId": "NotRequired[str]",
+    "note": "NotRequired[str]",
+})
+
+TradeAccountBalances = TypedDict("TradeAccountBalances", {
+    "free": "str",
+    "reserved": "str",
+    "total": "str",
+})
+
+TradeAccountOrders = TypedDict("TradeAccountOrders", {
+    "orderId": "str",
+    "requestId": "NotRequired[str]",
+    "venue": "str",
+    "paper": "bool",
+    "symbol": "str",
+    "side": "Literal[\"buy\", \"sell\"]",
+    "type": "Literal[\"market\", \"limit\"]",
+    "amount": "str",
+    "price": "str",
+    "value": "str",
+    "status": "Literal[\"unknown\", \"open\", \"filled\", \"cancelled\", \"expired\", \"failed\"]",
+    "filled": "str",
+    "cost": "str",
+    "fees": "dict[str, str] | None",
+    "createdAt": "str",
+    "venueOrderId": "NotRequired[str]",
+    "note": "NotRequired[str]",
+})
+
+TradeAccount = TypedDict("TradeAccount", {
+    "venue": "str",
+    "paper": "bool",
+    "about": "str",
+    "balances": "dict[str, TradeAccountBalances] | None",
+    "orders": "list[TradeAccountOrders]",
+    "note": "NotRequired[str]",
+})
+
+TradeCancel = TypedDict("TradeCancel", {
+    "orderId": "str",
+    "requestId": "NotRequired[str]",
+    "venue": "str",
+    "paper": "bool",
+    "symbol": "str",
+    "side": "Literal[\"buy\", \"sell\"]",
+    "type": "Literal[\"market\", \"limit\"]",
+    "amount": "str",
+    "price": "str",
+    "value": "str",
+    "status": "Literal[\"unknown\", \"open\", \"filled\", \"cancelled\", \"expired\", \"failed\"]",
+    "filled": "str",
+    "cost": "str",
+    "fees": "dict[str, str] | None",
+    "createdAt": "str",
+    "venueOrderId": "NotRequired[str]",
+    "note": "NotRequired[str]",
 })
 
 CreateThreadLaunched = TypedDict("CreateThreadLaunched", {
@@ -738,6 +858,122 @@ ThreadReadMessages = TypedDict("ThreadReadMessages", {
 
 ThreadRead = TypedDict("ThreadRead", {
     "messages": "list[ThreadReadMessages]",
+    "note": "NotRequired[str]",
+})
+
+MarketVenuesVenuesGrants = TypedDict("MarketVenuesVenuesGrants", {
+    "currency": "NotRequired[str]",
+    "maxOrderValue": "NotRequired[float]",
+    "maxDailyValue": "NotRequired[float]",
+    "symbols": "NotRequired[list[str]]",
+    "verbs": "list[str]",
+    "usedToday": "NotRequired[str]",
+})
+
+MarketVenuesVenues = TypedDict("MarketVenuesVenues", {
+    "venue": "str",
+    "paper": "bool",
+    "about": "str",
+    "symbols": "NotRequired[list[str]]",
+    "grants": "list[MarketVenuesVenuesGrants]",
+})
+
+MarketVenuesBookBids = TypedDict("MarketVenuesBookBids", {
+    "price": "str",
+    "size": "NotRequired[str]",
+})
+
+MarketVenuesBookAsks = TypedDict("MarketVenuesBookAsks", {
+    "price": "str",
+    "size": "NotRequired[str]",
+})
+
+MarketVenuesBook = TypedDict("MarketVenuesBook", {
+    "symbol": "str",
+    "amountStep": "str",
+    "priceStep": "str",
+    "bids": "list[MarketVenuesBookBids]",
+    "asks": "list[MarketVenuesBookAsks]",
+    "venue": "str",
+})
+
+MarketVenues = TypedDict("MarketVenues", {
+    "venues": "list[MarketVenuesVenues]",
+    "book": "NotRequired[MarketVenuesBook]",
+})
+
+MarketOrder = TypedDict("MarketOrder", {
+    "orderId": "str",
+    "requestId": "NotRequired[str]",
+    "venue": "str",
+    "paper": "bool",
+    "symbol": "str",
+    "side": "Literal[\"buy\", \"sell\"]",
+    "type": "Literal[\"market\", \"limit\"]",
+    "amount": "str",
+    "price": "str",
+    "value": "str",
+    "status": "Literal[\"unknown\", \"open\", \"filled\", \"cancelled\", \"expired\", \"failed\"]",
+    "filled": "str",
+    "cost": "str",
+    "fees": "dict[str, str] | None",
+    "createdAt": "str",
+    "venueOrderId": "NotRequired[str]",
+    "note": "NotRequired[str]",
+})
+
+MarketAccountBalances = TypedDict("MarketAccountBalances", {
+    "free": "str",
+    "reserved": "str",
+    "total": "str",
+})
+
+MarketAccountOrders = TypedDict("MarketAccountOrders", {
+    "orderId": "str",
+    "requestId": "NotRequired[str]",
+    "venue": "str",
+    "paper": "bool",
+    "symbol": "str",
+    "side": "Literal[\"buy\", \"sell\"]",
+    "type": "Literal[\"market\", \"limit\"]",
+    "amount": "str",
+    "price": "str",
+    "value": "str",
+    "status": "Literal[\"unknown\", \"open\", \"filled\", \"cancelled\", \"expired\", \"failed\"]",
+    "filled": "str",
+    "cost": "str",
+    "fees": "dict[str, str] | None",
+    "createdAt": "str",
+    "venueOrderId": "NotRequired[str]",
+    "note": "NotRequired[str]",
+})
+
+MarketAccount = TypedDict("MarketAccount", {
+    "venue": "str",
+    "paper": "bool",
+    "about": "str",
+    "balances": "dict[str, MarketAccountBalances] | None",
+    "orders": "list[MarketAccountOrders]",
+    "note": "NotRequired[str]",
+})
+
+MarketCancel = TypedDict("MarketCancel", {
+    "orderId": "str",
+    "requestId": "NotRequired[str]",
+    "venue": "str",
+    "paper": "bool",
+    "symbol": "str",
+    "side": "Literal[\"buy\", \"sell\"]",
+    "type": "Literal[\"market\", \"limit\"]",
+    "amount": "str",
+    "price": "str",
+    "value": "str",
+    "status": "Literal[\"unknown\", \"open\", \"filled\", \"cancelled\", \"expired\", \"failed\"]",
+    "filled": "str",
+    "cost": "str",
+    "fees": "dict[str, str] | None",
+    "createdAt": "str",
+    "venueOrderId": "NotRequired[str]",
     "note": "NotRequired[str]",
 })
 
@@ -1315,6 +1551,48 @@ class ApiTools(SharedTools):
         "Runs TypeScript or JavaScript once, exactly as evaluate_code does. Example: {\"code\": \"1 + 1\"}."
         return cast("RunCode", self._call("run_code", {"code": code, "params": params, "timeoutMs": timeout_ms, "embodimentId": embodiment_id, "threadId": thread_id, "language": language}))
 
+    def trade_venues(
+        self,
+        *,
+        venue: str | None = None,
+        symbol: str | None = None,
+    ) -> TradeVenues:
+        "Lists the venues where you may trade, whether each is paper or LIVE, and your limits there. With a symbol it also gives that order book, with the steps of amount and price. Example: {\"venue\": \"paper\", \"symbol\": \"BTC/USDT\"}."
+        return cast("TradeVenues", self._call("trade_venues", {"venue": venue, "symbol": symbol}))
+
+    def trade_order(
+        self,
+        *,
+        venue: str | None = None,
+        symbol: str,
+        side: Literal["buy", "sell"],
+        type: Literal["market", "limit"] | None = None,
+        amount: str | float,
+        price: str | float | None = None,
+        slippage: float | None = None,
+        request_id: str | None = None,
+    ) -> TradeOrder:
+        "Buys or sells on a spot market, on paper unless you name a LIVE venue, where it spends real money and cannot be taken back. A market order fills at once as far as it can, and the rest expires. A limit order stays open. If the status is \"unknown\" it may have been placed: repeat the same requestId to learn, and never order anew. Example: {\"symbol\": \"BTC/USDT\", \"side\": \"buy\", \"amount\": \"0.01\", \"requestId\": \"first-buy\"}."
+        return cast("TradeOrder", self._call("trade_order", {"venue": venue, "symbol": symbol, "side": side, "type": type, "amount": amount, "price": price, "slippage": slippage, "requestId": request_id}))
+
+    def trade_account(
+        self,
+        *,
+        venue: str | None = None,
+        order_id: str | None = None,
+    ) -> TradeAccount:
+        "Gives the balances on a trading venue, and your open and latest orders there, brought up to date. It settles those whose outcome was unknown."
+        return cast("TradeAccount", self._call("trade_account", {"venue": venue, "orderId": order_id}))
+
+    def trade_cancel(
+        self,
+        *,
+        venue: str | None = None,
+        order_id: str,
+    ) -> TradeCancel:
+        "Cancels what is left of one of your orders on a trading venue, and gives it as it ended. What has filled stays filled."
+        return cast("TradeCancel", self._call("trade_cancel", {"venue": venue, "orderId": order_id}))
+
     def create_thread(
         self,
         *,
@@ -1759,6 +2037,48 @@ class HostTools(SharedTools):
     ) -> ThreadRead:
         "Reads your conversation with the owner, the oldest first. To wait for an answer: {\"since\": 12, \"wait\": true}."
         return cast("ThreadRead", self._call("thread_read", {"since": since, "wait": wait}))
+
+    def market_venues(
+        self,
+        *,
+        venue: str | None = None,
+        symbol: str | None = None,
+    ) -> MarketVenues:
+        "Lists the venues where you may trade, whether each is paper or LIVE, and your limits there. With a symbol it also gives that order book, with the steps of amount and price. Example: {\"venue\": \"paper\", \"symbol\": \"BTC/USDT\"}."
+        return cast("MarketVenues", self._call("market_venues", {"venue": venue, "symbol": symbol}))
+
+    def market_order(
+        self,
+        *,
+        venue: str | None = None,
+        symbol: str,
+        side: Literal["buy", "sell"],
+        type: Literal["market", "limit"] | None = None,
+        amount: str | float,
+        price: str | float | None = None,
+        slippage: float | None = None,
+        request_id: str | None = None,
+    ) -> MarketOrder:
+        "Buys or sells on a spot market, on paper unless you name a LIVE venue, where it spends real money and cannot be taken back. A market order fills at once as far as it can, and the rest expires. A limit order stays open. If the status is \"unknown\" it may have been placed: repeat the same requestId to learn, and never order anew. Example: {\"symbol\": \"BTC/USDT\", \"side\": \"buy\", \"amount\": \"0.01\", \"requestId\": \"first-buy\"}."
+        return cast("MarketOrder", self._call("market_order", {"venue": venue, "symbol": symbol, "side": side, "type": type, "amount": amount, "price": price, "slippage": slippage, "requestId": request_id}))
+
+    def market_account(
+        self,
+        *,
+        venue: str | None = None,
+        order_id: str | None = None,
+    ) -> MarketAccount:
+        "Gives the balances on a trading venue, and your open and latest orders there, brought up to date. It settles those whose outcome was unknown."
+        return cast("MarketAccount", self._call("market_account", {"venue": venue, "orderId": order_id}))
+
+    def market_cancel(
+        self,
+        *,
+        venue: str | None = None,
+        order_id: str,
+    ) -> MarketCancel:
+        "Cancels what is left of one of your orders on a trading venue, and gives it as it ended. What has filled stays filled."
+        return cast("MarketCancel", self._call("market_cancel", {"venue": venue, "orderId": order_id}))
 
     def agentchat_connect(
         self,
