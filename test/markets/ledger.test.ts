@@ -112,6 +112,8 @@ describe("a price file", () => {
     ["symbol,price,qty\nA/B,1,2", /column "qty"/],
     ["symbol,bid,ask\nA/B,3,2", /above its ask/],
     ["date,symbol,bid,ask\n1,A/B,1,3\n2,A/B,2,4", /history/],
+    ["symbol,bid,ask,bid size\nA/B,1,2,3", /one side only/],
+    ["symbol,bid,ask,bid size,ask size\nA/B,,2,3,4", /a size and no price/],
     ["A/B,1", /no header/],
     ["s\0y\0", /UTF-8/],
   ])("%j is refused with its cause", (text, message) => {

@@ -35,6 +35,7 @@ function headerOf(lines: string[]): { at: number; separator: string; names: stri
       // Passed over, it would leave a book with no end.
       const size = names.find((name) => /size|qty|quantity|amount/.test(name) && !COLUMNS.includes(name));
       if (size) throw invalid(`has a column ${quoted(size)}. Name it size, bid size or ask size, or take it out.`);
+      if (has("bidsize") !== has("asksize")) throw invalid("has sizes for one side only. Give bid size and ask size.");
       return { at, separator, names };
     }
   throw invalid("has no header. Name its columns symbol, bid and ask, or symbol and price, between , or ; or tabs.");
@@ -52,6 +53,7 @@ function decimalIn(cell: string, separator: string): string {
 
 function levelIn(row: Row, side: "bid" | "ask", separator: string): Level[] {
   const [priceCell, sizeCell] = [row[side] ?? row.price, row[`${side}size`] ?? row.size];
+  if (!priceCell && row[`${side}size`]) throw new Error(`the ${side} has a size and no price. Give both, or neither`);
   if (!priceCell) return [];
   const price = decimalIn(priceCell, separator);
   if (price === "0" || !exact(price).mod(STEP).isZero())
@@ -105,7 +107,7 @@ function inOrder(book: Book): Book {
 export async function readPrices(path?: string): Promise<Map<string, Book>> {
   if (path === undefined) return parsePrices(MADE_UP);
   const unreadable = (error: unknown): never => {
-    throw invalid(`cannot be opened (${systemCodeOf(error)}). Check its path, which \`armature market list\` shows.`);
+    throw invalid(`cannot be opened (${systemCodeOf(error)}). Check the path given as --prices.`);
   };
   const found = await stat(path).catch(unreadable);
   if (!found.isFile() || found.size > LARGEST_FILE)
