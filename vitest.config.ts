@@ -5,6 +5,7 @@ const SLOW = [
   "test/control/{crashes,failing-writes,limits,model}.test.ts",
   "test/journeys/{gcode,lifetime,models,trials,trials-cli,units}.test.ts",
   "test/markets/{crashes,live}.test.ts",
+  "test/outreach/{faults,sequences}.test.ts",
   "test/recording/worlds.test.ts",
   "test/workbench/{page,recordings}.test.ts",
 ];

@@ -59,6 +59,12 @@ export class Sends {
     return row?.id;
   }
 
+  /** Throws unless one of the caller's grants allows it now. It takes nothing. */
+  check(intent: Intent): void {
+    const objections = this.#gate.check(intent.caller, intent.need).map((grant) => this.#objection(intent, grant));
+    if (objections.every(Boolean)) throw objections.at(-1);
+  }
+
   /**
    * Checks the grant and its limits and takes the amount, in one transaction with `alongside`, which may throw to refuse.
    * Only a caller who gets `fresh` may send.
@@ -68,8 +74,7 @@ export class Sends {
     return this.#store.write(() => {
       const earlier = this.earlier(intent);
       if (earlier) return { id: earlier, fresh: false };
-      const objections = this.#gate.check(caller, need).map((grant) => this.#objection(intent, grant));
-      if (objections.every(Boolean)) throw objections.at(-1);
+      this.check(intent);
       const id = newId("send");
       const row = [id, caller.id, need.on, requestId, sha256(JSON.stringify(asked)), amount, unit, Date.now()];
       this.#store.run("INSERT INTO sends VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'unknown')", ...row);

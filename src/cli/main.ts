@@ -6,6 +6,7 @@ import { run } from "./commands/declare.ts";
 import { addHostingCommands } from "./commands/hosting.ts";
 import { addMachineCommands } from "./commands/machines.ts";
 import { addMarketCommands } from "./commands/markets.ts";
+import { addOutreachCommands } from "./commands/outreach.ts";
 import { addSimulationCommands } from "./commands/simulation.ts";
 
 const program = new Command("armature")
@@ -19,6 +20,7 @@ addSimulationCommands(program);
 addMachineCommands(program);
 addMarketCommands(program);
 addAccessCommands(program);
+addOutreachCommands(program);
 
 // A reader such as `head` may leave early.
 process.stdout.on("error", (error) => process.exit(systemCodeOf(error) === "EPIPE" ? 0 : 1));

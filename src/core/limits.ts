@@ -38,6 +38,8 @@ export const limitsSchema = z.strictObject({
   searchCacheBytes: count.default(256 * MIB),
   chatMessageBytes: count.default(2 * MIB),
   roomNamesPerPrincipal: count.default(1000),
+  contactsPerPrincipal: count.default(10_000),
+  mailSeconds: z.number().positive().max(600).default(30),
   recordingBytes: count.min(MIB).default(512 * MIB),
   recordingBytesPerPrincipal: count.default(4096 * MIB),
   recordingsPerPrincipal: count.default(1000),

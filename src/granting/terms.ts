@@ -5,6 +5,8 @@ import { isUnverified, unitNamed } from "../control/units.ts";
 import { unknownName } from "../core/errors.ts";
 import { pairedHosts } from "../hosts/pairings.ts";
 import { aboutVenue, checkGrantOnVenue, venueNamed } from "../markets/venues.ts";
+import { DEFAULT_DAILY_MESSAGES, type MailSettings } from "../outreach/account.ts";
+import { recipientEntry } from "../outreach/addresses.ts";
 import type { Store } from "../store/store.ts";
 
 /** What stands behind a grant's target, for the owner to read before a yes. */
@@ -33,7 +35,8 @@ const EXAMINE: Record<string, Examine> = {
   },
 
   outreach(store, name) {
-    return { version: accountNamed(store, "outreach", name).id };
+    const { id, address } = accountNamed<MailSettings>(store, "outreach", name);
+    return { about: `REAL email as ${address}`, version: id };
   },
 
   market(store, name, terms) {
@@ -43,11 +46,16 @@ const EXAMINE: Record<string, Examine> = {
   },
 };
 
+function outreachLimits({ verbs, limits }: Terms): Terms["limits"] {
+  const { maxDailyMessages = verbs.includes("send") ? DEFAULT_DAILY_MESSAGES : undefined, recipients } = limits;
+  return { maxDailyMessages, recipients: recipients?.map(recipientEntry) };
+}
+
 /** The terms with their defaults, as they would be granted. It throws for those that could not be. */
 export function settledTerms(store: Store, asked: Terms): { terms: Terms } & Target {
   checkTerms(asked);
   const [, kind, name] = /^(\w+):(.*)/s.exec(asked.on) ?? [];
   const limits = kind === "unit" ? { ...asked.limits, maxSpeed: asked.limits.maxSpeed ?? DEFAULT_SPEED } : asked.limits;
-  const terms = { ...asked, limits };
+  const terms = { ...asked, limits: kind === "outreach" ? outreachLimits(asked) : limits };
   return { terms, ...EXAMINE[kind]?.(store, name, terms) };
 }

@@ -7,6 +7,7 @@ import { driveTools } from "../drive/tools.ts";
 import { fileTools } from "../files/tools.ts";
 import { hostTools } from "../hosts/tools.ts";
 import { marketTools } from "../markets/tools.ts";
+import { outreachTools } from "../outreach/tools.ts";
 import { recordingTools } from "../recording/tools.ts";
 import { libraryTools } from "../sim/library-tools.ts";
 import { worldTools } from "../sim/tools.ts";
@@ -29,6 +30,7 @@ export const TOOLS = [
   ...roomTools,
   ...workbenchTools,
   ...marketTools,
+  ...outreachTools,
   ...hostTools,
   ...threadTools,
   ...driveTools,

@@ -385,5 +385,78 @@ export const MIGRATIONS = [
     record TEXT NOT NULL,
     PRIMARY KEY (account, principal)
   ) STRICT;
+
+  CREATE TABLE outreachContacts (
+    id TEXT PRIMARY KEY,
+    principal TEXT NOT NULL REFERENCES principals ON DELETE CASCADE,
+    address TEXT NOT NULL,
+    name TEXT NOT NULL,
+    UNIQUE (principal, address)
+  ) STRICT;
+
+  -- It outlives its principal and its account, since an opt-out may still come.
+  CREATE TABLE outreachConversations (
+    id TEXT PRIMARY KEY,
+    principal TEXT NOT NULL,
+    app TEXT NOT NULL,
+    mailbox TEXT NOT NULL,
+    address TEXT NOT NULL,
+    person TEXT NOT NULL,
+    name TEXT NOT NULL,
+    token TEXT NOT NULL UNIQUE,
+    stepsSha256 TEXT NOT NULL,
+    steps INTEGER NOT NULL,
+    startedAt INTEGER NOT NULL,
+    next INTEGER NOT NULL,
+    paused INTEGER NOT NULL,
+    result TEXT,
+    note TEXT
+  ) STRICT;
+  CREATE INDEX outreachByPrincipal ON outreachConversations (principal, app, person);
+  CREATE INDEX outreachByPerson ON outreachConversations (person, mailbox);
+
+  -- delay is in milliseconds. An empty subject follows up in the thread.
+  CREATE TABLE outreachSteps (
+    conversation TEXT NOT NULL REFERENCES outreachConversations,
+    step INTEGER NOT NULL,
+    subject TEXT NOT NULL,
+    text TEXT NOT NULL,
+    delay INTEGER NOT NULL,
+    PRIMARY KEY (conversation, step)
+  ) STRICT;
+
+  -- One of ours has its send's id, and an outcome. One that was received has no outcome.
+  CREATE TABLE outreachMails (
+    id TEXT PRIMARY KEY,
+    conversation TEXT NOT NULL REFERENCES outreachConversations,
+    kind TEXT NOT NULL,
+    step INTEGER,
+    at INTEGER NOT NULL,
+    messageId TEXT,
+    sender TEXT,
+    subject TEXT,
+    text TEXT,
+    outcome TEXT,
+    problem TEXT
+  ) STRICT;
+  CREATE INDEX outreachMailsByConversation ON outreachMails (conversation);
+  CREATE INDEX outreachMailsByMessageId ON outreachMails (messageId);
+  CREATE UNIQUE INDEX outreachStepsGoOnce ON outreachMails (conversation, step) WHERE outcome != 'failed';
+
+  -- Opt-outs and hard bounces. Nothing deletes from it.
+  CREATE TABLE outreachEndings (
+    address TEXT NOT NULL,
+    ending TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    PRIMARY KEY (address, ending)
+  ) STRICT;
+
+  CREATE TABLE outreachCursors (
+    mailbox TEXT NOT NULL,
+    folder TEXT NOT NULL,
+    uidValidity TEXT NOT NULL,
+    next INTEGER NOT NULL,
+    PRIMARY KEY (mailbox, folder)
+  ) STRICT;
   `,
 ];

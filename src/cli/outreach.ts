@@ -1,0 +1,102 @@
+import { accountNamed, accountsOf, removeAccount, saveAccount, secretsOf } from "../access/accounts.ts";
+import { ArmatureError, messageOf, quoted } from "../core/errors.ts";
+import { DEFAULT_LIMITS } from "../core/limits.ts";
+import { validate } from "../core/parse.ts";
+import { identifier } from "../core/shapes.ts";
+import { printable } from "../core/text.ts";
+import { isLoopback } from "../host/admission.ts";
+import type { MailSettings, Server } from "../outreach/account.ts";
+import { parseAddress } from "../outreach/addresses.ts";
+import { readMailbox } from "../outreach/imap.ts";
+import { submit } from "../outreach/smtp.ts";
+import type { Common } from "./options.ts";
+import { asOwner } from "./owner.ts";
+import { askSecret, confirm, print, printJson, printTable, say } from "./terminal.ts";
+
+const PORTS = { smtp: { tls: 465, starttls: 587 }, imap: { tls: 993, starttls: 143 } };
+const { mailSeconds } = DEFAULT_LIMITS;
+
+type AccountOptions = Common & { from: string; smtp: string; imap: string; user?: string; passwordEnv?: string };
+
+const invalid = (message: string): ArmatureError => new ArmatureError("invalid_argument", message);
+
+/** What was given is never repeated, since it may hold a password. */
+export function serverOf(protocol: keyof typeof PORTS, given: string): Server {
+  const form = /^(?:(tls|starttls):\/\/)?([\w.-]+|\[[\da-f:]+\])(?::(\d{1,5}))?$/;
+  const [, scheme, name, digits] = form.exec(given.trim().toLowerCase()) ?? [];
+  const ports = PORTS[protocol];
+  const port = Number(digits ?? (scheme === "starttls" ? ports.starttls : ports.tls));
+  if (!name || !URL.canParse(`http://${name}:${port}`) || !port)
+    throw invalid(
+      `--${protocol} takes HOST or HOST:PORT, such as ${protocol}.example.com:${ports.tls}, with tls:// or starttls:// in front for an unusual port.`,
+    );
+  const usual = port === ports.tls ? "tls" : isLoopback(name) ? "none" : "starttls";
+  return { host: name.replace(/[[\]]/g, ""), port, security: (scheme as Server["security"] | undefined) ?? usual };
+}
+
+function serverText({ host, port, security }: Server): string {
+  return `${host}:${port} (${security === "none" ? "no TLS" : security.toUpperCase()})`;
+}
+
+export async function addAccount(given: string, options: AccountOptions): Promise<void> {
+  const name = validate(identifier, given, `The name ${quoted(given)}`);
+  const { address, name: senderName } = parseAddress(options.from);
+  const { user = address, passwordEnv } = options;
+  const [smtp, imap] = [serverOf("smtp", options.smtp), serverOf("imap", options.imap)];
+  const account = { name, address, senderName, user, smtp, imap };
+  const named = passwordEnv === undefined ? undefined : process.env[passwordEnv]?.trim();
+  if (passwordEnv !== undefined && !named)
+    throw invalid("--password-env takes the name of a variable that is set here, such as MAIL_PASSWORD.");
+  await confirm(
+    `Principals with a grant on outreach:${name} will send mail as ${address} by ${serverText(smtp)}, and read the replies to it from ${serverText(imap)}. The password of ${user} is kept in the home. An account named ${name} is replaced, and its grants end.`,
+  );
+  const password = named ?? (await askSecret("Its password, which is not shown: "));
+  if (!password) throw invalid("An account needs a password. Nothing was changed.");
+  const login = { ...account, password };
+  const refuse = (problem: string): never => {
+    throw invalid(
+      `${printable(problem)} Check the server, --user and the password; many providers want an app password. Nothing was changed.`,
+    );
+  };
+  const { problem } = await submit(login, mailSeconds);
+  if (problem) refuse(`The login at ${serverText(smtp)} failed (${problem}).`);
+  await asOwner(options, async ({ store, journal }) => {
+    // This also marks where the mailbox stands now.
+    await readMailbox(store, login, mailSeconds).catch((error) => refuse(messageOf(error)));
+    await journal.recordChange(
+      () => saveAccount(store, "outreach", account, { password }),
+      () => ({ action: "outreach add", ...account }),
+    );
+  });
+  if (options.json) return printJson(account);
+  return print(
+    `Added ${name}. To let a principal use it: armature grant add PRINCIPAL --on outreach:${name} --verbs read,send`,
+  );
+}
+
+export function showAccounts(options: Common): Promise<void> {
+  return asOwner(options, ({ store }) => {
+    const accounts = accountsOf<MailSettings>(store, "outreach");
+    if (options.json) return printJson({ accounts });
+    return printTable(
+      ["NAME", "ADDRESS", "SMTP", "IMAP"],
+      accounts.map(({ name, address, smtp, imap }) => [name, address, serverText(smtp), serverText(imap)]),
+    );
+  });
+}
+
+export function removeOutreachAccount(name: string, options: Common): Promise<void> {
+  return asOwner(options, async ({ store, journal }) => {
+    const account = accountNamed<MailSettings>(store, "outreach", name);
+    const { password } = secretsOf(store, account);
+    await journal.recordChange(
+      () => removeAccount(store, "outreach", name),
+      () => ({ action: "outreach remove", name }),
+    );
+    // Nothing reads this mailbox after now.
+    await readMailbox(store, { ...account, password }, mailSeconds).catch((error) =>
+      say(`${messageOf(error)} An opt-out that is waiting there is not on record.`),
+    );
+    await (options.json ? printJson({ removed: name }) : print(`Removed ${name}, with its grants. Opt-outs stay.`));
+  });
+}

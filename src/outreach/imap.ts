@@ -1,0 +1,80 @@
+import { ImapFlow } from "imapflow";
+import { ArmatureError, messageOf } from "../core/errors.ts";
+import type { Store } from "../store/store.ts";
+import { type Login, mailboxOf, within, withoutPassword } from "./account.ts";
+import { oneLine } from "./addresses.ts";
+import { fileMail, HEADERS, mayConcernUs } from "./incoming.ts";
+
+/** Where a filter or the owner may have put a reply before the host looked. */
+const FOLDERS = ["\\Junk", "\\Trash", "\\Archive", "\\All"];
+/** How much of a mail is read. Its text comes before its attachments. */
+const MAIL_BYTES = 256 * 1024;
+const BATCH = 200;
+/** In milliseconds. IMAP searches by whole days, in the server's time zone. */
+const TWO_DAYS = 172_800_000;
+
+async function readFolder(client: ImapFlow, store: Store, login: Login, folder: string): Promise<void> {
+  const mailbox = mailboxOf(login);
+  const { uidValidity, uidNext } = await client.mailboxOpen(folder, { readOnly: true });
+  const place = [mailbox, folder, String(uidValidity)];
+  const cursor = "SELECT next FROM outreachCursors WHERE mailbox = ? AND folder = ? AND uidValidity = ?";
+  const from = store.get<{ next: number }>(cursor, ...place)?.next ?? 1;
+  const moveTo = (next: number): Promise<number> =>
+    store.write(() => store.run("INSERT OR REPLACE INTO outreachCursors VALUES (?, ?, ?, ?)", ...place, next));
+  if (from >= uidNext) return;
+
+  const first = `SELECT MIN(startedAt) AS at FROM outreachConversations WHERE mailbox = ?`;
+  const began = store.get<{ at: number | null }>(first, mailbox)?.at;
+  const found = began
+    ? await client.search({ uid: `${from}:*`, since: new Date(began - TWO_DAYS) }, { uid: true })
+    : [];
+  if (!Array.isArray(found)) throw new Error(`The server refused to search ${folder}`);
+  // N:* takes in the last mail even when that is below N.
+  const uids = found.filter((uid) => uid >= from).sort((one, other) => one - other);
+  for (let at = 0; at < uids.length; at += BATCH) {
+    const batch = uids.slice(at, at + BATCH);
+    const heads = await client.fetchAll(batch, { headers: HEADERS, flags: true, internalDate: true }, { uid: true });
+    for (const { uid, headers, flags, internalDate } of heads) {
+      if (!headers || flags?.has("\\Draft") || !(await mayConcernUs(store, login, headers))) continue;
+      const [mail] = await client.fetchAll([uid], { source: { maxLength: MAIL_BYTES } }, { uid: true });
+      if (!mail?.source) throw new Error(`The server withheld a mail in ${folder}`);
+      await fileMail(store, login, mail.source, new Date(internalDate ?? Date.now()).getTime());
+    }
+    await moveTo(batch[batch.length - 1] + 1);
+  }
+  if (uidNext > (uids.at(-1) ?? 0) + 1) await moveTo(uidNext);
+}
+
+/** Files what has arrived since the last reading. It changes nothing in the mailbox, and throws unless it read all. */
+export async function readMailbox(store: Store, login: Login, seconds: number): Promise<void> {
+  const { host, port, security } = login.imap;
+  const client = new ImapFlow({
+    host,
+    port,
+    secure: security === "tls",
+    doSTARTTLS: security === "starttls",
+    tls: { rejectUnauthorized: true },
+    auth: { user: login.user, pass: login.password },
+    logger: false,
+    disableAutoIdle: true,
+    maxLiteralSize: 16 * MAIL_BYTES,
+  });
+  const broken = new Promise((_, reject) => client.on("error", reject));
+  const read = async (): Promise<void> => {
+    await client.connect();
+    const others = (await client.list()).filter(
+      ({ specialUse = "", flags }) => FOLDERS.includes(specialUse) && !flags.has("\\Noselect"),
+    );
+    for (const folder of new Set(["INBOX", ...others.map(({ path }) => path)]))
+      await readFolder(client, store, login, folder);
+  };
+  try {
+    await within(seconds, Promise.race([broken, read()]));
+  } catch (error) {
+    const said = [messageOf(error), (error as { responseText?: string }).responseText].filter(Boolean).join(": ");
+    const problem = oneLine(withoutPassword(said, login)).slice(0, 500);
+    throw new ArmatureError("device_fault", `The inbox of ${login.address} cannot be read (${problem}).`);
+  } finally {
+    client.close();
+  }
+}

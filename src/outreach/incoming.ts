@@ -1,0 +1,148 @@
+import { type ParsedMail, simpleParser } from "mailparser";
+import { sha256 } from "../access/journal.ts";
+import type { Store } from "../store/store.ts";
+import { type Login, mailboxOf, withoutPassword } from "./account.ts";
+import { normalised, oneLine, personOf } from "./addresses.ts";
+import { endForGood } from "./contacts.ts";
+import { asksToStop, isHardBounce, withoutRe } from "./meaning.ts";
+import { LONGEST_TEXT, type Mail } from "./shapes.ts";
+
+/** All that `mayConcernUs` reads. */
+export const HEADERS = ["from", "subject", "in-reply-to", "references", "content-type"];
+/** Past this many mails, a conversation keeps no more text. */
+const TEXTS_KEPT = 200;
+/** In milliseconds: how far the server's clock may be behind. */
+const CLOCK_SLACK = 300_000;
+const AUTOMATIC_SUBJECT = /^(auto(matic|matische)?[ -]?(reply|response|antwort)?:|out of (the )?office\b)/i;
+
+/** A conversation that a mail bears on. */
+interface Tie {
+  id: string;
+  address: string;
+  /** The unsubscribe link; an answer to one of our mails; someone else further down its thread; or only the sender. */
+  by: "token" | "answer" | "thread" | "sender";
+}
+
+function headerOf({ headerLines }: ParsedMail, name: string): string | undefined {
+  const line = headerLines.find(({ key }) => key === name)?.line;
+  return line === undefined ? undefined : oneLine(line.slice(line.indexOf(":") + 1));
+}
+
+function senderOf(mail: ParsedMail): string | undefined {
+  return normalised(mail.from?.value[0]?.address ?? "");
+}
+
+function isReport(mail: ParsedMail): boolean {
+  const isDaemon = /^mailer-daemon\b/i.test(mail.from?.value[0]?.address || mail.from?.value[0]?.name || "");
+  return isDaemon || /^multipart\/report/i.test(headerOf(mail, "content-type") ?? "");
+}
+
+function idsIn(text = ""): string[] {
+  return text.match(/<[^<>\s]{1,250}>/g) ?? [];
+}
+
+function threadOf(store: Store, messageIds: string[]): Omit<Tie, "by"> | undefined {
+  const sql = `SELECT c.id, address FROM outreachMails JOIN outreachConversations c ON c.id = conversation
+    WHERE outcome IS NOT NULL AND messageId IN (SELECT value FROM json_each(?))`;
+  return store.get(sql, JSON.stringify(messageIds));
+}
+
+function tiesOf(store: Store, login: Login, mail: ParsedMail, arrivedAt: number): Tie[] {
+  const token = /\b[\da-f]{24}\b/.exec(mail.subject?.toLowerCase() ?? "")?.[0] ?? "";
+  const named = store.get<Tie>("SELECT id, address FROM outreachConversations WHERE token = ?", token);
+  if (named) return [{ ...named, by: "token" }];
+  const sender = senderOf(mail);
+  const person = sender ? personOf(sender) : "";
+  const answered = threadOf(store, idsIn(headerOf(mail, "in-reply-to")));
+  const thread = answered ?? threadOf(store, idsIn(headerOf(mail, "references")));
+  const isContact = thread && personOf(thread.address) === person;
+  if (sender === login.address && !isContact) return [];
+  const sql = `SELECT id, address, 'sender' AS "by" FROM outreachConversations c WHERE person = ? AND mailbox = ? AND id != ?
+    AND EXISTS (SELECT 1 FROM outreachMails WHERE conversation = c.id AND outcome != 'failed' AND at <= ?)`;
+  const others = store.all<Tie>(sql, person, mailboxOf(login), thread?.id ?? "", arrivedAt + CLOCK_SLACK);
+  return thread ? [{ ...thread, by: answered || isContact ? "answer" : "thread" }, ...others] : others;
+}
+
+/** So that the rest of the owner's mail is never fetched. */
+export async function mayConcernUs(store: Store, login: Login, headers: Buffer): Promise<boolean> {
+  const mail = await parse(headers);
+  return isReport(mail) || tiesOf(store, login, mail, Date.now()).length > 0;
+}
+
+/** A mail that cannot be parsed still counts, by the start of it, and does not block all that came after. */
+function parse(source: Buffer): Promise<ParsedMail> {
+  const options = { keepDeliveryStatus: true, ignoreEmbedded: true, skipTextToHtml: true, skipImageLinks: true };
+  return simpleParser(source, options).catch(() => simpleParser(source.subarray(0, 8192), options));
+}
+
+/** RFC 3834, and what responders and lists use in its place. */
+function isAutomatic(mail: ParsedMail): boolean {
+  return (
+    !/^no\b/i.test(headerOf(mail, "auto-submitted") ?? "no") ||
+    /^(auto_reply|bulk|junk)/i.test(headerOf(mail, "precedence") ?? "") ||
+    ["x-autoreply", "x-autorespond"].some((name) => headerOf(mail, name) !== undefined) ||
+    AUTOMATIC_SUBJECT.test(mail.subject ?? "")
+  );
+}
+
+function kindOf(store: Store, mail: ParsedMail, { id, address, by }: Tie): Mail["kind"] {
+  if (isReport(mail)) {
+    const report = mail.attachments.find(({ contentType }) => /^message\/(global-)?delivery-status/.test(contentType));
+    const prose = (mail.text ?? "").slice(0, LONGEST_TEXT);
+    return isHardBounce(report?.content.toString() ?? "", prose, address) ? "bounce" : "automatic";
+  }
+  // Some clients mark the mail that their unsubscribe button sends as automatic.
+  if (by === "token" || (by !== "thread" && /^unsubscribe$/i.test(mail.subject?.trim() ?? ""))) return "optOut";
+  if (isAutomatic(mail)) return "automatic";
+  if (by === "thread") return "reply";
+  const sql = "SELECT subject, text FROM outreachMails WHERE conversation = ? AND outcome IS NOT NULL";
+  const sent = store.all<{ subject: string; text: string }>(sql, id);
+  const subject = withoutRe(oneLine(mail.subject ?? ""));
+  const ownSubject = sent.reduce((rest, ours) => rest.replace(withoutRe(ours.subject), ""), subject);
+  const texts = sent.map(({ text }) => text);
+  return asksToStop(ownSubject, []) || asksToStop(mail.text ?? "", texts) ? "optOut" : "reply";
+}
+
+/** Acts on a mail and keeps it, once however often it is read. */
+export async function fileMail(store: Store, login: Login, source: Buffer, arrivedAt: number): Promise<void> {
+  const mail = await parse(source);
+  const raw = source.toString("latin1");
+  // A report returns the headers of the mail that it is about.
+  const returned = idsIn(raw.match(/^Message-ID:\s{0,20}<[^<>\s]{1,250}>/gim)?.join(""));
+  const about = threadOf(store, isReport(mail) ? returned : idsIn(mail.messageId));
+  // Our own mail, as a copy.
+  if (about && !isReport(mail)) return;
+  const ties: Tie[] = isReport(mail)
+    ? about
+      ? [{ ...about, by: "answer" }]
+      : []
+    : tiesOf(store, login, mail, arrivedAt);
+  const [sender = null, fingerprint] = [senderOf(mail), sha256(raw)];
+  const judged = ties.map((tie) => ({ ...tie, kind: kindOf(store, mail, tie) }));
+  await store.write(() => {
+    for (const { id, address, by, kind } of judged) {
+      const isShown = by === "answer" || by === "token";
+      if (kind === "automatic" && !isShown) continue;
+      const isFull = store.get("SELECT 1 FROM outreachMails WHERE conversation = ? LIMIT 1 OFFSET ?", id, TEXTS_KEPT);
+      const kept = (text = "", most = LONGEST_TEXT): string | null =>
+        isShown && !isFull ? withoutPassword(text, login).slice(0, most) : null;
+      const messageId = (by === "answer" && /^<[!-;=?-~]{1,250}>$/.exec(mail.messageId ?? "")?.[0]) || null;
+      const from = by === "thread" ? null : sender;
+      const row = [
+        `${id} ${fingerprint}`,
+        id,
+        kind,
+        Date.now(),
+        messageId,
+        from,
+        kept(mail.subject, 200),
+        kept(mail.text),
+      ];
+      if (!store.run("INSERT OR IGNORE INTO outreachMails VALUES (?, ?, ?, NULL, ?, ?, ?, ?, ?, NULL, NULL)", ...row))
+        continue;
+      if (kind === "reply") store.run("UPDATE outreachConversations SET paused = 1 WHERE id = ?", id);
+      if (kind === "bounce") endForGood(store, address, "bounced");
+      if (kind === "optOut") for (const one of [address, sender ?? address]) endForGood(store, one, "optedOut");
+    }
+  });
+}
