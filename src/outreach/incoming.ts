@@ -11,6 +11,7 @@ import { LONGEST_TEXT, type Mail } from "./shapes.ts";
 export const HEADERS = ["from", "subject", "in-reply-to", "references", "content-type"];
 /** Past this many mails, a conversation keeps no more text. */
 const TEXTS_KEPT = 200;
+const HEAD_BYTES = 65_536;
 /** In milliseconds: how far the server's clock may be behind. */
 const CLOCK_SLACK = 300_000;
 const AUTOMATIC_SUBJECT = /^(auto(matic|matische)?[ -]?(reply|response|antwort)?:|out of (the )?office\b)/i;
@@ -69,10 +70,11 @@ export async function mayConcernUs(store: Store, login: Login, headers: Buffer):
   return isReport(mail) || tiesOf(store, login, mail, Date.now()).length > 0;
 }
 
-/** A mail that cannot be parsed still counts, by the start of it, and does not block all that came after. */
+/** A mail that cannot be parsed still counts, by its headers, and does not block all that came after. */
 function parse(source: Buffer): Promise<ParsedMail> {
   const options = { keepDeliveryStatus: true, ignoreEmbedded: true, skipTextToHtml: true, skipImageLinks: true };
-  return simpleParser(source, options).catch(() => simpleParser(source.subarray(0, 8192), options));
+  const head = (): string => source.toString("utf8", 0, HEAD_BYTES).split(/\r?\n\r?\n/)[0];
+  return simpleParser(source, options).catch(() => simpleParser(head(), options));
 }
 
 /** RFC 3834, and what responders and lists use in its place. */

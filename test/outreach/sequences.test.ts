@@ -205,6 +205,14 @@ describe.skipIf(!HAS_SERVERS)("outreach against Exim and Dovecot", () => {
     expect((await talk.refusal("send", { step: 2 })).message).toContain("opted out");
   });
 
+  it("pauses for a mail with more parts than can be parsed, and reads on", async () => {
+    const [talk, other] = [await office.underWay(ada), await office.underWay(ada)];
+    const raw = `From: ${talk.address}\nContent-Type: multipart/mixed; boundary=a\n\n${"--a\n\n".repeat(3000)}--a--\n`;
+    await servers.post({ envelope: { from: talk.address, to: SALES }, raw });
+    expect((await other.send(2)).outcome).toBe("sent");
+    expect(await talk.state()).toBe("paused");
+  });
+
   it("misses nothing and repeats nothing when the server numbers the mailbox anew", async () => {
     const [resumed, silent] = [await office.underWay(ada), await office.underWay(ada)];
     await resumed.answer({ text: "Later, perhaps." });
