@@ -7,9 +7,9 @@ const WORKSPACES = {
 };
 
 /** Arguments for `ik`, each with another target. */
-export function seededMoves(world, count) {
+export function seededMoves(world, count, seed = 1) {
   const { low, high, along } = WORKSPACES[world];
-  const random = seededRandom(1);
+  const random = seededRandom(seed);
   return Array.from({ length: count }, () => ({
     target: low.map((least, axis) => between(random, least, high[axis])),
     along,

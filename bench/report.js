@@ -6,6 +6,15 @@ export function judged(text, met) {
   return { text, met };
 }
 
+/** How many times as fast as a peer, held to at least `least`. */
+export function speedup(ratio, least) {
+  return judged(`${ratio.toFixed(1)}×`, ratio >= least);
+}
+
+export function milliseconds(value) {
+  return `${value.toFixed(1)} ms`;
+}
+
 export function missesIn({ rows }) {
   return rows.flatMap(Object.values).filter((cell) => cell?.met === false).length;
 }

@@ -7,54 +7,60 @@ import { reach } from "../../src/sim/world/reach.ts";
 import { degreesBetween, distance } from "../../test/support/geometry.ts";
 import { poseAt, reachableTargets } from "../../test/support/reachable.ts";
 import { finish, openWorld } from "../../test/support/worlds.ts";
+import { exportChain } from "../export-scene.js";
 import { sharedModels } from "../models.js";
-import { runPeer } from "../peers.js";
-import { judged } from "../report.js";
+import { runPeer, SCRATCH } from "../peers.js";
+import { judged, speedup } from "../report.js";
 import { median } from "../statistics.js";
 
 const TARGETS = 1000;
-const PASSES = 5;
+const PASSES = 3;
 /** In metres and degrees. */
 const TOLERANCE = 0.001;
 const ANGLE_TOLERANCE = 0.5;
 /** In radians: the result of `ik` is rounded. */
 const LIMIT_SLACK = 1e-6;
-const LEAST_SOLVED = 0.998;
-const LEAST_SPEEDUP = 2;
+const LEAST_SOLVED = 0.999;
+const LEAST_SPEEDUP = 10;
 
-const WITH_PEER = [
+const ARMS = [
   { name: "so101/so101_new_calib.urdf", frame: "gripper_link" },
   { name: "so100/so100.urdf", frame: "gripper" },
-];
-const WITHOUT_PEER = [
   { name: "so101/scene.xml", frame: "gripperframe" },
   { name: "xarm7/xarm7.xml", frame: "link_tcp" },
   { name: "iiwa14/scene.xml", frame: "attachment_site" },
-  { name: "simulation/desk" },
   { name: "simulation/warehouse" },
 ];
 
 export function* run() {
   sharedModels();
-  const wanted = `${TARGETS} reachable targets to 1 mm. Targets: ${100 * LEAST_SOLVED}% solved`;
-  yield { title: `${wanted}, ${LEAST_SPEEDUP}× PyBullet's speed`, rows: WITH_PEER.flatMap(againstPeer) };
-  yield { title: `other arms, ${wanted}`, rows: WITHOUT_PEER.flatMap(alone) };
+  const trials = ARMS.map(prepare);
+  const wanted = `Targets: ${100 * LEAST_SOLVED}% solved`;
+  yield {
+    title: `${TARGETS} reachable points, to 1 mm. ${wanted}, and a solver ${LEAST_SPEEDUP} times as fast as PyBullet's`,
+    rows: trials.map(againstPeer),
+  };
+  yield {
+    title: `${TARGETS} reachable poses, to 1 mm and ${ANGLE_TOLERANCE}°. ${wanted}`,
+    rows: trials.filter(({ arm }) => arm.joints.length >= 6).map(wholePoses),
+  };
+  for (const { world } of trials) world.dispose();
 }
 
-function againstPeer(model) {
-  const trial = prepare(model);
+function againstPeer(trial) {
+  const { name, frame, world, arm } = trial;
   const positions = (poses) => poses.map(({ position }) => position);
   const request = {
-    urdf: join(sharedModels(), model.name),
-    frame: model.frame,
+    // PyBullet cannot read the MJCF models.
+    ...(name.endsWith(".urdf") ? { urdf: join(sharedModels(), name), frame } : exportChain(arm, SCRATCH)),
     tolerance: TOLERANCE,
     warmUp: positions(trial.warmUp),
     targets: positions(trial.targets),
   };
-  const ourStart = poseAt(trial.world, {}, model.frame).position;
+  const ourStart = poseAt(world, {}, frame).position;
   const measurePeer = () => {
     const { start, solves } = runPeer("pybullet_ik.py", request);
-    assert.ok(distance(start, ourStart) < 1e-5, `PyBullet and Armature start from different poses of ${model.name}.`);
+    assert.ok(distance(start, ourStart) < 1e-5, `PyBullet and Armature start from different poses of ${name}.`);
     return summarize(solves);
   };
   const [theirs, solver, whole] = quietestOf([
@@ -62,36 +68,25 @@ function againstPeer(model) {
     () => measure(trial, solverAlone, false),
     () => measure(trial, wholeIk, false),
   ]);
-  const row = (label, ours) => ({
-    Model: model.name,
-    Solver: label,
-    Solved: judgedRate(ours),
-    Median: microseconds(ours),
-    Speed: judged(`${(theirs.micros / ours.micros).toFixed(1)}×`, theirs.micros >= LEAST_SPEEDUP * ours.micros),
-  });
-  const rows = [
-    { Model: model.name, Solver: "PyBullet", Solved: percent(theirs), Median: microseconds(theirs) },
-    row("our solver", solver),
-    row("whole ik", whole),
-  ];
-  trial.world.dispose();
-  return rows;
+  return {
+    Model: name,
+    "PyBullet solves": percent(theirs),
+    "Its median": microseconds(theirs),
+    "We solve": judgedRate(solver.rate < whole.rate ? solver : whole),
+    "Our solver": microseconds(solver),
+    Speed: speedup(theirs.micros / solver.micros, LEAST_SPEEDUP),
+    "Whole ik": microseconds(whole),
+  };
 }
 
-function alone(model) {
-  const trial = prepare(model);
-  const rows = (trial.arm.joints.length >= 6 ? [false, true] : [false]).map((fullPose) => {
-    const [solver, whole] = quietestOf([solverAlone, wholeIk].map((solve) => () => measure(trial, solve, fullPose)));
-    return {
-      Model: model.name,
-      Goal: fullPose ? `pose, to ${ANGLE_TOLERANCE}°` : "position",
-      "Solved by ik": judgedRate(whole),
-      "Solver, median": microseconds(solver),
-      "Whole ik, median": microseconds(whole),
-    };
-  });
-  trial.world.dispose();
-  return rows;
+function wholePoses(trial) {
+  const [solver, whole] = quietestOf([solverAlone, wholeIk].map((solve) => () => measure(trial, solve, true)));
+  return {
+    Model: trial.name,
+    "We solve": judgedRate(whole),
+    "Our solver": microseconds(solver),
+    "Whole ik": microseconds(whole),
+  };
 }
 
 /** Other work on the machine can double a pass's time. So the contenders take turns, and each keeps its best pass. */
@@ -105,7 +100,7 @@ function prepare({ name, frame }) {
   const robot = world.robot(undefined);
   const arm = new Arm(world, robot, frameNamed(world.model, robot, frame));
   const [targets, warmUp] = [1, 2].map((seed) => reachableTargets(world, TARGETS, seed, frame));
-  return { world, arm, frame, targets, warmUp };
+  return { name, world, arm, frame, targets, warmUp };
 }
 
 /** The first solution, with no collision check: the work that PyBullet does. */

@@ -8,46 +8,50 @@ import { exportScene } from "../export-scene.js";
 import { sharedModels } from "../models.js";
 import { seededMoves } from "../moves.js";
 import { runPeer, SCRATCH } from "../peers.js";
-import { judged } from "../report.js";
+import { milliseconds, speedup } from "../report.js";
 import { median, quantile } from "../statistics.js";
 
 const SIZE = { width: 640, height: 480 };
 const WARM_UP = 10;
 const FRAMES = 100;
-const LARGEST_SHARE = 1 / 3;
 
+/** `least` is how many times as fast as each peer. */
 const VIEWS = [
-  { name: "simulation/warehouse", camera: "overview", hasTarget: true },
-  { name: "simulation/warehouse", camera: "wrist" },
-  { name: "so101/scene.xml", camera: "overview" },
+  { name: "simulation/warehouse", camera: "overview", least: { MuJoCo: 6, PyBullet: 15 } },
+  { name: "simulation/warehouse", camera: "wrist", least: { MuJoCo: 4 } },
+  { name: "so101/scene.xml", camera: "overview", least: { MuJoCo: 15 } },
 ];
+const PEERS = { MuJoCo: "mujoco_frames.py", PyBullet: "pybullet_frames.py" };
 
 export async function* run() {
   const rows = [];
-  for (const view of VIEWS) rows.push(await compare(view));
-  const frames = `${FRAMES} frames of ${SIZE.width}×${SIZE.height} with shadows, each after a move`;
-  yield { title: `${frames}. Target: a third of MuJoCo's time for the warehouse's overview`, rows };
+  for (const view of VIEWS) rows.push(...(await compare(view)));
+  yield { title: `${FRAMES} frames of ${SIZE.width}×${SIZE.height} with shadows, each after a move`, rows };
 }
 
 async function compare(view) {
   const folder = join(SCRATCH, "scenes", `${view.name}-${view.camera}`.replace(/\W/g, "-"));
   const shots = await observeOverMcp(view);
-  const peer = drawWithMujoco(view, shots, folder);
-  writeFileSync(join(folder, "armature.jpg"), shots.at(-1).jpeg);
-  for (const [index, { eye }] of peer.frames.entries())
-    assert.ok(distance(eye, shots[index].pose.position) < 1e-3, "MuJoCo drew from another place than Armature did.");
-
-  const [ours, theirs] = [shots, peer.frames].map((frames) => frames.slice(WARM_UP).map(({ millis }) => millis));
-  const share = median(ours) / median(theirs);
-  return {
-    World: view.name,
-    Camera: view.camera,
-    "Our median": milliseconds(median(ours)),
-    "Our 95th percentile": milliseconds(quantile(ours, 0.95)),
-    "Our first": milliseconds(shots[0].millis),
-    [`MuJoCo ${peer.version} median`]: milliseconds(median(theirs)),
-    Share: view.hasTarget ? judged(share.toFixed(2), share <= LARGEST_SHARE) : share.toFixed(2),
-  };
+  const scene = sceneFor(view, shots, folder);
+  writeFileSync(join(folder, "Armature.jpg"), shots.at(-1).jpeg);
+  const timesOf = (frames) => frames.slice(WARM_UP).map(({ millis }) => millis);
+  const ours = timesOf(shots);
+  return Object.entries(view.least).map(([peer, least]) => {
+    const { frames } = runPeer(PEERS[peer], { ...scene, lastPicture: join(folder, `${peer}.jpg`) });
+    for (const [index, { eye }] of frames.entries())
+      assert.ok(distance(eye, shots[index].pose.position) < 1e-3, `${peer} drew from another place than Armature did.`);
+    const theirs = median(timesOf(frames));
+    return {
+      World: view.name,
+      Camera: view.camera,
+      "Our median": milliseconds(median(ours)),
+      "Our 95th percentile": milliseconds(quantile(ours, 0.95)),
+      Peer: peer,
+      "Its median": milliseconds(theirs),
+      Target: `${least}×`,
+      Speed: speedup(theirs / median(ours), least),
+    };
+  });
 }
 
 function observeOverMcp({ name, camera }) {
@@ -64,7 +68,7 @@ function observeOverMcp({ name, camera }) {
   });
 }
 
-function drawWithMujoco({ name, camera }, shots, folder) {
+function sceneFor({ name, camera }, shots, folder) {
   const world = openWorld(name);
   const positions = shots.map(({ joints }) => {
     for (const { name, qpos } of world.robot(undefined).joints) world.data.qpos[qpos] = joints[name];
@@ -72,9 +76,5 @@ function drawWithMujoco({ name, camera }, shots, folder) {
   });
   const scene = exportScene(world, camera, folder);
   world.dispose();
-  return runPeer("mujoco_frames.py", { ...scene, ...SIZE, positions, lastPicture: join(folder, "mujoco.jpg") });
-}
-
-function milliseconds(value) {
-  return `${value.toFixed(1)} ms`;
+  return { ...scene, ...SIZE, positions };
 }

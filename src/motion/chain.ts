@@ -1,6 +1,6 @@
 import type { Vec3 } from "../core/shapes.ts";
 import type { Joints } from "./joint-space.ts";
-import { distance, type Pose, quatAt, vec3At } from "./pose.ts";
+import { length, type Pose, quatAt, subtract, vec3At } from "./pose.ts";
 
 /** A joint's axis in the world, as it lies at the chain's reference joints. */
 export interface Screw {
@@ -25,23 +25,26 @@ export class Chain {
   readonly quat = new Float64Array(4);
   /** Set by `evaluate`: for each joint, the frame's linear and then angular velocity in the world. */
   readonly jacobian: Float64Array;
-  /** Anchor and axis of each screw and then the frame's pose, flat, because this is the solver's inner loop. */
+  /** The length of the links from the first joint to the frame, in metres. */
+  readonly span: number;
+  /**
+   * Flat, because this is the solver's inner loop. For each screw: its axis, and the way from its anchor to the next
+   * one, or to the frame. Then the first anchor, and the frame's quaternion.
+   */
   readonly #rest: Float64Array;
+  /** Anchor and axis of each screw, where `evaluate` last found them. */
   readonly #moved: Float64Array;
 
   constructor(screws: readonly Screw[], reference: Joints, frame: Pose) {
     this.screws = screws;
     this.reference = reference;
     this.jacobian = new Float64Array(6 * reference.length);
-    const lines = screws.flatMap(({ anchor, axis }) => [...anchor, ...axis]);
-    this.#rest = Float64Array.from([...lines, ...frame.position, ...frame.quat]);
+    const points = [...screws.map(({ anchor }) => anchor), frame.position];
+    const links = screws.map(({ anchor }, index) => subtract(points[index + 1], anchor));
+    this.span = links.reduce((sum, link) => sum + length(link), 0);
+    const lines = screws.flatMap(({ axis }, index) => [...axis, ...links[index]]);
+    this.#rest = new Float64Array([...lines, ...points[0], ...frame.quat]);
     this.#moved = new Float64Array(lines.length);
-  }
-
-  /** The length of the links from the first joint to the frame, in metres. */
-  get span(): number {
-    const points = [...this.screws.map(({ anchor }) => anchor), vec3At(this.#rest, 2 * this.screws.length)];
-    return points.slice(1).reduce((sum, point, index) => sum + distance(point, points[index]), 0);
   }
 
   poseAt(joints: Joints): Pose {
@@ -49,39 +52,73 @@ export class Chain {
     return { position: vec3At(this.position, 0), quat: quatAt(this.quat, 0) };
   }
 
+  /** Written out in numbers, which stay in registers: with arrays and calls it takes twice as long. */
   evaluate(joints: Joints): void {
     const { screws, reference, position, quat } = this;
     const rest = this.#rest;
     const moved = this.#moved;
-    // The motion so far: turn by `quat`, then shift by `position`.
-    position[0] = position[1] = position[2] = quat[1] = quat[2] = quat[3] = 0;
-    quat[0] = 1;
+    const end = 6 * screws.length;
+    // The next anchor, and the turn so far.
+    let x = rest[end];
+    let y = rest[end + 1];
+    let z = rest[end + 2];
+    let qw = 1;
+    let qx = 0;
+    let qy = 0;
+    let qz = 0;
     for (let index = 0; index < screws.length; index++) {
       const { joint, ratio, slides } = screws[index];
       const at = 6 * index;
       const travel = ratio * (joints[joint] - reference[joint]);
-      rotateInto(moved, at, quat, rest, at);
-      rotateInto(moved, at + 3, quat, rest, at + 3);
-      for (let k = 0; k < 3; k++) moved[at + k] += position[k];
+      let vx = rest[at];
+      let vy = rest[at + 1];
+      let vz = rest[at + 2];
+      let tx = 2 * (qy * vz - qz * vy);
+      let ty = 2 * (qz * vx - qx * vz);
+      let tz = 2 * (qx * vy - qy * vx);
+      const ax = vx + qw * tx + qy * tz - qz * ty;
+      const ay = vy + qw * ty + qz * tx - qx * tz;
+      const az = vz + qw * tz + qx * ty - qy * tx;
+      moved[at] = x;
+      moved[at + 1] = y;
+      moved[at + 2] = z;
+      moved[at + 3] = ax;
+      moved[at + 4] = ay;
+      moved[at + 5] = az;
       if (slides) {
-        for (let k = 0; k < 3; k++) position[k] += travel * moved[at + 3 + k];
-        continue;
+        x += travel * ax;
+        y += travel * ay;
+        z += travel * az;
+      } else {
+        // One tangent gives both the sine and the cosine of half the turn.
+        const tangent = Math.tan(travel / 4);
+        const share = 2 / (1 + tangent * tangent);
+        const cosine = share - 1;
+        const sine = share * tangent;
+        const w = cosine * qw - sine * (qx * vx + qy * vy + qz * vz);
+        qx = cosine * qx + sine * (qw * vx + tx / 2);
+        qy = cosine * qy + sine * (qw * vy + ty / 2);
+        qz = cosine * qz + sine * (qw * vz + tz / 2);
+        qw = w;
       }
-      const sine = Math.sin(travel / 2);
-      turnBy(quat, Math.cos(travel / 2), sine * rest[at + 3], sine * rest[at + 4], sine * rest[at + 5]);
-      // The anchor stays where it is.
-      rotateInto(position, 0, quat, rest, at);
-      for (let k = 0; k < 3; k++) position[k] = moved[at + k] - position[k];
+      vx = rest[at + 3];
+      vy = rest[at + 4];
+      vz = rest[at + 5];
+      tx = 2 * (qy * vz - qz * vy);
+      ty = 2 * (qz * vx - qx * vz);
+      tz = 2 * (qx * vy - qy * vx);
+      x += vx + qw * tx + qy * tz - qz * ty;
+      y += vy + qw * ty + qz * tx - qx * tz;
+      z += vz + qw * tz + qx * ty - qy * tx;
     }
-    const tip = 6 * screws.length;
-    const x = position[0];
-    const y = position[1];
-    const z = position[2];
-    rotateInto(position, 0, quat, rest, tip);
-    position[0] += x;
-    position[1] += y;
-    position[2] += z;
-    turnBy(quat, rest[tip + 3], rest[tip + 4], rest[tip + 5], rest[tip + 6]);
+    position[0] = x;
+    position[1] = y;
+    position[2] = z;
+    quat[0] = qw;
+    quat[1] = qx;
+    quat[2] = qy;
+    quat[3] = qz;
+    turnBy(quat, rest[end + 3], rest[end + 4], rest[end + 5], rest[end + 6]);
     this.#differentiate();
   }
 

@@ -19,6 +19,12 @@ const LEAST_GAIN = 0.02;
 /** In radians. A longer step leaves the region where the Jacobian holds. */
 const LONGEST_STEP = 1;
 
+// Shared by all descents, none of which keeps anything in them between calls. Allocating took a tenth of a solve.
+const residual = new Float64Array(6);
+const work = new Float64Array(6);
+const turn = new Float64Array(4);
+const normal = new Float64Array(36);
+
 /**
  * Levenberg-Marquardt descent on a frame's error, within joint limits:
  * step = pull + Jᵀ (J Jᵀ + λI)⁻¹ (error − J pull), where λ shrinks with the error, so that it is steady far away
@@ -36,11 +42,6 @@ export class Descent {
   readonly #rows: number;
   /** Metres of error that one radian counts for. */
   readonly #metresPerRadian: number;
-  readonly #axis: Float64Array;
-  readonly #residual = new Float64Array(6);
-  readonly #work = new Float64Array(6);
-  readonly #turn = new Float64Array(4);
-  readonly #normal = new Float64Array(36);
   readonly #step: Float64Array;
   readonly #pull: Float64Array;
 
@@ -50,46 +51,43 @@ export class Descent {
     this.#goal = goal;
     this.#rows = goal.quat || goal.aim ? 6 : 3;
     this.#metresPerRadian = Math.max(0.02, chain.span / 6);
-    this.#axis = Float64Array.from(goal.aim?.axis ?? []);
     this.#step = new Float64Array(limits.length);
     this.#pull = new Float64Array(limits.length);
   }
 
-  /** Moves `joints` to the goal or to the local minimum of the error. Less `leastGain` gives up later. */
-  descend(joints: Joints, leastGain = LEAST_GAIN): void {
+  /** Moves `joints` to within `enough` metres of the goal, or to the local minimum of the error. Less `leastGain` gives up later. */
+  descend(joints: Joints, enough = ARRIVED, leastGain = LEAST_GAIN): void {
     let best = Number.POSITIVE_INFINITY;
     let stalls = 0;
-    this.#pull.fill(0);
+    for (let joint = 0; joint < joints.length; joint++) this.#pull[joint] = 0;
     for (let step = 0; ; step++) {
       this.#measure(joints);
       const squared = this.error * this.error;
       stalls = squared > best * (1 - leastGain) ? stalls + 1 : 0;
       best = Math.min(best, squared);
-      if (this.error < ARRIVED || stalls === 3 || step === MAX_STEPS) return;
+      if (this.error < enough || stalls === 3 || step === MAX_STEPS) return;
       this.#advance(joints, 0.5 * squared + 1e-10);
     }
   }
 
-  /** Slides `joints` towards `preferred` along the motions that leave the frame where it is. */
+  /** Slides `joints` towards `preferred` along the motions that leave the frame about where it is. */
   drift(joints: Joints, preferred: Joints): void {
     for (let round = 0; round < 8; round++) {
       this.#measure(joints);
       for (let joint = 0; joint < joints.length; joint++) this.#pull[joint] = 0.5 * (preferred[joint] - joints[joint]);
       if (this.#advance(joints, this.error * this.error + 1e-8) < 0.005) break;
     }
-    this.descend(joints);
   }
 
   #measure(joints: Joints): void {
     const chain = this.#chain;
-    const residual = this.#residual;
     chain.evaluate(joints);
     for (let k = 0; k < 3; k++) residual[k] = this.#goal.position[k] - chain.position[k];
     this.positionError = norm(residual, 0);
     this.error = this.positionError;
     if (this.#rows === 3) return;
     if (this.#goal.quat) this.#measureTurn(this.#goal.quat);
-    else if (this.#goal.aim) this.#measureAim(this.#goal.aim.along);
+    else if (this.#goal.aim) this.#measureAim(this.#goal.aim);
     const weight = this.#metresPerRadian;
     const toLength = (weight * this.angleError) / (norm(residual, 3) || 1);
     for (let k = 3; k < 6; k++) {
@@ -101,19 +99,18 @@ export class Descent {
 
   /** Leaves the angle in `angleError`, and the axis, at any length, in the residual. */
   #measureTurn(wanted: Quat): void {
-    const turn = this.#turn;
     const { quat } = this.#chain;
     for (let k = 0; k < 4; k++) turn[k] = wanted[k];
     turnBy(turn, quat[0], -quat[1], -quat[2], -quat[3]);
-    for (let k = 0; k < 3; k++) this.#residual[3 + k] = turn[0] < 0 ? -turn[1 + k] : turn[1 + k];
+    for (let k = 0; k < 3; k++) residual[3 + k] = turn[0] < 0 ? -turn[1 + k] : turn[1 + k];
     this.angleError = 2 * Math.atan2(norm(turn, 1), Math.abs(turn[0]));
   }
 
-  #measureAim(along: Vec3): void {
+  #measureAim({ axis: inFrame, along }: Required<Goal>["aim"]): void {
     const { quat, jacobian } = this.#chain;
-    const axis = this.#work;
-    const residual = this.#residual;
-    rotateInto(axis, 0, quat, this.#axis, 0);
+    const axis = work;
+    axis.set(inFrame);
+    rotateInto(axis, 0, quat, axis, 0);
     residual[3] = axis[1] * along[2] - axis[2] * along[1];
     residual[4] = axis[2] * along[0] - axis[0] * along[2];
     residual[5] = axis[0] * along[1] - axis[1] * along[0];
@@ -128,7 +125,7 @@ export class Descent {
   /** Takes one step, and returns the most that any joint moved. */
   #advance(joints: Joints, damping: number): number {
     const step = this.#step;
-    do this.#solveStep(damping);
+    do this.#rows === 3 ? this.#solvePositionStep(damping) : this.#solveStep(damping);
     while (this.#freezeBlocked(joints));
     let longest = 0;
     for (let joint = 0; joint < joints.length; joint++) longest = Math.max(longest, Math.abs(step[joint]));
@@ -154,14 +151,55 @@ export class Descent {
     return froze;
   }
 
+  /** `#solveStep` for three rows, whose inverse is short enough to write out. */
+  #solvePositionStep(damping: number): void {
+    const { jacobian } = this.#chain;
+    const pull = this.#pull;
+    let x = residual[0];
+    let y = residual[1];
+    let z = residual[2];
+    let xx = damping;
+    let yy = damping;
+    let zz = damping;
+    let xy = 0;
+    let xz = 0;
+    let yz = 0;
+    for (let joint = 0; joint < pull.length; joint++) {
+      const jx = jacobian[6 * joint];
+      const jy = jacobian[6 * joint + 1];
+      const jz = jacobian[6 * joint + 2];
+      x -= jx * pull[joint];
+      y -= jy * pull[joint];
+      z -= jz * pull[joint];
+      xx += jx * jx;
+      yy += jy * jy;
+      zz += jz * jz;
+      xy += jx * jy;
+      xz += jx * jz;
+      yz += jy * jz;
+    }
+    // Elimination, which is stable without pivots for a positive definite matrix.
+    const yByX = xy / xx;
+    const zByX = xz / xx;
+    yy -= yByX * xy;
+    yz -= yByX * xz;
+    y -= yByX * x;
+    const zByY = yz / yy;
+    z = (z - zByX * x - zByY * y) / (zz - zByX * xz - zByY * yz);
+    y = y / yy - zByY * z;
+    x = x / xx - yByX * y - zByX * z;
+    const step = this.#step;
+    for (let joint = 0; joint < pull.length; joint++)
+      step[joint] = pull[joint] + jacobian[6 * joint] * x + jacobian[6 * joint + 1] * y + jacobian[6 * joint + 2] * z;
+  }
+
   #solveStep(damping: number): void {
     const { jacobian } = this.#chain;
     const rows = this.#rows;
     const pull = this.#pull;
-    const normal = this.#normal;
-    const force = this.#work;
+    const force = work;
     for (let row = 0; row < rows; row++) {
-      let wanted = this.#residual[row];
+      let wanted = residual[row];
       for (let joint = 0; joint < pull.length; joint++) wanted -= jacobian[6 * joint + row] * pull[joint];
       force[row] = wanted;
       for (let column = 0; column <= row; column++) {

@@ -1,13 +1,14 @@
 import type { Chain } from "./chain.ts";
 import { Descent, type Goal } from "./descent.ts";
-import { type JointLimits, type Joints, jointDistance, randomJoints } from "./joint-space.ts";
-import { clamp } from "./pose.ts";
+import { copyOf, type JointLimits, type Joints, jointDistance, randomJoints, withinLimits } from "./joint-space.ts";
 import { seededRandom } from "./random.ts";
 
 /** Half a degree. */
 export const ANGLE_TOLERANCE = Math.PI / 360;
 /** A solution may use this share of a tolerance. The rest is left for the servos. */
 const SOLVER_SHARE = 0.9;
+/** Rivals are compared when they are within this share of it. */
+const ROUGH_SHARE = 0.3;
 const MAX_STARTS = 1000;
 /** A solution this near to the present joints, in radians, has no rival worth looking for. */
 const NEAR = 0.8;
@@ -31,39 +32,47 @@ export function* solveIk({ chain, limits, goal, tolerance }: IkProblem): Generat
   const random = seededRandom(1);
   const met = (): boolean =>
     descent.positionError <= SOLVER_SHARE * tolerance && descent.angleError <= SOLVER_SHARE * ANGLE_TOLERANCE;
+  const rough = ROUGH_SHARE * tolerance;
   const constraints = goal.quat ? 6 : goal.aim ? 5 : 3;
   // An orientation splits the solutions into more separate branches, so more are compared.
   const rivals = constraints === 3 ? 3 : 16;
   let closest = { joints: present, error: Number.POSITIVE_INFINITY };
-  let found: Joints[] = [];
+  /** The nearest first. */
+  let found: { joints: Joints; distance: number }[] = [];
+  const keep = (joints: Joints): void => {
+    const distance = jointDistance(joints, present);
+    found.splice(found.findLastIndex((one) => one.distance <= distance) + 1, 0, { joints, distance });
+  };
 
   for (let start = 0; start < MAX_STARTS; start++) {
-    const joints =
-      start === 0
-        ? present.map((value, joint) => clamp(value, limits[joint].lower, limits[joint].upper))
-        : randomJoints(limits, present, random);
-    descent.descend(joints);
+    const joints = start === 0 ? withinLimits(limits, present) : randomJoints(limits, present, random);
+    descent.descend(joints, rough);
     // Close but slow means a nearly straight arm, where progress takes patience.
-    if (!met() && descent.error < 5 * tolerance) descent.descend(joints, 1e-4);
+    if (!met() && descent.error < 5 * tolerance) descent.descend(joints, rough, 1e-4);
     if (descent.error < closest.error) closest = { joints, error: descent.error };
     if (met()) {
       unwind(chain, limits, joints);
-      found.push(joints);
+      keep(joints);
       if (limits.length > constraints) {
         const { error } = descent;
-        const nearer = joints.slice();
+        const nearer = copyOf(joints);
         descent.drift(nearer, present);
-        if (met() && descent.error < error + 1e-6) found.push(nearer);
+        descent.descend(nearer, rough);
+        if (met() && descent.error < Math.max(rough, error + 1e-6)) keep(nearer);
       }
     }
-    if (start % rivals !== rivals - 1 && !(start === 0 && found.some((one) => jointDistance(one, present) < NEAR)))
-      continue;
-    yield* found.sort((a, b) => jointDistance(a, present) - jointDistance(b, present));
+    const isNear = start === 0 && found.length > 0 && found[0].distance < NEAR;
+    if (!isNear && start % rivals !== rivals - 1 && start < MAX_STARTS - 1) continue;
+    // Most callers take the first, so each gets its last digits only when its turn comes.
+    for (const { joints } of found) {
+      const exact = copyOf(joints);
+      descent.descend(exact);
+      yield met() ? exact : joints;
+    }
     found = [];
   }
-  yield* found;
-  const joints = closest.joints.slice();
-  descent.descend(joints, 0);
+  const joints = copyOf(closest.joints);
+  descent.descend(joints, undefined, 0);
   return descent.error < closest.error ? joints : closest.joints;
 }
 

@@ -1,3 +1,4 @@
+import { clamp } from "./pose.ts";
 import { between, type Random } from "./random.ts";
 
 /** One value a joint: radians, or metres for one that slides. */
@@ -15,6 +16,20 @@ export function jointDistance(a: Joints, b: Joints): number {
   let sum = 0;
   for (let joint = 0; joint < a.length; joint++) sum += (a[joint] - b[joint]) ** 2;
   return Math.sqrt(sum);
+}
+
+/** For a few joints, this is several times as fast as `slice`. */
+export function copyOf(joints: Joints): Joints {
+  const copy = new Float64Array(joints.length);
+  for (let joint = 0; joint < joints.length; joint++) copy[joint] = joints[joint];
+  return copy;
+}
+
+export function withinLimits(limits: readonly JointLimits[], joints: Joints): Joints {
+  const within = copyOf(joints);
+  for (let joint = 0; joint < joints.length; joint++)
+    within[joint] = clamp(joints[joint], limits[joint].lower, limits[joint].upper);
+  return within;
 }
 
 export function interpolate(a: Joints, b: Joints, share: number): Joints {
