@@ -53,7 +53,7 @@ export class Embodiments {
     this.#threads = threads;
     this.#sources = sources;
     this.#pool = new WorkerPool(sources.limits);
-    this.#pool.warm();
+    this.#pool.warm(sources);
     this.#residency = new Residency(store, this.#pool, sources, log);
   }
 

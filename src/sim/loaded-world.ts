@@ -3,7 +3,7 @@ import type { Sources } from "./model/compose.ts";
 import type { Worker, WorkerPool } from "./pool.ts";
 import type { Snapshot, WorkerOperations } from "./worker/operations.ts";
 
-type OnWorld = Exclude<keyof WorkerOperations, "memory">;
+type OnWorld = Exclude<keyof WorkerOperations, "memory" | "practise">;
 type WorldRequest<Name extends OnWorld> = Omit<Parameters<WorkerOperations[Name]>[0], "id">;
 type WorldResult<Name extends OnWorld> = Awaited<ReturnType<WorkerOperations[Name]>>;
 

@@ -5,6 +5,7 @@ import { forkWorker } from "../core/child.ts";
 import { ArmatureError } from "../core/errors.ts";
 import { type Limits, MIB, overLimit } from "../core/limits.ts";
 import { Link } from "../core/link.ts";
+import type { Sources } from "./model/compose.ts";
 import type { WorkerOperations } from "./worker/operations.ts";
 
 /** Counted for a worker until it says what it holds. */
@@ -13,6 +14,7 @@ const NEW_WORKER_BYTES = 200 * MIB;
 const LARGEST_SPARE_BYTES = 350 * MIB;
 /** In milliseconds. */
 const WATCH_EVERY = 1000;
+const PRACTISE_AFTER = 1000;
 const RETIRE_AFTER = 10_000;
 
 /** The group of the workers that run built-in worlds, whoever launched them. */
@@ -26,6 +28,8 @@ export class Worker {
   readonly tenants = new Set<(cause: string) => void>();
   bytes = NEW_WORKER_BYTES;
   usedAt = Date.now();
+  /** Whether it has ever had a tenant. */
+  taken = false;
   /** How many checks in a row it has left unanswered. */
   silentFor = 0;
   readonly #child: ChildProcess;
@@ -77,9 +81,14 @@ export class WorkerPool {
     this.#limits = limits;
   }
 
-  /** Starts a worker now, so that the first launch need not wait for one. */
-  warm(): void {
-    this.#spawn(SHARED);
+  /** Starts a worker now, and lets it practise if nobody needs it at once, so that the first launch waits for neither. */
+  warm(sources: Sources): void {
+    const worker = this.#spawn(SHARED);
+    const practise = (): void => {
+      // Whatever fails here fails the first launch too, which tells its caller.
+      if (!worker.taken) worker.link.call("practise", sources).catch(() => {});
+    };
+    setTimeout(practise, PRACTISE_AFTER).unref();
   }
 
   /** The caller is a tenant of the worker until it calls `leave`. */
@@ -91,6 +100,7 @@ export class WorkerPool {
     this.#makeRoom(reuses ? 0 : NEW_WORKER_BYTES, reuses ? idlest : undefined);
     const worker = reuses ? idlest : this.#spawn(group);
     worker.tenants.add(onLoss);
+    worker.taken = true;
     const leave = (): void => {
       worker.tenants.delete(onLoss);
       worker.usedAt = Date.now();

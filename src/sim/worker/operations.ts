@@ -11,6 +11,7 @@ import { answer, programSteps } from "../world/program.ts";
 import { locate, type ObserveOptions, observe, type Shot } from "../world/sight.ts";
 import { digestOf } from "../world/state.ts";
 import { type Steps, World } from "../world/world.ts";
+import { readWorld } from "../world-files.ts";
 import { perform, robotOf, type WorkerAction } from "./perform.ts";
 import { type Clock, RunningWorld } from "./running-world.ts";
 import { type Look, lookOf, Trail } from "./spectacle.ts";
@@ -155,6 +156,12 @@ export const operations = {
   },
 
   ...recordingOperations(entryOf),
+
+  /** Leaves the warehouse compiled, and the renderer loaded with its still shadows. */
+  async practise(sources: Sources): Promise<void> {
+    const world = new World(readWorld("simulation/warehouse", sources), undefined, sources);
+    await observe(world, { width: 640, height: 480 }).finally(() => world.dispose());
+  },
 
   /** In bytes. The answer also shows that the worker is not stuck. */
   memory(): number {
