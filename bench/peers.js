@@ -1,6 +1,8 @@
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { ROOT } from "../test/support/host.ts";
 import { CannotRun } from "./report.js";
 
@@ -11,17 +13,21 @@ const INSTALLERS = ["micromamba", "mamba", "conda"];
 const LACKING = 3;
 
 /** Runs a script in peers/. It reads JSON, and answers on a descriptor of its own, since the peers print banners. */
-export function runPeer(script, request) {
-  const { status, error, stderr, output } = spawnSync(peerPython(), [join(ROOT, "bench/peers", script)], {
-    input: JSON.stringify(request),
+export async function runPeer(script, request) {
+  const child = spawn(peerPython(), [join(ROOT, "bench/peers", script)], {
     stdio: ["pipe", "ignore", "pipe", "pipe"],
-    encoding: "utf8",
     timeout: 600_000,
-    maxBuffer: 2 ** 26,
   });
+  // One that ends before it has read says why by its status.
+  child.stdin.on("error", () => {}).end(JSON.stringify(request));
+  const [[status], stderr, answer] = await Promise.all([
+    once(child, "close"),
+    text(child.stderr),
+    text(child.stdio[3]),
+  ]);
   if (status === LACKING) throw new CannotRun(stderr.trim());
-  if (status !== 0) throw new CannotRun(`The peer ${script} failed: ${stderr || error?.message}`);
-  return JSON.parse(output[3]);
+  if (status !== 0) throw new CannotRun(`The peer ${script} failed: ${stderr}`);
+  return JSON.parse(answer);
 }
 
 function peerPython() {

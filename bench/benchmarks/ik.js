@@ -32,22 +32,31 @@ const ARMS = [
   { name: "simulation/warehouse" },
 ];
 
-export function* run() {
+export async function* run() {
   sharedModels();
   const trials = ARMS.map(prepare);
   const wanted = `Targets: ${100 * LEAST_SOLVED}% solved`;
   yield {
     title: `${TARGETS} reachable points, to 1 mm. ${wanted}, and a solver ${LEAST_SPEEDUP} times as fast as PyBullet's`,
-    rows: trials.map(againstPeer),
+    rows: await inTurn(trials, againstPeer),
   };
   yield {
     title: `${TARGETS} reachable poses, to 1 mm and ${ANGLE_TOLERANCE}°. ${wanted}`,
-    rows: trials.filter(({ arm }) => arm.joints.length >= 6).map(wholePoses),
+    rows: await inTurn(
+      trials.filter(({ arm }) => arm.joints.length >= 6),
+      wholePoses,
+    ),
   };
   for (const { world } of trials) world.dispose();
 }
 
-function againstPeer(trial) {
+async function inTurn(items, work) {
+  const results = [];
+  for (const item of items) results.push(await work(item));
+  return results;
+}
+
+async function againstPeer(trial) {
   const { name, frame, world, arm } = trial;
   const positions = (poses) => poses.map(({ position }) => position);
   const request = {
@@ -58,12 +67,12 @@ function againstPeer(trial) {
     targets: positions(trial.targets),
   };
   const ourStart = poseAt(world, {}, frame).position;
-  const measurePeer = () => {
-    const { start, solves } = runPeer("pybullet_ik.py", request);
+  const measurePeer = async () => {
+    const { start, solves } = await runPeer("pybullet_ik.py", request);
     assert.ok(distance(start, ourStart) < 1e-5, `PyBullet and Armature start from different poses of ${name}.`);
     return summarize(solves);
   };
-  const [theirs, solver, whole] = quietestOf([
+  const [theirs, solver, whole] = await quietestOf([
     measurePeer,
     () => measure(trial, solverAlone, false),
     () => measure(trial, wholeIk, false),
@@ -79,8 +88,8 @@ function againstPeer(trial) {
   };
 }
 
-function wholePoses(trial) {
-  const [solver, whole] = quietestOf([solverAlone, wholeIk].map((solve) => () => measure(trial, solve, true)));
+async function wholePoses(trial) {
+  const [solver, whole] = await quietestOf([solverAlone, wholeIk].map((solve) => () => measure(trial, solve, true)));
   return {
     Model: trial.name,
     "We solve": judgedRate(whole),
@@ -90,8 +99,8 @@ function wholePoses(trial) {
 }
 
 /** Other work on the machine can double a pass's time. So the contenders take turns, and each keeps its best pass. */
-function quietestOf(contenders) {
-  const passes = Array.from({ length: PASSES }, () => contenders.map((contender) => contender()));
+async function quietestOf(contenders) {
+  const passes = await inTurn(Array(PASSES), () => inTurn(contenders, (contender) => contender()));
   return contenders.map((_, index) => passes.map((pass) => pass[index]).sort((a, b) => a.micros - b.micros)[0]);
 }
 

@@ -25,7 +25,7 @@ export async function* run() {
     const [first, ...later] = await withHost({}, launches);
     firsts.push(first);
     laters.push(...later);
-    scripts.push(runPeer("mujoco_launch.py", request));
+    scripts.push(await runPeer("mujoco_launch.py", request));
   }
   const theirs = median(scripts.map(({ millis }) => millis));
   const row = (name, times) => ({

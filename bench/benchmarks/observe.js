@@ -12,8 +12,10 @@ import { milliseconds, speedup } from "../report.js";
 import { median, quantile } from "../statistics.js";
 
 const SIZE = { width: 640, height: 480 };
-const WARM_UP = 10;
-const FRAMES = 100;
+/** Each turn of each side draws these, and times all but the first few. */
+const FRAMES = 25;
+const UNTIMED = 5;
+const TURNS = 4;
 
 /** `least` is how many times as fast as each peer. */
 const VIEWS = [
@@ -26,46 +28,54 @@ const PEERS = { MuJoCo: "mujoco_frames.py", PyBullet: "pybullet_frames.py" };
 export async function* run() {
   const rows = [];
   for (const view of VIEWS) rows.push(...(await compare(view)));
-  yield { title: `${FRAMES} frames of ${SIZE.width}×${SIZE.height} with shadows, each after a move`, rows };
+  yield {
+    title: `${TURNS * (FRAMES - UNTIMED)} frames of ${SIZE.width}×${SIZE.height} with shadows, each after a move`,
+    rows,
+  };
 }
 
+/** The sides take turns, since this kind of machine changes its speed from one minute to the next. */
 async function compare(view) {
-  const folder = join(SCRATCH, "scenes", `${view.name}-${view.camera}`.replace(/\W/g, "-"));
-  const shots = await observeOverMcp(view);
-  const scene = sceneFor(view, shots, folder);
-  writeFileSync(join(folder, "Armature.jpg"), shots.at(-1).jpeg);
-  const timesOf = (frames) => frames.slice(WARM_UP).map(({ millis }) => millis);
-  const ours = timesOf(shots);
-  return Object.entries(view.least).map(([peer, least]) => {
-    const { frames } = runPeer(PEERS[peer], { ...scene, lastPicture: join(folder, `${peer}.jpg`) });
-    for (const [index, { eye }] of frames.entries())
-      assert.ok(distance(eye, shots[index].pose.position) < 1e-3, `${peer} drew from another place than Armature did.`);
-    const theirs = median(timesOf(frames));
-    return {
-      World: view.name,
-      Camera: view.camera,
-      "Our median": milliseconds(median(ours)),
-      "Our 95th percentile": milliseconds(quantile(ours, 0.95)),
-      Peer: peer,
-      "Its median": milliseconds(theirs),
-      Target: `${least}×`,
-      Speed: speedup(theirs / median(ours), least),
-    };
+  const { name, camera, least } = view;
+  const folder = join(SCRATCH, "scenes", `${name}-${camera}`.replace(/\W/g, "-"));
+  const times = { Armature: [], MuJoCo: [], PyBullet: [] };
+  const keep = (side, frames) => times[side].push(...frames.slice(UNTIMED).map(({ millis }) => millis));
+  await withHost({ project: sharedModels() }, async (call) => {
+    await call("launch", { world: name });
+    for (let turn = 1; turn <= TURNS; turn++) {
+      const shots = await observeAfter(seededMoves(name, FRAMES, turn), camera, call);
+      keep("Armature", shots);
+      const scene = sceneFor(view, shots, folder);
+      writeFileSync(join(folder, "Armature.jpg"), shots.at(-1).jpeg);
+      for (const peer of Object.keys(least)) {
+        const { frames } = await runPeer(PEERS[peer], { ...scene, lastPicture: join(folder, `${peer}.jpg`) });
+        for (const [index, { eye }] of frames.entries())
+          assert.ok(distance(eye, shots[index].pose.position) < 1e-3, `${peer} drew from another place than Armature.`);
+        keep(peer, frames);
+      }
+    }
   });
+  return Object.keys(least).map((peer) => ({
+    World: name,
+    Camera: camera,
+    "Our median": milliseconds(median(times.Armature)),
+    "Our 95th percentile": milliseconds(quantile(times.Armature, 0.95)),
+    Peer: peer,
+    "Its median": milliseconds(median(times[peer])),
+    Target: `${least[peer]}×`,
+    Speed: speedup(median(times[peer]) / median(times.Armature), least[peer]),
+  }));
 }
 
-function observeOverMcp({ name, camera }) {
-  return withHost({ project: sharedModels() }, async (call) => {
-    await call("launch", { world: name });
-    const shots = [];
-    for (const move of seededMoves(name, WARM_UP + FRAMES)) {
-      const { joints } = await call("ik", move);
-      const began = performance.now();
-      const { pose, jpeg } = await call("observe", { camera, ...SIZE });
-      shots.push({ millis: performance.now() - began, joints, pose, jpeg });
-    }
-    return shots;
-  });
+async function observeAfter(moves, camera, call) {
+  const shots = [];
+  for (const move of moves) {
+    const { joints } = await call("ik", move);
+    const began = performance.now();
+    const { pose, jpeg } = await call("observe", { camera, ...SIZE });
+    shots.push({ millis: performance.now() - began, joints, pose, jpeg });
+  }
+  return shots;
 }
 
 function sceneFor({ name, camera }, shots, folder) {

@@ -16,8 +16,8 @@ import { CannotRun, judged } from "../report.js";
 
 const TRIALS = 100;
 const PASSES = 2;
-const LEAST_SHARE = 0.9;
-const LEAST_SCALING = 1.8;
+const LEAST_SHARE = 1;
+const LEAST_SCALING = 1.9;
 const FOLDER = join(SCRATCH, "trials");
 
 export async function* run() {
@@ -27,10 +27,14 @@ export async function* run() {
   const { request, ends, simSeconds } = await record(input);
   writeFileSync(join(FOLDER, "trials.json"), JSON.stringify(input));
 
-  const best = { peer: Infinity, one: Infinity, two: Infinity };
+  const best = { peer: Infinity, peers: Infinity, one: Infinity, two: Infinity };
   let version;
   for (let pass = 0; pass < PASSES; pass++) {
-    const peer = runPeer("mujoco_replay.py", request);
+    const peer = await runPeer("mujoco_replay.py", request);
+    // What a second core is worth on this machine, to a program with nothing to share or start.
+    const halves = [0, 1].map((half) => request.trials.filter((_, index) => index % 2 === half));
+    const both = await Promise.all(halves.map((trials) => runPeer("mujoco_replay.py", { ...request, trials })));
+    const peers = { seconds: Math.max(...both.map(({ seconds }) => seconds)) };
     const alike = peer.ends.filter((end, trial) =>
       ends[trial].every(({ qpos, position }) => distance(end.slice(qpos, qpos + 3), position) < 0.02),
     );
@@ -42,21 +46,27 @@ export async function* run() {
     assert.ok(Math.abs(one.simSeconds - simSeconds) < 0.01, "The recorded controls are not those of the timed trials.");
     assert.equal(one.digest, two.digest);
     version = peer.version;
-    for (const [side, { seconds }] of Object.entries({ peer, one, two })) best[side] = Math.min(best[side], seconds);
+    for (const [side, { seconds }] of Object.entries({ peer, peers, one, two }))
+      best[side] = Math.min(best[side], seconds);
   }
-  const row = (name, seconds, ratio) => ({
-    "Run by": name,
-    "Trials a second": (TRIALS / seconds).toFixed(2),
-    "Times real time": (simSeconds / seconds).toFixed(0),
-    Ratio: ratio,
-  });
-  const [share, scaling] = [best.peer / best.one, best.one / best.two];
+  const row = (name, seconds, least, single) => {
+    const share = best.peer / seconds;
+    return {
+      "Run by": name,
+      "Trials a second": (TRIALS / seconds).toFixed(2),
+      "Times real time": (simSeconds / seconds).toFixed(0),
+      "Of MuJoCo on one core": least ? judged(share.toFixed(2), share >= least) : share.toFixed(2),
+      "Of its own on one": single && (least ? scaling(single / seconds) : (single / seconds).toFixed(2)),
+    };
+  };
+  const scaling = (ratio) => judged(ratio.toFixed(2), ratio >= LEAST_SCALING);
   yield {
-    title: `${TRIALS} trials of sorting six parcels. Targets: ${LEAST_SHARE} of MuJoCo's rate on one core, and ${LEAST_SCALING} times that on two`,
+    title: `${TRIALS} trials of sorting six parcels. Targets: level with MuJoCo on one core, and ${LEAST_SCALING} times that on two`,
     rows: [
-      row(`MuJoCo ${version}, replaying`, best.peer, ""),
-      row("Armature, one core", best.one, judged(`${share.toFixed(2)} of MuJoCo`, share >= LEAST_SHARE)),
-      row("Armature, two cores", best.two, judged(`${scaling.toFixed(2)} of one core`, scaling >= LEAST_SCALING)),
+      row(`MuJoCo ${version} replaying, one core`, best.peer),
+      row("The same, two cores", best.peers, undefined, best.peer),
+      row("Armature, one core", best.one, LEAST_SHARE),
+      row("Armature, two cores", best.two, LEAST_SCALING, best.one),
     ],
   };
 }
