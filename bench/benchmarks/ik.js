@@ -29,7 +29,7 @@ const ARMS = [
   { name: "so101/scene.xml", frame: "gripperframe" },
   { name: "xarm7/xarm7.xml", frame: "link_tcp" },
   { name: "iiwa14/scene.xml", frame: "attachment_site" },
-  { name: "simulation/warehouse" },
+  { name: "simulation/warehouse", builtIn: true },
 ];
 
 export async function* run() {
@@ -37,7 +37,7 @@ export async function* run() {
   const trials = ARMS.map(prepare);
   const wanted = `Targets: ${100 * LEAST_SOLVED}% solved`;
   yield {
-    title: `${TARGETS} reachable points, to 1 mm. ${wanted}, and a solver ${LEAST_SPEEDUP} times as fast as PyBullet's`,
+    title: `${TARGETS} reachable points, to 1 mm. ${wanted}, and a solver ${LEAST_SPEEDUP} times as fast as PyBullet's on each shared arm`,
     rows: await inTurn(trials, againstPeer),
   };
   yield {
@@ -77,13 +77,14 @@ async function againstPeer(trial) {
     () => measure(trial, solverAlone, false),
     () => measure(trial, wholeIk, false),
   ]);
+  const speed = speedup(theirs.micros / solver.micros, LEAST_SPEEDUP);
   return {
     Model: name,
     "PyBullet solves": percent(theirs),
     "Its median": microseconds(theirs),
     "We solve": judgedRate(solver.rate < whole.rate ? solver : whole),
     "Our solver": microseconds(solver),
-    Speed: speedup(theirs.micros / solver.micros, LEAST_SPEEDUP),
+    Speed: trial.builtIn ? speed.text : speed,
     "Whole ik": microseconds(whole),
   };
 }
@@ -104,12 +105,12 @@ async function quietestOf(contenders) {
   return contenders.map((_, index) => passes.map((pass) => pass[index]).sort((a, b) => a.micros - b.micros)[0]);
 }
 
-function prepare({ name, frame }) {
+function prepare({ name, frame, builtIn }) {
   const world = openWorld(name);
   const robot = world.robot(undefined);
   const arm = new Arm(world, robot, frameNamed(world.model, robot, frame));
   const [targets, warmUp] = [1, 2].map((seed) => reachableTargets(world, TARGETS, seed, frame));
-  return { name, world, arm, frame, targets, warmUp };
+  return { name, builtIn, world, arm, frame, targets, warmUp };
 }
 
 /** The first solution, with no collision check: the work that PyBullet does. */

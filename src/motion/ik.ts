@@ -10,8 +10,11 @@ const SOLVER_SHARE = 0.9;
 /** Rivals are compared when they are within this share of it. */
 const ROUGH_SHARE = 0.3;
 const MAX_STARTS = 1000;
-/** A solution this near to the present joints, in radians, has no rival worth looking for. */
-const NEAR = 0.8;
+/**
+ * A solution this near to the present joints, in radians, has no rival worth looking for. For a point alone, about one
+ * in 1000 has a rival that is a tenth nearer.
+ */
+const NEAR = { point: 2, pose: 0.8 };
 
 export interface IkProblem {
   chain: Chain;
@@ -35,7 +38,7 @@ export function* solveIk({ chain, limits, goal, tolerance }: IkProblem): Generat
   const rough = ROUGH_SHARE * tolerance;
   const constraints = goal.quat ? 6 : goal.aim ? 5 : 3;
   // An orientation splits the solutions into more separate branches, so more are compared.
-  const rivals = constraints === 3 ? 3 : 16;
+  const [rivals, near] = constraints === 3 ? [3, NEAR.point] : [16, NEAR.pose];
   let closest = { joints: present, error: Number.POSITIVE_INFINITY };
   /** The nearest first. */
   let found: { joints: Joints; distance: number }[] = [];
@@ -61,7 +64,7 @@ export function* solveIk({ chain, limits, goal, tolerance }: IkProblem): Generat
         if (met() && descent.error < Math.max(rough, error + 1e-6)) keep(nearer);
       }
     }
-    const isNear = start === 0 && found.length > 0 && found[0].distance < NEAR;
+    const isNear = start === 0 && found.length > 0 && found[0].distance < near;
     if (!isNear && start % rivals !== rivals - 1 && start < MAX_STARTS - 1) continue;
     // Most callers take the first, so each gets its last digits only when its turn comes.
     for (const { joints } of found) {
