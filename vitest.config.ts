@@ -7,6 +7,7 @@ const SLOW = [
   "test/markets/{crashes,live}.test.ts",
   "test/outreach/{faults,sequences}.test.ts",
   "test/recording/worlds.test.ts",
+  "test/render/peer.test.ts",
   "test/workbench/{page,recordings}.test.ts",
 ];
 

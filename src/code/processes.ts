@@ -28,14 +28,15 @@ export class SandboxProcess<Remote extends Pingable> {
   /** Answers the calls of the program that it runs. */
   serve?: HostOperations["serve"];
   alive = true;
-  idleSince = 0;
+  idleSince = Date.now();
   /** How many checks in a row it has left unanswered. */
   silentFor = 0;
   readonly #child: ChildProcess;
 
   constructor(entry: string) {
-    // isolated-vm cannot run in a Node that started from its snapshot.
-    this.#child = forkWorker(entry, ["--no-node-snapshot"]);
+    // isolated-vm cannot run in a Node that started from its snapshot. At V8's own budget, half a second goes on
+    // optimising parts of the engine that run only to load a world.
+    this.#child = forkWorker(entry, ["--no-node-snapshot", "--wasm-tiering-budget=10000000"]);
     const serve: HostOperations["serve"] = (call) => this.serve?.(call) ?? Promise.reject(cancelled());
     this.link = new Link(this.#child, { serve }, console.error);
     this.#child.on("error", (error) => this.kill(new ProcessLost(`could not start (${error.message})`)));
@@ -77,6 +78,12 @@ export class SandboxPool<Remote extends Pingable> {
       const [next] = this.#waiting;
       next?.();
     }
+  }
+
+  warm(count: number): void {
+    this.#idle = this.#idle.filter(({ alive }) => alive);
+    while (this.#busy.size + this.#idle.length < Math.min(count, this.size))
+      this.#idle.unshift(new SandboxProcess<Remote>(this.#entry));
   }
 
   close(): void {

@@ -37,6 +37,11 @@ export class LocalWorkers implements Executor {
     return this.#retried(() => this.#pool.use(signal, ({ link }) => link.call("pack", { id, experiment })));
   }
 
+  /** Starts up to `count` workers, so that they load the engine side by side. */
+  warm(count: number): void {
+    this.#pool.warm(count);
+  }
+
   /** A trial depends only on its request, so one whose worker dies is simply run again. */
   run({ id, bytes }: Packed, request: TrialRequest, signal: AbortSignal): Promise<Verdict> {
     const attempt = (): Promise<Verdict> =>

@@ -87,6 +87,7 @@ export class TrialsRun {
     const { signal } = this.#ending;
     let packed: Packed | undefined;
     try {
+      if (executor === local) local.warm(this.#schedule.count);
       const bytes = await local.pack(this.id, this.#experiment, signal);
       packed = { id: this.id, bytes: () => bytes };
       await this.#runAll(packed, executor);
