@@ -70,9 +70,13 @@ export class Canvas {
     const { width, height } = this.#view;
     const rgb = this.#rgb;
     const depth = this.#surfaces;
-    let hasDepth = false;
+    let [hasShapes, hasDepth] = [false, false];
+    // On demand, since by then another thread is at work on the JPEG.
+    const writeShapes = (): void => {
+      if (!hasShapes) kernel.writeGeoms(camera, owners, colors);
+      hasShapes = true;
+    };
     kernel.smoothEdges(camera, colors, this.#marks, rgb);
-    kernel.writeGeoms(camera, owners, colors);
     // Views are made on demand, since building a scene may grow the memory and so detach them.
     return {
       width,
@@ -81,9 +85,11 @@ export class Canvas {
         return new Uint8Array(kernel.memory.buffer, rgb, 3 * width * height);
       },
       get shapes(): Int32Array {
+        writeShapes();
         return new Int32Array(kernel.memory.buffer, colors, width * height);
       },
       get depth(): Float32Array {
+        writeShapes();
         if (!hasDepth) kernel.writeDepths(camera, depth);
         hasDepth = true;
         return new Float32Array(kernel.memory.buffer, depth, width * height);
