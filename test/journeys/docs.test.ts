@@ -1,5 +1,5 @@
 import { execFile, spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, afterEach, describe, expect, it, onTestFinished } from "vitest";
@@ -74,6 +74,28 @@ describe("the docs' examples", () => {
     await own.startHost();
     expect((await own.anonymous().post("list_devices")).status).toBe(200);
   });
+});
+
+it("takes the device, the world and the tool that the architecture page adds", async () => {
+  const own = new Site();
+  onTestFinished(() => own.close());
+  const copy = join(own.folder, "checkout");
+  for (const part of ["bin", "devices", "dist", "sandbox", "src", "worlds", "package.json", "tsconfig.json"])
+    cpSync(join(ROOT, part), join(copy, part), { recursive: true });
+  symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
+  for (const [, path, code] of textOf("docs/architecture.md").matchAll(/^```\w+ (\w+\/\S+)\n([\s\S]*?)^```/gm)) {
+    mkdirSync(dirname(join(copy, path)), { recursive: true });
+    writeFileSync(join(copy, path), code);
+  }
+  const listed = textOf("src/host/tools.ts").replace("TOOLS = [", "TOOLS = [...censusTools,");
+  writeFileSync(join(copy, "src/host/tools.ts"), `import { censusTools } from "../census/tools.ts";\n${listed}`);
+  await run(join(ROOT, "node_modules/.bin/tsc"), ["--project", copy]);
+  own.bin = join(copy, "bin/armature.js");
+  await own.startHost();
+  const newcomer = await own.agent("newcomer");
+  expect(JSON.stringify(await newcomer.call("get_device", { id: "engraver" }))).toContain("laser engraver");
+  await newcomer.launch("simulation/cell");
+  expect(await newcomer.call("count_worlds", { world: "simulation/cell" })).toEqual({ count: 1 });
 });
 
 describe("the docs", () => {

@@ -39,6 +39,8 @@ export class Site {
   home = join(this.folder, "home");
   project = join(this.folder, "project");
   log = "";
+  /** What the host is started from. */
+  bin = BIN;
   info;
   child;
 
@@ -92,7 +94,7 @@ export class Site {
   }
 
   async startHost(...extra) {
-    const args = [BIN, "host", "--home", this.home, "--project", this.project, "--port", "0", ...extra];
+    const args = [this.bin, "host", "--home", this.home, "--project", this.project, "--port", "0", ...extra];
     const child = spawn(process.execPath, args, {
       env: { ...BARE_ENV, ...this.env },
       stdio: ["ignore", "ignore", "pipe"],
