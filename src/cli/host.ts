@@ -25,7 +25,7 @@ export async function runHost(options: Common & HostOptions): Promise<void> {
   const home = new Home(options.home);
   const { info, project, close } = await startHost(home, options, standardErrorLog());
   await print(
-    `Armature is running.\n  agents here  ${info.hostUrl}/mcp\n  API          ${info.apiUrl}\n  project      ${project}\n  home         ${home.path}`,
+    `Armature is running.\n  agents here  ${info.hostUrl}/mcp\n  API          ${info.apiUrl}\n  project      ${project}\n  home         ${home.path}\nTo watch it in a browser: armature open`,
   );
   await asked;
   await close();

@@ -15,12 +15,12 @@ const program = new Command("armature")
   .option("--home <dir>", "where grants and the journal live (default: ARMATURE_HOME, then your data folder)")
   .configureHelp({ showGlobalOptions: true });
 
-addHostingCommands(program);
-addSimulationCommands(program);
-addMachineCommands(program);
+addHostingCommands(program.commandsGroup("Starting and calling:").helpCommand(true));
+addSimulationCommands(program.commandsGroup("Simulation:"));
+addMachineCommands(program.commandsGroup("Real machines:"));
+addAccessCommands(program.commandsGroup("Who may do what:"));
+addOutreachCommands(program.commandsGroup("Mail and markets:"));
 addMarketCommands(program);
-addAccessCommands(program);
-addOutreachCommands(program);
 
 // A reader such as `head` may leave early.
 process.stdout.on("error", (error) => process.exit(systemCodeOf(error) === "EPIPE" ? 0 : 1));

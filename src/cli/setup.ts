@@ -96,7 +96,7 @@ export async function setUp(options: SetupOptions): Promise<void> {
   );
   await print(
     [
-      `Project    ${project ?? "an empty one in the home. Name yours with --project."}${stale}\nPrincipal  ${secrets.name}, which may use simulations and nothing real\nAPI key    ${secrets.apiKey} (for the SDKs)\nThe secrets are shown only now.`,
+      `Project    ${project ?? "an empty one in the home. Name yours with --project."}${stale}\nPrincipal  ${secrets.name}, which may use simulations and nothing real\nAPI key    ${secrets.apiKey} (COMMANDAGI_API_KEY, for the SDKs)\nCredential ${secrets.credential} (COMMANDAGI_CREDENTIAL, for MCP clients)\nThe secrets are shown only now.`,
       ...clients.map(([, text]) => `── ${text}`),
     ].join("\n\n"),
   );

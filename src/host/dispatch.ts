@@ -20,12 +20,7 @@ export async function dispatch(services: Services, incoming: Incoming, name: str
   let need: Need;
   let recorded: object;
   try {
-    if (!tool)
-      throw unknownName(
-        "tool",
-        name,
-        visibleTools(services, endpoint, caller).map((one) => one.name),
-      );
+    if (!tool) throw noSuchTool(services, incoming, name);
     // A caller who may not use a tool hears that, and not what is wrong with its arguments.
     if (!tool.needsFor || !caller) gate.check(caller, tool.needs);
     // What a stop cannot understand counts as nothing.
@@ -44,6 +39,18 @@ export async function dispatch(services: Services, incoming: Incoming, name: str
   );
   if (caller) services.pages.noteResult(caller, name, result);
   return result;
+}
+
+const OTHER_ENDPOINT = {
+  host: "the API endpoint, which takes an API key (COMMANDAGI_API_KEY)",
+  api: "the host endpoint, which takes a credential (COMMANDAGI_CREDENTIAL)",
+};
+
+function noSuchTool(services: Services, { caller, endpoint }: Incoming, name: string): ArmatureError {
+  if (services.tools.some((tool) => tool.name === name))
+    return new ArmatureError("not_found", `There is no tool ${name} here. It is on ${OTHER_ENDPOINT[endpoint]}.`);
+  const visible = visibleTools(services, endpoint, caller).map((tool) => tool.name);
+  return unknownName("tool", name, visible);
 }
 
 /** Any failure as the caller gets it. One that is no ArmatureError is a fault of the host's, and is logged. */

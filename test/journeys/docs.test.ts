@@ -57,6 +57,11 @@ describe("the docs' examples", () => {
     expect((await agent.call("list_embodiments")).embodiments).toEqual([]);
   });
 
+  it.each(blocks("js"))("$page: the script runs as it is, and closes its world", async ({ code }) => {
+    await run(process.execPath, [site.write("plain.mjs", code)]);
+    expect((await agent.call("list_embodiments")).embodiments).toEqual([]);
+  });
+
   it.each(blocks("ts program"))("$page: the program returns true", async ({ code }) => {
     const world = await agent.launch(/simulation\/\w+/.exec(code)[0], 1);
     expect((await world.call("evaluate_code", { code })).value).toBe(true);
