@@ -138,6 +138,7 @@ describe("a Marlin program", () => {
     ["G1 Z250.001", "forbidden", "machine Z 250.001"],
     ["G3 X20 I10", "forbidden", "machine Y -10"],
     ["G1 X1 F30001", "forbidden", "limit is 30000"],
+    ["G1 X1 F0.000004", "invalid_argument", "feed of 0"],
     ["M220 S101", "forbidden", "raise feeds"],
     ["M104 S261", "forbidden", "hotend to 261 °C"],
     ["M109 R261", "forbidden", "hotend to 261 °C"],

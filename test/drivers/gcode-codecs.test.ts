@@ -143,6 +143,11 @@ describe("Marlin's codec", () => {
 });
 
 describe("the Marlin emulator", () => {
+  it("passes over a letter of G92 that has no number", () => {
+    const { say } = bare<MarlinTruth>(emulateMarlin, onTestFinished);
+    expect(say("G92 X Y5\nM114\n")).toContain("X:0.00 Y:5.00");
+  });
+
   it.for(FRAMES)("takes line %i, %s, and no copy with a flipped bit", ([number, , bytes]) => {
     const { say, truth } = printer();
     say(frame(number - 1, `M110 N${number - 1}`));
@@ -203,6 +208,14 @@ describe("replies", () => {
       expect(heard.slice(-LINES.length)).toEqual(LINES);
     });
     fc.assert(property, { seed: 2, numRuns: 2000 });
+  });
+
+  it("are garbled if a number has too many digits to be finite", () => {
+    const vast = "9".repeat(400);
+    expect(parseReport(REPORT.replace("4", vast))).toBeUndefined();
+    expect(parsePosition(POSITION.replace("127", vast))).toBeUndefined();
+    expect(parseHeaters(`T:${vast} /0.0`)).toBeUndefined();
+    expect(parseResend(`Resend: ${vast}`)).toBeUndefined();
   });
 
   it("keep a bounded part of a line that never ends", () => {

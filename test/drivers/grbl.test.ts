@@ -169,6 +169,11 @@ describe.concurrent("the GRBL driver", () => {
     await expect(bench.connect()).rejects.toThrow("startup line");
   });
 
+  it("will not connect to a board with a top speed of 0", async ({ onTestFinished }) => {
+    const bench = await grblBench(onTestFinished, { settings: { 111: 0 } });
+    await expect(bench.connect()).rejects.toThrow("$111");
+  });
+
   it("reads a board that reports work positions in inches", async ({ onTestFinished }) => {
     const { run, driver } = await (await grblBench(onTestFinished, { settings: { 10: 0, 13: 1 } })).connect();
     await run("G0 X10 Y30 Z5");

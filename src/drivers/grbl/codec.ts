@@ -31,7 +31,7 @@ export function parseReport(line: string): Report | undefined {
 /** The first `count` of a list with commas. Some builds report more axes than three. */
 export function parseNumbers(text: string | undefined, count: number): number[] | undefined {
   const parts = text?.split(",") ?? [];
-  if (parts.length < count || !parts.every((part) => /^-?\d+(\.\d+)?$/.test(part))) return undefined;
+  if (parts.length < count || !parts.every((part) => /^-?\d{1,9}(\.\d{1,9})?$/.test(part))) return undefined;
   return parts.slice(0, count).map(Number);
 }
 

@@ -27,6 +27,7 @@ export async function readSettings(link: GrblLink): Promise<Settings> {
   const build = await link.ask("$I").catch(() => link.ask("$I"));
   const lines = await link.ask("$$");
   const setting = (number: number): number => field(lines, `$${number}=`, "", 1)[0];
+  const rate = (number: number): number => (setting(number) > 0 ? setting(number) : unreadable(`$${number}=`));
   for (const line of await link.ask("$N")) {
     const words = /^\$N\d=(.*)/.exec(line)?.[1].replaceAll(" ", "").toUpperCase();
     if (words === undefined || HARMLESS_STARTUP.test(words)) continue;
@@ -38,8 +39,8 @@ export async function readSettings(link: GrblLink): Promise<Settings> {
   return {
     reportScale: setting(13) ? MM_PER_INCH : 1,
     canHome: setting(22) !== 0,
-    resolution: [100, 101, 102].map((number) => 1 / setting(number) + 0.003),
-    rapidFeed: Math.max(...[110, 111, 112].map(setting)),
+    resolution: [100, 101, 102].map((number) => 1 / rate(number) + 0.003),
+    rapidFeed: Math.max(...[110, 111, 112].map(rate)),
     hasMist: build.some((line) => /^\[OPT:[^,]*M/.test(line)),
   };
 }
@@ -63,8 +64,8 @@ export async function readParser(link: GrblLink, scale: number, signal?: AbortSi
       spindle: word(/^M[345]$/),
       coolant: word(/^M[789]$/),
     },
-    feed: scale * Number(word(/^F\d+\.?\d*$/).slice(1)),
-    speed: Number(word(/^S\d+\.?\d*$/).slice(1)),
+    feed: scale * Number(word(/^F\d{1,9}(\.\d*)?$/).slice(1)),
+    speed: Number(word(/^S\d{1,9}(\.\d*)?$/).slice(1)),
     points: Object.fromEntries(
       POINTS.map((name) => [name, field(offsets, `[${name}:`, "]", 3).map((value) => scale * value)]),
     ),

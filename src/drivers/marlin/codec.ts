@@ -21,20 +21,22 @@ export function isTemperatureOk(line: string): boolean {
 
 /** The number of the line that the firmware asks for. */
 export function parseResend(line: string): number | undefined {
-  const digits = /^(?:Resend|rs)[: ]*N?(\d+)\s*$/i.exec(line)?.[1];
+  const digits = /^(?:Resend|rs)[: ]*N?(\d{1,10})\s*$/i.exec(line)?.[1];
   return digits === undefined ? undefined : Number(digits);
 }
 
 export function parseHeaters(line: string): Heaters | undefined {
   const heaters: Heaters = {};
-  for (const [, letter, celsius, target] of line.matchAll(/(?:^| )([TB]):(-?\d+\.?\d*) ?\/(\d+\.?\d*)(?= |$)/g)) {
+  for (const [, letter, celsius, target] of line.matchAll(
+    /(?:^| )([TB]):(-?\d{1,9}(?:\.\d*)?) ?\/(\d{1,9}(?:\.\d*)?)(?= |$)/g,
+  )) {
     heaters[letter === "T" ? "hotend" : "bed"] = { celsius: Number(celsius), target: Number(target) };
   }
   return Object.keys(heaters).length ? heaters : undefined;
 }
 
 export function parsePosition(line: string): number[] | undefined {
-  return /^X:(-?\d+\.\d+) ?Y:(-?\d+\.\d+) ?Z:(-?\d+\.\d+)/.exec(line)?.slice(1).map(Number);
+  return /^X:(-?\d{1,9}\.\d+) ?Y:(-?\d{1,9}\.\d+) ?Z:(-?\d{1,9}\.\d+)/.exec(line)?.slice(1).map(Number);
 }
 
 /** Whether the firmware has shut itself down. Errors of framing are not among these. */

@@ -73,7 +73,8 @@ export class EmulatedPrinter {
     const [, letter, number, rest = ""] = /^([GMT]) *(\d+)(.*)/s.exec(command) ?? [];
     const code = letter + Number(number);
     const words: Words = {};
-    for (const [, name, digits] of rest.matchAll(/([A-Z]) *([-+]?[\d.]*)/g)) words[name] = Number.parseFloat(digits);
+    for (const [, name, digits] of rest.matchAll(/([A-Z]) *([-+]?\.?\d[\d.]*)?/g))
+      words[name] = digits === undefined ? undefined : Number.parseFloat(digits);
     if (code === "M105") return this.#print(`ok${this.#temperatures()}`);
     if (/^G[01]$/.test(code) || (/^G[23]$/.test(code) && this.hasArcs)) yield* this.#move(code, words);
     else if (code === "G28") yield* this.#home(words);
@@ -115,8 +116,8 @@ export class EmulatedPrinter {
     if (performance.now() < this.#discardingUntil) return;
     const start = [...this.motion.planned, this.extruded];
     const [x, y, z, e] = start.map((value, axis) => {
-      const word = words["XYZE"[axis]] ?? Number.NaN;
-      if (Number.isNaN(word)) return value;
+      const word = words["XYZE"[axis]];
+      if (word === undefined) return value;
       return (axis === 3 ? this.#relative.extruder : this.#relative.axes) ? value + word : word - this.#shift[axis];
     });
     const target = [x, y, z].map((value, axis) =>

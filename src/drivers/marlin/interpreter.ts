@@ -116,7 +116,9 @@ export class MarlinInterpreter implements Interpreter<MarlinStep> {
 
   #move({ code, values }: Command): MarlinStep | undefined {
     const { state, path } = this;
-    if (values.F === 0) throw invalid("A feed of 0 moves nothing. Give F above 0.");
+    // Marlin passes over F0, and would move at whatever feed it had before.
+    if (values.F !== undefined && rounded(values.F, 5) === 0)
+      throw invalid("A feed of 0 moves nothing. Give F above 0.");
     if (values.F !== undefined) state.feed = values.F * this.#scale;
     const feed = state.feed ?? this.#limits.maxFeed;
     path.checkFeed(feed);
