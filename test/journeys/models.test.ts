@@ -117,6 +117,7 @@ describe("a URDF", () => {
     ["xacro in it", armUrdf().replace("<link", "<xacro:property/><link"), /Run xacro/],
     ["a cut end", armUrdf().slice(0, -40), /not well-formed/],
     ["an unknown parent", armUrdf().replace('parent link="upper"', 'parent link="uper"'), /"uper" is not defined/],
+    ["a path of thousands of folders", meshAt(`${"a/".repeat(25_000)}a.stl`), /too long a path/],
     ["a Collada mesh", meshAt("base.dae"), /not an STL or OBJ/],
   ])("with %s is refused by its cause", async (_, text, cause) => {
     expect(await launchRefusal(site.write("broken.urdf", text))).toMatchObject({
@@ -230,10 +231,30 @@ describe("an MJCF", () => {
 
   it.each([
     ["commas.obj", boxObj([3, 3, 3]).replaceAll(".", ","), /commas.obj, line 1.*point for decimals/],
+    ["vast.stl", boxTextStl(CUBE).replace("-0.05", "1e39"), /vast.stl, line 4/],
+    ["polygon.obj", `${boxObj(CUBE)}f${" 1 2 3".repeat(2000)}\n`, /line 21: a face has over 4096 corners/],
     ["pointer.obj", "version 1\nsize 4\n", /Git LFS/],
     ["cut.stl", boxTextStl(CUBE).split("facet normal").slice(0, -2).join("facet normal"), /cut short/],
   ])("refuses %s by its cause", async (name, content, cause) => {
     expect((await launchRefusal(withMesh(name, content))).message).toMatch(cause);
+  });
+
+  it.each([
+    ["nan", '<body name="b" pos="0 nan 0"><geom size="1"/></body>', /body "b" has NaN in its pos/],
+    ["an overflow", '<site name="s" pos="1e308 0 0"/>', /site "s" has 1e\+308 in its pos/],
+  ])("refuses %s, which MuJoCo would load", async (_, bodies, cause) => {
+    expect((await launchRefusal(site.write("odd.xml", scene("", bodies)))).message).toMatch(cause);
+  });
+
+  it("refuses a servo of infinite gain", async () => {
+    const body = '<worldbody><body><joint name="j"/><geom size="1"/></body></worldbody>';
+    const text = `<mujoco>${body}<actuator><position name="a" joint="j" kp="inf"/></actuator></mujoco>`;
+    expect((await launchRefusal(site.write("odd.xml", text))).message).toMatch(/actuator "a" has Infinity/);
+  });
+
+  it("takes a comment's mark inside CDATA for text", async () => {
+    const text = scene("<![CDATA[ <!-- ]]>", '<body name="b"><geom size="1"/></body><!-- -->');
+    expect((await agent.launch(site.write("cdata.xml", text))).launched.objects).toHaveLength(1);
   });
 
   it("draws every object of an OBJ", async () => {

@@ -1,6 +1,7 @@
 import { ArmatureError, messageOf } from "../../core/errors.ts";
 import { type MjModel, mujoco } from "../engine.ts";
 import type { Composition } from "./compose.ts";
+import { unusableNumberIn } from "./numbers.ts";
 import { writeXml } from "./xml.ts";
 
 const ROOT_FILE = "world.xml";
@@ -21,6 +22,17 @@ export function writeDocuments({ root, files }: Composition): Documents {
 
 /** The caller deletes the model. */
 export function compileModel(composition: Composition): MjModel {
+  const model = load(composition);
+  const problem = unusableNumberIn(model);
+  if (!problem) return model;
+  model.delete();
+  throw new ArmatureError(
+    "invalid_argument",
+    `${problem}. Correct it: look for nan, inf, or a size or scale far out of range.`,
+  );
+}
+
+function load(composition: Composition): MjModel {
   const { texts, origins } = writeDocuments(composition);
   // The engine's own file system, in its memory. An MjVFS would do too, but is filled a byte at a time.
   const { assets, sources, digests } = composition.files;

@@ -8,6 +8,9 @@ import { fileIn, inProject, outsideProject, type Project, projectPath, realPathI
 import { readableAsset } from "./meshes.ts";
 import { parseXml, type XmlNode } from "./xml.ts";
 
+/** In characters, as on Linux. */
+const LONGEST_PATH = 4096;
+
 /**
  * The only way from a model to the disk. MuJoCo sees none of the real file system: it gets copies of what was
  * read here, under new names.
@@ -37,6 +40,8 @@ export class ModelFiles {
   /** The first of `candidates` that is a file in the project. `what` and `written` go into the error if none is. */
   find(what: string, written: string, candidates: string[]): string {
     const paths = [...new Set(candidates.map((path) => resolve(this.project.root, path.replaceAll("\\", "/"))))];
+    if (paths.some((path) => path.length > LONGEST_PATH))
+      throw new ArmatureError("invalid_argument", `${what} ${quoted(written)} has too long a path. Correct it.`);
     const tried = paths.filter((path) => inProject(this.project, path));
     for (const path of tried.length ? tried : paths) {
       const found = fileIn(this.project, tried.length ? path : written);

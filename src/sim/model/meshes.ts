@@ -6,6 +6,8 @@ const HEADER_BYTES = 84;
 const FACE_BYTES = 50;
 /** MuJoCo's limit. It has none for an OBJ. */
 const MOST_STL_FACES = 200_000;
+/** MuJoCo's time to cut a face into triangles grows with the square of this. */
+const MOST_CORNERS = 4096;
 const NUMBER = String.raw`[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?`;
 const OBJ_PART = /^[ \t]*(o|g|usemtl)(\s|$)/;
 const OBJ_VERTEX = /^[ \t]*v[ \t]/;
@@ -38,11 +40,22 @@ function badVertex(name: string, line: number): ArmatureError {
   );
 }
 
+function cornersIn(line: string): number {
+  const [kind, ...corners] = line.trim().split(/\s+/);
+  return kind === "f" ? corners.length : 0;
+}
+
 /** MuJoCo reads a number up to the first character that it does not know, and skips a line that starts with one. */
 function checkedObj(file: Buffer, name: string): Uint8Array {
   const lines = decodeText(file).split(/\r\n?|\n/);
   const bad = lines.findIndex((line) => OBJ_VERTEX.test(line) && !WHOLE_OBJ_VERTEX.test(line));
   if (bad >= 0) throw badVertex(name, bad + 1);
+  const vast = lines.findIndex((line) => line.length > 2 * MOST_CORNERS && cornersIn(line) > MOST_CORNERS);
+  if (vast >= 0)
+    throw new ArmatureError(
+      "limit",
+      `${name}, line ${vast + 1}: a face has over ${MOST_CORNERS} corners. Export the mesh as triangles.`,
+    );
   if (!lines.some((line) => OBJ_VERTEX.test(line))) throw notWhole(name, "OBJ");
   // Of several objects or groups, it would keep the faces of only the first.
   return new TextEncoder().encode(lines.filter((line) => !OBJ_PART.test(line)).join("\n"));
@@ -59,7 +72,7 @@ function binaryStl(file: Buffer, name: string): Buffer {
   if (!/\bendsolid\b/i.test(text)) throw notWhole(name, "STL");
   const values: number[] = [];
   for (const match of text.matchAll(/(?<!solid[ \t]+)\bvertex\s+(\S+)\s+(\S+)\s+(\S+)/gi)) {
-    const corner = match.slice(1).map(Number);
+    const corner = match.slice(1).map((word) => Math.fround(Number(word)));
     if (!corner.every(Number.isFinite)) throw badVertex(name, text.slice(0, match.index).split("\n").length);
     values.push(...corner);
   }

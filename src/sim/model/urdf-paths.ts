@@ -6,7 +6,7 @@ import { inProject, type Project } from "../../project/project.ts";
 import { childNamed, type XmlNode } from "./xml.ts";
 
 /** The second form is what xacro makes of `$(find NAME)`: a path on the computer where it ran. */
-const IN_PACKAGE = /^(?:(?:package|model):\/\/|(?:file:\/\/)?\/.*\/share\/)([^/]+)\/(.*)$/;
+const IN_PACKAGE = /^(?:(?:package|model):\/\/|(?:file:\/\/)?\/.*\/share\/)([^/]+)\/(.*)$/s;
 const MOST_FOLDERS_SEARCHED = 5000;
 
 /** Where a URDF's meshes may be, with no ROS to ask. */

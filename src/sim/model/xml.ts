@@ -73,9 +73,14 @@ export function parseXml(text: string, name: string, roots: string[]): XmlNode {
   return toNode(root, name, 0);
 }
 
-/** MuJoCo and ROS take `--` in a comment and anything before the declaration, and many models rely on it. */
+/**
+ * MuJoCo and ROS take `--` in a comment and anything before the declaration, and many models rely on it.
+ * CDATA goes too: no text is read, and a comment's mark inside it starts none.
+ */
 function withoutComments(text: string): string {
-  return text.replace(/<!--[\s\S]*?(-->|$)|<\?xml[\s\S]*?(\?>|$)/g, (comment) => comment.replace(/[^\n]+/g, ""));
+  return text.replace(/<!--[\s\S]*?(-->|$)|<\?xml[\s\S]*?(\?>|$)|<!\[CDATA\[[\s\S]*?(\]\]>|$)/g, (comment) =>
+    comment.replace(/[^\n]+/g, ""),
+  );
 }
 
 function toNode(source: Element, name: string, depth: number): XmlNode {
