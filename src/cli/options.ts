@@ -38,7 +38,7 @@ export function numbersIn(text: string): number[] {
     .replace(/[[\]()]/g, " ")
     .trim()
     .split(/\s*(?:\.\.|[,:;\s])\s*/);
-  return words.map((word) => (/^[-+]?(\d+\.?\d*|\.\d+)$/.test(word) ? Number(word) : Number.NaN));
+  return words.map((word) => (/^[-+]?(\d{1,15}(\.\d*)?|\.\d+)$/.test(word) ? Number(word) : Number.NaN));
 }
 
 export function boxFrom(text: string): { min: Vec3; max: Vec3 } {

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { afterAll, expect, it } from "vitest";
 import { parseLine } from "../../src/cli/completion.ts";
+import { addRange } from "../../src/cli/options.ts";
 import { Site } from "../support/host.ts";
 import { Terminal } from "../support/terminal.ts";
 
@@ -39,6 +40,10 @@ it("completes tools, arguments and values on a terminal, and calls them", async 
 it("prints the help with no terminal, and refuses a command that it does not know", async () => {
   expect((await site.cli([])).stderr).toContain("Usage");
   expect(await site.cli(["hots"])).toMatchObject({ status: 1, stderr: expect.stringContaining("unknown command") });
+});
+
+it("refuses a bound with too many digits to be finite", () => {
+  expect(() => addRange(`elbow=0:${"9".repeat(400)}`)).toThrow("LOW:HIGH");
 });
 
 it("reads values as JSON, but for those of text", () => {

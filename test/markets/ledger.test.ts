@@ -120,3 +120,8 @@ describe("a price file", () => {
     expect(() => parsePrices(text)).toThrow(message);
   });
 });
+
+test("a price file of many columns and many rows is read by its known columns", () => {
+  const books = parsePrices(`symbol${",".repeat(30_000)}price\n${"A/B\n".repeat(1000)}A/B${",".repeat(30_000)}2`);
+  expect(books.get("A/B").bids).toEqual([{ price: "2" }]);
+});

@@ -69,6 +69,7 @@ export function parsePrices(text: string): Map<string, Book> {
   const lines = text.split(/\r\n?|\n/);
   const { at, separator, names } = headerOf(lines);
   const dated = names.some((name) => /time|date/.test(name));
+  const columns = [...names.entries()].filter(([, name]) => COLUMNS.includes(name));
   const books = new Map<string, Book>();
   for (const [index, line] of lines.entries()) {
     const cells = cellsOf(line, separator);
@@ -76,7 +77,7 @@ export function parsePrices(text: string): Map<string, Book> {
     try {
       if (cells.slice(names.length).some(Boolean))
         throw new Error("it has more cells than the header. Write numbers as in 1234.5");
-      const row: Row = Object.fromEntries(names.map((name, column) => [name, cells[column] ?? ""]));
+      const row: Row = Object.fromEntries(columns.map(([column, name]) => [name, cells[column] ?? ""]));
       const symbol = row.symbol?.toUpperCase() ?? "";
       if (!SYMBOL.test(symbol)) throw new Error(`${quoted(symbol)} is no symbol. Give BASE/QUOTE, such as BTC/USDT`);
       if (dated && books.has(symbol)) throw new Error(`it is a history of ${symbol}. Keep only the prices of now`);
