@@ -80,7 +80,7 @@ export interface GrantOptions extends Common {
   joint?: GrantLimits["joints"];
 }
 
-function expiryOf(duration: string | undefined): string | null {
+export function expiryOf(duration: string | undefined): string | null {
   if (duration === undefined) return null;
   const [, count, unit] = /^(\d{1,5}(?:\.\d+)?) ?([smhd])$/.exec(duration.trim().toLowerCase()) ?? [];
   if (!(Number(count) > 0))
