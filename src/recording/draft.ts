@@ -1,5 +1,6 @@
 import { createWriteStream, type WriteStream } from "node:fs";
 import { finished } from "node:stream/promises";
+import { crc32 } from "node:zlib";
 import { McapRecordBuilder } from "@mcap/core";
 import { PRIVATE_FILE } from "../store/home.ts";
 import { DRAFT_TOPICS, type Entry, FORMAT, METADATA, type Place, stampOf, timestampOf } from "./format.ts";
@@ -15,6 +16,9 @@ export class Draft {
   readonly place: Place;
   readonly #file: WriteStream;
   readonly #records = new McapRecordBuilder();
+  /** Each flush makes these a chunk, whose checksum tells a reader where damage starts. */
+  readonly #chunk = new McapRecordBuilder();
+  #chunkStart?: bigint;
   #timer?: NodeJS.Timeout;
 
   constructor(place: Place) {
@@ -30,7 +34,7 @@ export class Draft {
     const metadata = new Map(Object.entries({ format: FORMAT, about: JSON.stringify(place.about) }));
     records.writeMetadata({ name: METADATA, metadata });
     for (const [id, topic] of Object.values(DRAFT_TOPICS).entries())
-      records.writeChannel({ id, schemaId: 0, topic, messageEncoding: "json", metadata: new Map() });
+      this.#chunk.writeChannel({ id, schemaId: 0, topic, messageEncoding: "json", metadata: new Map() });
     this.#flush();
   }
 
@@ -52,7 +56,8 @@ export class Draft {
     const data = Buffer.from(JSON.stringify({ timestamp: timestampOf(logTime), ...message }));
     if (!this.#admits(data.length)) return;
     place.stamp = logTime;
-    this.#records.writeMessage({
+    this.#chunkStart ??= logTime;
+    this.#chunk.writeMessage({
       channelId: CHANNELS.indexOf(topic),
       sequence: 0,
       logTime,
@@ -78,15 +83,30 @@ export class Draft {
 
   #admits(bytes: number): boolean {
     const { place } = this;
-    if (place.written + this.#records.length + bytes > place.allowance / 2)
+    if (place.written + this.#records.length + this.#chunk.length + bytes > place.allowance / 2)
       place.problem ??= `It used up its room of ${place.allowance} bytes (limits.recordingBytes).`;
     this.#timer ??= setTimeout(() => this.#flush(), FLUSH_AFTER);
     return !place.problem;
   }
 
+  #seal(): void {
+    const records = this.#chunk.buffer;
+    this.#records.writeChunk({
+      messageStartTime: this.#chunkStart ?? 0n,
+      messageEndTime: this.place.stamp,
+      uncompressedSize: BigInt(records.length),
+      uncompressedCrc: crc32(records),
+      compression: "",
+      records,
+    });
+    this.#chunk.reset();
+    this.#chunkStart = undefined;
+  }
+
   #flush(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
+    if (this.#chunk.length) this.#seal();
     if (!this.#records.length) return;
     this.place.written += this.#records.length;
     this.#file.write(this.#records.buffer.slice());

@@ -1,6 +1,8 @@
 import { createReadStream } from "node:fs";
 import { McapStreamReader, type TypedMcapRecord } from "@mcap/core";
+import { z } from "zod";
 import { ArmatureError, messageOf, quoted, systemCodeOf } from "../../core/errors.ts";
+import { parseJson, validate } from "../../core/parse.ts";
 import { type About, FORMAT, METADATA } from "../format.ts";
 
 export interface Message {
@@ -13,9 +15,20 @@ export function parsed<Value>({ data }: { data: Uint8Array }): Value {
   return JSON.parse(new TextDecoder().decode(data));
 }
 
+/** MCAP gives metadata no checksum. */
+const about = z.object({
+  kind: z.enum(["sim", "real"]),
+  subject: z.string(),
+  engine: z.string(),
+  startedAt: z.int().min(0),
+  picturesPerSecond: z.number().min(0),
+  camera: z.string().optional(),
+});
+
 export function aboutOf(metadata: Map<string, string>, file: string): About {
   const format = metadata.get("format") ?? "";
-  if (format === FORMAT) return JSON.parse(metadata.get("about") ?? "");
+  const what = `The heading of ${file}`;
+  if (format === FORMAT) return validate(about, parseJson(metadata.get("about") ?? "", what, 1), what);
   throw new ArmatureError("invalid_argument", `${file} has format ${quoted(format)}. Use the Armature that made it.`);
 }
 
@@ -50,7 +63,11 @@ export class Reel {
     try {
       for await (const bytes of createReadStream(this.#file)) {
         reader.append(bytes);
-        for (let record = reader.nextRecord(); record; record = reader.nextRecord()) yield record;
+        for (let record = reader.nextRecord(); record; record = reader.nextRecord()) {
+          // To pass over it would leave a gap in the run.
+          if (record.type === "Unknown") throw new Error("a record is of no known kind");
+          yield record;
+        }
       }
     } catch (error) {
       if (systemCodeOf(error))
