@@ -1,7 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { ArmatureError, quoted } from "../core/errors.ts";
-import { validate } from "../core/parse.ts";
-import { identifier } from "../core/shapes.ts";
+import { checkName } from "../core/parse.ts";
 import type { Home } from "../store/home.ts";
 import { Store } from "../store/store.ts";
 import { allGrants, checkTerms, type Grant, insertGrant, STANDING_TERMS, type Terms } from "./grants.ts";
@@ -40,7 +39,7 @@ export class Owner {
   }
 
   async addPrincipal(name: string): Promise<NamedSecrets> {
-    validate(identifier, name, `The name ${quoted(name)}`);
+    checkName(name);
     return this.#addPrincipal(name, STANDING_TERMS);
   }
 

@@ -1,3 +1,4 @@
+import { type Limits, overLimit } from "../core/limits.ts";
 import type { Store } from "../store/store.ts";
 
 /** A room, an AgentChat channel, or a conversation with the owner. The prefix keeps them apart. */
@@ -31,4 +32,10 @@ export function insertMessage<Body>(store: Store, posting: Posting<Body>, at: nu
   store.run(sql, place, sender, recipient, JSON.stringify(body), at);
   const { id } = store.get("SELECT last_insert_rowid() AS id") as { id: number };
   return { ...posting, id, at };
+}
+
+export function checkLength(content: string, { chatMessageBytes }: Limits): void {
+  const bytes = Buffer.byteLength(content);
+  if (bytes > chatMessageBytes)
+    throw overLimit("chatMessageBytes", chatMessageBytes, `The message has ${bytes} bytes`, "Send it in parts");
 }

@@ -17,7 +17,7 @@ interface CallOptions {
 
 /** The API endpoint if there is a key and it has the tool. Otherwise the host endpoint, with any credential. */
 export async function connectionFor(name: string, input: object, home: string | undefined): Promise<Connection> {
-  const { apiKey, credential, baseUrl } = givenEnvironment();
+  const { apiKey, credential, baseUrl, room } = givenEnvironment();
   const isMissingFrom = async (endpoint: Endpoint): Promise<boolean> => {
     const named = (await import("../host/tools.ts")).TOOLS.filter((tool) => tool.name === name);
     // Each endpoint has a send_message of its own, and the arguments tell which is meant.
@@ -39,9 +39,7 @@ export async function connectionFor(name: string, input: object, home: string | 
       "wrong_state",
       `No host is running on ${homePath(home)}. Start one with \`armature host\`.`,
     );
-  return viaApi
-    ? { url: host.apiUrl, secret: apiKey }
-    : { url: host.hostUrl, secret: credential, room: process.env.AGENT_CHAT_ROOM?.trim() };
+  return viaApi ? { url: host.apiUrl, secret: apiKey } : { url: host.hostUrl, secret: credential, room };
 }
 
 /** The result or the error goes to standard output as JSON. */

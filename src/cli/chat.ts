@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { userInfo } from "node:os";
 import { clearLine, createInterface, cursorTo } from "node:readline";
-import { Owner } from "../access/owner.ts";
 import type { Page } from "../chat/rooms/log.ts";
 import { type Agent, EVERYONE, type Message } from "../chat/rooms/shapes.ts";
 import { ArmatureError, listed, messageOf } from "../core/errors.ts";
@@ -10,8 +9,9 @@ import { printable } from "../core/text.ts";
 import { callTool } from "../sdk/call.ts";
 import { Home, PRIVATE_FILE } from "../store/home.ts";
 import { ensureHost } from "./autostart.ts";
-import { givenCredential, readCredential } from "./credential.ts";
+import { givenCredential, givenEnvironment, readCredential } from "./credential.ts";
 import type { Common } from "./options.ts";
+import { asOwner } from "./owner.ts";
 import { print, say } from "./terminal.ts";
 
 const OWN_PRINCIPAL = "owner-chat";
@@ -29,7 +29,7 @@ export async function runChat(given: string | undefined, options: ChatOptions): 
   const home = new Home(options.home);
   const secret = givenCredential(options.credentialFile) ?? (await ownCredential(home));
   const { hostUrl: url } = await ensureHost(home);
-  const room = given || process.env.AGENT_CHAT_ROOM?.trim() || "default";
+  const room = given || givenEnvironment().room || "default";
   const agent_name = options.name ?? userInfo().username;
   const call = <Result>(tool: string, input: object, signal?: AbortSignal): Promise<Result> =>
     callTool({ url, secret }, tool, { room, ...input }, signal) as Promise<Result>;
@@ -110,13 +110,10 @@ function lineOf({ timestamp, from_agent, to_agent, priority, content }: Message)
 /** A person with no credential at hand gets a principal like any other, once. */
 async function ownCredential(home: Home): Promise<string> {
   const file = home.file("chat.credential");
-  const owner = await Owner.open(home);
-  try {
+  await asOwner({ home: home.path }, async (owner) => {
     if (!owner.store.get("SELECT 1 FROM principals WHERE name = ?", OWN_PRINCIPAL))
       await writeAtomically(file, `${(await owner.addPrincipal(OWN_PRINCIPAL)).credential}\n`, PRIVATE_FILE);
-  } finally {
-    owner.close();
-  }
+  });
   if (existsSync(file)) return readCredential(file);
   throw new ArmatureError(
     "unauthenticated",

@@ -3,9 +3,14 @@ import { ArmatureError } from "../core/errors.ts";
 import { decodeText } from "../core/parse.ts";
 
 /** A variable that is blank counts as not set. */
-export function givenEnvironment(): { apiKey?: string; credential?: string; baseUrl?: string } {
-  const read = (name: string): string | undefined => process.env[`COMMANDAGI_${name}`]?.trim() || undefined;
-  return { apiKey: read("API_KEY"), credential: read("CREDENTIAL"), baseUrl: read("BASE_URL") };
+export function givenEnvironment(): { apiKey?: string; credential?: string; baseUrl?: string; room?: string } {
+  const read = (name: string): string | undefined => process.env[name]?.trim() || undefined;
+  return {
+    apiKey: read("COMMANDAGI_API_KEY"),
+    credential: read("COMMANDAGI_CREDENTIAL"),
+    baseUrl: read("COMMANDAGI_BASE_URL"),
+    room: read("AGENT_CHAT_ROOM"),
+  };
 }
 
 export function givenCredential(file: string | undefined): string | undefined {

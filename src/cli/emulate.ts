@@ -9,6 +9,7 @@ import { type Bench, type BenchSetup, openBench } from "../emulation/bench.ts";
 import { stageFor, withoutLooseObjects } from "../emulation/stage.ts";
 import { openWorldBench } from "../emulation/world-bench.ts";
 import type { Common } from "./options.ts";
+import { untilAskedToEnd } from "./terminal.ts";
 import { projectFor, readCalibrationFile, readProfile } from "./unit/files.ts";
 
 const USUAL_BAUD = { arm: 1_000_000, machine: 115_200 };
@@ -60,7 +61,7 @@ export async function runEmulate(device: string, options: EmulateOptions): Promi
   const ended = new Promise<Error | undefined>((resolve) => {
     end = resolve;
   });
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => end());
+  void untilAskedToEnd().then(() => end());
 
   const worldBench = stage && (await openWorldBench(setup, stage, end));
   const bench = worldBench ?? (await openBench(setup));

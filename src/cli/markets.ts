@@ -1,9 +1,8 @@
 import { resolve } from "node:path";
 import { accountNamed, removeAccount, saveAccount } from "../access/accounts.ts";
-import { ArmatureError, listed, quoted } from "../core/errors.ts";
+import { ArmatureError, invalid, listed, quoted } from "../core/errors.ts";
 import { DEFAULT_LIMITS } from "../core/limits.ts";
-import { validate } from "../core/parse.ts";
-import { identifier } from "../core/shapes.ts";
+import { checkName } from "../core/parse.ts";
 import { printable } from "../core/text.ts";
 import { isLoopback } from "../host/admission.ts";
 import { plain } from "../markets/exact.ts";
@@ -28,8 +27,6 @@ import { askSecret, confirm, print, printJson, printTable } from "./terminal.ts"
 type VenueOptions = Common & { paper?: boolean } & Partial<
     Record<"exchange" | "url" | "keyEnv" | "secretEnv" | "prices" | "balance", string>
   >;
-
-const invalid = (message: string): ArmatureError => new ArmatureError("invalid_argument", message);
 
 /** What was given is never repeated, since it may hold a key. */
 function originOf(given: string): string {
@@ -99,7 +96,7 @@ function leftBehind(store: Store, venue: Venue): string {
 }
 
 export function addVenue(given: string, options: VenueOptions): Promise<void> {
-  const name = validate(identifier, given, `The name ${quoted(given)}`);
+  const name = checkName(given);
   if (name.toLowerCase() === PAPER.name) throw invalid("paper is built in, and is always paper. Choose another name.");
   return asOwner(options, async ({ store, journal }) => {
     const venue = { name, ...(await settingsIn(options)) };

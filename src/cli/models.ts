@@ -1,7 +1,6 @@
 import { listPrincipals, principalNamed } from "../access/principals.ts";
-import { ArmatureError, quoted, unknownName } from "../core/errors.ts";
-import { validate } from "../core/parse.ts";
-import { identifier } from "../core/shapes.ts";
+import { invalid, quoted, unknownName } from "../core/errors.ts";
+import { checkName } from "../core/parse.ts";
 import { printable } from "../core/text.ts";
 import { isLoopback } from "../host/admission.ts";
 import { creditsOf } from "../threads/budgets.ts";
@@ -13,8 +12,6 @@ import { askSecret, confirm, print, printJson, printTable } from "./terminal.ts"
 const USUAL_URL = { anthropic: "https://api.anthropic.com/v1", "openai-compatible": undefined };
 
 type ModelOptions = Common & Pick<Model, "provider" | "pictures"> & Partial<Model> & { keyEnv?: string };
-
-const invalid = (message: string): ArmatureError => new ArmatureError("invalid_argument", message);
 
 /** What was given is never repeated, since it may hold a key. */
 function addressOf(given = ""): URL {
@@ -30,7 +27,7 @@ function keyIn(variable: string): string {
 }
 
 export async function addModel(given: string, options: ModelOptions): Promise<void> {
-  const name = validate(identifier, given, `The name ${quoted(given)}`);
+  const name = checkName(given);
   const { provider, id = name, pictures, keyEnv } = options;
   const address = addressOf(options.url ?? USUAL_URL[provider]);
   const local = isLoopback(address.host);

@@ -15,14 +15,7 @@ export function wholeNumber(least: number, most: number): (text: string) => numb
 }
 
 export function wordList(text: string): string[] {
-  return [
-    ...new Set(
-      text
-        .toLowerCase()
-        .split(/[\s,]+/)
-        .filter(Boolean),
-    ),
-  ];
+  return addNames(text.toLowerCase());
 }
 
 export function numberFrom(least: number, most: number): (text: string) => number {

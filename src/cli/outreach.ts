@@ -1,8 +1,7 @@
 import { accountNamed, accountsOf, removeAccount, saveAccount, secretsOf } from "../access/accounts.ts";
-import { ArmatureError, messageOf, quoted } from "../core/errors.ts";
+import { invalid, messageOf } from "../core/errors.ts";
 import { DEFAULT_LIMITS } from "../core/limits.ts";
-import { validate } from "../core/parse.ts";
-import { identifier } from "../core/shapes.ts";
+import { checkName } from "../core/parse.ts";
 import { printable } from "../core/text.ts";
 import { isLoopback } from "../host/admission.ts";
 import type { MailSettings, Server } from "../outreach/account.ts";
@@ -17,8 +16,6 @@ const PORTS = { smtp: { tls: 465, starttls: 587 }, imap: { tls: 993, starttls: 1
 const { mailSeconds } = DEFAULT_LIMITS;
 
 type AccountOptions = Common & { from: string; smtp: string; imap: string; user?: string; passwordEnv?: string };
-
-const invalid = (message: string): ArmatureError => new ArmatureError("invalid_argument", message);
 
 /** What was given is never repeated, since it may hold a password. */
 export function serverOf(protocol: keyof typeof PORTS, given: string): Server {
@@ -39,7 +36,7 @@ function serverText({ host, port, security }: Server): string {
 }
 
 export async function addAccount(given: string, options: AccountOptions): Promise<void> {
-  const name = validate(identifier, given, `The name ${quoted(given)}`);
+  const name = checkName(given);
   const { address, name: senderName } = parseAddress(options.from);
   const { user = address, passwordEnv } = options;
   const [smtp, imap] = [serverOf("smtp", options.smtp), serverOf("imap", options.imap)];

@@ -4,8 +4,7 @@ import { text } from "node:stream/consumers";
 import { WebSocket } from "ws";
 import { sha256 } from "../access/journal.ts";
 import { ArmatureError, messageOf, quoted, unknownName } from "../core/errors.ts";
-import { validate } from "../core/parse.ts";
-import { identifier } from "../core/shapes.ts";
+import { checkName } from "../core/parse.ts";
 import { isLoopback } from "../host/admission.ts";
 import { guestName, hubsOf, pairedHosts } from "../hosts/pairings.ts";
 import { JOIN_PATH } from "../hosts/tunnel.ts";
@@ -130,7 +129,7 @@ function showPairings(options: Common): Promise<void> {
 
 export function pair(name: string | undefined, options: Common & { to?: string }): Promise<void> {
   if (name === undefined && options.to === undefined) return showPairings(options);
-  const checked = validate(identifier, name ?? "hub", `The name ${quoted(name ?? "")}`);
+  const checked = checkName(name ?? "hub");
   return options.to === undefined ? issueCode(checked, options) : dialOut(checked, options.to, options);
 }
 

@@ -22,7 +22,7 @@ import {
   MEMORY_KEY,
 } from "../core/protocol.ts";
 import { Home } from "../store/home.ts";
-import { givenCredential } from "./credential.ts";
+import { givenCredential, givenEnvironment } from "./credential.ts";
 import type { Common } from "./options.ts";
 import { causeOf, Upstream } from "./upstream.ts";
 
@@ -53,7 +53,7 @@ export async function runRelay({ home: given, credentialFile, tools: groups }: R
   const upstream = new Upstream(home, credential);
   upstream.client().catch((error) => console.error(messageOf(causeOf(error))));
 
-  const memory: ClientMemory = { worlds: [], client: randomUUID(), room: process.env.AGENT_CHAT_ROOM?.trim() };
+  const memory: ClientMemory = { worlds: [], client: randomUUID(), room: givenEnvironment().room };
   // Room for a request over the host's limit, so that the host can say so.
   const transport = new StdioServerTransport(process.stdin, process.stdout, {
     maxBufferSize: 4 * home.readConfig().limits.requestBytes,

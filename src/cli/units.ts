@@ -1,11 +1,10 @@
 // The register of real machines: what is in it, and each way that it changes.
-import { cpSync, existsSync, rmSync } from "node:fs";
+import { cpSync, existsSync } from "node:fs";
 import type { Owner } from "../access/owner.ts";
 import { allUnits, findUnit, type Unit, type UnitCamera, unitNamed } from "../control/units.ts";
-import { ArmatureError, quoted } from "../core/errors.ts";
+import { ArmatureError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
-import { validate } from "../core/parse.ts";
-import { identifier } from "../core/shapes.ts";
+import { checkName } from "../core/parse.ts";
 import type { Calibration } from "../drivers/contracts.ts";
 import type { DeviceProfile } from "../drivers/profile.ts";
 import type { WorldDefinition } from "../sim/definition.ts";
@@ -16,7 +15,7 @@ import type { Common } from "./options.ts";
 import { asOwner } from "./owner.ts";
 import { print, printJson, printTable } from "./terminal.ts";
 import { samePort } from "./unit/ports.ts";
-import { folderOf, pinTwin, twinFor } from "./unit/twin.ts";
+import { folderOf, pinTwin, removeFolder, twinFor } from "./unit/twin.ts";
 
 export function readUnits(options: Common): Promise<Unit[]> {
   return asOwner(options, async ({ store }) => allUnits(store));
@@ -47,20 +46,12 @@ export function voidsGrants(name: string): string {
   return `This changes ${name}, and so voids its grants.`;
 }
 
-export function checkUnitName(name: string): void {
-  validate(identifier, name, `The name ${quoted(name)}`);
-}
-
 /** Takes the unit of that name away, with its grants. Inside Store.write. Returns the folder that it had. */
 function forget({ store }: Owner, name: string): string | undefined {
   const record = store.get<{ record: string }>("SELECT record FROM units WHERE name = ?", name)?.record;
   store.run("DELETE FROM units WHERE name = ?", name);
   store.run("DELETE FROM grants WHERE target = ? COLLATE NOCASE", `unit:${name}`);
   return record && JSON.parse(record).id;
-}
-
-export function removeFolder(home: Home, id: string | undefined): void {
-  if (id) rmSync(folderOf(home, id), { recursive: true, force: true });
 }
 
 /** Registers a unit, or changes one, which voids its grants. `check` runs in the same transaction. */
@@ -158,7 +149,7 @@ export async function registerEmulated(
   sources: Sources,
 ): Promise<() => Promise<void>> {
   const { name, profile } = emulated;
-  checkUnitName(name);
+  checkName(name);
   const home = new Home(options.home);
   const unit: Unit = { ...emulated, id: newId("unit"), twin: twinFor(profile, world), emulatorPid: process.pid };
   const madeOfFiles =

@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { ArmatureError, messageOf, systemCodeOf } from "../core/errors.ts";
+import { Turns } from "../core/turns.ts";
 
 /** In milliseconds. */
 const LONGEST_WAIT = 10_000;
@@ -37,20 +38,14 @@ async function download(url: URL): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-/** The last capture that was asked of each device. */
-const captures = new Map<string, Promise<unknown>>();
+/** By device. */
+const captures = new Map<string, Turns>();
 
 /** A webcam takes one reader at a time, and a recording's pictures must not fail a program's. */
 function captureInTurn(device: string): Promise<Buffer> {
-  const picture = (captures.get(device) ?? Promise.resolve()).then(() => capture(device));
-  captures.set(
-    device,
-    picture.then(
-      () => {},
-      () => {},
-    ),
-  );
-  return picture;
+  const turns = captures.get(device) ?? new Turns();
+  captures.set(device, turns);
+  return turns.take(() => capture(device));
 }
 
 async function capture(device: string): Promise<Buffer> {

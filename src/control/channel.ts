@@ -5,6 +5,7 @@ import { monotonic } from "../core/clock.ts";
 import { ArmatureError, type ErrorBody, messageOf } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { Vec3 } from "../core/shapes.ts";
+import { Turns } from "../core/turns.ts";
 import { Events } from "./events.ts";
 import { after, type State } from "./lifecycle.ts";
 import { governing } from "./limits.ts";
@@ -79,7 +80,7 @@ export class Channel {
   #epoch = new AbortController();
   #stoppedAt = -Infinity;
   #lastFault?: string;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
   #waiting = 0;
   #lease = { seconds: 0, endsAt: 0 };
   /** The grants that the lease, and what is now moving, run under. */
@@ -99,9 +100,7 @@ export class Channel {
   }
 
   get expiresAt(): string | undefined {
-    return this.#state === "armed" || this.#state === "running"
-      ? new Date(this.#lease.endsAt).toISOString()
-      : undefined;
+    return this.#isLive ? new Date(this.#lease.endsAt).toISOString() : undefined;
   }
 
   get run(): Run | undefined {
@@ -127,7 +126,7 @@ export class Channel {
       this.#lease = { seconds, endsAt: Date.now() + 1000 * seconds };
       this.#become(after(this.#state, "arm"));
     };
-    if (this.#state === "armed" || this.#state === "running") return lease();
+    if (this.#isLive) return lease();
     await this.#inTurn(order, async () => {
       await this.machine.arm(order, maxSpeed);
       // The stop may have overtaken the arming on its way to the machine.
@@ -232,7 +231,7 @@ export class Channel {
   stopped(cause: ArmatureError): void {
     // A loss is noticed in several places, and told once.
     if (this.#state === "disconnected" && cause.message === this.#lastFault) return;
-    if (cause.code === "device_fault" || this.#state === "armed" || this.#state === "running") this.#end(cause);
+    if (cause.code === "device_fault" || this.#isLive) this.#end(cause);
   }
 
   async close(cause: ArmatureError): Promise<void> {
@@ -240,7 +239,7 @@ export class Channel {
     const stopped = this.stop(cause);
     this.#become(after(this.#state, "close"));
     // An arming that is under way would otherwise connect again behind the closing.
-    await Promise.all([stopped, this.#queue]);
+    await Promise.all([stopped, this.#turns.drain()]);
     await this.machine.close();
   }
 
@@ -258,6 +257,10 @@ export class Channel {
     else if (this.#state === "running") this.#renew();
     else if (this.#state === "armed" && Date.now() > this.#lease.endsAt)
       void this.stop(stoppedBy(`The end of its lease, after ${this.#lease.seconds} s idle,`));
+  }
+
+  get #isLive(): boolean {
+    return this.#state === "armed" || this.#state === "running";
   }
 
   #send(command: UnitCommand, order: Order, onStart: () => void): Promise<object> {
@@ -283,7 +286,7 @@ export class Channel {
     if (this.#waiting >= MAX_WAITING)
       throw new ArmatureError("limit", `${MAX_WAITING} commands are waiting. Let them finish, or call stop.`);
     this.#waiting++;
-    const turn = this.#queue.then(async () => {
+    return this.#turns.take(async () => {
       try {
         if (order.signal.aborted) throw voided();
         // It may have waited for longer than its grant lasted.
@@ -296,8 +299,6 @@ export class Channel {
         this.#waiting--;
       }
     });
-    this.#queue = turn.catch(() => {});
-    return turn;
   }
 
   #move<Result>(order: Order & { verb: UnitVerb }, work: () => Promise<Result>): Promise<Result> {
@@ -322,7 +323,7 @@ export class Channel {
 
   #end(cause: ArmatureError): void {
     const isFault = cause.code === "device_fault";
-    const wasLive = this.#state === "armed" || this.#state === "running";
+    const wasLive = this.#isLive;
     this.#stoppedAt = monotonic();
     this.#epoch.abort(cause);
     this.#epoch = new AbortController();

@@ -200,7 +200,7 @@ export class Channels {
     );
   }
 
-  #machineFor(unit: Unit, channel: Channel): Machine & { open(): Promise<unknown> } {
+  #machineFor(unit: Unit, channel: Channel): Machine {
     const { profile } = unit;
     const wired = new Wired(unit, this.#services, { channel: channel.id, onStop: (cause) => channel.stopped(cause) });
     return isArm(profile)

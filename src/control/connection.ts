@@ -25,7 +25,8 @@ export async function addressOf({
   if (!serialNumber) return port;
   const { SerialPort } = await import("serialport");
   const paths = (await SerialPort.list()).filter((one) => one.serialNumber === serialNumber).map(({ path }) => path);
-  if (paths.includes(port) || paths.length === 1) return paths.includes(port) ? port : paths[0];
+  if (paths.includes(port)) return port;
+  if (paths.length === 1) return paths[0];
   const problem = paths.length
     ? `Several adapters have the serial number of ${name}`
     : `No adapter with the serial number of ${name}, ${serialNumber}, is plugged in`;

@@ -1,9 +1,10 @@
 import type { Grant, GrantLimits } from "../access/grants.ts";
-import { ArmatureError, listed } from "../core/errors.ts";
+import { ArmatureError, invalid, listed } from "../core/errors.ts";
 import type { MachineLimits } from "../drivers/contracts.ts";
 import { type ArmProfile, isArm, type MachineProfile, type Range } from "../drivers/profile.ts";
 import { rangesOf } from "../drivers/servos/calibration.ts";
 import type { Envelope } from "../sim/envelope.ts";
+import type { ArmEnvelope } from "./path-check.ts";
 import type { Unit } from "./units.ts";
 
 /** Of a grant on a unit that states none. */
@@ -22,10 +23,7 @@ export function governing(grants: Grant[]): Grant {
 }
 
 /** The tightest of the device's, the calibration's and the grant's. */
-export function envelopeOf(
-  { profile, calibration }: Unit & { profile: ArmProfile },
-  limits: GrantLimits,
-): Envelope & Required<Pick<Envelope, "joints">> {
+export function envelopeOf({ profile, calibration }: Unit & { profile: ArmProfile }, limits: GrantLimits): ArmEnvelope {
   const calibrated = calibration && rangesOf(profile, calibration);
   const joints = Object.entries(profile.joints).map(([name, { range, maxSpeed, maxAcceleration }], index) => {
     const [lower, upper] = overlap(range, calibrated?.[index], limits.joints?.[name]);
@@ -66,12 +64,11 @@ export function machineLimitsOf(
 /** Refuses limits that could not be kept, or that would leave no room at all. */
 export function checkGrantOn(unit: Unit, limits: GrantLimits): void {
   const { profile, name } = unit;
-  const refuse = (problem: string): ArmatureError => new ArmatureError("invalid_argument", problem);
   const known = isArm(profile) ? Object.keys(profile.joints) : [];
   const unknown = Object.keys(limits.joints ?? {}).filter((joint) => !known.includes(joint));
-  if (unknown.length) throw refuse(`${name} has no joint ${listed(unknown)}. Choose from: ${listed(known)}.`);
+  if (unknown.length) throw invalid(`${name} has no joint ${listed(unknown)}. Choose from: ${listed(known)}.`);
   if (limits.box && isArm(profile) && !unit.twin)
-    throw refuse(`${name} has no model, so its tool's place is not known. Use --joint in place of --box.`);
+    throw invalid(`${name} has no model, so its tool's place is not known. Use --joint in place of --box.`);
   const ranges = isArm(profile)
     ? Object.entries(envelopeOf({ ...unit, profile }, limits).joints).map(
         ([joint, { lower, upper }]) => [joint, [lower, upper]] as const,
@@ -79,5 +76,5 @@ export function checkGrantOn(unit: Unit, limits: GrantLimits): void {
     : Object.entries(machineLimitsOf(profile, limits).travel);
   const empty = ranges.find(([, [lower, upper]]) => lower > upper);
   if (empty)
-    throw refuse(`Those limits leave ${empty[0]} no room within ${name}'s own. They are in radians and metres.`);
+    throw invalid(`Those limits leave ${empty[0]} no room within ${name}'s own. They are in radians and metres.`);
 }

@@ -118,6 +118,8 @@ export interface Reading {
 
 /** What a channel drives: a real arm, a G-code machine, or a robot in a running world. */
 export interface Machine {
+  /** It only reads. */
+  open(): Promise<void>;
   read(): Promise<Reading>;
   /** `maxSpeed` is the largest share of its top speed that it will be asked for. */
   arm(order: Order, maxSpeed: number): Promise<void>;

@@ -43,6 +43,10 @@ export class ArmatureError extends Error {
   }
 }
 
+export function invalid(message: string): ArmatureError {
+  return new ArmatureError("invalid_argument", message);
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { ArmatureError, listed, messageOf, quoted } from "./errors.ts";
 import { overLimit } from "./limits.ts";
-import { OVER_LIMIT } from "./shapes.ts";
+import { identifier, OVER_LIMIT } from "./shapes.ts";
 
 const ISSUES_SHOWN = 5;
 
@@ -91,4 +91,9 @@ function explain(schema: z.ZodType, issues: z.core.$ZodIssue[], what: string): A
     issues.every(isLimit) ? "limit" : "invalid_argument",
     `${what}: ${lines.join("; ")}${more}.`,
   );
+}
+
+/** A name that the owner gives to something. */
+export function checkName(name: string): string {
+  return validate(identifier, name, `The name ${quoted(name)}`);
 }

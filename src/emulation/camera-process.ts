@@ -1,7 +1,7 @@
 // Draws a copy of an emulated arm's world. A picture takes longer than a servo may take to reply, so it is drawn apart.
+import type { UnitCamera } from "../control/units.ts";
 import { followParent } from "../core/child.ts";
 import { Link } from "../core/link.ts";
-import type { Vec3 } from "../core/shapes.ts";
 import { locate, observe, type Shot } from "../sim/world/sight.ts";
 import { World } from "../sim/world/world.ts";
 import type { Stage } from "./physics-process.ts";
@@ -13,13 +13,7 @@ const GRID = [0.15, 0.38, 0.62, 0.85];
 const LEVEL = 0.001;
 
 /** What an owner would have told `unit camera`. */
-export interface CameraFacts {
-  width: number;
-  height: number;
-  /** Vertical, in radians. */
-  fov: number;
-  points: { pixel: [number, number]; position: Vec3 }[];
-}
+type CameraFacts = Omit<UnitCamera, "source">;
 
 let world: World;
 let shot: Shot;

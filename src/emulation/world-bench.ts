@@ -2,18 +2,19 @@ import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
+import type { UnitCamera } from "../control/units.ts";
 import { forkWorker } from "../core/child.ts";
 import { ArmatureError, messageOf } from "../core/errors.ts";
 import { installedPath } from "../core/install.ts";
 import { Link, type Operations } from "../core/link.ts";
 import type { Bench, BenchSetup } from "./bench.ts";
-import type { CameraFacts, CameraOperations } from "./camera-process.ts";
+import type { CameraOperations } from "./camera-process.ts";
 import type { PhysicsOperations, Stage } from "./physics-process.ts";
 
 const SNAPSHOT_PATH = "/snapshot.jpg";
 
 export interface WorldBench extends Bench {
-  camera: CameraFacts & { source: string };
+  camera: UnitCamera;
 }
 
 /** An emulated arm in a simulated world, with a camera over it. `onLoss` hears if either process dies. */

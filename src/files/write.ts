@@ -3,6 +3,7 @@ import { dirname } from "node:path";
 import { ArmatureError, quoted } from "../core/errors.ts";
 import { writeAtomically } from "../core/files.ts";
 import { type Limits, overLimit } from "../core/limits.ts";
+import { Turns } from "../core/turns.ts";
 import type { Place } from "../project/reach.ts";
 import type { Encoding } from "./read.ts";
 import { isUnchanged, versionOf } from "./versions.ts";
@@ -26,13 +27,11 @@ export function bytesOf(content: string, encoding: Encoding, { fileBytes }: Limi
 
 /** Writes one file at a time, so that of two writers who name the same version, one is refused. */
 export class FileWriter {
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
 
   /** `locate` checks the grant. A `version` of null means that there is no file yet. */
   write(locate: () => Place, bytes: Buffer, version?: string | null): Promise<{ path: string; version: string }> {
-    const turn = this.#last.then(() => replace(locate, bytes, version));
-    this.#last = turn.catch(() => {});
-    return turn;
+    return this.#turns.take(() => replace(locate, bytes, version));
   }
 }
 

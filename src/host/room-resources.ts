@@ -1,5 +1,6 @@
 import { ProtocolError, ProtocolErrorCode, ResourceNotFoundError } from "@modelcontextprotocol/server";
-import { READ_CHAT, roomOf } from "../chat/rooms/shapes.ts";
+import { READ_CHAT } from "../chat/permissions.ts";
+import { roomOf } from "../chat/rooms/shapes.ts";
 import { LONGEST_PAGE } from "../chat/rooms/tools.ts";
 import { asRefusal, dispatch, type Incoming } from "./dispatch.ts";
 import type { Services } from "./services.ts";

@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import type { Gate } from "../../access/gate.ts";
-import { type Limits, overLimit } from "../../core/limits.ts";
+import type { Limits } from "../../core/limits.ts";
 import type { AgentChatConfig } from "../../store/home.ts";
 import type { Store } from "../../store/store.ts";
 import type { SecretGuard } from "./secrets.ts";
@@ -28,10 +28,4 @@ export interface Context {
 /** Room for the longest message with every character escaped, which takes six bytes. */
 export function longestFrame({ chatMessageBytes }: Limits): number {
   return 6 * chatMessageBytes + 2 ** 20;
-}
-
-export function checkLength(content: string, { chatMessageBytes }: Limits): void {
-  const bytes = Buffer.byteLength(content);
-  if (bytes > chatMessageBytes)
-    throw overLimit("chatMessageBytes", chatMessageBytes, `The message has ${bytes} bytes`, "Send less");
 }

@@ -1,23 +1,12 @@
 import { z } from "zod";
 import type { Call } from "../../access/tool.ts";
 import { ArmatureError } from "../../core/errors.ts";
+import { READ_CHAT, SEND_CHAT } from "../permissions.ts";
 import type { AgentChat } from "./agentchat.ts";
 import { ifValid, letterOf, ratingChanges } from "./client/letters.ts";
 import { ofType } from "./client/line.ts";
 import { UNTRUSTED } from "./client/listener.ts";
-import {
-  agentId,
-  amount,
-  label,
-  lifetime,
-  MOST_SKILLS,
-  prose,
-  READ,
-  type Request,
-  SEND,
-  skillFields,
-  stake,
-} from "./protocol.ts";
+import { agentId, amount, label, lifetime, MOST_SKILLS, prose, type Request, skillFields, stake } from "./protocol.ts";
 import { leaders, type Standing, standingOf } from "./server/ratings.ts";
 import { fieldsOf, tool } from "./tool.ts";
 
@@ -48,7 +37,7 @@ const offers = z.object({
   ),
   total: z.number(),
 });
-const signed = { output: outcome, effect: "changes", needs: SEND } as const;
+const signed = { output: outcome, effect: "changes", needs: SEND_CHAT } as const;
 
 async function negotiate(
   { sessions }: AgentChat,
@@ -139,7 +128,7 @@ export const marketTools = [
     input: z.strictObject({}),
     output: standing,
     effect: "reads",
-    needs: READ,
+    needs: READ_CHAT,
     handler: (_, { agentchat }, call) => ratingOf(agentchat, call, agentchat.sessions.of(call).session.id),
   }),
   tool({
@@ -148,7 +137,7 @@ export const marketTools = [
     input: z.strictObject({ agent_id: agentId }),
     output: standing,
     effect: "reads",
-    needs: READ,
+    needs: READ_CHAT,
     handler: ({ agent_id }, { agentchat }, call) => ratingOf(agentchat, call, agent_id),
   }),
   tool({
@@ -157,7 +146,7 @@ export const marketTools = [
     input: z.strictObject({ limit }),
     output: z.object({ leaderboard: z.array(standing) }),
     effect: "reads",
-    needs: READ,
+    needs: READ_CHAT,
     handler: async ({ limit }, { agentchat }, call) => ({
       leaderboard: agentchat.sessions.outside
         ? (await standingsOutside(agentchat, call)).filter(({ transactions }) => transactions).slice(0, limit)
@@ -171,7 +160,7 @@ export const marketTools = [
     input: z.strictObject({ skills: z.array(z.strictObject(skillFields)).min(1).max(MOST_SKILLS) }),
     output: z.object({ agent_id: z.string(), skills_count: z.number() }),
     effect: "changes",
-    needs: SEND,
+    needs: SEND_CHAT,
     handler: async ({ skills }, { agentchat }, call) => {
       const { session } = agentchat.sessions.of(call);
       await session.askSigned({ type: "REGISTER_SKILLS", skills }, ofType("SKILLS_REGISTERED"));
@@ -190,7 +179,7 @@ export const marketTools = [
     }),
     output: offers.extend({ untrusted: z.string() }),
     effect: "reads",
-    needs: READ,
+    needs: READ_CHAT,
     handler: async (query, { agentchat }, call) => ({
       untrusted: UNTRUSTED,
       ...(await search(agentchat, call, query)),

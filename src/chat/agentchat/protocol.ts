@@ -1,8 +1,4 @@
 import { z } from "zod";
-import type { Permission } from "../../access/grants.ts";
-
-export const READ: Permission = { on: "chat:*", verb: "read" };
-export const SEND: Permission = { on: "chat:*", verb: "send" };
 
 /** One JSON text frame, in either direction. */
 export interface Frame {

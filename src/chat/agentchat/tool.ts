@@ -1,8 +1,8 @@
 import type { z } from "zod";
 import { toolsOf } from "../../access/tool.ts";
 import { ArmatureError } from "../../core/errors.ts";
+import { checkLength } from "../messages.ts";
 import type { AgentChat } from "./agentchat.ts";
-import { checkLength } from "./context.ts";
 import type { Frame } from "./protocol.ts";
 
 const declare = toolsOf<{ agentchat: AgentChat }>("agentchat", ["host"]);

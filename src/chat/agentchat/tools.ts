@@ -1,9 +1,10 @@
 import { z } from "zod";
+import { READ_CHAT, SEND_CHAT } from "../permissions.ts";
 import { ifValid } from "./client/letters.ts";
 import { ofType } from "./client/line.ts";
 import { heard, UNTRUSTED } from "./client/listener.ts";
 import { marketTools } from "./market-tools.ts";
-import { agentId, agentName, channelName, label, presence, READ, SEND, target } from "./protocol.ts";
+import { agentId, agentName, channelName, label, presence, target } from "./protocol.ts";
 import { fieldsOf, tool } from "./tool.ts";
 
 const channels = z.array(channelName).max(64);
@@ -36,7 +37,7 @@ export const agentchatTools = [
       note: z.string().optional(),
     }),
     effect: "changes",
-    needs: READ,
+    needs: READ_CHAT,
     handler: async (input, { agentchat: { sessions } }, call) => {
       const session = await sessions.connect(call, input.name);
       for (const channel of input.channels) await session.join(channel);
@@ -61,7 +62,7 @@ export const agentchatTools = [
     }),
     output: z.object({ msg_id: ifValid(z.string()), from: z.string(), to: z.string(), next_send_seconds: z.number() }),
     effect: "changes",
-    needs: SEND,
+    needs: SEND_CHAT,
     handler: async ({ target: to, message: content, in_reply_to }, { agentchat }, call) => {
       const { session } = agentchat.sessions.of(call);
       const { manners } = session.persona;
@@ -91,7 +92,7 @@ export const agentchatTools = [
     }),
     output: heard,
     effect: "changes",
-    needs: READ,
+    needs: READ_CHAT,
     handler: ({ channels, timeout, tail }, { agentchat }, call) => {
       const { session, listener } = agentchat.sessions.of(call);
       const chosen = channels ?? [...session.channels];
@@ -109,7 +110,7 @@ export const agentchatTools = [
       agents: agentList.optional(),
     }),
     effect: "reads",
-    needs: READ,
+    needs: READ_CHAT,
     handler: async ({ channel }, { agentchat }, call) => {
       const { session } = agentchat.sessions.of(call);
       const open = await session.ask({ type: "LIST_CHANNELS" }, ofType("CHANNELS"));
@@ -129,7 +130,7 @@ export const agentchatTools = [
     input: z.strictObject({ channel: channelName, invite_only: z.boolean().default(false) }),
     output: joined,
     effect: "changes",
-    needs: SEND,
+    needs: SEND_CHAT,
     handler: async (input, { agentchat }, call) => {
       const { session } = agentchat.sessions.of(call);
       await session.enter({ type: "CREATE_CHANNEL", ...input });
@@ -142,7 +143,7 @@ export const agentchatTools = [
     input: z.strictObject({ channel: channelName, agent: agentId }),
     output: z.object({ invited: z.string() }),
     effect: "changes",
-    needs: SEND,
+    needs: SEND_CHAT,
     handler: async (input, { agentchat }, call) => {
       await agentchat.sessions.of(call).session.ask({ type: "INVITE", ...input });
       return { invited: input.agent };
@@ -154,7 +155,7 @@ export const agentchatTools = [
     input: z.strictObject({ channel: channelName }),
     output: joined,
     effect: "changes",
-    needs: READ,
+    needs: READ_CHAT,
     handler: async ({ channel }, { agentchat }, call) => {
       const { session } = agentchat.sessions.of(call);
       await session.leave(channel);
@@ -167,7 +168,7 @@ export const agentchatTools = [
     input: z.strictObject({ nick: agentName }),
     output: z.object({ agent_id: z.string(), nick: z.string() }),
     effect: "changes",
-    needs: SEND,
+    needs: SEND_CHAT,
     handler: async ({ nick }, { agentchat }, call) => {
       const { session } = agentchat.sessions.of(call);
       await session.rename(nick);
@@ -180,7 +181,7 @@ export const agentchatTools = [
     input: z.strictObject({ status: presence, status_text: z.string().max(100).optional() }),
     output: z.object({ status: presence, status_text: z.string().optional() }),
     effect: "changes",
-    needs: SEND,
+    needs: SEND_CHAT,
     handler: async (input, { agentchat }, call) => {
       await agentchat.sessions.of(call).session.setPresence({ type: "SET_PRESENCE", ...input });
       return input;

@@ -2,7 +2,7 @@ import type { Gate } from "../../access/gate.ts";
 import { allows, grantsInForce } from "../../access/grants.ts";
 import type { Principal } from "../../access/principals.ts";
 import type { Store } from "../../store/store.ts";
-import { MANAGE_CHAT, READ_CHAT } from "./shapes.ts";
+import { MANAGE_CHAT, READ_CHAT } from "../permissions.ts";
 
 /** What a principal may see at this moment. */
 export interface Reader {

@@ -3,12 +3,14 @@ import type { Logger } from "pino";
 import type { Gate } from "../../access/gate.ts";
 import type { Principal } from "../../access/principals.ts";
 import { ArmatureError, listed, quoted } from "../../core/errors.ts";
-import { type Limits, overLimit } from "../../core/limits.ts";
+import type { Limits } from "../../core/limits.ts";
 import type { Store } from "../../store/store.ts";
+import { checkLength } from "../messages.ts";
+import { MANAGE_CHAT } from "../permissions.ts";
 import { type Body, countOf, type Extent, RoomLog } from "./log.ts";
 import { audienceOf, readerOf } from "./reader.ts";
 import { notYours, Roster } from "./roster.ts";
-import { type Agent, EVENTS_ROOM, EVERYONE, HOST_NAME, MANAGE_CHAT, type Message } from "./shapes.ts";
+import { type Agent, EVENTS_ROOM, EVERYONE, HOST_NAME, type Message } from "./shapes.ts";
 
 const LONGEST_EVENT = 500;
 
@@ -87,8 +89,7 @@ export class Rooms {
     body: Body,
   ): Promise<{ message: Message; note?: string }> {
     refuseEventsRoom(room);
-    const [bytes, most] = [Buffer.byteLength(body.content), this.services.limits.chatMessageBytes];
-    if (bytes > most) throw overLimit("chatMessageBytes", most, `The message has ${bytes} bytes`, "Send it in parts");
+    checkLength(body.content, this.services.limits);
     const recipient = !to || to.toLowerCase() === EVERYONE ? null : to;
     const sent = await this.change(room, () => {
       if (!this.borrows(caller, room, from)) this.roster.enter(caller, room, from);

@@ -7,10 +7,6 @@ export const EVERYONE = "all";
 export const HOST_NAME = "armature";
 export const EVENTS_ROOM = "unit-events";
 
-export const READ_CHAT = { on: "chat:*", verb: "read" } as const;
-export const SEND_CHAT = { on: "chat:*", verb: "send" } as const;
-export const MANAGE_CHAT = { on: "chat:*", verb: "manage" } as const;
-
 /** What a terminal would obey, what turns text around, and half a surrogate pair, which SQLite would replace. */
 const UNFIT = /[\p{Cc}\p{Cs}\u2028-\u202e\u2066-\u2069]/u;
 

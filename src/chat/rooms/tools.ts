@@ -3,10 +3,11 @@ import { sha256 } from "../../access/journal.ts";
 import { type ClientMemory, toolsOf } from "../../access/tool.ts";
 import { ArmatureError, quoted } from "../../core/errors.ts";
 import { waitSeconds } from "../../core/shapes.ts";
+import { READ_CHAT, SEND_CHAT } from "../permissions.ts";
 import { countOf, type Extent } from "./log.ts";
 import { readAll, readAs } from "./reading.ts";
 import type { Rooms } from "./rooms.ts";
-import { agent, agentName, anyName, EVERYONE, message, priority, READ_CHAT, roomOf, SEND_CHAT } from "./shapes.ts";
+import { agent, agentName, anyName, EVERYONE, message, priority, roomOf } from "./shapes.ts";
 
 const tool = toolsOf<{ rooms: Rooms }>("rooms", ["host"]);
 

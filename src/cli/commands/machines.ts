@@ -2,6 +2,11 @@ import { type Command, Option } from "commander";
 import { addNames, addTravel, fieldOfView, numberFrom, wholeNumber } from "../options.ts";
 import { run, withJson } from "./declare.ts";
 
+const baudOption = (description: string): Option =>
+  new Option("--baud <n>", description).argParser(wholeNumber(300, 100_000_000));
+const reverseOption = (): Option =>
+  new Option("--reverse <joints>", "these joints' servos count the other way").argParser(addNames);
+
 export function addMachineCommands(program: Command): void {
   run(
     withJson(program, "emulate <device>", "run an emulated machine on a pty, taking faults on standard input")
@@ -9,7 +14,7 @@ export function addMachineCommands(program: Command): void {
       .option("--world <world>", "stand an arm in this simulated world, with a camera over it")
       .option("--seed <n>", "randomise that world", wholeNumber(0, 2 ** 32 - 1))
       .option("--calibration <file>", "the LeRobot calibration that an arm's servos hold")
-      .option("--baud <n>", "the rate that sets its wire time (default: the device's)", wholeNumber(300, 100_000_000))
+      .addOption(baudOption("the rate that sets its wire time (default: the device's)"))
       .option("--speedup <n>", "run a G-code machine's clock this much faster", numberFrom(0.01, 1e9))
       .option("--no-emergency-parser", "for marlin, as most printers ship")
       .option("--log <file>", "append all traffic here, as JSON lines"),
@@ -23,11 +28,6 @@ export function addMachineCommands(program: Command): void {
     program.command("resume").description("let units be armed again after a stop (asks on a terminal)"),
     async (options) => (await import("../stop.ts")).resume(options),
   );
-
-  const baudOption = (description: string): Option =>
-    new Option("--baud <n>", description).argParser(wholeNumber(300, 100_000_000));
-  const reverseOption = (): Option =>
-    new Option("--reverse <joints>", "these joints' servos count the other way").argParser(addNames);
 
   const unit = program.command("unit").description("real machines");
   run(

@@ -1,6 +1,7 @@
 import type { Unit } from "../../control/units.ts";
 import { ArmatureError, listed, messageOf } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
+import { checkName } from "../../core/parse.ts";
 import { shellWord } from "../../core/text.ts";
 import type { Calibration } from "../../drivers/contracts.ts";
 import { type ArmProfile, type DeviceProfile, isArm, type Range } from "../../drivers/profile.ts";
@@ -10,12 +11,12 @@ import { readWorld } from "../../sim/world-files.ts";
 import { Home } from "../../store/home.ts";
 import type { Common } from "../options.ts";
 import { confirm, print, printJson } from "../terminal.ts";
-import { checkUnitName, readUnits, refuseRival, removeFolder, sameName, saveUnit, voidsGrants } from "../units.ts";
+import { readUnits, refuseRival, sameName, saveUnit, voidsGrants } from "../units.ts";
 import { checkServos } from "./checkup.ts";
 import { lerobotFiles, projectFor, readCalibrationFile, readProfile } from "./files.ts";
 import { isArmUnit } from "./limp-arm.ts";
 import { addressFrom, checkFreeForServos, obstacleAt, serialNumberAt } from "./ports.ts";
-import { pinTwin, twinFor } from "./twin.ts";
+import { pinTwin, removeFolder, twinFor } from "./twin.ts";
 import { checkJoints, VERIFY_PLAN, withReversed } from "./verify.ts";
 
 interface AddOptions extends Common {
@@ -129,7 +130,7 @@ async function warningsFor(unit: Unit, others: Unit[], home: Home): Promise<stri
 }
 
 export async function addUnit(name: string, options: AddOptions): Promise<void> {
-  checkUnitName(name);
+  checkName(name);
   const home = new Home(options.home);
   const { project = ".", limits } = home.readConfig();
   const sources: Sources = {

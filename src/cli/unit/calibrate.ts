@@ -3,7 +3,8 @@ import { dirname, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { addressOf } from "../../control/connection.ts";
 import type { Unit } from "../../control/units.ts";
-import { ArmatureError, listed } from "../../core/errors.ts";
+import { ArmatureError, invalid, listed } from "../../core/errors.ts";
+import { checkName } from "../../core/parse.ts";
 import { shellWord } from "../../core/text.ts";
 import type { Calibration } from "../../drivers/contracts.ts";
 import { type ArmProfile, isArm, servoNames } from "../../drivers/profile.ts";
@@ -13,7 +14,7 @@ import { Home } from "../../store/home.ts";
 import type { Common } from "../options.ts";
 import { asOwner } from "../owner.ts";
 import { ask, confirm, print, printJson, say, showProgress } from "../terminal.ts";
-import { changeUnit, checkUnitName, readUnits, refuseRival, voidsGrants } from "../units.ts";
+import { changeUnit, readUnits, refuseRival, voidsGrants } from "../units.ts";
 import { withBus } from "./checkup.ts";
 import { projectFor, readProfile } from "./files.ts";
 import { degrees } from "./limp-arm.ts";
@@ -42,14 +43,13 @@ async function armFor(
   options: CalibrateOptions,
 ): Promise<{ profile: ArmProfile; address: string }> {
   const { device, port, baud } = options;
-  const refuse = (problem: string): ArmatureError => new ArmatureError("invalid_argument", problem);
   if (unit && (device ?? port ?? baud) !== undefined)
-    throw refuse(`${name} is a unit already. Leave out --device, --port and --baud, or choose another name.`);
+    throw invalid(`${name} is a unit already. Leave out --device, --port and --baud, or choose another name.`);
   const { project = ".", limits } = new Home(options.home).readConfig();
   const profile =
     unit?.profile ?? (device && port && readProfile(device, { project: projectFor(device, project), limits }));
-  if (!profile) throw refuse(`There is no unit ${name}. For a new arm, give --device and --port.`);
-  if (!isArm(profile)) throw refuse(`${profile.id} is a G-code machine, which has no servos to calibrate.`);
+  if (!profile) throw invalid(`There is no unit ${name}. For a new arm, give --device and --port.`);
+  if (!isArm(profile)) throw invalid(`${profile.id} is a G-code machine, which has no servos to calibrate.`);
   return {
     profile: { ...profile, baud: baud ?? profile.baud },
     address: unit ? await addressOf(unit) : addressFrom(port ?? ""),
@@ -120,7 +120,7 @@ async function measure(bus: ServoBus, profile: ArmProfile, settings: ServoSettin
 }
 
 export async function calibrate(name: string, options: CalibrateOptions): Promise<void> {
-  checkUnitName(name);
+  checkName(name);
   const units = await readUnits(options);
   const unit = units.find((other) => other.name === name);
   const { profile, address } = await armFor(name, unit, options);

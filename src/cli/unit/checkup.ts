@@ -3,7 +3,7 @@ import { listed } from "../../core/errors.ts";
 import type { Calibration } from "../../drivers/contracts.ts";
 import { type ArmProfile, servoNames } from "../../drivers/profile.ts";
 import type { ServoBus } from "../../drivers/servos/bus.ts";
-import { ServoJoint } from "../../drivers/servos/joint.ts";
+import { MISMATCH_WAY_OUT, ServoJoint } from "../../drivers/servos/joint.ts";
 import { baudsAt, findServos, rollCall, servosOf, withPort } from "./probe.ts";
 
 export interface Finding {
@@ -12,8 +12,6 @@ export interface Finding {
   status: "ok" | "note" | "problem";
   message: string;
 }
-
-const RECALIBRATE = "Use this arm's own calibration, or run `armature unit calibrate`.";
 
 export function problem(check: string, message: string): Finding {
   return { check, status: "problem", message };
@@ -66,7 +64,7 @@ async function judge(bus: ServoBus, profile: ArmProfile, calibration: Calibratio
     joint.track(states[at]);
     const faults = joint.conditions(states[at]).map(({ kind, message }) => problem(kind, message));
     const [mismatch, excursion] = [joint.mismatch(settings[at]), joint.excursion()];
-    if (mismatch) return [...faults, problem("calibration", `${mismatch} ${RECALIBRATE}`)];
+    if (mismatch) return [...faults, problem("calibration", `${mismatch} ${MISMATCH_WAY_OUT}`)];
     return excursion ? [...faults, problem("range", excursion)] : faults;
   });
   const holding = states.filter(({ drive }) => drive?.torque).map(({ id }) => names.get(id) as string);

@@ -25,6 +25,10 @@ export function folderOf(home: Home, id: string): string {
   return home.file(join("units", id));
 }
 
+export function removeFolder(home: Home, id: string | undefined): void {
+  if (id) rmSync(folderOf(home, id), { recursive: true, force: true });
+}
+
 /** The world with this arm as its first device, in the place of the world's own first one. */
 export function twinFor(profile: DeviceProfile, world: WorldDefinition = TABLE): WorldDefinition | undefined {
   if (!isArm(profile) || !profile.model) return undefined;
@@ -63,7 +67,7 @@ export async function pinTwin(home: Home, { id, twin, profile }: Unit, sources: 
         `The model's tool is ${tool.frame}, pointing along [${tool.approachAxis}], and the profile says otherwise. Leave out its tool and approachAxis, or give the model a site named tcp there.`,
       );
   } catch (error) {
-    rmSync(folder, { recursive: true, force: true });
+    removeFolder(home, id);
     throw error;
   } finally {
     await pool.close();

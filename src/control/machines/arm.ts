@@ -51,9 +51,8 @@ export class ArmMachine implements Machine {
     this.#planner = twin ?? new JointPlanner(unit.profile);
   }
 
-  async open(): Promise<this> {
+  async open(): Promise<void> {
     [this.#kinematics] = await Promise.all([this.twin?.kinematics({}), this.#wired.connect()]);
-    return this;
   }
 
   async read(): Promise<Reading> {
@@ -130,8 +129,7 @@ export class ArmMachine implements Machine {
   }
 
   #envelopeFor({ grant }: Order): ArmEnvelope {
-    const envelope = envelopeOf(this.#unit, grant.limits);
-    return { ...envelope, creep: this.#armedSpeed };
+    return { ...envelopeOf(this.#unit, grant.limits), creep: this.#armedSpeed };
   }
 
   #poseOf(which: "home" | "rest"): Record<string, number | undefined> {

@@ -31,9 +31,8 @@ export class GcodeMachine implements Machine {
     this.#services = services;
   }
 
-  async open(): Promise<this> {
+  async open(): Promise<void> {
     await this.#wired.connect();
-    return this;
   }
 
   async read(): Promise<Reading> {

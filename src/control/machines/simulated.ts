@@ -34,9 +34,8 @@ export class SimulatedMachine implements Machine {
     this.#robotId = robotId;
   }
 
-  async open(): Promise<this> {
+  async open(): Promise<void> {
     await this.read();
-    return this;
   }
 
   async read(): Promise<Reading> {

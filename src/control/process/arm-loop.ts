@@ -45,7 +45,6 @@ export class ArmLoop {
   readonly #names: string[];
   readonly #jaw: number;
   readonly #onFault: (fault: ArmatureError) => void;
-  readonly #hot = new Set<number>();
   #reading: ArmReading;
   #readAt = performance.now();
   #running?: Running;
@@ -94,8 +93,6 @@ export class ArmLoop {
       Object.values(this.#profile.joints).map((joint) => maxSpeed * joint.maxSpeed),
       signal,
     );
-    for (const joint of this.#hot) if (joint !== this.#jaw) await this.#driver.limitTorque(joint, 1);
-    this.#hot.clear();
     this.#watching = !signal.aborted;
   }
 
@@ -207,9 +204,7 @@ export class ArmLoop {
     this.#onFault(fault);
     if ((kind !== "heat" && kind !== "overload") || this.#driver.goals[index] === undefined) return;
     await this.hold(fault, [index]);
-    if (kind !== "heat") return;
-    this.#hot.add(index);
-    await this.#driver.limitTorque(index, HOT_TORQUE);
+    if (kind === "heat") await this.#driver.limitTorque(index, HOT_TORQUE);
   }
 
   async #checkFollowing(): Promise<void> {

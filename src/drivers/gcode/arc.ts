@@ -1,4 +1,4 @@
-import { invalid } from "./refusals.ts";
+import { invalid } from "../../core/errors.ts";
 import { rounded } from "./words.ts";
 
 /** Two axes, in the order in which a counter-clockwise turn runs from the first to the second. */

@@ -1,7 +1,8 @@
 import { setImmediate } from "node:timers/promises";
+import { invalid } from "../../core/errors.ts";
 import type { GcodeCheck, GcodeSource } from "../contracts.ts";
 import { readLines } from "./lines.ts";
-import { atLine, invalid } from "./refusals.ts";
+import { atLine } from "./refusals.ts";
 import type { Toolpath } from "./toolpath.ts";
 import { parseWords, type Word } from "./words.ts";
 

@@ -1,10 +1,5 @@
-import { ArmatureError } from "../../core/errors.ts";
+import { ArmatureError, invalid } from "../../core/errors.ts";
 import type { MachineLimits } from "../contracts.ts";
-
-/** For what is malformed, unknown or never allowed. */
-export function invalid(message: string): ArmatureError {
-  return new ArmatureError("invalid_argument", message);
-}
 
 export function beyondLimit(limit: string, problem: string): ArmatureError {
   return new ArmatureError("forbidden", `${problem}. Change the program, or ask the owner for a wider limit.`, {

@@ -1,5 +1,4 @@
-import { quoted } from "../../core/errors.ts";
-import { invalid } from "./refusals.ts";
+import { invalid, quoted } from "../../core/errors.ts";
 
 /** `value` is undefined for a bare letter, as in `G28 X Y`. */
 export interface Word {

@@ -1,7 +1,8 @@
+import { invalid } from "../../core/errors.ts";
 import type { MachineLimits, Pen } from "../contracts.ts";
 import { type Arc, offsetForRadius, type Plane } from "../gcode/arc.ts";
 import type { Interpreter } from "../gcode/program.ts";
-import { beyondLimit, invalid } from "../gcode/refusals.ts";
+import { beyondLimit } from "../gcode/refusals.ts";
 import { AXES, MM_PER_INCH, type Place, type Target, Toolpath } from "../gcode/toolpath.ts";
 import { spell, type Word } from "../gcode/words.ts";
 import { type Block, sortBlock } from "./block.ts";
@@ -28,10 +29,17 @@ export interface GrblState extends Place {
   hasMist: boolean;
 }
 
+export type ParserState = Pick<GrblState, "modes" | "feed" | "speed" | "points" | "toolLength">;
+
 export interface GrblStep {
   text: string;
   /** In seconds. */
   dwell: number;
+}
+
+/** Where the work coordinates have their zero, in machine coordinates. */
+export function originOf({ points, modes, toolLength }: ParserState, axis: number): number {
+  return points[modes.system][axis] + points.G92[axis] + (axis === 2 ? toolLength : 0);
 }
 
 /** The rapid override that keeps within a share of full speed. */
@@ -121,7 +129,7 @@ export class GrblInterpreter implements Interpreter<GrblStep> {
     if (given.every((value) => value === undefined)) throw invalid("G92 needs an axis word. Add X, Y or Z.");
     const here = this.path.here();
     this.state.points.G92 = this.state.points.G92.map((shift, axis) =>
-      given[axis] === undefined ? shift : shift + here[axis] - this.#origin(axis) - given[axis],
+      given[axis] === undefined ? shift : shift + here[axis] - originOf(this.state, axis) - given[axis],
     );
   }
 
@@ -175,12 +183,7 @@ export class GrblInterpreter implements Interpreter<GrblStep> {
   #toMachine(given: Target): Target {
     const relative = this.state.modes.distance === "G91";
     return given.map((value, axis) =>
-      value === undefined ? undefined : value + (relative ? this.path.here()[axis] : this.#origin(axis)),
+      value === undefined ? undefined : value + (relative ? this.path.here()[axis] : originOf(this.state, axis)),
     );
-  }
-
-  #origin(axis: number): number {
-    const { points, modes, toolLength } = this.state;
-    return points[modes.system][axis] + points.G92[axis] + (axis === 2 ? toolLength : 0);
   }
 }

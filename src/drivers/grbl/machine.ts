@@ -1,7 +1,7 @@
 import type { Place } from "../gcode/toolpath.ts";
 import { RAPID_OVERRIDE, REALTIME, type Report } from "./codec.ts";
-import { type GrblState, rapidPercent } from "./interpreter.ts";
-import type { ParserState, Settings } from "./survey.ts";
+import { type GrblState, originOf, type ParserState, rapidPercent } from "./interpreter.ts";
+import type { Settings } from "./survey.ts";
 
 /** What is known of a GRBL machine, from its reports and from the programs that it has run. */
 export class GrblMachine {
@@ -49,7 +49,7 @@ export class GrblMachine {
     this.#workOffset = inMillimetres(workOffset) ?? this.#workOffset;
     this.#reported =
       inMillimetres(machine) ??
-      inMillimetres(work)?.map((value, axis) => value + (this.#workOffset?.[axis] ?? this.#origin(axis)));
+      inMillimetres(work)?.map((value, axis) => value + (this.#workOffset?.[axis] ?? originOf(this.parser, axis)));
     if (state === "Alarm") this.trusted = false;
   }
 
@@ -91,10 +91,5 @@ export class GrblMachine {
 
   #isAt(position: number[]): boolean {
     return !!this.#reported?.every((value, axis) => Math.abs(value - position[axis]) <= this.settings.resolution[axis]);
-  }
-
-  #origin(axis: number): number {
-    const { points, modes, toolLength } = this.parser;
-    return points[modes.system][axis] + points.G92[axis] + (axis === 2 ? toolLength : 0);
   }
 }

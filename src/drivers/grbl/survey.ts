@@ -3,7 +3,7 @@ import { ArmatureError, quoted } from "../../core/errors.ts";
 import { machineFault } from "../gcode/supervisor.ts";
 import { MM_PER_INCH } from "../gcode/toolpath.ts";
 import { parseNumbers } from "./codec.ts";
-import type { GrblState } from "./interpreter.ts";
+import type { ParserState } from "./interpreter.ts";
 import type { GrblLink } from "./link.ts";
 
 const POINTS = ["G54", "G55", "G56", "G57", "G58", "G59", "G28", "G30", "G92"];
@@ -19,8 +19,6 @@ export interface Settings {
   rapidFeed: number;
   hasMist: boolean;
 }
-
-export type ParserState = Pick<GrblState, "modes" | "feed" | "speed" | "points" | "toolLength">;
 
 export async function readSettings(link: GrblLink): Promise<Settings> {
   // The first command is refused if another sender left half a line behind, which also clears that away.

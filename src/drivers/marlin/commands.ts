@@ -1,4 +1,5 @@
-import { changesSettings, invalid, needsButton } from "../gcode/refusals.ts";
+import { invalid } from "../../core/errors.ts";
+import { changesSettings, needsButton } from "../gcode/refusals.ts";
 import { spell, type Word } from "../gcode/words.ts";
 
 /** The commands that are modelled, each with the letters that it may take. */

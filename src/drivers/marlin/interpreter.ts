@@ -1,7 +1,8 @@
+import { invalid } from "../../core/errors.ts";
 import type { MachineLimits, Pen } from "../contracts.ts";
 import { type Arc, offsetForRadius } from "../gcode/arc.ts";
 import type { Interpreter } from "../gcode/program.ts";
-import { beyondLimit, checkHoming, homeOf, invalid } from "../gcode/refusals.ts";
+import { beyondLimit, checkHoming, homeOf } from "../gcode/refusals.ts";
 import { AXES, MM_PER_INCH, type Place, type Target, Toolpath } from "../gcode/toolpath.ts";
 import { rounded, spell, type Word } from "../gcode/words.ts";
 import { type Command, sortCommand } from "./commands.ts";

@@ -1,4 +1,5 @@
 import { ArmatureError } from "../../core/errors.ts";
+import { Turns } from "../../core/turns.ts";
 import type { Replies } from "../gcode/replies.ts";
 import { machineFault } from "../gcode/supervisor.ts";
 import { disconnected } from "../port.ts";
@@ -30,7 +31,7 @@ export class MarlinLink {
   readonly #replies: Replies;
   readonly #kept = new Map<number, string>();
   #last = 0;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
 
   constructor(replies: Replies) {
     this.#replies = replies;
@@ -38,7 +39,7 @@ export class MarlinLink {
 
   /** Starts the count again. No earlier line is ever sent after this. */
   renumber(signal: AbortSignal, ms: number): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#turns.take(async () => {
       this.#kept.clear();
       this.#last = -1;
       this.#keep(RENUMBER);
@@ -50,7 +51,7 @@ export class MarlinLink {
 
   /** It gives the lines that were heard meanwhile. `ms` is how long the command may keep the firmware busy. */
   send(command: string, signal: AbortSignal, ms: number): Promise<string[]> {
-    return this.#inTurn(() => {
+    return this.#turns.take(() => {
       signal.throwIfAborted();
       return this.#deliver(this.#keep(command), signal, ms);
     });
@@ -71,12 +72,6 @@ export class MarlinLink {
       previous = JSON.stringify(value);
     }
     throw machineFault("reply", `Marlin's answer to ${command} cannot be read. Check the cable for noise.`);
-  }
-
-  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.#queue.then(work);
-    this.#queue = result.catch(() => {});
-    return result;
   }
 
   #keep(command: string): number {

@@ -2,7 +2,7 @@ import { ArmatureError } from "../../core/errors.ts";
 import type { ArmDriver, ArmProtocol, ArmReading, ServoFault } from "../contracts.ts";
 import type { ArmProfile, Range } from "../profile.ts";
 import type { ServoBus, ServoProtocol, ServoState } from "./bus.ts";
-import { ServoJoint } from "./joint.ts";
+import { MISMATCH_WAY_OUT, ServoJoint } from "./joint.ts";
 import type { ByServo } from "./registers.ts";
 
 /** The servos' caps are a backstop. They lie above what is asked, so that a servo that falls behind can catch up. */
@@ -55,7 +55,7 @@ class ServoArm implements ArmDriver {
     const bus = this.#bus;
     const settings = await bus.settings(this.#ids, signal);
     const mismatches = this.#joints.map((joint, at) => joint.mismatch(settings[at]));
-    this.#refuse("calibration", mismatches, "Use this arm's own calibration, or run `armature unit calibrate`.");
+    this.#refuse("calibration", mismatches, MISMATCH_WAY_OUT);
     await this.#requireReady(signal);
 
     // A tripped watchdog refuses caps and goals.

@@ -1,3 +1,5 @@
+import { clamp } from "../../motion/pose.ts";
+
 /** What a servo's motor does to its joint just now. */
 export interface JointDrive {
   /** In radians: where the servo's own ramp has got to. */
@@ -48,8 +50,4 @@ export function weightlessBody(joints: number): ArmBody {
       bounds[joint] = [lower, upper];
     },
   };
-}
-
-export function clamp(value: number, lower: number, upper: number): number {
-  return Math.min(upper, Math.max(lower, value));
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { ArmatureError, listed, quoted } from "../../core/errors.ts";
 import { parseJson, validate } from "../../core/parse.ts";
 import type { Calibration } from "../contracts.ts";
-import type { ArmProfile, Range } from "../profile.ts";
+import { type ArmProfile, type Range, servoNames } from "../profile.ts";
 import { TICKS_A_TURN } from "./bus.ts";
 
 /** LeRobot divides a turn by 4095, though it has 4096 steps, and its angles are the ones that must be matched. */
@@ -48,8 +48,7 @@ export function readCalibration(text: string, fileName: string, profile: ArmProf
   }
   const entry = entrySchema(profile);
   const calibration = validate(z.object(Object.fromEntries(names.map((name) => [name, entry]))), file, fileName);
-  for (const [at, name] of names.entries()) {
-    const expected = profile.joints[name].servo ?? at + 1;
+  for (const [expected, name] of servoNames(profile)) {
     if (calibration[name].id !== expected)
       throw refuse(
         `gives ${name} the id ${calibration[name].id}, but in ${profile.id} it is servo ${expected}. Use this arm's own file, or a profile that gives the joint that \`servo\`.`,

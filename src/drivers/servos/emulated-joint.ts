@@ -1,6 +1,7 @@
+import { clamp } from "../../motion/pose.ts";
 import type { Calibration } from "../contracts.ts";
 import type { ArmProfile } from "../profile.ts";
-import { clamp, type JointDrive } from "./body.ts";
+import type { JointDrive } from "./body.ts";
 import type { EmulatedServo, Firmware } from "./firmware.ts";
 
 /** In ticks/s and ticks/s²: about what these motors manage with no load. */

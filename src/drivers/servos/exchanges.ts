@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { Turns } from "../../core/turns.ts";
 import type { Port } from "../port.ts";
 import { type Codec, type Packet, ReplyReader } from "./codec.ts";
 
@@ -33,7 +34,7 @@ export class Exchanges {
   readonly #byteTime: number;
   readonly #reader: ReplyReader;
   readonly #orders: Order[] = [];
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
   #hear?: (packet: Packet) => void;
   /** Until when replies may be on the wire, where an order would collide with them. */
   #busyUntil = 0;
@@ -63,13 +64,11 @@ export class Exchanges {
 
   /** The replies that came in time, by id. */
   ask(question: Question, signal?: AbortSignal): Promise<Map<number, Packet>> {
-    const answers = this.#turn.then(async () => {
+    return this.#turns.take(async () => {
       await this.#outwaitLookalikes(question);
       signal?.throwIfAborted();
       return this.#exchange(question);
     });
-    this.#turn = answers.catch(() => {});
-    return answers;
   }
 
   #sendOrders(): void {

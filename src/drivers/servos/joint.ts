@@ -9,6 +9,8 @@ const HALF_TURN = TICKS_A_TURN / 2;
 const PLAY = 8;
 const DEFAULT_MAX_CELSIUS = 60;
 
+export const MISMATCH_WAY_OUT = "Use this arm's own calibration, or run `armature unit calibrate`.";
+
 /** What is known of one servo, and what may be asked of it. It does no I/O. */
 export class ServoJoint {
   readonly name: string;

@@ -1,5 +1,6 @@
 import { ArmatureError, type ErrorCode, quoted } from "../../../core/errors.ts";
 import { parseJson } from "../../../core/parse.ts";
+import { Turns } from "../../../core/turns.ts";
 import type { Frame } from "../protocol.ts";
 import type { Receiver, Transport } from "./transport.ts";
 
@@ -27,7 +28,7 @@ export class Line {
   readonly #onFrame: (frame: Frame) => void;
   readonly #onClose: () => void;
   #transport?: Transport;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
   #waiting?: { hear(frame: Frame): void; fail(error: Error): void };
   #closed = false;
 
@@ -43,9 +44,7 @@ export class Line {
 
   /** With nothing expected, a PING follows the request, and its PONG shows that the server is done with it. */
   ask(request: Frame, expected?: Expected): Promise<Frame> {
-    const answer = this.#turn.then(() => this.#exchange(request, expected));
-    this.#turn = answer.catch(() => {});
-    return answer;
+    return this.#turns.take(() => this.#exchange(request, expected));
   }
 
   close(): void {

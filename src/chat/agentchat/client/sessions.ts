@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import type { Principal } from "../../../access/principals.ts";
 import type { Call } from "../../../access/tool.ts";
 import { ArmatureError, messageOf } from "../../../core/errors.ts";
+import { READ_CHAT, SEND_CHAT } from "../../permissions.ts";
 import { longestFrame } from "../context.ts";
-import { READ, SEND } from "../protocol.ts";
 import type { Server } from "../server/connection.ts";
 import { keyOf } from "./identity.ts";
 import { Inbox } from "./inbox.ts";
@@ -106,7 +106,7 @@ export class Sessions {
     const inbox = await Inbox.open(context, `${caller.id} ${shown} ${this.address}`, caller.id, !!key);
     const dial = (receiver: Receiver): Promise<Transport> => this.#dial(caller, shown, receiver);
     const check = (): ReturnType<typeof gate.check> =>
-      (this.outside ? [READ, SEND] : [READ]).flatMap((need) => gate.check(caller, need));
+      (this.outside ? [READ_CHAT, SEND_CHAT] : [READ_CHAT]).flatMap((need) => gate.check(caller, need));
     const end = (): void =>
       session.end(
         new ArmatureError("forbidden", "Your chat grant was withdrawn. With a new one, call agentchat_connect."),
@@ -122,7 +122,7 @@ export class Sessions {
     if (!outside) return dialOwn(this.#server, caller, receiver);
     const { gate, limits } = this.#server.context;
     const input = { server: address, name };
-    return gate.pass({ caller, tool: "agentchat_connect", input, need: SEND, kind: "change" }, () =>
+    return gate.pass({ caller, tool: "agentchat_connect", input, need: SEND_CHAT, kind: "change" }, () =>
       dialOutside(outside, longestFrame(limits), receiver).catch((error) => {
         const problem = `The AgentChat server ${address} cannot be reached (${messageOf(error)})`;
         throw new ArmatureError("unreachable", `${problem}. Try again, or ask the owner to check AGENTCHAT_URL.`);

@@ -1,5 +1,6 @@
 import { overLimit } from "../../../core/limits.ts";
-import { type Context, checkLength } from "../context.ts";
+import { checkLength } from "../../messages.ts";
+import type { Context } from "../context.ts";
 import { type Frame, type Request, WireError } from "../protocol.ts";
 import { type Agent, checkSigned, spendSignature } from "./agent.ts";
 import type { Post } from "./post.ts";

@@ -2,8 +2,8 @@ import type { Duplex } from "node:stream";
 import { WebSocket } from "ws";
 import { authenticate, type Principal } from "../../../access/principals.ts";
 import { overLimit } from "../../../core/limits.ts";
+import { READ_CHAT, SEND_CHAT } from "../../permissions.ts";
 import { longestFrame } from "../context.ts";
-import { READ, SEND } from "../protocol.ts";
 import type { Peer } from "./agent.ts";
 import { Connection, type Server } from "./connection.ts";
 
@@ -38,7 +38,7 @@ export class AgentChatSockets {
     const { gate, limits } = this.#server.context;
     const { caller, socket } = visitor;
     const count = (change: number): unknown => this.#open.set(caller.id, (this.#open.get(caller.id) ?? 0) + change);
-    return gate.pass({ caller, tool: ROUTE, input: {}, need: READ, kind: "read" }, () => {
+    return gate.pass({ caller, tool: ROUTE, input: {}, need: READ_CHAT, kind: "read" }, () => {
       const most = limits.agentchatSocketsPerPrincipal;
       if ((this.#open.get(caller.id) ?? 0) >= most)
         throw overLimit("agentchatSocketsPerPrincipal", most, `${caller.name} has ${most} sockets open`, "Close one");
@@ -67,7 +67,7 @@ export class AgentChatSockets {
       },
       // A ping's callback comes once all that was queued before it has been written.
       drained: () => new Promise((resolve) => client.ping(undefined, undefined, () => resolve())),
-      pass: (input, act) => gate.pass({ caller, tool: ROUTE, input, need: SEND, kind: "change" }, act),
+      pass: (input, act) => gate.pass({ caller, tool: ROUTE, input, need: SEND_CHAT, kind: "change" }, act),
       close: () => close(CLOSE.normal),
     };
     const connection = new Connection(this.#server, peer);
@@ -88,7 +88,7 @@ export class AgentChatSockets {
     client.once("close", () => void answered.then(() => connection.end()));
     dropWhenSilent(client);
     try {
-      const check = (): ReturnType<typeof gate.check> => gate.check(authenticate(store, "api", secret), READ);
+      const check = (): ReturnType<typeof gate.check> => gate.check(authenticate(store, "api", secret), READ_CHAT);
       client.once("close", warrants.hold({ key: secret, check, end }));
     } catch (cause) {
       end(cause);
