@@ -45,7 +45,7 @@ export interface ArmDriver {
   enable(maxSpeeds: number[], signal: AbortSignal): Promise<void>;
   /** Goals for the joints that have one here. It throws if one of them is limp, or outside its calibrated range. */
   write(goals: (number | undefined)[]): Promise<void>;
-  /** Caps one joint's torque at a share of full, until the next `enable`. */
+  /** Caps one joint's torque at a share of full, until the next `enable`. A jaw's lower cap stands. */
   limitTorque(joint: number, share: number): Promise<void>;
   /** Turns these joints' torque off. */
   relax(joints: number[]): Promise<void>;

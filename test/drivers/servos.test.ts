@@ -143,6 +143,16 @@ describe.each(["so101", "koch"])("the driver of %s", (device) => {
     expect([goalTicks, torqueLimit]).toEqual([ticks, 1]);
   });
 
+  test("never raises the jaw's torque by capping it", async () => {
+    const rig = await rigOf(device);
+    const arm = await rig.armed();
+    const { torqueLimit } = rig.joint("gripper");
+    await arm.limitTorque(5, torqueLimit + 0.1);
+    expect(rig.joint("gripper").torqueLimit).toBe(torqueLimit);
+    await arm.limitTorque(5, 0.1);
+    expect(rig.joint("gripper").torqueLimit).toBeCloseTo(0.1);
+  });
+
   test("reports heat over the profile's limit, and will not arm", async () => {
     const rig = await rigOf(device);
     const arm = await rig.connect();

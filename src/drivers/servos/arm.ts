@@ -66,10 +66,9 @@ class ServoArm implements ArmDriver {
       acceleration: (ACCELERATION_HEADROOM * this.#profile.joints[name].maxAcceleration) / this.steps[at],
     }));
     await bus.capMotion(caps, signal);
-    const grip = this.#profile.gripper?.maxTorque ?? DEFAULT_GRIP;
-    const sharesOf = (gripper: boolean, share: number): ByServo =>
-      this.#joints.filter(({ isGripper }) => isGripper === gripper).map(({ id }) => [id, share]);
-    await bus.capTorque(sharesOf(true, grip), signal);
+    const sharesOf = (gripper: boolean): ByServo =>
+      this.#joints.filter(({ isGripper }) => isGripper === gripper).map((joint) => [joint.id, this.#mostTorque(joint)]);
+    await bus.capTorque(sharesOf(true), signal);
 
     // Read again: a limp joint may have been moved meanwhile.
     await this.#requireReady(signal);
@@ -84,7 +83,7 @@ class ServoArm implements ArmDriver {
         signal,
       );
       // Only now, so that a joint that was straining under a lowered cap does not lunge.
-      await bus.capTorque(sharesOf(false, 1), signal);
+      await bus.capTorque(sharesOf(false), signal);
       await bus.setTorque(this.#ids, true, signal);
       for (const { joint, radians } of holds) joint.goal = radians;
       await bus.setWatchdog?.(this.#ids, true, signal);
@@ -103,7 +102,7 @@ class ServoArm implements ArmDriver {
   }
 
   limitTorque(joint: number, share: number): Promise<void> {
-    return this.#bus.capTorque([[this.#ids[joint], share]]);
+    return this.#bus.capTorque([[this.#ids[joint], Math.min(share, this.#mostTorque(this.#joints[joint]))]]);
   }
 
   relax(joints: number[]): Promise<void> {
@@ -115,6 +114,11 @@ class ServoArm implements ArmDriver {
   async leave(): Promise<void> {
     const watched = this.#joints.filter(({ enabled }) => enabled).map(({ id }) => id);
     await this.#bus.setWatchdog?.(watched, false);
+  }
+
+  /** As a share of full. */
+  #mostTorque({ isGripper }: ServoJoint): number {
+    return isGripper ? (this.#profile.gripper?.maxTorque ?? DEFAULT_GRIP) : 1;
   }
 
   async #sample(quick: boolean, signal?: AbortSignal): Promise<ServoState[]> {
