@@ -51,6 +51,6 @@ export function locateOnTable(
   { pixel, above = 0, ...shot }: Shot & { pixel: [number, number]; above?: number },
 ): LocateResult {
   checkPixel(pixel, shot);
-  const position = rounded(new TableView(cameraOf(unit)).pointAt(pixel, shot, above), 5);
+  const position = rounded(new TableView(cameraOf(unit)).locate(pixel, shot, above), 5);
   return { position, objectId: null, surface: above ? `${above} m above the table` : "table", normal: [0, 0, 1] };
 }

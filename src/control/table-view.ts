@@ -1,7 +1,9 @@
-import { ArmatureError } from "../core/errors.ts";
+import { ArmatureError, invalid } from "../core/errors.ts";
 import type { Vec3 } from "../core/shapes.ts";
 import { add, cross, distance, dot, length, scale, subtract } from "../motion/pose.ts";
 import type { UnitCamera } from "./units.ts";
+
+type Size = Pick<UnitCamera, "width" | "height">;
 
 /** Least squares, by the normal equations. Each row ends with its right-hand side. */
 function solve(rows: number[][]): number[] {
@@ -62,20 +64,35 @@ export class TableView {
     const size = (length(alongX) + length(alongY)) / 2;
     const up = scale(cross(alongX, alongY), 1 / size ** 2);
     this.#lens = [-dot(alongX, origin) / size ** 2, -dot(alongY, origin) / size ** 2, Math.abs(dot(up, origin)) / size];
-    this.error = Math.max(...points.map(({ pixel, position }) => distance(this.pointAt(pixel, camera), position)));
+    this.error = Math.max(...points.map(({ pixel, position }) => distance(this.#pointAt(pixel, camera, 0), position)));
   }
 
   /** The point that a pixel shows, if that is `above` metres over the table. */
-  pointAt(pixel: [number, number], size: { width: number; height: number }, above = 0): Vec3 {
+  locate(pixel: [number, number], size: Size, above: number): Vec3 {
+    const camera = this.#camera;
+    // Over the horizon, a pixel's line meets the table behind the lens, where the sign of w is not that of the marks.
+    const looksDown = this.#traced(pixel, size)[2] * this.#traced(camera.points[0].pixel, camera)[2] > 0;
+    if (looksDown === above < this.#lens[2]) return this.#pointAt(pixel, size, above);
+    throw invalid(
+      `That pixel shows nothing that is ${above} m above the table. Check the pixel, and give above in metres.`,
+    );
+  }
+
+  /** Where a pixel's line meets the table, as [x w, y w, w]. */
+  #traced(pixel: [number, number], size: Size): number[] {
     const ray = this.#rayOf(pixel, size);
     const [first, second, third] = this.#columns;
-    const [x, y, w] = [cross(second, third), cross(third, first), cross(first, second)].map((row) => dot(row, ray));
+    return [cross(second, third), cross(third, first), cross(first, second)].map((row) => dot(row, ray));
+  }
+
+  #pointAt(pixel: [number, number], size: Size, above: number): Vec3 {
+    const [x, y, w] = this.#traced(pixel, size);
     const onTable: Vec3 = [x / w, y / w, 0];
     const [px, py] = add(onTable, scale(subtract(this.#lens, onTable), above / this.#lens[2]));
     return [px, py, dot(this.#plane, [px, py, 1]) + above];
   }
 
-  #rayOf([u, v]: [number, number], { width, height }: { width: number; height: number }): Vec3 {
+  #rayOf([u, v]: [number, number], { width, height }: Size): Vec3 {
     const { fov, width: ownWidth, height: ownHeight } = this.#camera;
     const span = 2 * Math.tan(fov / 2);
     return [(((u + 0.5) / width - 0.5) * span * ownWidth) / ownHeight, ((v + 0.5) / height - 0.5) * span, 1];

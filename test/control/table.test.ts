@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import sharp from "sharp";
 import { expect, it, onTestFinished } from "vitest";
+import { TableView } from "../../src/control/table-view.ts";
 import { jsonOf, overRelay } from "../support/clients.ts";
 import { ROOT, Site } from "../support/host.ts";
 import { grant, Rig } from "../support/rig.ts";
@@ -94,4 +95,18 @@ it("proves a program in trials, then finds a cube by the camera and runs it on a
   expect(Math.abs(placed.position[0] - tray.position[0])).toBeLessThan(0.06);
   expect(Math.abs(placed.position[1] - tray.position[1])).toBeLessThan(0.045);
   expect(placed.position[2]).toBeLessThan(0.02);
+});
+
+it.each([1, -1])("locates nothing behind a low camera that looks along %i X", (way) => {
+  // A level camera, 0.2 m over the table at X = 0.1, whose focal length is 500 pixels.
+  const size = { width: 640, height: 480 };
+  const pixelOf = ([x, y, z]) => [319.5 - (500 * y) / (x - 0.1), 239.5 + (500 * (0.2 - z)) / (way * (x - 0.1))];
+  const marks = [0.5, 0.8].flatMap((ahead) => [-0.1, 0, 0.1].map((y) => [0.1 + way * ahead, y, 0]));
+  const points = marks.map((position) => ({ position, pixel: pixelOf(position) }));
+  const view = new TableView({ ...size, fov: 2 * Math.atan(240 / 500), points });
+  const [low, high] = [0.05, 0.3].map((z) => [0.1 + way * 0.6, 0.05, z]);
+  for (const point of [low, high])
+    expect(view.locate(pixelOf(point), size, point[2])).toEqual(point.map((value) => expect.closeTo(value, 6)));
+  expect(() => view.locate(pixelOf(high), size, 0)).toThrow("shows nothing");
+  expect(() => view.locate(pixelOf(low), size, 0.3)).toThrow("shows nothing");
 });
