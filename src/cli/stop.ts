@@ -36,11 +36,15 @@ export async function stopEverything(options: Common): Promise<void> {
   ).catch((error) => console.error(`armature: the stop was not recorded (${messageOf(error)}).`));
 
   if (problems.length) process.exitCode = 1;
-  if (options.json) return printJson({ stopped, latched: isLatched(home.path), problems });
+  const latched = isLatched(home.path);
+  if (options.json) return printJson({ stopped, latched, problems });
   for (const problem of problems) console.error(problem);
-  return print(
-    `${stopped.length ? `Stopped ${stopped.join(", ")}.` : "No unit was open."} Nothing real can be armed until \`armature resume\`.`,
-  );
+  const outcome = [
+    !answers.length && !again.length && "No unit was open.",
+    stopped.length > 0 && `Stopped ${stopped.join(", ")}.`,
+    latched && "Nothing real can be armed until `armature resume`.",
+  ];
+  return print(outcome.filter(Boolean).join(" "));
 }
 
 /** For a channel whose process is dead or frozen. */

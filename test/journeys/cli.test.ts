@@ -1,9 +1,12 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { createSocket } from "node:dgram";
+import { once } from "node:events";
+import { readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import sharp from "sharp";
 import { afterAll, describe, expect, it, onTestFinished } from "vitest";
+import { publishLine } from "../../src/control/stop-line.ts";
 import { jsonOf } from "../support/clients.ts";
 import { Site } from "../support/host.ts";
 
@@ -25,6 +28,29 @@ describe("armature demo", () => {
     expect(Number(/([\d.]+) mm from the target/.exec(stdout)[1])).toBeLessThan(1);
     expect(readdirSync(own.home)).toEqual([]);
     expect((await sharp(join(own.project, "armature-demo.jpg")).stats()).entropy).toBeGreaterThan(5);
+  });
+});
+
+describe("armature stop", () => {
+  it("does not promise a latch that it could not write", async () => {
+    const own = bareSite();
+    symlinkSync(join(own.folder, "missing/latch"), join(own.home, "stop.latch"));
+    const { status, stdout, stderr } = await own.cli(["stop"]);
+    expect({ status, stdout }).toEqual({ status: 1, stdout: "No unit was open.\n" });
+    expect(stderr).toContain("could not be latched");
+  });
+
+  it("does not say that no unit was open when one failed to stop", async () => {
+    const own = bareSite();
+    const channel = createSocket("udp4").on("message", (_, from) =>
+      channel.send("It is deaf.", from.port, from.address),
+    );
+    onTestFinished(() => channel.close());
+    await once(channel.bind(0, "127.0.0.1"), "listening");
+    publishLine(own.home, { unit: "router", pid: process.pid, port: channel.address().port, token: "token" });
+    const { status, stdout, stderr } = await own.cli(["stop"]);
+    expect({ status, stdout }).toEqual({ status: 1, stdout: "Nothing real can be armed until `armature resume`.\n" });
+    expect(stderr).toContain("router may not have stopped");
   });
 });
 
