@@ -3,7 +3,7 @@ import type { Call } from "../access/tool.ts";
 import { type Channels, simulatedParts } from "../control/channels.ts";
 import { unitNamed } from "../control/units.ts";
 import { ArmatureError } from "../core/errors.ts";
-import { READ } from "../sim/arguments.ts";
+import { checkUnitAlone, READ } from "../sim/arguments.ts";
 import type { Address, Embodiments } from "../sim/embodiments.ts";
 import type { Store } from "../store/store.ts";
 import type { About, Place } from "./format.ts";
@@ -34,11 +34,7 @@ export interface Subject {
 /** A robot in a world stands for its whole world. */
 export function subjectOf(services: SubjectServices, call: Call, { unit, camera, ...where }: Request): Subject {
   if (unit === undefined) return worldSubject(services, call, where, camera);
-  if (call.endpoint !== "host" || where.embodimentId !== undefined || where.threadId !== undefined)
-    throw new ArmatureError(
-      "invalid_argument",
-      "unit is for the host endpoint, and takes the place of embodimentId and threadId.",
-    );
+  checkUnitAlone(call, where);
   const simulated = simulatedParts(unit);
   return simulated ? worldSubject(services, call, simulated, camera) : unitSubject(services, unit, camera);
 }

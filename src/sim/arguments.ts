@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Call } from "../access/tool.ts";
 import { ArmatureError } from "../core/errors.ts";
 import { type Limits, overLimit } from "../core/limits.ts";
 
@@ -20,6 +21,17 @@ export const address = {
   embodimentId: z.string().optional().describe("From launch. Not needed if you run one world."),
   threadId: z.string().optional(),
 };
+
+export function checkUnitAlone(
+  { endpoint }: Call,
+  { embodimentId, threadId }: { embodimentId?: string; threadId?: string },
+): void {
+  if (endpoint !== "host" || embodimentId !== undefined || threadId !== undefined)
+    throw new ArmatureError(
+      "invalid_argument",
+      "unit is for the host endpoint, and takes the place of embodimentId and threadId.",
+    );
+}
 
 export function checkPictureSize({ width, height }: { width: number; height: number }, { pictureSide }: Limits): void {
   if (Math.max(width, height) > pictureSide)

@@ -173,6 +173,10 @@ export class Embodiments {
     }
   }
 
+  useNamed<Result>(call: Call, where: Address, work: (world: LoadedWorld) => Promise<Result>): Promise<Result> {
+    return this.use(this.find(call, where), work);
+  }
+
   /** Moves a built-in world to a worker of the caller's own, before a model of theirs is compiled into it. */
   async seclude(caller: Principal, embodiment: Embodiment): Promise<void> {
     await this.use(embodiment, async (world) => {

@@ -78,9 +78,7 @@ export const libraryTools = [
     async handler({ name, definition: given, ...where }, { savedWorlds, embodiments }, call) {
       savedWorlds.checkName(call.caller, name);
       if (!given) {
-        const running = await embodiments.use(embodiments.find(call, where), (world) =>
-          world.call("save", {}, call.signal),
-        );
+        const running = await embodiments.useNamed(call, where, (world) => world.call("save", {}, call.signal));
         return savedWorlds.save(call.caller, name, running);
       }
       if (where.embodimentId !== undefined || where.threadId !== undefined)

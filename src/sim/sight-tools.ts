@@ -1,0 +1,103 @@
+import { z } from "zod";
+import type { Permission } from "../access/grants.ts";
+import type { Principal } from "../access/principals.ts";
+import { type Call, type Need, toolsOf } from "../access/tool.ts";
+import type { Limits } from "../core/limits.ts";
+import { fixedArray } from "../core/shapes.ts";
+import { address, checkPictureSize, checkUnitAlone, READ } from "./arguments.ts";
+import type { Address, Embodiments } from "./embodiments.ts";
+import { type LocateResult, locateResult, type Observation } from "./results.ts";
+import type { ObserveOptions, Shot } from "./world/sight.ts";
+
+export interface SightServices {
+  limits: Limits;
+  embodiments: Embodiments;
+  unitSight: {
+    permission(caller: Principal, unit: string): Permission;
+    observe(unit: string, options: ObserveOptions): Promise<object>;
+    locate(unit: string, request: Shot & { pixel: [number, number] }): Promise<LocateResult>;
+  };
+}
+
+const tool = toolsOf<SightServices>("worlds", ["host", "api"]);
+
+const SEE = { on: "unit:*", verb: "read" } as const;
+
+const side = z.int().min(16);
+const shot = {
+  unit: z
+    .string()
+    .optional()
+    .describe(
+      'A real unit, in place of a world. Its camera takes the picture; camera: "twin" draws what its twin believes.',
+    ),
+  camera: z.string().optional().describe("One of describe_world's cameras. Default: the first."),
+  width: side.default(640),
+  height: side.default(480),
+};
+
+function needToSee({ unit }: { unit?: string }, { unitSight }: SightServices, caller: Principal): Need {
+  return unit === undefined ? READ : unitSight.permission(caller, unit);
+}
+
+/** The real unit that a picture is of, or else the world. A robot in a world is a unit too, as `embodimentId/robotId`. */
+function subjectOf({ unit, ...where }: Address & { unit?: string }, call: Call): string | Address {
+  if (unit === undefined) return where;
+  checkUnitAlone(call, where);
+  return unit.includes("/") ? { embodimentId: unit.split("/")[0] } : unit;
+}
+
+/** The tools that look through a camera, a world's or a real unit's. */
+export const sightTools = [
+  tool({
+    name: "observe",
+    description:
+      'Takes a picture with one of the world\'s cameras. It also gives the pixel box [left, top, right, bottom] of each object in view, and the camera\'s intrinsics and pose (X right, Y down, Z forward). Pass a pixel to locate to get its point in the world. Example: {"camera": "top", "labels": true}.',
+    input: z.strictObject({
+      ...shot,
+      depth: z.boolean().optional().describe("Adds a 16-bit PNG of depths in millimetres. For one point, use locate."),
+      segmentation: z.boolean().optional().describe("Adds a PNG with each object in a flat colour of its own."),
+      labels: z.boolean().optional().describe("Draws each object's box and id on the picture."),
+      ...address,
+    }),
+    effect: "reads",
+    needs: SEE,
+    needsFor: needToSee,
+    handler({ unit, embodimentId, threadId, ...given }, services, call) {
+      checkPictureSize(given, services.limits);
+      const [subject, options] = [
+        subjectOf({ unit, embodimentId, threadId }, call),
+        { ...given, maxBytes: call.pictureBytes },
+      ];
+      // The SDKs, whose types come from here, call the API endpoint and so see only worlds.
+      if (typeof subject === "string") return services.unitSight.observe(subject, options) as Promise<Observation>;
+      return services.embodiments.useNamed(call, subject, (world) => world.call("observe", options, call.signal));
+    },
+  }),
+  tool({
+    name: "locate",
+    description:
+      'Turns a pixel of an observe picture into the point on the surface that it shows, in metres, and names the object. Give the same camera and size as for the picture. To go there, pass a point a little above it to ik. Example: {"pixel": [320, 240], "camera": "top"}.',
+    input: z.strictObject({
+      pixel: fixedArray<[number, number]>(2).describe("[u, v]: from the left, and from the top."),
+      above: z
+        .number()
+        .min(0)
+        .max(1)
+        .optional()
+        .describe("For a real camera, which cannot tell: how high the point is above the table. Default 0."),
+      ...shot,
+      ...address,
+    }),
+    output: locateResult,
+    effect: "reads",
+    needs: SEE,
+    needsFor: needToSee,
+    handler({ unit, embodimentId, threadId, ...request }, services, call) {
+      checkPictureSize(request, services.limits);
+      const subject = subjectOf({ unit, embodimentId, threadId }, call);
+      if (typeof subject === "string") return services.unitSight.locate(subject, request);
+      return services.embodiments.useNamed(call, subject, (world) => world.call("locate", request, call.signal));
+    },
+  }),
+];
