@@ -1,0 +1,101 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { between, seededRandom } from "../../src/motion/random.ts";
+import { MACHINES, WatchdogTrip } from "./machines.js";
+import { descendantsOf } from "./processes.js";
+import { RUDE } from "./rude.js";
+import { SERVICES } from "./services.js";
+import { SIMULATION } from "./simulation.js";
+
+/** A round has each kind `times` over, or with a chance of `share`. `losesTo` names the kills that may fail it. */
+const KINDS = { ...SIMULATION, ...SERVICES, ...RUDE, ...MACHINES };
+const PROGRAMS = {
+  "world worker": "sim/worker/main.js",
+  sandbox: "code/sandbox.js",
+  "trial worker": "trials/worker.js",
+};
+/** The work during which each is killed, with a chance of KILL_SHARE. */
+const HUNTED = { "URDF worlds": "world worker", "good programs": "sandbox", trials: "trial worker" };
+const KILL_SHARE = 0.25;
+/** In milliseconds: how long the host may take to learn of a death, and the longest piece of work. */
+const NOTICED_WITHIN = 2000;
+const LONGEST_TURN = 180_000;
+
+/** Seeded work and faults. Each principal does one thing at a time, and all work at once. */
+export class Load {
+  tallies = Object.fromEntries(Object.keys(KINDS).map((kind) => [kind, { done: 0, lost: 0, tripped: 0, failed: 0 }]));
+  faults = {};
+  #killedAt = {};
+  #serial = 0;
+  #stage;
+  #random;
+
+  constructor(stage, seed) {
+    this.#stage = stage;
+    this.#random = seededRandom(seed);
+    /** It is never killed, so that a leak in a worker has the whole run to show. */
+    this.eldest = descendantsOf(stage.site.info.pid).find(({ command }) => command.includes(PROGRAMS["world worker"]));
+  }
+
+  async round() {
+    const random = this.#random;
+    const turns = Object.entries(KINDS)
+      .flatMap(([kind, { times = 1, share = 1 }]) => (random() < share ? Array(times).fill(kind) : []))
+      .map((kind) => ({ kind, serial: ++this.#serial, seed: Math.floor(2 ** 32 * random()) }))
+      .sort((a, b) => a.seed - b.seed);
+    await Promise.all(
+      this.#stage.agents.map(async (agent) => {
+        while (turns.length) await this.#take(turns.pop(), agent);
+      }),
+    );
+  }
+
+  async #take({ kind, serial, seed }, agent) {
+    const { run, losesTo = [] } = KINDS[kind];
+    const random = seededRandom(seed);
+    const turn = {
+      agent,
+      serial,
+      between: (low, high) => between(random, low, high),
+      note: this.#note,
+      kill: this.#kill,
+    };
+    const hunt = HUNTED[kind] && random() < KILL_SHARE && this.#hunt(HUNTED[kind], random(), random());
+    const [beganAt, over] = [Date.now(), new AbortController()];
+    const late = sleep(LONGEST_TURN, undefined, over).then(() => Promise.reject(new Error("It never ended.")));
+    try {
+      await Promise.race([run(this.#stage, turn), late]);
+      this.tallies[kind].done++;
+    } catch (error) {
+      const killed = losesTo.some((victim) => this.#killedAt[victim] > beganAt - NOTICED_WITHIN);
+      const lost = killed && error.message.includes("died (SIGKILL)");
+      const outcome = lost ? "lost" : error instanceof WatchdogTrip ? "tripped" : "failed";
+      this.tallies[kind][outcome]++;
+      if (!lost) console.error(`${kind}, turn ${serial}, ${outcome}:`, outcome === "failed" ? error : error.message);
+    } finally {
+      over.abort();
+      await hunt;
+    }
+  }
+
+  async #hunt(victim, when, which) {
+    await sleep(300 * when);
+    this.#kill(victim, ({ pid, command }) => command.includes(PROGRAMS[victim]) && pid !== this.eldest.pid, which);
+  }
+
+  #kill = (victim, fits, which = 0) => {
+    const candidates = descendantsOf(this.#stage.site.info.pid).filter(fits);
+    if (!candidates.length) return;
+    try {
+      process.kill(candidates[Math.floor(which * candidates.length)].pid, "SIGKILL");
+    } catch (error) {
+      if (error.code === "ESRCH") return;
+      throw error;
+    }
+    this.#killedAt[victim] = Date.now();
+    this.#note(`${victim} killed`);
+  };
+
+  #note = (fault) => {
+    this.faults[fault] = (this.faults[fault] ?? 0) + 1;
+  };
+}

@@ -1,0 +1,104 @@
+import { loadavg } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { formatTable, judged, missesIn } from "../report.js";
+import { flatness, sample } from "./flatness.js";
+import { Load } from "./load.js";
+import { descendantsOf, inspect, stillRuns, sum } from "./processes.js";
+import { setStage } from "./stage.js";
+
+/** In milliseconds. */
+const SETTLE = 1000;
+const CENSUS_EVERY = 250;
+/** In MiB, for all processes together. Past it the run ends. */
+const MOST_MEMORY = 6000;
+/** pino's level for errors, and what Node says of a listener that is never removed. */
+const COMPLAINT = /"level":[56]0|Warning:/;
+
+const everyProcess = () => [inspect(process.pid), ...descendantsOf(process.pid)];
+const count = (Check, found) => ({ Check, Found: judged(`${found}`, found === 0) });
+
+/** Whether every check was met. `share` is the part of one core that all processes together may use. */
+export async function soak({ minutes, seed, share }) {
+  const [cleanUps, seen, ending] = [[], new Map(), new AbortController()];
+  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => ending.abort(signal));
+  process.on("unhandledRejection", (error) => ending.abort(error));
+  const census = setInterval(() => {
+    const all = descendantsOf(process.pid);
+    for (const one of all) seen.set(`${one.pid} ${one.startedAt}`, one);
+    if (sum(all, ({ mib }) => mib) > MOST_MEMORY) ending.abort(`over ${MOST_MEMORY} MiB`);
+  }, CENSUS_EVERY);
+  const tables = [];
+  const checks = [];
+  try {
+    const stage = await setStage(cleanUps);
+    const { site, agents } = stage;
+    site.child.once("exit", () => ending.abort("the host ended"));
+    const load = new Load(stage, seed);
+    const { samples, cores } = await repeat(site, load, { minutes, share }, ending.signal);
+    tables.push(flatness(samples), workOf(load, `${minutes} minutes, seed ${seed}, ${cores.toFixed(2)} of a core`));
+    checks.push(
+      count(`Ended early${ending.signal.aborted ? `: ${ending.signal.reason}` : ""}`, +ending.signal.aborted),
+    );
+    if (!ending.signal.aborted) {
+      const lists = await Promise.all(agents.map((agent) => agent.call("list_embodiments")));
+      checks.push(
+        count(
+          "Worlds left open",
+          sum(lists, ({ embodiments }) => embodiments.length),
+        ),
+      );
+    }
+    await site.stopHost();
+    const complaints = site.log.split("\n").filter((line) => COMPLAINT.test(line));
+    for (const line of complaints.slice(0, 20)) console.error(line);
+    checks.push(count("Errors and warnings in the host's log", complaints.length));
+    checks.push(count("The host's exit status", site.child.exitCode));
+    checks.push(count("The status of `journal verify`", (await site.cli(["journal", "verify"])).status));
+  } finally {
+    for (const cleanUp of cleanUps) await cleanUp();
+    clearInterval(census);
+  }
+  await sleep(SETTLE);
+  const left = [...seen.values()].filter(stillRuns);
+  for (const { pid, command } of left) console.error(`Still running: ${pid} ${command}`);
+  checks.push(count(`Processes still running, of ${seen.size} seen`, left.length));
+  tables.push({ title: "At the end", rows: checks });
+  for (const table of tables) console.log(`\n${formatTable(table)}`);
+  const misses = sum(tables, missesIn);
+  console.log(misses ? `\nChecks missed: ${misses}.` : "\nEvery check is met.");
+  return misses === 0;
+}
+
+/** Rounds of load, each followed by a quiet point and by a rest that keeps to the share. */
+async function repeat(site, load, { minutes, share }, signal) {
+  const cpuSeconds = () => sum(everyProcess(), (one) => one.cpuSeconds);
+  const [samples, beganAt, cpuBefore] = [[], performance.now(), cpuSeconds()];
+  const seconds = () => (performance.now() - beganAt) / 1000;
+  const cores = () => (cpuSeconds() - cpuBefore) / seconds();
+  const going = () => seconds() < 60 * minutes && !signal.aborted;
+  while (going()) {
+    await load.round();
+    await sleep(SETTLE);
+    if (signal.aborted) break;
+    const figures = sample(site, load.eldest);
+    samples.push({ tenth: Math.min(10, Math.ceil(seconds() / (6 * minutes))), ...figures });
+    const shown = Object.values(figures).map((figure) => figure.toFixed(0));
+    console.error(`${seconds().toFixed(0)} s, load ${loadavg()[0].toFixed(1)}: ${shown.join(" ")}`);
+    while (going() && cores() > share) await sleep(500);
+  }
+  return { samples, cores: cores() };
+}
+
+function workOf({ tallies, faults }, setting) {
+  const injected = Object.entries(faults).map(([fault, times]) => `${fault} ${times}`);
+  return {
+    title: `${setting}. Faults: ${injected.sort().join(", ")}`,
+    rows: Object.entries(tallies).map(([Work, { done, lost, tripped, failed }]) => ({
+      Work,
+      Succeeded: judged(`${done}`, done > 0),
+      "Lost to a kill": `${lost}`,
+      "Watchdog trips": `${tripped}`,
+      Unexplained: judged(`${failed}`, failed === 0),
+    })),
+  };
+}
