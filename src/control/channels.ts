@@ -55,7 +55,7 @@ export class Channels {
     this.#services = services;
     prepareLatch(services.home);
     rmSync(join(services.home, SPOOL), { recursive: true, force: true });
-    for (const line of publishedLines(services.home)) if (!isAlive(line.pid)) this.#stopAbandoned(line.unit);
+    for (const { unit } of publishedLines(services.home)) void this.stopAbandoned(unit);
     services.embodiments.onInterruption((embodimentId, because) => {
       for (const channel of this.all())
         if (simulatedParts(channel.holding.unit)?.embodimentId === embodimentId)
@@ -167,6 +167,31 @@ export class Channels {
         void this.close(channel, stoppedBy("Its client's exit"));
   }
 
+  /**
+   * Stops a machine that may still be at work, since its cable was pulled or its process died with the last host.
+   * If that fails, it resolves to what the caller must be told.
+   */
+  async stopAbandoned(name: string): Promise<string | undefined> {
+    const { store, gate, home, announce } = this.#services;
+    while (this.#closing.has(name)) await this.#closing.get(name);
+    if (!publishedLines(home).some(({ unit, pid }) => unit === name && !isAlive(pid))) return undefined;
+    const unit = findUnit(store, name);
+    let problem: string | undefined;
+    const stopping = async (): Promise<void> => {
+      if (unit) await rescue(unit);
+      withdrawLine(home, name);
+    };
+    const report = (error: unknown): void => {
+      problem = `${name} may still be at work. Cut its power. ${messageOf(error)}`;
+      gate.note({ type: "fault", principal: null, unit: name, message: problem });
+      announce({ type: "fault", text: problem, unit: name, target: `unit:${name}`, holder: "" });
+    };
+    const stopped = stopping().catch(report);
+    this.#closing.set(name, stopped);
+    await stopped.finally(() => this.#closing.get(name) === stopped && this.#closing.delete(name));
+    return problem;
+  }
+
   async shutDown(): Promise<void> {
     clearInterval(this.#timer);
     await Promise.all([
@@ -177,27 +202,6 @@ export class Channels {
 
   #tellOf(run: StartedRun): void {
     for (const listener of this.#runListeners) (async () => listener(run))().catch(console.error);
-  }
-
-  /** The last host and this unit's channel died together, so its machine may still be at work. */
-  #stopAbandoned(name: string): void {
-    const { store, gate, home, announce } = this.#services;
-    const unit = findUnit(store, name);
-    const stopping = async (): Promise<void> => {
-      if (unit) await rescue(unit);
-      withdrawLine(home, name);
-    };
-    const report = (error: unknown): void => {
-      const message = `It may still be at work. ${messageOf(error)}`;
-      gate.note({ type: "fault", principal: null, unit: name, message });
-      announce({ type: "fault", text: message, unit: name, target: `unit:${name}`, holder: "" });
-    };
-    this.#closing.set(
-      name,
-      stopping()
-        .catch(report)
-        .finally(() => this.#closing.delete(name)),
-    );
   }
 
   #machineFor(unit: Unit, channel: Channel): Machine {

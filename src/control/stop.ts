@@ -22,12 +22,12 @@ export async function stop(
   { store, channels, embodiments }: Services,
   caller: Principal,
   names: (string | undefined)[],
-): Promise<string[]> {
+): Promise<{ stopped: string[]; problems?: string[] }> {
   const isOwn = ({ holding }: Channel): boolean => holding.holder.id === caller.id;
   const reachable = channels.all().filter((channel) => isOwn(channel) || !simulatedParts(channel.holding.unit));
   const named = reachable.filter(({ id, holding }) => names.includes(id) || names.includes(holding.unit));
   const cause = stoppedBy(`${caller.name}'s stop`);
-  const halts = named.map((channel) => channel.stop(cause));
+  const halts = new Map(named.map((channel) => [channel.holding.unit, channel.stop(cause)]));
 
   const units = allUnits(store).map(({ name }) => name);
   const worlds = embodiments.list(caller);
@@ -43,15 +43,26 @@ export async function stop(
     const granted = new Set(grantsInForce(store, caller.id).map(({ on }) => on));
     for (const unit of units) if (granted.has(`unit:${unit}`)) stopped.add(unit);
     for (const channel of reachable.filter((one) => isOwn(one) || stopped.has(one.holding.unit))) {
-      halts.push(channel.stop(cause));
+      halts.set(channel.holding.unit, channel.stop(cause));
       stopped.add(channel.holding.unit);
     }
   }
   for (const world of everything ? worlds : namedWorlds) {
-    halts.push(embodiments.stop(world));
+    halts.set(world.embodimentId, embodiments.stop(world));
     if (![...stopped].some((unit) => simulatedParts(unit)?.embodimentId === world.embodimentId))
       stopped.add(world.embodimentId);
   }
-  await Promise.race([Promise.allSettled(halts), sleep(LONGEST_WAIT, undefined, { ref: false })]);
-  return [...stopped];
+  const problems: string[] = [];
+  const rescues = units
+    .filter((unit) => stopped.has(unit))
+    .map(async (unit) => {
+      await halts.get(unit);
+      const problem = await channels.stopAbandoned(unit);
+      if (!problem) return;
+      stopped.delete(unit);
+      problems.push(problem);
+    });
+  const settled = Promise.allSettled([...halts.values(), ...rescues]);
+  await Promise.race([settled, sleep(LONGEST_WAIT, undefined, { ref: false })]);
+  return { stopped: [...stopped], ...(problems.length > 0 && { problems }) };
 }

@@ -262,15 +262,16 @@ export const controlTools = [
   tool({
     name: "stop",
     description:
-      "Stops at once, ahead of everything else. An arm holds its pose and its load; a G-code machine halts, with its spindle and heaters off. It voids all that was asked before, and disarms. With no arguments it stops everything that you may drive. It always works.",
+      "Stops at once, ahead of everything else. An arm holds its pose and its load; a G-code machine halts, with its spindle and heaters off. It voids all that was asked before, and disarms. With no arguments it stops everything that you may drive. It is never refused.",
     input: z.looseObject({ channel: lenientName, unit: lenientName }),
-    output: z.object({ stopped: z.array(z.string()) }),
+    output: z.object({
+      stopped: z.array(z.string()),
+      problems: z.array(z.string()).optional().describe("Machines that could not be reached. Tell a person at once."),
+    }),
     effect: "changes",
     needs: "identity",
     stops: () => true,
-    handler: async ({ channel, unit }, services, { caller }) => ({
-      stopped: await stop(services, caller, [channel, unit]),
-    }),
+    handler: ({ channel, unit }, services, { caller }) => stop(services, caller, [channel, unit]),
   }),
   tool({
     name: "set_object",

@@ -187,6 +187,27 @@ describe.concurrent("a G-code machine", () => {
     },
   );
 
+  it.for([
+    ["grbl", "stop"],
+    ["grbl", "arm"],
+    ["marlin", "stop"],
+    ["marlin", "close_channel"],
+  ] as const)("%s: is halted in mid-move when its cable is back, after %s", async ([device, way], context) => {
+    const rig = await rigOn(site, context, device, "--speedup", "4");
+    const channel = await rig.open(agent);
+    await inMidJob(rig, channel, device);
+    await rig.tell("unplug");
+    await channel.inState("disconnected");
+    expect(await channel.call("stop")).toEqual({ stopped: [], problems: [expect.stringContaining("Cut its power")] });
+    if (way === "close_channel") await channel.call(way);
+    await rig.tell("plug");
+    expect((await rig.state()).queued).toBeGreaterThan(5);
+    if (way === "arm") await channel.call(way);
+    else expect(await agent.call("stop", { unit: rig.name })).toEqual({ stopped: [rig.name] });
+    const state = await rig.state();
+    expect([state.queued, MACHINES[device].isOn(state)]).toEqual([0, false]);
+  });
+
   it("draws a dry run from above, unarmed, and sends nothing", async (context) => {
     const rig = await rigOn(site, context, "grbl");
     const channel = await rig.open(agent, { box: { min: [0, 0, -1], max: [0.25, 1, 1] } });

@@ -654,6 +654,7 @@ Arm = TypedDict("Arm", {
 
 Stop = TypedDict("Stop", {
     "stopped": "list[str]",
+    "problems": "NotRequired[list[str]]",
 })
 
 SetObject = TypedDict("SetObject", {
@@ -2010,7 +2011,7 @@ class HostTools(SharedTools):
         channel: str | None = None,
         unit: str | None = None,
     ) -> Stop:
-        "Stops at once, ahead of everything else. An arm holds its pose and its load; a G-code machine halts, with its spindle and heaters off. It voids all that was asked before, and disarms. With no arguments it stops everything that you may drive. It always works."
+        "Stops at once, ahead of everything else. An arm holds its pose and its load; a G-code machine halts, with its spindle and heaters off. It voids all that was asked before, and disarms. With no arguments it stops everything that you may drive. It is never refused."
         return cast("Stop", self._call("stop", {"channel": channel, "unit": unit}))
 
     def set_object(

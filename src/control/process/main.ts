@@ -67,10 +67,17 @@ const operations = {
       const driver = await (await armProtocolOf(profile)).connect(port, profile, calibration);
       arm = new ArmLoop(driver, profile, await driver.read(), onFault);
     } else {
-      machine = await (await gcodeProtocolOf(profile)).connect(port, profile);
-      machine.onFault(onFault);
+      const protocol = await gcodeProtocolOf(profile);
       // The last holder never saw its stop through, as after a pulled cable, so a spindle or heater may be on.
-      if (publishedLines(home).some((line) => line.unit === unit.name)) await machine.stop();
+      const abandoned = publishedLines(home).some((line) => line.unit === unit.name);
+      machine = await protocol.connect(port, profile).catch(async (error) => {
+        const stillMoves = abandoned && error.code === "wrong_state";
+        if (!stillMoves) throw error;
+        await protocol.rescue(port);
+        return protocol.connect(port, profile);
+      });
+      machine.onFault(onFault);
+      if (abandoned) await machine.stop();
     }
     port.lost.addEventListener("abort", () => onFault(port.lost.reason));
     const line = { unit: unit.name, pid: process.pid, ...(await guard.listen()) };
