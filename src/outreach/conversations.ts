@@ -52,6 +52,27 @@ export function conversationsOn(store: Store, caller: Principal, app: string): C
   return store.all<Conversation>(`${SELECT} AND app = ? ORDER BY c.rowid`, caller.id, app);
 }
 
+/** Our mails whose replies come to an account. By its address too, since one server may have several names. */
+const WRITTEN_FROM = `FROM outreachConversations c JOIN outreachMails ON conversation = c.id
+  WHERE outcome != 'failed' AND (mailbox = ? OR sender = ?)`;
+
+/** No mail that came to the account before this can be a reply. Undefined if it has written to nobody. */
+export function firstWrittenAt(store: Store, account: MailSettings): number | undefined {
+  const sql = `SELECT MIN(startedAt) AS at ${WRITTEN_FROM}`;
+  return store.get<{ at: number | null }>(sql, mailboxOf(account), account.address)?.at ?? undefined;
+}
+
+/** The conversations, of any principal, in which the account had written to the person by then. */
+export function writtenTo(
+  store: Store,
+  account: MailSettings,
+  person: string,
+  by = Number.MAX_SAFE_INTEGER,
+): Pick<Conversation, "id" | "address">[] {
+  const sql = `SELECT DISTINCT c.id, address ${WRITTEN_FROM} AND person = ? AND at <= ?`;
+  return store.all(sql, mailboxOf(account), account.address, person, by);
+}
+
 function stateOf(store: Store, { address, result, paused, next, steps, inDoubt }: Conversation): Summary["state"] {
   const open = paused ? "paused" : next > steps ? "finished" : inDoubt ? "unknown" : "active";
   return endingOf(store, address) ?? (result ? "closed" : open);

@@ -1,30 +1,35 @@
-import { ImapFlow } from "imapflow";
+import { ImapFlow, type ListResponse } from "imapflow";
 import { ArmatureError, messageOf } from "../core/errors.ts";
 import type { Store } from "../store/store.ts";
 import { type Login, mailboxOf, within, withoutPassword } from "./account.ts";
 import { oneLine } from "./addresses.ts";
+import { firstWrittenAt } from "./conversations.ts";
 import { fileMail, HEADERS, mayConcernUs } from "./incoming.ts";
 
 /** Where a filter or the owner may have put a reply before the host looked. */
-const FOLDERS = ["\\Junk", "\\Trash", "\\Archive", "\\All"];
+const USES = ["\\Junk", "\\Trash", "\\Archive", "\\All"];
+const NAMES = /^(junk|spam|trash|archives?)$/i;
 /** How much of a mail is read. Its text comes before its attachments. */
 const MAIL_BYTES = 256 * 1024;
 const BATCH = 200;
 /** In milliseconds. IMAP searches by whole days, in the server's time zone. */
 const TWO_DAYS = 172_800_000;
 
+/** ImapFlow gives each `specialUse` to one folder alone, and a mailbox may have both Junk and Spam. */
+function mayHoldReplies({ name, specialUse, flags }: ListResponse): boolean {
+  return (NAMES.test(name) || USES.some((use) => use === specialUse || flags.has(use))) && !flags.has("\\Noselect");
+}
+
 async function readFolder(client: ImapFlow, store: Store, login: Login, folder: string): Promise<void> {
-  const mailbox = mailboxOf(login);
   const { uidValidity, uidNext } = await client.mailboxOpen(folder, { readOnly: true });
-  const place = [mailbox, folder, String(uidValidity)];
+  const place = [mailboxOf(login), folder, String(uidValidity)];
   const cursor = "SELECT next FROM outreachCursors WHERE mailbox = ? AND folder = ? AND uidValidity = ?";
   const from = store.get<{ next: number }>(cursor, ...place)?.next ?? 1;
   const moveTo = (next: number): Promise<number> =>
     store.write(() => store.run("INSERT OR REPLACE INTO outreachCursors VALUES (?, ?, ?, ?)", ...place, next));
   if (from >= uidNext) return;
 
-  const first = `SELECT MIN(startedAt) AS at FROM outreachConversations WHERE mailbox = ?`;
-  const began = store.get<{ at: number | null }>(first, mailbox)?.at;
+  const began = firstWrittenAt(store, login);
   const found = began
     ? await client.search({ uid: `${from}:*`, since: new Date(began - TWO_DAYS) }, { uid: true })
     : [];
@@ -62,9 +67,7 @@ export async function readMailbox(store: Store, login: Login, seconds: number): 
   const broken = new Promise((_, reject) => client.on("error", reject));
   const read = async (): Promise<void> => {
     await client.connect();
-    const others = (await client.list()).filter(
-      ({ specialUse = "", flags }) => FOLDERS.includes(specialUse) && !flags.has("\\Noselect"),
-    );
+    const others = (await client.list()).filter(mayHoldReplies);
     for (const folder of new Set(["INBOX", ...others.map(({ path }) => path)]))
       await readFolder(client, store, login, folder);
   };

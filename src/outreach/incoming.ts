@@ -1,9 +1,10 @@
 import { type ParsedMail, simpleParser } from "mailparser";
 import { sha256 } from "../access/journal.ts";
 import type { Store } from "../store/store.ts";
-import { type Login, mailboxOf, withoutPassword } from "./account.ts";
+import { type Login, withoutPassword } from "./account.ts";
 import { normalised, oneLine, personOf } from "./addresses.ts";
 import { endForGood } from "./contacts.ts";
+import { writtenTo } from "./conversations.ts";
 import { asksToStop, isHardBounce, withoutRe } from "./meaning.ts";
 import { LONGEST_TEXT, type Mail } from "./shapes.ts";
 
@@ -58,9 +59,9 @@ function tiesOf(store: Store, login: Login, mail: ParsedMail, arrivedAt: number)
   const thread = answered ?? threadOf(store, idsIn(headerOf(mail, "references")));
   const isContact = thread && personOf(thread.address) === person;
   if (sender === login.address && !isContact) return [];
-  const sql = `SELECT id, address, 'sender' AS "by" FROM outreachConversations c WHERE person = ? AND mailbox = ? AND id != ?
-    AND EXISTS (SELECT 1 FROM outreachMails WHERE conversation = c.id AND outcome != 'failed' AND at <= ?)`;
-  const others = store.all<Tie>(sql, person, mailboxOf(login), thread?.id ?? "", arrivedAt + CLOCK_SLACK);
+  const others = writtenTo(store, login, person, arrivedAt + CLOCK_SLACK)
+    .filter(({ id }) => id !== thread?.id)
+    .map((one): Tie => ({ ...one, by: "sender" }));
   return thread ? [{ ...thread, by: answered || isContact ? "answer" : "thread" }, ...others] : others;
 }
 
@@ -71,10 +72,14 @@ export async function mayConcernUs(store: Store, login: Login, headers: Buffer):
 }
 
 /** A mail that cannot be parsed still counts, by its headers, and does not block all that came after. */
-function parse(source: Buffer): Promise<ParsedMail> {
+async function parse(source: Buffer): Promise<ParsedMail> {
   const options = { keepDeliveryStatus: true, ignoreEmbedded: true, skipTextToHtml: true, skipImageLinks: true };
   const head = (): string => source.toString("utf8", 0, HEAD_BYTES).split(/\r?\n\r?\n/)[0];
-  return simpleParser(source, options).catch(() => simpleParser(head(), options));
+  const mail = await simpleParser(source, options).catch(() => simpleParser(head(), options));
+  if (mail.text?.trim() || !mail.html) return mail;
+  // mailparser makes text of HTML that is the whole mail, but not of HTML that is one of its parts.
+  const { text } = await simpleParser(`Content-Type: text/html; charset=utf-8\r\n\r\n${mail.html}`, options);
+  return { ...mail, text };
 }
 
 /** RFC 3834, and what responders and lists use in its place. */

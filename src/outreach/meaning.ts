@@ -34,6 +34,8 @@ export function isHardBounce(report: string, prose: string, address: string): bo
 
 /** Where a signature starts, or a quotation whose lines carry no mark. */
 const END_OF_OWN_WORDS = /^(-- $|-{3,20} ?Original Message|_{20}|\*?(From|Von|De|Da|Van) ?:.{0,200}@)/im;
+/** It comes first in a reply that is written under its quotation. */
+const ATTRIBUTION = /^On .{1,200}?\swrote:\s*/s;
 const ASKS_TO_STOP = [
   /(?<!(don't|do not|not to|here to) |(^|[.!?] )to )\b(unsubscribe|opt(ing)?[ -]?(me )?out)\b/,
   /\b(remove (me|us|my (e-?mail|address)) from|take (me|us) off)\b|\bremove me\W{0,3}$/,
@@ -50,7 +52,8 @@ export function asksToStop(text: string, sent: string[]): boolean {
   const lines = text.split(/\r?\n/).filter((line) => !line.trimStart().startsWith(">"));
   const [own] = lines.join("\n").split(END_OF_OWN_WORDS);
   const words = [...sent, FOOTER].reduce((rest, ours) => rest.replaceAll(flattened(ours), " "), flattened(own));
-  const isOneWord = /^(please )?(stop|remove)\W*$/i.test(own.trim().split("\n")[0]);
+  const [firstLine] = own.trim().replace(ATTRIBUTION, "").split("\n");
+  const isOneWord = /^(please )?(stop|remove)\W*$/i.test(firstLine);
   return isOneWord || ASKS_TO_STOP.some((pattern) => pattern.test(words.trim()));
 }
 

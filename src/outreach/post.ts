@@ -9,7 +9,7 @@ import type { Store } from "../store/store.ts";
 import { DEFAULT_DAILY_MESSAGES, type Login, type MailSettings, mailboxOf } from "./account.ts";
 import { objectionTo, personOf } from "./addresses.ts";
 import { endForGood } from "./contacts.ts";
-import { type Conversation, conversationOf, passStep } from "./conversations.ts";
+import { type Conversation, conversationOf, passStep, writtenTo } from "./conversations.ts";
 import { type Content, draft, withFooter } from "./drafts.ts";
 import { readMailbox } from "./imap.ts";
 import type { Sent } from "./shapes.ts";
@@ -120,10 +120,8 @@ export class Post {
 
   /** An opt-out may be waiting in any mailbox that has written to this person. */
   async #readAllFor({ address }: Conversation, own: Account<MailSettings>): Promise<void> {
-    const sql = `SELECT 1 FROM outreachConversations c JOIN outreachMails ON conversation = c.id
-      WHERE person = ? AND mailbox = ? AND outcome != 'failed'`;
     const others = accountsOf<MailSettings>(this.#store, "outreach").filter(
-      (one) => mailboxOf(one) !== mailboxOf(own) && this.#store.get(sql, personOf(address), mailboxOf(one)),
+      (one) => mailboxOf(one) !== mailboxOf(own) && writtenTo(this.#store, one, personOf(address)).length,
     );
     await Promise.all([own, ...others].map((account) => this.#read(account))).catch((error) => {
       const way = "An opt-out may be waiting there, so nothing was sent. Try again, or tell the owner.";

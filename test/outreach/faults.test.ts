@@ -10,7 +10,7 @@ const isEnvelope = ({ text, side }) => side === "client" && text.startsWith("MAI
 describe.skipIf(!HAS_SERVERS)("outreach when things go wrong", () => {
   let office, site, smtp, imap, ada;
   beforeAll(async () => {
-    office = await openOffice({ limits: { mailSeconds: 4 } });
+    office = await openOffice({ limits: { mailSeconds: 4, contactsPerPrincipal: 100 } });
     ({ site, smtp, imap } = office);
     ada = await office.agent("ada");
   });
@@ -98,6 +98,21 @@ describe.skipIf(!HAS_SERVERS)("outreach when things go wrong", () => {
     await site.startHost();
     await sendAll();
     expect((await Promise.all(talks.map((talk) => talk.received()))).flat()).toHaveLength(7);
+  });
+
+  it("bounds a principal's contacts and conversations, and still gives those that it has", async () => {
+    const cy = await office.agent("cy");
+    const identify = (index) => cy.post("outreach_identify", { address: `many${index}@client.test` });
+    const answers = await Promise.all(Array.from({ length: 101 }, (_, index) => identify(index)));
+    const overLimit = { code: "limit", limit: "contactsPerPrincipal" };
+    expect(answers.flatMap(({ body }) => body.error ?? [])).toMatchObject([overLimit]);
+
+    const addresses = answers.flatMap(({ body }) => body.address ?? []);
+    const [closed, open] = await Promise.all(addresses.map((address) => office.begin(cy, address)));
+    await closed.call("outcome", { result: "lost" });
+    await expect(office.begin(cy, closed.address)).rejects.toThrow("100 conversations");
+    expect((await office.begin(cy, open.address)).conversationId).toBe(open.conversationId);
+    expect(await (await office.begin(ada, closed.address)).state()).toBe("active");
   });
 
   it("honours an opt-out that is recorded while a send reads the inbox", async () => {

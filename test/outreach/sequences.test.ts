@@ -193,7 +193,13 @@ describe.skipIf(!HAS_SERVERS)("outreach against Exim and Dovecot", () => {
     expect(JSON.stringify(office.results)).not.toContain("Private");
   });
 
-  it("finds an opt-out in the junk folder, at the head of a large mail", async () => {
+  it.each([
+    ["the junk folder", "Spam"],
+    ["a second junk folder, which only its name marks", "Junk"],
+    ["the trash", "Bin"],
+    ["a second trash", "Discarded"],
+    ["the archive", "Kept"],
+  ])("finds an opt-out in %s, at the head of a large mail", async (_, folder) => {
     const talk = await office.underWay(ada);
     const before = servers.files(SALES);
     await talk.answer({
@@ -201,8 +207,34 @@ describe.skipIf(!HAS_SERVERS)("outreach against Exim and Dovecot", () => {
       attachments: [{ filename: "a.bin", content: Buffer.alloc(5e6) }],
     });
     const path = servers.files(SALES).find((one) => !before.includes(one));
-    renameSync(path, servers.box(SALES, ".Spam/new", basename(path)));
+    renameSync(path, servers.box(SALES, `.${folder}/new`, basename(path)));
     expect((await talk.refusal("send", { step: 2 })).message).toContain("opted out");
+  });
+
+  it("reads a reply that has only HTML, beside an attachment", async () => {
+    const talk = await office.underWay(ada);
+    const attachments = [{ filename: "logo.png", content: "picture" }];
+    await talk.answer({ html: "<p>Grüße, how much?</p><blockquote>You can opt out</blockquote>", attachments });
+    expect((await talk.call("reply")).replies).toMatchObject([
+      { kind: "reply", text: expect.stringContaining("Grüße, how much?") },
+    ]);
+    await talk.answer({ html: "<div>Please unsubscribe me.</div>", attachments });
+    expect(await talk.state()).toBe("optedOut");
+  });
+
+  it("still finds opt-outs once an address is added again with another spelling of its server", async () => {
+    await office.add("moved", "moved@firm.test");
+    await office.grant("ada", {}, "moved");
+    const begin = () => office.underWay(ada, undefined, { app: "moved" });
+    const [inThread, outside] = [await begin(), await begin()];
+    await inThread.answer({ text: "unsubscribe" });
+    const flags = ["--imap", `localhost:${office.imap.port}`];
+    expect((await office.add("moved", "moved@firm.test", { flags })).status).toBe(0);
+    await servers.post({ from: outside.address, to: "moved@firm.test", text: "unsubscribe" });
+    const again = await office.begin(bob, outside.address);
+    expect((await again.refusal("send", { step: 1 })).message).toContain("opted out");
+    await expect(office.begin(bob, inThread.address)).rejects.toThrow("opted out");
+    await office.site.json("outreach", "remove", "moved");
   });
 
   it("pauses for a mail with more parts than can be parsed, and reads on", async () => {

@@ -110,6 +110,21 @@ namespace inbox {
     special_use = \\Junk
     auto = create
   }
+  mailbox Bin {
+    special_use = \\Trash
+    auto = create
+  }
+  mailbox Discarded {
+    special_use = \\Trash
+    auto = create
+  }
+  mailbox Kept {
+    special_use = \\Archive
+    auto = create
+  }
+  mailbox Junk {
+    auto = create
+  }
 }
 service anvil {
   chroot =

@@ -70,6 +70,7 @@ describe("what a reply means", () => {
     "Please stop emailing me",
     `> ${FOOTER}\n\nremove me from this list`,
     `unsubscribe\n\n${ours}`,
+    "On Monday, The Firm <a@x.test>\nwrote:\n> Hello\n\nSTOP",
   ])("%j opts out", (text) => expect(asksToStop(text, [ours])).toBe(true));
 
   it.each([
@@ -77,6 +78,7 @@ describe("what a reply means", () => {
     `Yes\n\n${ours.replaceAll(" the ", "\nthe ")}`,
     "Yes\n\nVon: Firm <a@x.test>\nYou can opt out",
     "Stop by on Monday",
+    "On Monday, The Firm wrote:\n> Stop\n\nYes",
     "Please don't unsubscribe me",
     "Yes.\nTo unsubscribe from our news, click here",
     "Don't email me the PDF, post it",
