@@ -11,11 +11,10 @@ import { ArmatureError, messageOf } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { Limits } from "../core/limits.ts";
 import { validate } from "../core/parse.ts";
-import { mapPictures } from "../core/protocol.ts";
 import type { Store } from "../store/store.ts";
-import { guestFor } from "./guests.ts";
+import { guestFor, stopperFor } from "./guests.ts";
 import { type Hub, hubsOf } from "./pairings.ts";
-import { type FarOperations, farCall, LINK_PATH, openTunnel, sender } from "./tunnel.ts";
+import { asFarResult, type FarOperations, farCall, LINK_PATH, openTunnel, sender } from "./tunnel.ts";
 
 /** In milliseconds. */
 const LOOK_EVERY = 250;
@@ -99,7 +98,7 @@ export class Dialler {
   }
 
   #serve(hub: Hub, socket: WebSocket, stream: Duplex): void {
-    const { callAs, abandon, log } = this.#services;
+    const { store, callAs, abandon, log } = this.#services;
     const visitors = new Set<Visitor>();
     const work = { calls: 0, opened: false };
     const dismiss = (matches: (visitor: Visitor) => boolean): void => {
@@ -118,6 +117,10 @@ export class Dialler {
         const askedAt = monotonic();
         const { agent, agentId, client, tool, input, pictureBytes } = validate(farCall, request, "The hub's call");
         if (tool === "host_call") throw new ArmatureError("forbidden", "A call crosses one link, and no more.");
+        if (tool === "stop") {
+          const caller = stopperFor(store, hub.name, agent, agentId);
+          return asFarResult(await callAs({ caller, askedAt, signal: cancelled, memory: { worlds: [] } }, tool, input));
+        }
         const caller = guestFor(this.#services, hub.name, agent, agentId);
         const known = [...visitors].find((one) => one.agent === agent && one.client === client);
         const visitor = Object.assign(known ?? { agent, client, id: newId("link"), leaving: new AbortController() }, {
@@ -128,13 +131,10 @@ export class Dialler {
         work.calls++;
         try {
           const signal = AbortSignal.any([cancelled, visitor.leaving.signal]);
-          const result = await callAs(
-            { caller: await caller, askedAt, signal, pictureBytes, memory: { worlds: [], client: visitor.id } },
-            tool,
-            input,
+          const memory = { worlds: [], client: visitor.id };
+          return asFarResult(
+            await callAs({ caller: await caller, askedAt, signal, pictureBytes, memory }, tool, input),
           );
-          const pictures: [string, string][] = [];
-          return { fields: { ...mapPictures(result, (base64, path) => void pictures.push([path, base64])) }, pictures };
         } finally {
           work.calls--;
         }

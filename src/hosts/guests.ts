@@ -8,12 +8,19 @@ import {
   principalNamed,
 } from "../access/principals.ts";
 import { ArmatureError } from "../core/errors.ts";
+import { newId } from "../core/ids.ts";
 import { validate } from "../core/parse.ts";
 import { identifier } from "../core/shapes.ts";
 import type { Store } from "../store/store.ts";
 import { guestName } from "./pairings.ts";
 
 const MOST_GUESTS = 200;
+
+/** The id on its hub of the principal that a guest stands for. */
+function boundTo(store: Store, name: string): string | undefined {
+  const sql = "SELECT idOnHub FROM guests JOIN principals ON id = principal WHERE name = ?";
+  return store.get<{ idOnHub: string }>(sql, name)?.idOnHub;
+}
 
 /** The principal here that one of a hub's calls as. It starts with no grant, and its secrets are shown to nobody. */
 export async function guestFor(
@@ -23,12 +30,9 @@ export async function guestFor(
   idOnHub: string,
 ): Promise<Principal> {
   const name = guestName(hub, validate(identifier, agent, "The caller's name"));
-  const boundTo = (): string | undefined =>
-    store.get<{ idOnHub: string }>("SELECT idOnHub FROM guests JOIN principals ON id = principal WHERE name = ?", name)
-      ?.idOnHub;
   const bind = (): void => {
     // A new principal with an old name inherits nothing. One that the owner granted ahead of its first call is not yet bound.
-    if ((boundTo() ?? idOnHub) !== idOnHub) store.run("DELETE FROM principals WHERE name = ?", name);
+    if ((boundTo(store, name) ?? idOnHub) !== idOnHub) store.run("DELETE FROM principals WHERE name = ?", name);
     const known = findPrincipal(store, name);
     if (!known && listPrincipals(store).filter((one) => one.name.endsWith(guestName(hub, ""))).length >= MOST_GUESTS)
       throw new ArmatureError(
@@ -37,6 +41,13 @@ export async function guestFor(
       );
     store.run("REPLACE INTO guests VALUES (?, ?)", (known ?? insertPrincipal(store, name, newSecrets())).id, idOnHub);
   };
-  if (boundTo() !== idOnHub) await journal.recordChange(bind, () => ({ action: "guest add", name }));
+  if (boundTo(store, name) !== idOnHub) await journal.recordChange(bind, () => ({ action: "guest add", name }));
   return principalNamed(store, name);
+}
+
+/** A stop waits for no disk and meets no limit, so one who is not known here makes it as a principal that is not kept. */
+export function stopperFor(store: Store, hub: string, agent: string, idOnHub: string): Principal {
+  const name = guestName(hub, agent);
+  const known = (boundTo(store, name) ?? idOnHub) === idOnHub ? findPrincipal(store, name) : undefined;
+  return known ?? { id: newId("principal"), name };
 }

@@ -4,6 +4,7 @@ import type { WebSocket } from "ws";
 import { z } from "zod";
 import { ArmatureError, ERROR_STATUS, type ErrorCode } from "../core/errors.ts";
 import { Link, type Operations } from "../core/link.ts";
+import { mapPictures } from "../core/protocol.ts";
 
 /** In milliseconds. */
 const BEAT_EVERY = 100;
@@ -22,6 +23,11 @@ export const farCall = sender.extend({
 });
 /** Each picture is the path of its field, and its base64. */
 export const farResult = z.object({ fields: z.looseObject({}), pictures: z.array(z.tuple([z.string(), z.string()])) });
+
+export function asFarResult(result: object): z.infer<typeof farResult> {
+  const pictures: [string, string][] = [];
+  return { fields: { ...mapPictures(result, (base64, path) => void pictures.push([path, base64])) }, pictures };
+}
 
 export type FarOperations = {
   call(request: z.infer<typeof farCall>, signal: AbortSignal): Promise<z.infer<typeof farResult>>;

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
-import { afterAll, beforeEach, describe, expect, it } from "vitest";
+import { afterAll, beforeEach, describe, expect, it, onTestFinished } from "vitest";
 import { WebSocket } from "ws";
 import { monotonic } from "../../src/core/clock.ts";
 import { startRig } from "../control/devices.ts";
@@ -145,6 +145,23 @@ describe("motion that came over a link", () => {
     const since = monotonic();
     await far("close_channel", { channel });
     await expectHeldSince(since, 100);
+  });
+
+  it("holds at the stop of one whom the far host has no room to know", async () => {
+    const crowd = Array.from({ length: 200 }, (_, index) => `crowd${index}@cloud`);
+    const forAll = (change) => asOwner(lab, (owner) => Promise.all(crowd.map((name) => owner[change](name))));
+    await forAll("addGuest");
+    onTestFinished(() => forAll("removePrincipal"));
+    const [latecomer, channel] = [await hub.agent("latecomer"), await underWay()];
+    expect(await far("stop", { unit: rig.name }, latecomer)).toEqual({ stopped: [rig.name] });
+    const since = monotonic();
+    await far("close_channel", { channel });
+    await expectHeldSince(since, 100);
+    await until(
+      async () =>
+        (await lab.journal()).some(({ principal, tool }) => principal === "latecomer@cloud" && tool === "stop"),
+      "its record",
+    );
   });
 
   it("holds when the relay that asked for it exits", async () => {
