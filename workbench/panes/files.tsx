@@ -3,6 +3,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { callTool } from "../connection.ts";
 import { useAttempt, useLoaded } from "../hooks.ts";
 import { Careful, Empty, type PaneProps, Problem, Split } from "../widgets.tsx";
+import type { openEditor } from "./editor.ts";
 
 interface Text {
   content: string;
@@ -28,6 +29,7 @@ function File({ path, line }: { path: string; line?: number }): VNode {
   const { attempt, error } = useAttempt();
   const parent = useRef<HTMLDivElement>(null);
   const version = useRef("");
+  const editor = useRef<Promise<ReturnType<typeof openEditor> | null>>(undefined);
   const save = (): Promise<void> =>
     attempt(async () => {
       const draft = drafts.get(path);
@@ -46,9 +48,11 @@ function File({ path, line }: { path: string; line?: number }): VNode {
       ({ openEditor }) =>
         parent.current && openEditor(parent.current, { path, text: start.content, onChange, onSave: save }),
     );
-    if (line) void opened.then((editor) => editor?.showLine(line));
-    return () => void opened.then((editor) => editor?.destroy());
-  }, [file, line]);
+    editor.current = opened;
+    return () => void opened.then((own) => own?.destroy());
+  }, [file]);
+  // Apart, since `file` is the text from before any save.
+  useEffect(() => void (line && editor.current?.then((own) => own?.showLine(line))), [file, line]);
 
   return (
     <div class="fill">
