@@ -1,10 +1,10 @@
-import { accountNamed } from "../access/accounts.ts";
+import { type Account, accountNamed, accountsOf } from "../access/accounts.ts";
 import { checkTerms, type Terms } from "../access/grants.ts";
 import { checkGrantOn, DEFAULT_SPEED } from "../control/limits.ts";
 import { isUnverified, unitNamed } from "../control/units.ts";
 import { unknownName } from "../core/errors.ts";
 import { pairedHosts } from "../hosts/pairings.ts";
-import { aboutVenue, checkGrantOnVenue, venueNamed } from "../markets/venues.ts";
+import { aboutVenue, allVenues, checkGrantOnVenue, type Venue, venueNamed } from "../markets/venues.ts";
 import { DEFAULT_DAILY_MESSAGES, type MailSettings } from "../outreach/account.ts";
 import { recipientEntry } from "../outreach/addresses.ts";
 import type { Store } from "../store/store.ts";
@@ -14,6 +14,20 @@ export interface Target {
   about?: string;
   /** It changes whenever the target does. */
   version?: string;
+}
+
+const mailTarget = ({ id, address }: Account<MailSettings>): Target => ({
+  about: `REAL email as ${address}`,
+  version: id,
+});
+const venueTarget = (venue: Venue): Target => ({ about: aboutVenue(venue), version: venue.id });
+
+/** Each mail account and venue that can be granted. */
+export function accountTargets(store: Store): ({ on: string } & Target)[] {
+  return [
+    ...accountsOf<MailSettings>(store, "outreach").map((one) => ({ on: `outreach:${one.name}`, ...mailTarget(one) })),
+    ...allVenues(store).map((one) => ({ on: `market:${one.name}`, ...venueTarget(one) })),
+  ];
 }
 
 type Examine = (store: Store, name: string, terms: Terms) => Target;
@@ -35,14 +49,13 @@ const EXAMINE: Record<string, Examine> = {
   },
 
   outreach(store, name) {
-    const { id, address } = accountNamed<MailSettings>(store, "outreach", name);
-    return { about: `REAL email as ${address}`, version: id };
+    return mailTarget(accountNamed<MailSettings>(store, "outreach", name));
   },
 
   market(store, name, terms) {
     const venue = venueNamed(store, name);
     checkGrantOnVenue(venue, terms);
-    return { about: aboutVenue(venue), version: venue.id };
+    return venueTarget(venue);
   },
 };
 

@@ -3,6 +3,7 @@ import { request } from "node:http";
 import { createConnection } from "node:net";
 import { afterAll, describe, expect, it } from "vitest";
 import { WebSocket } from "ws";
+import { saveAccount } from "../../src/access/accounts.ts";
 import { startRig } from "../control/devices.ts";
 import { Site, until } from "../support/host.ts";
 import { asOwner } from "../support/rig.ts";
@@ -152,6 +153,26 @@ describe("an agent", () => {
       code: "forbidden",
     });
     expect(await site.anonymous().refusal("show_world", { unit: "any" })).toMatchObject({ code: "unauthenticated" });
+  });
+
+  it.each([
+    ["market", { paper: true }, { paper: false, exchange: "binance" }, "LIVE"],
+    ["outreach", { address: "test@firm.test" }, { address: "boss@firm.test" }, "REAL email as boss@firm.test"],
+  ])("gets no grant on a %s account that was replaced after the owner looked", async (kind, first, second, about) => {
+    const { socket, ask } = await connect(await newSession());
+    const on = `${kind}:swapped`;
+    const shownAfter = async (settings) => {
+      await asOwner(site, ({ store }) =>
+        store.write(() => saveAccount(store, kind, { name: "swapped", ...settings }, {})),
+      );
+      return (await ask("access", {})).result.accounts.find((account) => account.on === on);
+    };
+    const [before, now] = [await shownAfter(first), await shownAfter(second)];
+    const grant = ({ version }) => ask("addGrant", { principal: "scout", on, verbs: ["read"], version });
+    expect(await grant(before)).toMatchObject({ error: { code: "wrong_state" } });
+    expect(now.about).toContain(about);
+    expect(await grant(now)).toMatchObject({ result: { on } });
+    socket.close();
   });
 
   it("gets a grant by the owner's answer alone, which is given once", async () => {

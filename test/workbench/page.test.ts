@@ -1,10 +1,11 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { saveAccount } from "../../src/access/accounts.ts";
 import { toLocal } from "../../src/motion/pose.ts";
 import { startRig } from "../control/devices.ts";
 import { Site, until } from "../support/host.ts";
-import { ALL_VERBS, channelOf } from "../support/rig.ts";
+import { ALL_VERBS, asOwner, channelOf } from "../support/rig.ts";
 import { Terminal } from "../support/terminal.ts";
 import { CHROMIUM, flawsOf, goTo, launchBrowser } from "./browser.ts";
 
@@ -151,6 +152,23 @@ describe.skipIf(!CHROMIUM)("the workbench, in Chromium", { timeout: 300_000 }, (
     await press("Resume");
   });
 
+  it("says that a venue is live before it is granted", async () => {
+    const venue = { name: "spot", paper: false, exchange: "binance" };
+    await asOwner(site, ({ store }) => store.write(() => saveAccount(store, "market", venue, {})));
+    const asked = {
+      on: "market:spot",
+      verbs: ["order"],
+      limits: { currency: "USDT", maxOrderValue: 5, maxDailyValue: 9 },
+    };
+    const answer = agent.call("request_grant", { ...asked, wait: true });
+    await goTo(page, "Access");
+    await button("Review").click();
+    await page.getByText("LIVE: real orders on binance").waitFor({ timeout: 20_000 });
+    await button("Grant to scout").first().click();
+    expect((await answer).status).toBe("granted");
+    await goTo(page, "Journal");
+  });
+
   it("shows pictures, conversations, chat and trials, with markup as text", async () => {
     const { id } = await agent.call("thread_say", { text: `Which bin? ${MARKUP}` });
     await goTo(page, "Agents");
@@ -194,6 +212,13 @@ describe.skipIf(!CHROMIUM)("the workbench, in Chromium", { timeout: 300_000 }, (
     await page.keyboard.press("Control+s");
     await until(() => onDisk() === `// ${MARKUP}\r\n/* a */await robot.home();\r\n`, "the save");
     expect(await flawsOf(page, "files")).toEqual([]);
+
+    await sees(/^Saved$/);
+    await agent.call("open_file", { path, line: 1 });
+    await button("Show").click();
+    await page.locator(".cm-activeLine", { hasText: MARKUP }).waitFor();
+    expect(await page.getByRole("textbox", { name: path }).textContent()).toContain("/* a */");
+    await page.getByRole("textbox", { name: path }).focus();
 
     site.write(path, "theirs");
     await page.keyboard.type("/* b */");

@@ -16,7 +16,8 @@ export function Access({ overview: { requests, units }, view, go }: PaneProps): 
   const [reviewing, setReviewing] = useState<string>();
   const [granted, setGranted] = useState(0);
   const { attempt, error } = useAttempt();
-  const { principals = [], grants = [], kinds = [] } = access ?? {};
+  const { principals = [], grants = [], kinds = [], accounts = [] } = access ?? {};
+  const targets = { kinds, accounts, units };
   const change = (work: () => Promise<unknown>): Promise<void> => attempt(work).then(reload);
   const choose = (subject: string): void => go({ pane: "access", subject });
   const name = (principals.find((one) => one.name === view.subject) ?? principals[0])?.name;
@@ -75,7 +76,7 @@ export function Access({ overview: { requests, units }, view, go }: PaneProps): 
                   <p>{request.reason}</p>
                 </blockquote>
               )}
-              <GrantForm principal={request.principal} request={request} kinds={kinds} units={units} onDone={reload} />
+              <GrantForm principal={request.principal} request={request} {...targets} onDone={reload} />
             </>
           )}
         </section>
@@ -149,8 +150,7 @@ export function Access({ overview: { requests, units }, view, go }: PaneProps): 
               <GrantForm
                 key={granted}
                 principal={name}
-                kinds={kinds}
-                units={units}
+                {...targets}
                 onDone={() => [setGranted(granted + 1), reload()]}
               />
             </details>

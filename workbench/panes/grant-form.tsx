@@ -29,12 +29,13 @@ interface GrantFormProps {
   principal: string;
   request?: GrantRequest;
   kinds: Result<"access">["kinds"];
+  accounts: Result<"access">["accounts"];
   units: Overview["units"];
   onDone(): void;
 }
 
 /** For a new grant, or filled in from an agent's request. */
-export function GrantForm({ principal, request, kinds, units, onDone }: GrantFormProps): VNode {
+export function GrantForm({ principal, request, kinds, accounts, units, onDone }: GrantFormProps): VNode {
   const { maxSpeed: askedSpeed = 0.25, ...askedLimits } = request?.limits ?? {};
   const [on, setOn] = useState(request?.on ?? "");
   const [chosen, setChosen] = useState(request?.verbs ?? []);
@@ -44,14 +45,21 @@ export function GrantForm({ principal, request, kinds, units, onDone }: GrantFor
   const { attempt, error, busy } = useAttempt();
   const kind = kinds.find(({ target }) => target.split(":")[0] === on.split(":")[0]);
   const unit = units.find(({ name }) => on === `unit:${name}`);
+  const account = accounts.find((one) => one.on === on);
   const verbs = chosen.filter((verb) => kind?.verbs.includes(verb));
   const otherLimits = kind?.limits.filter((limit) => limit !== "maxSpeed") ?? [];
+  const suggestions = [
+    ...units.map(({ name }) => `unit:${name}`),
+    ...accounts.map((one) => one.on),
+    ...kinds.map(({ target }) => target),
+  ];
   const id = request?.id ?? "new";
   const submit = (event: Event): void => {
     event.preventDefault();
     const grant = async (): Promise<void> => {
       const limits = { ...(otherLimits.length && JSON.parse(more || "{}")), ...(unit && { maxSpeed: +percent / 100 }) };
-      await ask("addGrant", { principal, on, verbs, limits, seconds, version: unit?.version, request: request?.id });
+      const version = (unit ?? account)?.version;
+      await ask("addGrant", { principal, on, verbs, limits, seconds, version, request: request?.id });
       onDone();
     };
     if (!busy) void attempt(grant);
@@ -70,7 +78,7 @@ export function GrantForm({ principal, request, kinds, units, onDone }: GrantFor
             onInput={(event) => setOn(event.currentTarget.value)}
           />
           <datalist id={`targets-${id}`}>
-            {[...units.map(({ name }) => `unit:${name}`), ...kinds.map(({ target }) => target)].map((target) => (
+            {suggestions.map((target) => (
               <option key={target} value={target} />
             ))}
           </datalist>
@@ -120,9 +128,10 @@ export function GrantForm({ principal, request, kinds, units, onDone }: GrantFor
           </label>
         ))}
       </fieldset>
-      {(unit || verbs.some((verb) => verb in WARNINGS)) && (
+      {(unit || account || verbs.some((verb) => verb in WARNINGS)) && (
         <p>
           {unit && `${unit.name} is the ${natureOf(unit)}. `}
+          {account && `${on} is ${account.about}. `}
           {verbs.map((verb) => WARNINGS[verb]).join(" ")}
         </p>
       )}

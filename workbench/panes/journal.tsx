@@ -8,7 +8,7 @@ import { OWNER } from "./units.tsx";
 
 /** In milliseconds. */
 const LOOK_EVERY = 1000;
-const TYPES = ["call", "failed", "refused", "stopped", "fault", "owner"];
+const TYPES = ["call", "send", "failed", "refused", "stopped", "fault", "owner"];
 
 function Row({ record }: { record: JournalRecord }): VNode {
   const { seq, at, type, principal, tool, action, ...details } = record;

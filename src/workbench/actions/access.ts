@@ -2,6 +2,7 @@ import { z } from "zod";
 import { allGrants, targetKinds } from "../../access/grants.ts";
 import { listPrincipals } from "../../access/principals.ts";
 import { ArmatureError } from "../../core/errors.ts";
+import { accountTargets } from "../../granting/terms.ts";
 import { findRequest, proposal, settleRequest, termsOf } from "../requests.ts";
 import { action } from "./action.ts";
 
@@ -13,22 +14,23 @@ export const accessActions = {
     principals: listPrincipals(store),
     grants: allGrants(store).filter(({ expiresAt }) => !expiresAt || Date.parse(expiresAt) > Date.now()),
     kinds: targetKinds(),
+    accounts: accountTargets(store),
   })),
   addPrincipal: action(named, ({ name }, { owner }) => owner.addPrincipal(name)),
   removePrincipal: action(named, ({ name }, { owner }) => owner.removePrincipal(name)),
   rotateSecrets: action(named, ({ name }, { owner }) => owner.rotateSecrets(name)),
   revokeGrant: action(byId, ({ id }, { owner }) => owner.revokeGrant(id)),
 
-  /** `version` is that of the unit which the owner was shown. `request` is the one that this answers. */
+  /** `version` is that of the unit, account or venue which the owner was shown. `request` is the one that this answers. */
   addGrant: action(
     proposal.extend({ principal: z.string(), version: z.string().optional(), request: z.string().optional() }),
     ({ principal, version, request, ...asked }, { owner }) => {
       const { store } = owner;
       return owner.addGrant(principal, termsOf(store, asked).terms, () => {
-        if (asked.on.startsWith("unit:") && termsOf(store, asked).version !== version)
+        if (termsOf(store, asked).version !== version)
           throw new ArmatureError(
             "wrong_state",
-            "The unit was changed meanwhile. Nothing was granted. Look at it again.",
+            `${asked.on} was changed meanwhile. Nothing was granted. Look at it again.`,
           );
         if (request !== undefined) settleRequest(store, request, "granted");
       });
