@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { SandboxPool } from "../code/processes.ts";
 import type { Limits } from "../core/limits.ts";
 import type { ScribeOperations } from "./scribe/main.ts";
@@ -9,6 +10,7 @@ export class Scribes {
 
   constructor(count: number, { workerSilenceSeconds }: Limits) {
     this.#pool = new SandboxPool("recording/scribe/main.js", count, workerSilenceSeconds);
+    setMaxListeners(0, this.#closing.signal);
   }
 
   get closed(): boolean {
@@ -19,7 +21,7 @@ export class Scribes {
     name: Name,
     request: Parameters<ScribeOperations[Name]>[0],
   ): Promise<Awaited<ReturnType<ScribeOperations[Name]>>> {
-    return this.#pool.use(AbortSignal.any([this.#closing.signal]), ({ link }) => link.call(name, request));
+    return this.#pool.use(this.#closing.signal, ({ link }) => link.call(name, request));
   }
 
   close(): void {

@@ -1,4 +1,5 @@
 import { messageOf } from "../core/errors.ts";
+import { Turns } from "../core/turns.ts";
 import type { LoadedWorld } from "../sim/loaded-world.ts";
 import type { Place } from "./format.ts";
 
@@ -14,7 +15,7 @@ export interface Source {
 export class WorldSource implements Source {
   #place: Place;
   #current?: { world: LoadedWorld; taped: Promise<void> };
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
 
   constructor(place: Place) {
     this.#place = place;
@@ -38,14 +39,13 @@ export class WorldSource implements Source {
       };
       this.#current = { world, taped: world.call("taped", {}).then(keep, lose) };
     };
-    const moved = this.#turn.then(move);
-    this.#turn = moved.catch(lose);
+    const moved = this.#turns.take(move);
+    moved.catch(lose);
     return moved;
   }
 
-  async end(): Promise<void> {
-    await this.#turn;
-    await this.#leave();
+  end(): Promise<void> {
+    return this.#turns.take(() => this.#leave());
   }
 
   async #leave(): Promise<void> {

@@ -1,3 +1,4 @@
+import { once } from "../core/once.ts";
 import type { Vec3 } from "../core/shapes.ts";
 import type { Geometry, Mapping, Mesh, Poses, Shape, Texture } from "./description.ts";
 import { type Arena, heap } from "./heap.ts";
@@ -55,15 +56,6 @@ function storeMesh({ vertices, corners, normals, uvs }: Mesh, arena: Arena): Sto
     arrays: [arena.store(vertices), arena.store(corners), arena.store(normals), uvs ? arena.store(uvs) : 0],
     center: moved(low, size, 0.5),
     half: moved([0, 0, 0], size, 0.5),
-  };
-}
-
-/** Remembers what `make` gave for each key. */
-export function once<Key, Value>(make: (key: Key) => Value): (key: Key) => Value {
-  const made = new Map<Key, Value>();
-  return (key) => {
-    if (!made.has(key)) made.set(key, make(key));
-    return made.get(key) as Value;
   };
 }
 

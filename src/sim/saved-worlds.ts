@@ -8,6 +8,7 @@ import { writeAtomically } from "../core/files.ts";
 import { overLimit } from "../core/limits.ts";
 import { validate } from "../core/parse.ts";
 import { identifier } from "../core/shapes.ts";
+import { Turns } from "../core/turns.ts";
 import { realPathIn } from "../project/project.ts";
 import type { Store } from "../store/store.ts";
 import type { WorldDefinition } from "./definition.ts";
@@ -24,6 +25,7 @@ const savedName = identifier.refine(
 export class SavedWorlds {
   readonly #store: Store;
   readonly #sources: Sources;
+  readonly #turns = new Turns();
 
   constructor(store: Store, sources: Sources) {
     this.#store = store;
@@ -58,7 +60,7 @@ export class SavedWorlds {
       );
     await mkdir(join(project.root, WORLDS_FOLDER), { recursive: true });
     // One at a time, so that two callers cannot both find a name free.
-    return this.#inTurn(async () => {
+    return this.#turns.take(async () => {
       const name = this.checkName(caller, given);
       const path = this.#pathOf(`${name}.json`);
       const most = limits.savedWorldsPerPrincipal;
@@ -74,7 +76,7 @@ export class SavedWorlds {
   }
 
   delete(caller: Principal, given: string): Promise<string> {
-    return this.#inTurn(async () => {
+    return this.#turns.take(async () => {
       const name = this.checkName(caller, given);
       if (this.#recordOf(`${name}.json`)?.principal !== caller.id)
         throw new ArmatureError("not_found", `You have saved no world ${quoted(name)}. See list_worlds.`);
@@ -83,14 +85,6 @@ export class SavedWorlds {
       await this.#store.write(() => this.#store.run("DELETE FROM savedWorlds WHERE path = ?", path));
       return name;
     });
-  }
-
-  #last: Promise<unknown> = Promise.resolve();
-
-  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const turn = this.#last.then(work, work);
-    this.#last = turn;
-    return turn;
   }
 
   #pathOf(file: string): string {

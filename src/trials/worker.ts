@@ -1,8 +1,7 @@
 import { deserialize, serialize } from "node:v8";
 import { isolatedVm } from "../code/isolated-vm.ts";
-import { followParent } from "../core/child.ts";
-import { Link } from "../core/link.ts";
 import { composeWorld } from "../sim/model/compose.ts";
+import { serveParent } from "../sim/worker/serve.ts";
 import { type Experiment, Rig, type TrialRequest, type Verdict } from "./trial.ts";
 
 const RIGS_KEPT = 3;
@@ -58,9 +57,4 @@ const operations = {
 
 export type TrialOperations = typeof operations;
 
-followParent();
-new Link(process, operations, (error) => {
-  console.error(error);
-  // After a trap, nothing in the engine's memory can be trusted.
-  if (error instanceof WebAssembly.RuntimeError) process.exit(1);
-});
+serveParent(operations);

@@ -1,5 +1,4 @@
-import { followParent } from "../../core/child.ts";
-import { Link } from "../../core/link.ts";
+import { serveParent } from "../../sim/worker/serve.ts";
 import { writeEpisode } from "../lerobot/episode.ts";
 import { frame, look } from "./browse.ts";
 import { finish } from "./finish.ts";
@@ -10,9 +9,4 @@ const operations = { finish, replay, frame, look, writeEpisode, ping(): void {} 
 
 export type ScribeOperations = typeof operations;
 
-followParent();
-new Link(process, operations, (error) => {
-  console.error(error);
-  // After a trap, nothing in the engine's memory can be trusted.
-  if (error instanceof WebAssembly.RuntimeError) process.exit(1);
-});
+serveParent(operations);

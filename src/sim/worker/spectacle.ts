@@ -1,8 +1,9 @@
 // A world as a viewer needs it, to draw it for itself: what it looks like once, and then where its bodies are.
-import type { Quat, Vec3 } from "../../core/shapes.ts";
-import { type Pose, vec3At } from "../../motion/pose.ts";
+
+import { once } from "../../core/once.ts";
+import type { Vec3 } from "../../core/shapes.ts";
+import { type Pose, quatAt, vec3At } from "../../motion/pose.ts";
 import type { Light, Material, Mesh, SceneDescription, Texture } from "../../render/description.ts";
-import { once } from "../../render/shapes.ts";
 import { mujoco } from "../engine.ts";
 import { poseOfFrame, range } from "../model/tree.ts";
 import { rounded } from "../world/rounding.ts";
@@ -43,8 +44,6 @@ export interface Moment {
   poses: number[];
   tools: { robotId: string; position: Vec3 }[];
 }
-
-const quatAt = (values: Float64Array, index: number): Quat => [...values.subarray(4 * index, 4 * index + 4)] as Quat;
 
 export function movingBodies({ model }: World): number[] {
   const [welds, mocaps, roots]: Int32Array[] = [model.body_weldid, model.body_mocapid, model.body_rootid];

@@ -1,7 +1,7 @@
 import type { Quat, Vec3 } from "../../core/shapes.ts";
 import { Descent } from "../../motion/descent.ts";
-import { type Joints, jointDistance, randomJoints } from "../../motion/joint-space.ts";
-import { add, clamp, scale, turnBetween, UP } from "../../motion/pose.ts";
+import { type Joints, jointDistance, randomJoints, withinLimits } from "../../motion/joint-space.ts";
+import { add, scale, turnBetween, UP } from "../../motion/pose.ts";
 import { seededRandom } from "../../motion/random.ts";
 import { timeCurve, timePath } from "../../motion/timing.ts";
 import type { Arm } from "./arm.ts";
@@ -31,8 +31,7 @@ export interface Stance {
 }
 
 /** A way to a stance: a planned path to above it, and then a straight line down. */
-export interface Visit<Chosen extends Stance = Stance> {
-  stance: Chosen;
+export interface Visit {
   approach: Joints[];
   descent: Joints[];
 }
@@ -47,14 +46,12 @@ export class VisitSearch {
 
   constructor(arm: Arm) {
     const { present, joints, robot } = arm;
-    const within = (start: Joints): Joints =>
-      start.map((value, index) => clamp(value, joints[index].lower, joints[index].upper));
     const random = seededRandom(1);
     const home = Float64Array.from(joints, ({ id }) => robot.home.get(id) ?? 0);
     this.#arm = arm;
     this.#starts = [
-      within(present),
-      within(home),
+      withinLimits(joints, present),
+      withinLimits(joints, home),
       ...Array.from({ length: RANDOM_STARTS }, () => randomJoints(joints, present, random)),
     ];
   }
@@ -65,7 +62,7 @@ export class VisitSearch {
   }
 
   /** Of stances that are equally good, the one that the arm can get to with the least movement. */
-  find<Chosen extends Stance>(obstacles: Obstacles, stances: Chosen[]): Visit<Chosen> | undefined {
+  find(obstacles: Obstacles, stances: Stance[]): Visit | undefined {
     const { present } = this.#arm;
     const tried: Joints[] = [];
     for (const start of this.#starts) {
@@ -80,7 +77,7 @@ export class VisitSearch {
         tried.push(joints);
         const descent = this.#descentTo(obstacles, joints, stance.rise);
         const approach = descent && searchPath(this.#arm, obstacles, [descent[0]], 1, PATH_SAMPLES);
-        if (approach) return { stance, approach, descent };
+        if (approach) return { approach, descent };
         if (descent) this.#pathSearches++;
       }
     }
