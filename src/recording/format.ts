@@ -6,6 +6,8 @@ import type { XmlNode } from "../sim/model/xml.ts";
 export const FORMAT = "1";
 export const METADATA = "armature";
 export const DRAFT_SUFFIX = ".draft";
+/** Of the file while it is being finished. */
+export const PARTIAL_SUFFIX = ".partial";
 export const SAMPLES_A_SECOND = 30;
 export const PICTURES_A_SECOND = 5;
 export const PICTURE_SIZE = { width: 640, height: 480 };

@@ -7,7 +7,7 @@ import { ArmatureError, messageOf, quoted } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { type Limits, overLimit } from "../core/limits.ts";
 import type { Store } from "../store/store.ts";
-import { type About, DRAFT_SUFFIX } from "./format.ts";
+import { type About, DRAFT_SUFFIX, PARTIAL_SUFFIX } from "./format.ts";
 import type { Scribes } from "./scribes.ts";
 
 const LEAST_ALLOWANCE = 2 ** 20;
@@ -122,7 +122,9 @@ export class Shelf {
   }
 
   async remove(id: string): Promise<void> {
-    await Promise.all(["", DRAFT_SUFFIX].map((suffix) => rm(this.fileOf(id) + suffix, { force: true })));
+    await Promise.all(
+      ["", DRAFT_SUFFIX, PARTIAL_SUFFIX].map((suffix) => rm(this.fileOf(id) + suffix, { force: true })),
+    );
     await this.#store.write(() => this.#store.run("DELETE FROM recordings WHERE id = ?", id));
   }
 

@@ -1,11 +1,16 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, it } from "vitest";
+import { describe, expect, it } from "vitest";
+import { DEFAULT_LIMITS } from "../../src/core/limits.ts";
 import { Draft } from "../../src/recording/draft.ts";
-import { newPlace } from "../../src/recording/format.ts";
+import { newPlace, packDoubles } from "../../src/recording/format.ts";
+import { packWorld } from "../../src/recording/packed-world.ts";
+import { frame } from "../../src/recording/scribe/browse.ts";
 import { finish } from "../../src/recording/scribe/finish.ts";
+import { replay } from "../../src/recording/scribe/replay.ts";
 import { scratchFolder } from "../fuzz/fuzz.ts";
+import { openWorld } from "../support/worlds.ts";
 
 const folder = scratchFolder();
 const job = { draft: join(folder, "run.draft"), file: join(folder, "run.mcap"), allowance: 2 ** 20 };
@@ -33,4 +38,57 @@ it.each([
 
 it("a draft with a damaged heading is refused by its cause", async () => {
   await expect(finishWith("startedAt", "startedAx")).rejects.toThrow(/heading of .*startedAt/);
+});
+
+describe("with its checksums right", () => {
+  const STEPS = { kind: "steps", count: 1, controls: "", check: "" };
+
+  async function draftEndingIn(topic, message, withWorld = true) {
+    const draft = new Draft(newPlace(job.draft, { ...about, kind: "sim" }, job.allowance));
+    const world = openWorld({ objects: [{ id: "block", size: [1, 1, 1] }] });
+    if (withWorld) packWorld(draft, world, { project: { root: folder }, limits: DEFAULT_LIMITS });
+    world.dispose();
+    draft.place.time = 1;
+    if (withWorld) draft.log("step", {});
+    draft.place.time = 2;
+    draft.write(topic, message);
+    await draft.close();
+  }
+
+  it.each([
+    ["an entry of no known kind", "tape", { kind: "jump" }],
+    ["steps with no count", "tape", { ...STEPS, count: null }],
+    ["part of a number", "tape", { kind: "edit", qpos: "AAAA", qvel: "", act: "", forces: "" }],
+    [
+      "too many positions",
+      "tape",
+      { kind: "edit", qpos: packDoubles(Array(8).fill(0)), qvel: "", act: "", forces: "" },
+    ],
+    ["a world with no model", "world", { definition: {} }],
+  ])("a draft with %s is called damaged, and kept up to there", async (_, topic, message) => {
+    await draftEndingIn(topic, message);
+    await expect(replay({ file: job.draft })).rejects.toMatchObject({
+      code: "invalid_argument",
+      message: expect.stringMatching(/is damaged/),
+    });
+    expect(await finish(job)).toMatchObject({ seconds: 1, remark: expect.stringMatching(/damaged/) });
+    expect(await replay(job)).toMatchObject({ cutShort: true });
+  });
+
+  it("a draft that is malformed from its start is refused", async () => {
+    await draftEndingIn("world", {}, false);
+    await expect(finish(job)).rejects.toMatchObject({
+      code: "invalid_argument",
+      message: expect.stringMatching(/damaged/),
+    });
+  });
+});
+
+it("a finished file that has lost its end is called damaged, and is read once it is whole again", async () => {
+  await finishWith("", "");
+  const [bytes, moment] = [readFileSync(job.file), { file: job.file, at: 5, commands: 1 }];
+  writeFileSync(job.file, bytes.subarray(0, -20));
+  await expect(frame(moment)).rejects.toMatchObject({ code: "wrong_state", message: expect.stringMatching(/damaged/) });
+  writeFileSync(job.file, bytes);
+  expect((await frame(moment)).joints).toEqual({ elbow: 2.25 });
 });

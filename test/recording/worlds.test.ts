@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -88,6 +89,13 @@ describe("a world's recording", { timeout: 120_000 }, () => {
       status: 2,
       stderr: expect.stringMatching(/not one of/),
     });
+  });
+
+  it.runIf(process.platform === "linux")("is not held open after a look, which would keep its room", async () => {
+    const isOpen = () =>
+      site.workers().some(({ pid }) => spawnSync("ls", ["-l", `/proc/${pid}/fd`]).stdout.includes(made.file));
+    await agent.call("read_recording", { recordingId: made.recordingId });
+    await expect.poll(isOpen, { timeout: 20_000, interval: 250 }).toBe(false);
   });
 
   it("recovers a finished file that lost its end", async () => {
@@ -213,6 +221,8 @@ describe("a world's recording", { timeout: 120_000 }, () => {
     const refusal = await user.refusal("launch", { world: "simulation/desk", record: true });
     expect(refusal).toMatchObject({ code: "limit", limit: "recordingBytesPerPrincipal" });
     expect((await user.call("list_embodiments")).embodiments).toHaveLength(1);
+    // As a scribe that was killed leaves it.
+    writeFileSync(`${file}.partial`, "");
     await user.call("delete_recording", { recordingId });
     expect([existsSync(file), readdirSync(join(small.home, "recordings"))]).toEqual([false, []]);
     await user.call("start_recording");

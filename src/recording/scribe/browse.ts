@@ -1,13 +1,14 @@
 // One moment of a finished recording, by way of its index.
 import { type FileHandle, open } from "node:fs/promises";
 import { McapIndexedReader, type McapTypes } from "@mcap/core";
-import { ArmatureError } from "../../core/errors.ts";
+import { ArmatureError, messageOf } from "../../core/errors.ts";
 import type { Vec3 } from "../../core/shapes.ts";
 import { type Look, lookOf, type Moment } from "../../sim/worker/spectacle.ts";
 import { type About, METADATA, secondsOf, stampOf, TOPICS } from "../format.ts";
 import { unpackWorld } from "../packed-world.ts";
+import { parsed } from "./contents.ts";
 import { TOOL_SUFFIX } from "./puppet.ts";
-import { aboutOf, parsed } from "./reel.ts";
+import { aboutOf } from "./reel.ts";
 
 /** In seconds. Times are given out rounded, and what happens at one instant is written nanoseconds apart. */
 const SLACK = 1e-4;
@@ -30,24 +31,19 @@ interface Transform {
 }
 
 interface Opened {
-  file: string;
-  handle: FileHandle;
   reader: McapIndexedReader;
   about: About;
   /** When the world changes. */
   scenes: bigint[];
 }
 
-/** A viewer asks about one file many times a second. */
-let last: Opened | undefined;
+/** In milliseconds. A viewer asks about one file many times a second, but an open file keeps its room when deleted. */
+const KEEP_OPEN = 2000;
 
-async function opened(file: string): Promise<Opened> {
-  if (last?.file === file) return last;
-  await last?.handle.close();
-  last = undefined;
-  const handle = await open(file).catch(() => {
-    throw new ArmatureError("not_found", "The recording's file is no longer in the home.");
-  });
+let last: { file: string; handle: FileHandle; opened: Promise<Opened> } | undefined;
+let closer: NodeJS.Timeout | undefined;
+
+async function indexOf(file: string, handle: FileHandle): Promise<Opened> {
   const read = async (offset: bigint, size: bigint): Promise<Uint8Array> =>
     (await handle.read(Buffer.alloc(Number(size)), 0, Number(size), Number(offset))).buffer;
   const size = async (): Promise<bigint> => (await handle.stat({ bigint: true })).size;
@@ -55,8 +51,37 @@ async function opened(file: string): Promise<Opened> {
   const { value } = await reader.readMetadata({ name: METADATA }).next();
   const scenes: bigint[] = [];
   for await (const { logTime } of reader.readMessages({ topics: [TOPICS.world] })) scenes.push(logTime);
-  last = { file, handle, reader, scenes, about: aboutOf(value?.metadata ?? new Map(), file) };
-  return last;
+  return { reader, scenes, about: aboutOf(value?.metadata ?? new Map(), file) };
+}
+
+async function closeLast(): Promise<void> {
+  const handle = last?.handle;
+  last = undefined;
+  await handle?.close();
+}
+
+/** A scribe serves one call at a time. */
+async function reading<Result>(file: string, work: (opened: Opened) => Promise<Result>): Promise<Result> {
+  clearTimeout(closer);
+  if (last?.file !== file) {
+    await closeLast();
+    const handle = await open(file).catch(() => {
+      throw new ArmatureError("not_found", "The recording's file is no longer in the home.");
+    });
+    last = { file, handle, opened: indexOf(file, handle) };
+  }
+  try {
+    return await work(await last.opened);
+  } catch (error) {
+    await closeLast();
+    if (error instanceof ArmatureError || error instanceof WebAssembly.RuntimeError) throw error;
+    throw new ArmatureError(
+      "wrong_state",
+      `The recording's file is damaged (${messageOf(error).slice(0, 200)}). The owner can save what comes before with \`armature recordings recover\`.`,
+    );
+  } finally {
+    closer = setTimeout(closeLast, KEEP_OPEN).unref();
+  }
 }
 
 /** The newest first. */
@@ -72,8 +97,11 @@ async function latest(
   return found;
 }
 
-export async function frame({ file, at, commands }: { file: string; at: number; commands: number }): Promise<Frame> {
-  const { reader, about, scenes } = await opened(file);
+export function frame({ file, at, commands }: { file: string; at: number; commands: number }): Promise<Frame> {
+  return reading(file, (opened) => frameOf(opened, at, commands));
+}
+
+async function frameOf({ reader, about, scenes }: Opened, at: number, commands: number): Promise<Frame> {
   const time = Math.min(at, secondsOf(about, reader.statistics?.messageEndTime ?? 0n));
   const until = stampOf(about, time + SLACK);
   /** A unit's first sample and picture come a moment after the start. */
@@ -103,9 +131,13 @@ export async function frame({ file, at, commands }: { file: string; at: number; 
   };
 }
 
-export async function look({ file, scene }: { file: string; scene: string }): Promise<Look> {
-  const { reader } = await opened(file);
+export function look({ file, scene }: { file: string; scene: string }): Promise<Look> {
+  return reading(file, (opened) => lookAt(opened, scene));
+}
+
+async function lookAt({ reader }: Opened, scene: string): Promise<Look> {
   const [packed] = await latest(reader, [TOPICS.world], BigInt(scene));
+  if (!packed) throw new ArmatureError("not_found", "The recording has no such scene.");
   const attachments = new Map<string, Uint8Array>();
   for await (const { name, data } of reader.readAttachments()) attachments.set(name, data);
   const world = unpackWorld(parsed(packed), attachments);

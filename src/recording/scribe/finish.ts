@@ -1,11 +1,12 @@
 import { open, rename, rm, stat } from "node:fs/promises";
 import { ArmatureError, messageOf, systemCodeOf } from "../../core/errors.ts";
 import { PRIVATE_FILE } from "../../store/home.ts";
-import { DRAFT_TOPICS, type Entry, secondsOf, TOPICS, timestampOf } from "../format.ts";
+import { DRAFT_TOPICS, PARTIAL_SUFFIX, type PackedWorld, secondsOf, TOPICS, timestampOf } from "../format.ts";
 import { unpackWorld } from "../packed-world.ts";
 import { Book, costOf } from "./book.ts";
+import { entryOf, interpret, parsed } from "./contents.ts";
 import { Puppet } from "./puppet.ts";
-import { parsed, Reel } from "./reel.ts";
+import { type Message, Reel } from "./reel.ts";
 
 /** In seconds: after this long with no picture from a unit's camera, its twin is drawn. */
 const CAMERA_PATIENCE = 2;
@@ -29,7 +30,7 @@ export interface Finished {
 
 /** Writes the indexed file. It appears whole, or not at all. */
 export async function finish(job: Job): Promise<Finished> {
-  const partial = `${job.file}.partial`;
+  const partial = job.file + PARTIAL_SUFFIX;
   try {
     const { size } = await stat(job.draft);
     await rm(partial, { force: true });
@@ -46,7 +47,7 @@ export async function finish(job: Job): Promise<Finished> {
       await rm(partial, { force: true });
     }
   } catch (error) {
-    throw systemCodeOf(error)
+    throw systemCodeOf(error) && !(error instanceof ArmatureError)
       ? new ArmatureError("wrong_state", `It could not be finished: ${messageOf(error)}.`)
       : error;
   }
@@ -83,8 +84,28 @@ async function develop(reel: Reel, book: Book, puppet: Puppet, size: number, all
     await draw(last);
   };
 
-  for await (const message of reel.messages()) {
-    if (!KEPT.has(message.topic)) continue;
+  /** Returns whether there is anything new to show. */
+  const follow = (message: Message): boolean => {
+    if (message.topic === TOPICS.tape) {
+      const entry = entryOf(message);
+      const moved = puppet.take(entry);
+      ended = entry.kind === "end";
+      // These take no time, and each would otherwise wait for a picture until the clock next moves.
+      if (entry.kind === "edit" || entry.kind === "reset") nextPicture = 0;
+      return moved;
+    }
+    const contents = parsed<PackedWorld>(message);
+    if (message.topic !== TOPICS.world) return false;
+    puppet.become(unpackWorld(contents, reel.attachments));
+    [ended, nextPicture] = [false, 0];
+    // A twin is packed in whatever pose it last rehearsed.
+    return reel.about.kind === "sim";
+  };
+
+  await reel.play(async (message) => {
+    if (!KEPT.has(message.topic)) return true;
+    // First, so that a malformed message is not copied.
+    const moved = interpret(() => follow(message));
     if (!copied) await book.start(reel.about);
     stamp = message.stamp;
     seconds = secondsOf(reel.about, stamp);
@@ -92,20 +113,13 @@ async function develop(reel: Reel, book: Book, puppet: Puppet, size: number, all
     await book.attach(reel.attachments, stamp);
     await book.add(message.topic, stamp, message.data);
     if (message.topic === TOPICS.photographs) lastPhotograph = seconds;
-    else if (message.topic === TOPICS.world) {
-      puppet.become(unpackWorld(parsed(message), reel.attachments));
-      [ended, nextPicture] = [false, 0];
-      // A twin is packed in whatever pose it last rehearsed.
-      if (reel.about.kind === "sim") await show(false);
-    } else if (message.topic === TOPICS.tape) {
-      const entry = parsed<Entry>(message);
-      ended = entry.kind === "end";
-      // These take no time, and each would otherwise wait for a picture until the clock next moves.
-      if (entry.kind === "edit" || entry.kind === "reset") nextPicture = 0;
-      if (puppet.take(entry)) await show(false);
-    }
+    if (moved) await show(false);
+    return true;
+  });
+  if (!copied) {
+    const problem = reel.damage ? `damaged (${reel.damage})` : "cut short";
+    throw new ArmatureError("invalid_argument", `It was ${problem} before it held anything.`);
   }
-  if (!copied) throw new ArmatureError("invalid_argument", "It was cut short before it held anything.");
   if (thinned) await show(true);
   else await draw(true);
   await book.end();

@@ -4,15 +4,12 @@ import { z } from "zod";
 import { ArmatureError, messageOf, quoted, systemCodeOf } from "../../core/errors.ts";
 import { parseJson, validate } from "../../core/parse.ts";
 import { type About, FORMAT, METADATA } from "../format.ts";
+import { Malformed } from "./contents.ts";
 
 export interface Message {
   topic: string;
   stamp: bigint;
   data: Uint8Array;
-}
-
-export function parsed<Value>({ data }: { data: Uint8Array }): Value {
-  return JSON.parse(new TextDecoder().decode(data));
 }
 
 /** MCAP gives metadata no checksum. */
@@ -45,7 +42,17 @@ export class Reel {
     this.#file = file;
   }
 
-  async *messages(): AsyncGenerator<Message> {
+  /** Gives `take` each message, until it returns false or finds one malformed. */
+  async play(take: (message: Message) => Promise<boolean>): Promise<void> {
+    try {
+      for await (const message of this.#messages()) if (!(await take(message))) return;
+    } catch (error) {
+      if (!(error instanceof Malformed)) throw error;
+      this.damage = error.message;
+    }
+  }
+
+  async *#messages(): AsyncGenerator<Message> {
     const topics = new Map<number, string>();
     for await (const record of this.#records()) {
       if (record.type === "Metadata" && record.name === METADATA) this.about = aboutOf(record.metadata, this.#file);

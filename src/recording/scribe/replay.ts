@@ -5,7 +5,8 @@ import type { World } from "../../sim/world/world.ts";
 import { type Entry, secondsOf, TOPICS, unpackDoubles } from "../format.ts";
 import { unpackWorld } from "../packed-world.ts";
 import { checkOf, movingParts } from "../tape.ts";
-import { parsed, Reel } from "./reel.ts";
+import { entryOf, interpret, parsed } from "./contents.ts";
+import { Reel } from "./reel.ts";
 
 export interface Replayed {
   /** Whether every state was the recorded one, under the recorded engine. */
@@ -33,26 +34,26 @@ export async function simulate(file: string, watch?: Watcher): Promise<Replayed>
   let command: string | undefined;
   let diverged: Replayed["diverged"];
   try {
-    for await (const message of reel.messages()) {
+    await reel.play(async (message) => {
       if (reel.about.kind === "real")
         throw new ArmatureError(
           "invalid_argument",
           `${file} is of a real unit, which cannot be simulated again. Watch it in the workbench, or in Foxglove.`,
         );
-      if (message.topic === TOPICS.commands) command = parsed<{ name: string }>(message).name;
+      if (message.topic === TOPICS.commands) command = interpret(() => parsed<{ name: string }>(message).name);
       else if (message.topic === TOPICS.world) {
-        const next = unpackWorld(parsed(message), reel.attachments);
+        const next = interpret(() => unpackWorld(parsed(message), reel.attachments));
         world?.dispose();
         [world, ended] = [next, false];
       } else if (message.topic === TOPICS.tape && world) {
-        const entry = parsed<Entry>(message);
+        const entry = entryOf(message);
         const to = secondsOf(reel.about, message.stamp);
         if (!(await perform(world, entry, watch))) diverged = { from: seconds, to, after: command };
         [seconds, ended] = [to, entry.kind === "end"];
         if (entry.kind === "steps") steps += entry.count;
-        if (diverged) break;
       }
-    }
+      return !diverged;
+    });
     if (reel.damage || !world)
       throw new ArmatureError(
         "invalid_argument",
@@ -75,20 +76,23 @@ export function replay({ file }: { file: string }): Promise<Replayed> {
 /** Returns whether the world is then as it was recorded to be. */
 async function perform(world: World, entry: Entry, watch: Watcher | undefined): Promise<boolean> {
   if (entry.kind === "end") return entry.digest === digestOf(world.data);
-  if (entry.kind === "reset") world.reset(entry.state);
-  if (entry.kind === "edit") {
-    for (const part of ["qpos", "qvel", "act"] as const) world.data[part].set(unpackDoubles(entry[part]));
-    world.data.xfrc_applied.set(unpackDoubles(entry.forces));
-    world.spring = entry.spring;
-  }
+  if (entry.kind === "reset") interpret(() => world.reset(entry.state));
+  if (entry.kind === "edit") interpret(() => edit(world, entry));
   if (entry.kind !== "steps") return true;
-  const rows = unpackDoubles(entry.controls);
+  const rows = interpret(() => unpackDoubles(entry.controls));
   const width = 1 + world.controls.length;
   for (let step = 0, row = 0; step <= entry.count; step++) {
     for (; rows[row] === step; row += width) world.controls.set(rows.subarray(row + 1, row + width));
     if (step === entry.count) break;
     if (watch) await watch(world);
-    world.step();
+    // It pulls the spring, which is as the recording gave it.
+    interpret(() => world.step());
   }
   return checkOf(movingParts(world)) === entry.check;
+}
+
+function edit(world: World, entry: Extract<Entry, { kind: "edit" }>): void {
+  for (const part of ["qpos", "qvel", "act"] as const) world.data[part].set(unpackDoubles(entry[part]));
+  world.data.xfrc_applied.set(unpackDoubles(entry.forces));
+  world.spring = entry.spring;
 }
