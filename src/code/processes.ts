@@ -29,6 +29,8 @@ export class SandboxProcess<Remote extends Pingable> {
   serve?: HostOperations["serve"];
   alive = true;
   idleSince = Date.now();
+  /** Whether a user has had it. Until then it may still be starting. */
+  used = false;
   /** How many checks in a row it has left unanswered. */
   silentFor = 0;
   readonly #child: ChildProcess;
@@ -72,7 +74,7 @@ export class SandboxPool<Remote extends Pingable> {
     try {
       return await work(sandbox);
     } finally {
-      Object.assign(sandbox, { serve: undefined, idleSince: Date.now() });
+      Object.assign(sandbox, { serve: undefined, idleSince: Date.now(), used: true });
       this.#busy.delete(sandbox);
       this.#idle.push(sandbox);
       const [next] = this.#waiting;

@@ -40,7 +40,7 @@ export class Sandboxes {
   run({ code, params, maxCpuSeconds, maxSeconds, signal, serve }: Evaluation): Promise<Evaluated> {
     return this.#pool.use(signal, async (sandbox) => {
       // Its start is not the program's time.
-      if (!sandbox.idleSince) await sandbox.link.call("ping", undefined);
+      if (!sandbox.used) await sandbox.link.call("ping", undefined);
       const run = new AbortController();
       let killer: NodeJS.Timeout | undefined;
       const end = (reason: ArmatureError): void => {

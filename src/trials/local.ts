@@ -48,11 +48,11 @@ export class LocalWorkers implements Executor {
       this.#pool.use(signal, async (worker) => {
         const ask = (packed?: Uint8Array): Promise<Verdict | undefined> =>
           worker.link.call("trial", { id, packed, ...request }, signal);
-        // It may have been cancelled in the middle of something that cannot be interrupted.
         const verdict = await ask()
           .then(async (first) => first ?? ((await ask(await bytes())) as Verdict))
           .catch((error) => {
-            if (signal.aborted) worker.kill();
+            // It may be in the middle of something that cannot be interrupted, or its engine may have trapped.
+            if (signal.aborted || error.code === "internal") worker.kill();
             throw error;
           });
         if (verdict.spent) worker.kill();
