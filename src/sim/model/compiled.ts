@@ -86,7 +86,13 @@ export class CompiledWorld {
 
   /** The renderer loads on first use: trials and scripts that take no picture do without it. */
   scene(): Promise<Scene> {
-    this.#scene ??= import("../visuals.ts").then(({ visualsOf }) => visualsOf(this.model));
+    this.#scene ??= import("../visuals.ts")
+      .then(({ visualsOf }) => visualsOf(this.model))
+      .catch((error) => {
+        // The renderer may have room next time.
+        this.#scene = undefined;
+        throw error;
+      });
     return this.#scene;
   }
 
