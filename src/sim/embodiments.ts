@@ -180,12 +180,10 @@ export class Embodiments {
   /** Moves a built-in world to a worker of the caller's own, before a model of theirs is compiled into it. */
   async seclude(caller: Principal, embodiment: Embodiment): Promise<void> {
     await this.use(embodiment, async (world) => {
-      if (world.group !== SHARED) return;
-      // Empty, but it waits for the commands before it.
-      await world.call("act", { action: { name: "step", payload: { n: 0 } } });
-      const copy = await LoadedWorld.open(this.#pool, caller.id, await world.call("snapshot", {}), this.#sources);
-      await this.#residency.put(embodiment.embodimentId, copy);
+      // Empty, but it waits for the commands before it, and a stop ends it with them.
+      if (world.group === SHARED) await world.call("act", { action: { name: "step", payload: { n: 0 } } });
     });
+    await this.#residency.seclude(embodiment.embodimentId, caller.id);
   }
 
   /** Gives `work` a signal that also aborts when the world is stopped, reset, replaced or closed. */

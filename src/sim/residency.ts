@@ -1,13 +1,15 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Store } from "../store/store.ts";
 import { LoadedWorld } from "./loaded-world.ts";
 import type { Sources } from "./model/compose.ts";
-import { type WorkerPool, worldLost } from "./pool.ts";
+import { SHARED, type WorkerPool, worldLost } from "./pool.ts";
 import type { Snapshot } from "./worker/operations.ts";
 
 /** In milliseconds. */
 const SWEEP_EVERY = 1000;
 const LONGEST_LAST_SAVE = 5000;
+const TRY_MOVE_EVERY = 10;
 
 interface Resident {
   world: Promise<LoadedWorld>;
@@ -15,7 +17,9 @@ interface Resident {
   ready?: LoadedWorld;
   calls: number;
   usedAt: number;
+  /** Calls wait for these two, since what they did to this copy would be lost. Neither rejects. */
   unloading?: Promise<void>;
+  moving?: Promise<unknown>;
 }
 
 interface Stored extends Snapshot {
@@ -54,9 +58,27 @@ export class Residency {
   /** In place of any world that the embodiment has. */
   async put(id: string, world: LoadedWorld): Promise<void> {
     await this.onArrival?.(id, world);
-    await this.#residents.get(id)?.unloading;
-    this.drop(id);
-    this.#residents.set(id, { world: Promise.resolve(world), ready: world, calls: 0, usedAt: Date.now() });
+    await this.#holdUp(id);
+    this.#install(id, world);
+  }
+
+  /** Moves a world out of the shared workers, at a moment when no other call is using it. */
+  async seclude(id: string, group: string): Promise<void> {
+    const attempt = async (world: LoadedWorld): Promise<boolean> => {
+      if (world.group !== SHARED) return true;
+      const resident = this.#residents.get(id);
+      if (resident?.ready !== world || resident.calls > 1) return false;
+      const move = async (): Promise<void> => {
+        const copy = await LoadedWorld.open(this.#pool, group, await world.call("snapshot", {}), this.#sources);
+        await this.onArrival?.(id, copy);
+        this.#install(id, copy);
+      };
+      const moved = move();
+      resident.moving = moved.catch(() => Object.assign(resident, { moving: undefined }));
+      await moved;
+      return true;
+    };
+    while (!(await this.use(id, attempt))) await sleep(TRY_MOVE_EVERY);
   }
 
   drop(id: string): void {
@@ -69,7 +91,7 @@ export class Residency {
   }
 
   async use<Result>(id: string, work: (world: LoadedWorld) => Promise<Result>): Promise<Result> {
-    while (this.#residents.get(id)?.unloading) await this.#residents.get(id)?.unloading;
+    while (this.#holdUp(id)) await this.#holdUp(id);
     const resident = this.#residents.get(id) ?? this.#load(id);
     resident.calls++;
     try {
@@ -85,6 +107,16 @@ export class Residency {
     clearInterval(this.#sweeper);
     const saves = Promise.all([...this.#residents].map(([id, resident]) => this.#unload(id, resident)));
     await Promise.race([saves, new Promise((resolve) => setTimeout(resolve, LONGEST_LAST_SAVE).unref())]);
+  }
+
+  #holdUp(id: string): Promise<unknown> | undefined {
+    const resident = this.#residents.get(id);
+    return resident?.unloading ?? resident?.moving;
+  }
+
+  #install(id: string, world: LoadedWorld): void {
+    this.drop(id);
+    this.#residents.set(id, { world: Promise.resolve(world), ready: world, calls: 0, usedAt: Date.now() });
   }
 
   #load(id: string): Resident {

@@ -164,11 +164,32 @@ describe("a URDF", () => {
     expect((await world.describe()).robots[0].tool).toEqual(world.launched.robots[0].tool);
   });
 
+  it("is refused, by the right limit, with too many links in series", async () => {
+    const linkOn = (_, at) =>
+      `<link name="l${at + 1}"/><joint name="j${at}" type="fixed"><parent link="l${at}"/><child link="l${at + 1}"/></joint>`;
+    const chain = `<robot name="chain"><link name="l0"/>${Array.from({ length: 350 }, linkOn).join("")}</robot>`;
+    expect((await launchRefusal(site.write("chain.urdf", chain))).message).toContain("more than 300 deep");
+  });
+
   it("stands in a world as a device, beside a built-in", async () => {
     const world = await agent.launch("simulation/warehouse");
     await world.act("add_robot", { id: "little", device: "arm.urdf", at: [3, 3, 1], yaw: Math.PI / 2 });
     expect(distance(byId((await world.describe()).robots, "little").tool.position, [3, 3.4, 1.25])).toBeLessThan(1e-6);
     await world.call("ik", { robotId: "little", target: [3, 3.3, 1.3] });
+  });
+
+  it("is added twice at once to a built-in world, which loses nothing that is done meanwhile", async () => {
+    const world = await agent.launch("simulation/desk");
+    let adding = true;
+    const added = Promise.all(
+      [3, 6].map((x) => world.act("add_robot", { id: `at${x}`, device: "arm.urdf", at: [x, 3, 1] })),
+    ).finally(() => (adding = false));
+    let steps = 0;
+    for (; adding; steps++) await world.act("step");
+    await added;
+    const { robots, simTime } = await world.describe();
+    expect(robots.map(({ id }) => id)).toEqual(expect.arrayContaining(["at3", "at6"]));
+    expect(simTime).toBeCloseTo(0.002 * steps, 6);
   });
 });
 

@@ -105,7 +105,7 @@ class Conversion {
   /** `movesAbove` counts the movable joints between the root and this link. */
   #subtree(name: string, movesAbove: number, near: { base: string[]; firstLinks: string[] }, depth = 0): Subtree {
     const link = this.#links.get(name) as XmlNode;
-    if (depth > MAX_LINKS_IN_SERIES) throw tooDeep(link.origin ?? name);
+    if (depth > MAX_LINKS_IN_SERIES) throw tooDeep(link.origin ?? name, MAX_LINKS_IN_SERIES);
     this.#converted.add(name);
     const bodyName = name === "world" ? "world_link" : name;
     const own = this.#shapes.convert(link);

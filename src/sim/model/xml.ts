@@ -40,8 +40,8 @@ export function faultAt(node: XmlNode, problem: string): ArmatureError {
   return new ArmatureError("invalid_argument", `${node.origin}: ${problem}`);
 }
 
-export function tooDeep(name: string): ArmatureError {
-  return new ArmatureError("limit", `${name} nests more than ${MAX_DEPTH} deep, which MuJoCo cannot load. Flatten it.`);
+export function tooDeep(name: string, most = MAX_DEPTH): ArmatureError {
+  return new ArmatureError("limit", `${name} nests more than ${most} deep, which MuJoCo cannot load. Flatten it.`);
 }
 
 /** `roots` are the root elements that make it a model. Errors quote nothing of any other kind of file. */
