@@ -1,11 +1,12 @@
 // The way to a channel's process that passes through nothing else: a datagram on loopback, with a secret that only the
 // home and the host hold. A stop takes it even when the host is busy or dead. The host's heartbeat takes it too.
+
 import { createSocket } from "node:dgram";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { LOOPBACK } from "../core/protocol.ts";
 import { PRIVATE_FILE } from "../store/home.ts";
 
-export const LOOPBACK = "127.0.0.1";
 /** In milliseconds. */
 export const HEARTBEAT_EVERY = 25;
 

@@ -1,5 +1,6 @@
 // What the host and its own clients agree on, beyond MCP.
 
+export const LOOPBACK = "127.0.0.1";
 export const DEFAULT_PORT = 7310;
 
 /** In a call's `_meta` and its result's: what the relay remembers for its client. */
@@ -27,6 +28,14 @@ export const INSTRUCTIONS =
 
 export const INSTRUCTIONS_WITHOUT_CREDENTIAL =
   "Armature drives robots. This connection has no credential, so it can only read the lists of worlds and devices. To do more, ask the owner to run `armature setup`, and to paste what it prints into this client's settings.";
+
+/** Of one result's pictures together. Some clients drop a result over 1 MB, and base64 adds a third to this. */
+export const PICTURE_BYTES = 680_000;
+
+/** For the path that `mapPictures` gives. */
+export function pictureTypeOf(path: string): string {
+  return path.endsWith("Png") ? "image/png" : "image/jpeg";
+}
 
 /** Only a result's own fields, and those of the items of its `causes`, are ever pictures. */
 export function mapPictures(result: object, replace: (base64: string, path: string) => unknown, prefix = ""): object {

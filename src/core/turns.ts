@@ -13,3 +13,25 @@ export class Turns {
     return this.#last;
   }
 }
+
+/** As `Turns`, with a line for each key. A line is kept only while it has work. */
+export class TurnsByKey {
+  readonly #lines = new Map<string, Turns>();
+
+  take<Result>(key: string, work: () => Result | Promise<Result>): Promise<Result> {
+    const line = this.#lines.get(key) ?? new Turns();
+    this.#lines.set(key, line);
+    const turn = line.take(work);
+    const end = line.drain();
+    void end.then(() => line.drain() === end && this.#lines.delete(key));
+    return turn;
+  }
+
+  isTaken(key: string): boolean {
+    return this.#lines.has(key);
+  }
+
+  drain(): Promise<unknown> {
+    return Promise.all([...this.#lines.values()].map((line) => line.drain()));
+  }
+}

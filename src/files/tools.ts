@@ -8,7 +8,7 @@ import { isLatched } from "../control/latch.ts";
 import { allUnits } from "../control/units.ts";
 import { VERSION } from "../core/install.ts";
 import { OVER_LIMIT } from "../core/shapes.ts";
-import { needsNoGrant, pathAsWritten } from "../project/reach.ts";
+import { needsNoGrant, OPEN_TO_ALL, pathAsWritten } from "../project/reach.ts";
 import type { Sources } from "../sim/model/compose.ts";
 import { worldNames } from "../sim/world-files.ts";
 import type { Store } from "../store/store.ts";
@@ -59,7 +59,7 @@ export const fileTools = [
       return {
         name: basename(project.root),
         root: project.root,
-        mayRead: [...new Set(["programs/**", "worlds/**", ...patterns("read")])],
+        mayRead: [...new Set([...OPEN_TO_ALL, ...patterns("read")])],
         mayWrite: [...new Set(patterns("write"))],
         counts: await projectIndex.ask("count", {}, call),
       };

@@ -9,11 +9,12 @@ import {
 } from "node:http";
 import { finished } from "node:stream";
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
-import { datagram, HEARTBEAT_EVERY, LOOPBACK, type StopLine } from "../control/stop-line.ts";
+import { datagram, HEARTBEAT_EVERY, type StopLine } from "../control/stop-line.ts";
 import type { NamedLine } from "../control/wire.ts";
 import { hurry } from "../core/child.ts";
 import { monotonic } from "../core/clock.ts";
 import type { ArmatureError } from "../core/errors.ts";
+import { LOOPBACK } from "../core/protocol.ts";
 import { type FromDoorman, RECEIVED_HEADER, type ToDoorman } from "./doorman.ts";
 import { KEEP_ALIVE, listenOn } from "./listen.ts";
 import type { Shortcut } from "./stop-shortcut.ts";

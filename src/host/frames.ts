@@ -66,13 +66,15 @@ export class FrameSockets implements SocketRoute {
         if (threads.get(caller, threadId).status === "ended") return client.close(CLOSE.normal);
         const own = (): Embodiment[] =>
           embodiments.list(caller).filter((one) => one.threadId === threadId && one.status !== "lost");
-        for (const embodiment of client.bufferedAmount < LONGEST_BACKLOG ? own() : []) {
+        const isOwn = (id: string): boolean => own().some(({ embodimentId }) => embodimentId === id);
+        const shown = own();
+        for (const embodiment of client.bufferedAmount < LONGEST_BACKLOG ? shown : []) {
           await this.#sendFrame(client, watch, embodiment, stills).catch((error) => {
             // A world may close, or be replaced, while its picture is on the way.
-            if (error.code !== "wrong_state" && own().some((one) => one.embodimentId === embodiment.embodimentId))
-              throw error;
+            if (error.code !== "wrong_state" && isOwn(embodiment.embodimentId)) throw error;
           });
         }
+        if (stills.size > shown.length) for (const id of stills.keys()) if (!isOwn(id)) stills.delete(id);
         await next;
       }
     } catch (error) {

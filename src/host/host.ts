@@ -6,6 +6,7 @@ import type { Logger } from "pino";
 import { outsideServerAt } from "../chat/agentchat/agentchat.ts";
 import { ArmatureError } from "../core/errors.ts";
 import { writeAtomically } from "../core/files.ts";
+import { LOOPBACK } from "../core/protocol.ts";
 import { Dialler } from "../hosts/dialler.ts";
 import { openProject, type Project } from "../project/project.ts";
 import { type Home, type HostInfo, PRIVATE_FILE } from "../store/home.ts";
@@ -20,8 +21,6 @@ import { openServices } from "./open-services.ts";
 import { pairingRoutes } from "./pairing.ts";
 import { SocketRouter, UpgradesOnlyToWebSocket } from "./sockets.ts";
 import { workbenchServer } from "./workbench.ts";
-
-const LOOPBACK = "127.0.0.1";
 
 export interface HostOptions extends WorkforceOptions {
   project?: string;

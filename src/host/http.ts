@@ -58,18 +58,14 @@ async function route(
   const connection = { endpoint, caller: await admit(services, door, request, secret), signal: gone.signal, askedAt };
   const parse = (): unknown => parseJson(text, "The request's body", services.limits.jsonDepth);
   if (tool) {
-    const result = await dispatch(
-      services,
-      { ...connection, memory: { worlds: [] } },
-      tool,
-      tool === "stop"
-        ? await Promise.resolve()
-            .then(parse)
-            .catch(() => ({}))
-        : text.trim()
-          ? parse()
-          : {},
-    );
+    let given: unknown = {};
+    try {
+      if (text.trim()) given = parse();
+    } catch (error) {
+      // A stop stops, whatever its body.
+      if (tool !== "stop") throw error;
+    }
+    const result = await dispatch(services, { ...connection, memory: { worlds: [] } }, tool, given);
     return reply(response, 200, withBase64(result));
   }
   let body: unknown;

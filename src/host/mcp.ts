@@ -12,15 +12,20 @@ import {
 import { z } from "zod";
 import { type ClientMemory, Unanswered } from "../access/tool.ts";
 import { VERSION } from "../core/install.ts";
-import { FIELD_KEY, INSTRUCTIONS, INSTRUCTIONS_WITHOUT_CREDENTIAL, MEMORY_KEY, mapPictures } from "../core/protocol.ts";
+import {
+  FIELD_KEY,
+  INSTRUCTIONS,
+  INSTRUCTIONS_WITHOUT_CREDENTIAL,
+  MEMORY_KEY,
+  mapPictures,
+  PICTURE_BYTES,
+  pictureTypeOf,
+} from "../core/protocol.ts";
 import { asQuestion, confirmerFor, verifyAsked } from "./confirmation.ts";
 import { asRefusal, dispatch, type Incoming } from "./dispatch.ts";
 import { listingOf, visibleTools } from "./listing.ts";
 import { offerResources } from "./resources.ts";
 import type { Services } from "./services.ts";
-
-/** Some clients drop a result over 1 MB. Base64 adds a third to this, and the text needs room too. */
-const PICTURE_BYTES = 680_000;
 
 const clientMemory = z
   .object({
@@ -99,12 +104,7 @@ function asText(value: object): CallToolResult["content"][number] {
 function present(result: object): CallToolResult {
   const images: CallToolResult["content"] = [];
   const fields = mapPictures(result, (data, path) => {
-    images.push({
-      type: "image",
-      mimeType: path.endsWith("Png") ? "image/png" : "image/jpeg",
-      data,
-      _meta: { [FIELD_KEY]: path },
-    });
+    images.push({ type: "image", mimeType: pictureTypeOf(path), data, _meta: { [FIELD_KEY]: path } });
   });
   return { content: [asText(fields), ...images], structuredContent: images.length ? undefined : fields };
 }

@@ -21,6 +21,7 @@ import { ProjectIndex } from "../files/project-index.ts";
 import { FileWriter } from "../files/write.ts";
 import { HubSide } from "../hosts/hub.ts";
 import { Markets } from "../markets/markets.ts";
+import { postOnDemand } from "../outreach/services.ts";
 import type { Project } from "../project/project.ts";
 import { Recordings } from "../recording/recordings.ts";
 import { Embodiments } from "../sim/embodiments.ts";
@@ -152,6 +153,7 @@ export async function openServices(
     recordings,
     rooms,
     markets,
+    post: postOnDemand({ store, gate, limits }),
     unitSight,
     agentchat,
     pages: new Pages(),

@@ -15,6 +15,7 @@ import type { ProjectIndex } from "../files/project-index.ts";
 import type { FileWriter } from "../files/write.ts";
 import type { HubSide } from "../hosts/hub.ts";
 import type { Markets } from "../markets/markets.ts";
+import type { OutreachServices } from "../outreach/services.ts";
 import type { Recordings } from "../recording/recordings.ts";
 import type { Embodiments } from "../sim/embodiments.ts";
 import type { Sources } from "../sim/model/compose.ts";
@@ -50,6 +51,7 @@ export interface Services {
   pages: Pages;
   rates: Rates;
   markets: Markets;
+  post: OutreachServices["post"];
   drive: Drive;
   sites: Sites;
   journal: Journal;

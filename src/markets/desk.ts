@@ -5,6 +5,7 @@ import { Sends } from "../access/sends.ts";
 import type { Call } from "../access/tool.ts";
 import { ArmatureError, quoted } from "../core/errors.ts";
 import type { Limits } from "../core/limits.ts";
+import { TurnsByKey } from "../core/turns.ts";
 import type { Store } from "../store/store.ts";
 import { Exchanges } from "./exchanges.ts";
 import { LiveBroker } from "./live.ts";
@@ -13,7 +14,6 @@ import { PaperBroker } from "./paper/broker.ts";
 import { readPrices } from "./paper/prices.ts";
 import { askedIn, objectionTo, priced } from "./pricing.ts";
 import { type Book, currenciesOf, type Order, type OrderRequest, type Statement, type VenueEntry } from "./shapes.ts";
-import { Turns } from "./turns.ts";
 import { aboutVenue, allVenues, type Venue, venueNamed } from "./venues.ts";
 
 /** Open or unknown, of one principal on one venue. Each is looked up whenever the account is read. */
@@ -27,7 +27,7 @@ export class Desk {
   readonly #sends: Sends;
   readonly #orders: Orders;
   readonly #exchanges: Exchanges;
-  readonly #turns = new Turns();
+  readonly #turns = new TurnsByKey();
   readonly #paper: Broker;
   readonly #live: Broker;
 

@@ -2,11 +2,11 @@ import { secretsOf } from "../access/accounts.ts";
 import type { Gate } from "../access/gate.ts";
 import type { Intent, Sends } from "../access/sends.ts";
 import { ArmatureError, messageOf } from "../core/errors.ts";
+import type { TurnsByKey } from "../core/turns.ts";
 import type { Store } from "../store/store.ts";
 import type { Exchanges } from "./exchanges.ts";
 import type { Broker, Draft, Orders, Seat } from "./orders.ts";
 import type { Balances, Book, Order, Progress } from "./shapes.ts";
-import type { Turns } from "./turns.ts";
 import { type Venue, venueNamed } from "./venues.ts";
 
 /** In milliseconds. After this, the price by which an order was valued is too old to send it on. */
@@ -19,7 +19,7 @@ interface Parts {
   sends: Sends;
   orders: Orders;
   exchanges: Exchanges;
-  turns: Turns;
+  turns: TurnsByKey;
 }
 
 /** Real orders. Each is sent at most once, and all that is done about one is done in turn. */

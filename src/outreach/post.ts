@@ -5,6 +5,7 @@ import { type Intent, Sends } from "../access/sends.ts";
 import type { Call } from "../access/tool.ts";
 import { ArmatureError, messageOf } from "../core/errors.ts";
 import type { Limits } from "../core/limits.ts";
+import { TurnsByKey } from "../core/turns.ts";
 import type { Store } from "../store/store.ts";
 import { DEFAULT_DAILY_MESSAGES, type Login, type MailSettings, mailboxOf } from "./account.ts";
 import { objectionTo, personOf } from "./addresses.ts";
@@ -24,8 +25,7 @@ export class Post {
   readonly #gate: Gate;
   readonly #limits: Limits;
   readonly #sends: Sends;
-  /** The last in each line. */
-  readonly #lines = new Map<string, Promise<unknown>>();
+  readonly #turns = new TurnsByKey();
   /** By account: the reading that has not yet begun, which all who come meanwhile can share. */
   readonly #nextReading = new Map<string, Promise<void>>();
 
@@ -51,7 +51,7 @@ export class Post {
   /** One at a time on an account, so that each follows a fresh reading and a server sees one connection. */
   send(call: Call, conversationId: string, content: Content, requestId?: string): Promise<Sent> {
     const { app } = conversationOf(this.#store, call.caller, conversationId);
-    return this.#inTurn(`send ${app}`, () => this.#send(call, conversationId, content, requestId));
+    return this.#turns.take(`send ${app}`, () => this.#send(call, conversationId, content, requestId));
   }
 
   async #send({ caller, signal }: Call, id: string, content: Content, requestId?: string): Promise<Sent> {
@@ -132,18 +132,12 @@ export class Post {
   #read(account: Account<MailSettings>): Promise<void> {
     const reading =
       this.#nextReading.get(account.id) ??
-      this.#inTurn(`read ${mailboxOf(account)}`, () => {
+      this.#turns.take(`read ${mailboxOf(account)}`, () => {
         this.#nextReading.delete(account.id);
         return readMailbox(this.#store, this.#login(account), this.#limits.mailSeconds);
       });
     this.#nextReading.set(account.id, reading);
     return reading;
-  }
-
-  #inTurn<Result>(line: string, work: () => Promise<Result>): Promise<Result> {
-    const turn = (this.#lines.get(line) ?? Promise.resolve()).then(work, work);
-    this.#lines.set(line, turn);
-    return turn;
   }
 
   #account(app: string): Account<MailSettings> {

@@ -54,6 +54,37 @@ export const sentShape = z.object({
   repeated: z.boolean().describe("True if an earlier call made this attempt, and this one sent nothing."),
 });
 
+export const appShape = z.object({
+  app: z.string(),
+  address: z.string(),
+  sentToday: z.number().describe("In the last 24 hours."),
+  maySend: z.array(z.object({ maxDailyMessages: z.number().optional(), recipients: z.array(z.string()).optional() })),
+});
+
+export const inboxProblem = z.string().optional();
+
+export const dueShape = z.object({
+  due: z.array(
+    z.object({
+      conversationId: z.string(),
+      address: z.string(),
+      step: z.number(),
+      subject: z.string().nullable(),
+      dueAt: z.string(),
+    }),
+  ),
+  total: z.number(),
+  waiting: z.array(summaryShape),
+  inboxProblem,
+});
+
+const counts = z.record(z.string(), z.number());
+
+export const totalsShape = z.object({ states: counts, results: counts });
+
+export type App = z.infer<typeof appShape>;
+export type Due = z.infer<typeof dueShape>;
+export type Totals = z.infer<typeof totalsShape>;
 export type Step = z.infer<typeof stepShape>;
 export type Summary = z.infer<typeof summaryShape>;
 export type Mail = z.infer<typeof mailShape>;

@@ -12,7 +12,10 @@ export interface Place {
   stats?: Stats;
 }
 
-/** Anyone may read these. As in a grant's `**`, names that start with a dot are left out. */
+/** Anyone may read these. */
+export const OPEN_TO_ALL = ["programs/**", "worlds/**"];
+
+/** Whether a path is among them. As in a grant's `**`, names that start with a dot are left out. */
 export function needsNoGrant(path: string): boolean {
   return /^(programs|worlds)(\/[^./][^/]*)+$/.test(path);
 }

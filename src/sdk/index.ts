@@ -1,5 +1,5 @@
 import { ArmatureError } from "../core/errors.ts";
-import { DEFAULT_PORT } from "../core/protocol.ts";
+import { DEFAULT_PORT, LOOPBACK } from "../core/protocol.ts";
 import { homePath } from "../store/home.ts";
 import { runningHost } from "../store/host-lock.ts";
 import { type Connection, callTool } from "./call.ts";
@@ -45,7 +45,7 @@ export class CommandAGI {
         "unauthenticated",
         "There is no API key. Set COMMANDAGI_API_KEY to one from `armature principal add NAME`.",
       );
-    const url = baseUrl || runningHost(homePath(home))?.apiUrl || `http://127.0.0.1:${DEFAULT_PORT + 1}`;
+    const url = baseUrl || runningHost(homePath(home))?.apiUrl || `http://${LOOPBACK}:${DEFAULT_PORT + 1}`;
     this.#connection = { url, secret: apiKey.trim() };
   }
 

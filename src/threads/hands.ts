@@ -3,13 +3,12 @@ import type { Principal } from "../access/principals.ts";
 import type { Call, ClientMemory, Tool } from "../access/tool.ts";
 import { monotonic } from "../core/clock.ts";
 import type { ArmatureError } from "../core/errors.ts";
-import { mapPictures } from "../core/protocol.ts";
+import { mapPictures, PICTURE_BYTES, pictureTypeOf } from "../core/protocol.ts";
 import type { Embodiments } from "../sim/embodiments.ts";
 import type { Outcome, Picture } from "./transcript.ts";
 
 /** In characters. */
 const LONGEST_RESULT = 50_000;
-const PICTURE_BYTES = 680_000;
 
 export interface HandServices {
   tools: Pick<Tool, "name" | "effect">[];
@@ -61,8 +60,7 @@ export class Hands {
     try {
       const call = { caller, memory, signal, askedAt: monotonic(), pictureBytes: PICTURE_BYTES };
       const fields = mapPictures(await callAs(call, name, input as object), (base64, path) => {
-        const mediaType = path.endsWith("Png") ? "image/png" : "image/jpeg";
-        seen.push({ label: `The ${path} of ${name}'s result:`, mediaType, base64 });
+        seen.push({ label: `The ${path} of ${name}'s result:`, mediaType: pictureTypeOf(path), base64 });
         return "(a picture; only the latest are shown)";
       });
       return { text: shortened(JSON.stringify(fields), LONGEST_RESULT), failed: false, seen };

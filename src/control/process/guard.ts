@@ -3,8 +3,9 @@ import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { monotonic } from "../../core/clock.ts";
 import { ArmatureError, messageOf } from "../../core/errors.ts";
+import { LOOPBACK } from "../../core/protocol.ts";
 import { checkLatch } from "../latch.ts";
-import { datagram, HEARTBEAT_EVERY, LOOPBACK, type StopLine } from "../stop-line.ts";
+import { datagram, HEARTBEAT_EVERY, type StopLine } from "../stop-line.ts";
 
 /** In milliseconds: how long the host may be silent while the unit is armed. */
 const LONGEST_SILENCE = 170;

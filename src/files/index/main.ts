@@ -13,7 +13,7 @@ import { type GraphQuery, query } from "./query.ts";
 import { type Search, search } from "./search.ts";
 import { Texts } from "./texts.ts";
 
-export interface IndexSetting {
+interface IndexSetting {
   home: string;
   sources: Sources;
   hostStartedAt: string;

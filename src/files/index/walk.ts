@@ -2,11 +2,9 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import picomatch from "picomatch";
 import type { Project } from "../../project/project.ts";
-import { needsNoGrant, statsOf } from "../../project/reach.ts";
+import { needsNoGrant, OPEN_TO_ALL, statsOf } from "../../project/reach.ts";
 import type { Stamp } from "../versions.ts";
 import { folderAt } from "./folders.ts";
-
-const OPEN_TO_ALL = ["programs/**", "worlds/**"];
 
 export interface Found {
   path: string;

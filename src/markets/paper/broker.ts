@@ -1,10 +1,10 @@
 import type { Sends } from "../../access/sends.ts";
 import { unknownName } from "../../core/errors.ts";
+import type { TurnsByKey } from "../../core/turns.ts";
 import type { Store } from "../../store/store.ts";
 import type { Exchanges } from "../exchanges.ts";
 import type { Broker, Draft, Orders, Seat } from "../orders.ts";
 import type { Balances, Book, Order } from "../shapes.ts";
-import type { Turns } from "../turns.ts";
 import type { Venue } from "../venues.ts";
 import { type Holdings, Ledger } from "./ledger.ts";
 import { readPrices } from "./prices.ts";
@@ -14,7 +14,7 @@ interface Parts {
   sends: Sends;
   orders: Orders;
   exchanges: Exchanges;
-  turns: Turns;
+  turns: TurnsByKey;
 }
 
 /** Orders that fill only in the store. Prices are read when a principal calls, and not in between. */
