@@ -62,6 +62,13 @@ describe("bad input moves nothing, and the host goes on", () => {
     });
   });
 
+  it("a stop is made whatever its body, which any other call is refused for", async () => {
+    for (const body of ["{", "[".repeat(100), "7"]) {
+      expect((await agent.post("stop", body)).status, body).toBe(200);
+      expect((await agent.post("whoami", body)).body.error, body).toBeDefined();
+    }
+  });
+
   it("a body that is not JSON-RPC gets a JSON-RPC error", async () => {
     for (const body of ["{", "", "null", "[]", '{"jsonrpc": "2.0"}']) {
       const response = await fetch(`${site.info.hostUrl}/mcp`, {
