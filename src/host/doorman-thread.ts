@@ -77,8 +77,13 @@ function passOn(inner: number, request: IncomingMessage, response: ServerRespons
     },
   );
   onward.on("error", () => response.writableEnded || response.destroy());
-  // Which tells the main thread that the call is cancelled.
-  finished(response, () => response.writableFinished || onward.destroy());
+  finished(response, () => {
+    if (response.writableFinished && onward.writableEnded) return;
+    // What follows an early refusal is read and dropped, or its sender would wait for ever.
+    request.unpipe(onward).resume();
+    // Which tells the main thread that the call is cancelled.
+    onward.destroy();
+  });
   return onward;
 }
 

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { truncateSync } from "node:fs";
+import { connect } from "node:net";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { afterAll, afterEach, describe, expect, it, onTestFinished } from "vitest";
@@ -90,6 +91,16 @@ describe("each default limit", () => {
     const body = Readable.toWeb(Readable.from(Array(17).fill(Buffer.alloc(2 ** 20, " "))));
     expect((await fetch(`${site.info.hostUrl}/mcp`, { method: "POST", body, duplex: "half" })).status).toBe(413);
   });
+
+  it("a body's size, for a client that reads only when it has sent all", async () => {
+    const { host, hostname, port } = new URL(site.info.hostUrl);
+    const socket = connect({ host: hostname, port });
+    onTestFinished(() => socket.destroy());
+    const body = Buffer.alloc(64 * 2 ** 20, " ");
+    socket.write(`POST /control/whoami HTTP/1.1\r\nHost: ${host}\r\nContent-Length: ${body.length}\r\n\r\n`);
+    await new Promise((resolve) => socket.write(body, resolve));
+    expect(String(await once(socket, "data"))).toMatch(/^HTTP.1.1 413/);
+  }, 20_000);
 
   it("JSON's depth", async () => {
     const nested = (depth) => `{"a": ${"[".repeat(depth - 1)}${"]".repeat(depth - 1)}}`;
