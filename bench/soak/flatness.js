@@ -1,59 +1,50 @@
 import { readdirSync } from "node:fs";
+import { descendantsOf, descriptorsOf, inspect, sum } from "../processes.js";
 import { judged } from "../report.js";
 import { median } from "../statistics.js";
-import { descendantsOf, descriptorsOf, inspect, sum } from "./processes.js";
 
-/**
- * How far each median may rise from tenths 3 and 4 to tenths 9 and 10. The first two are the warm-up. Idle workers
- * linger for up to 30 s, so what counts them allows for one more.
- */
+/** How far each may rise from the second part of the run to the last. The first is the warm-up. */
 const ALLOWED = {
-  "Host, MiB": 20,
-  "Eldest worker, MiB": 20,
-  "All descendants, MiB": 150,
-  "Host's descriptors": 3,
-  "Descendants' descriptors": 25,
-  "Host's threads": 0,
-  "Descendants' threads": 15,
-  Descendants: 1,
+  "Host at work, MiB": 20,
+  "Eldest worker at work, MiB": 20,
+  "All at rest, MiB": 40,
+  Descriptors: 0,
+  Threads: 0,
+  Processes: 0,
   Files: 0,
 };
 
-export function sample(site, eldest) {
-  const [host, below] = [inspect(site.info.pid), descendantsOf(site.info.pid)];
+export function memoryOf(site, eldest) {
+  return [site.info.pid, eldest.pid].map((pid) => inspect(pid)?.mib ?? Number.NaN);
+}
+
+/** `atWork` has `memoryOf` after each round. The rest is counted now. */
+export function figuresOf(site, atWork) {
+  const all = [inspect(site.info.pid), ...descendantsOf(site.info.pid)];
   return {
-    "Host, MiB": host.mib,
-    "Eldest worker, MiB": below.find(({ pid }) => pid === eldest.pid)?.mib ?? Number.NaN,
-    "All descendants, MiB": sum(below, ({ mib }) => mib),
-    "Host's descriptors": descriptorsOf(host),
-    "Descendants' descriptors": sum(below, descriptorsOf),
-    "Host's threads": host.threads,
-    "Descendants' threads": sum(below, ({ threads }) => threads),
-    Descendants: below.length,
+    "Host at work, MiB": median(atWork.map(([host]) => host)),
+    "Eldest worker at work, MiB": median(atWork.map(([, worker]) => worker)),
+    "All at rest, MiB": sum(all, ({ mib }) => mib),
+    Descriptors: sum(all, descriptorsOf),
+    Threads: sum(all, ({ threads }) => threads),
+    Processes: all.length,
     // The home, the project and the host's temporary folder.
     Files: readdirSync(site.folder, { recursive: true }).length,
   };
 }
 
-/** Each sample has the `tenth` in which it was taken, from 1. */
-export function flatness(samples) {
-  const within = (...tenths) => samples.filter(({ tenth }) => tenths.includes(tenth));
-  const middle = (some, figure) => median(some.map((one) => one[figure]));
+export function flatness(parts) {
   const cells = (cellOf) => Object.fromEntries(Object.keys(ALLOWED).map((figure) => [figure, cellOf(figure)]));
-  const tenths = Array.from({ length: 10 }, (_, index) => {
-    const own = within(index + 1);
-    return { Tenth: `${index + 1}`, Samples: `${own.length}`, ...cells((figure) => middle(own, figure).toFixed(0)) };
-  });
   const riseOf = (figure) => {
-    const rise = middle(within(9, 10), figure) - middle(within(3, 4), figure);
-    return judged(rise.toFixed(1), rise <= ALLOWED[figure]);
+    const rise = parts.at(-1)?.[figure] - parts[1]?.[figure];
+    return judged(rise.toFixed(0), rise <= ALLOWED[figure]);
   };
   return {
-    title: "Medians at the quiet points. The rise is from tenths 3 and 4 to tenths 9 and 10",
+    title: "Each part's medians at work, and its counts after a rest. The rise is from the second part to the last",
     rows: [
-      ...tenths,
-      { Tenth: "Rise", ...cells(riseOf) },
-      { Tenth: "Allowed", ...cells((figure) => `${ALLOWED[figure]}`) },
+      ...parts.map((part, at) => ({ Part: `${at + 1}`, ...cells((figure) => part[figure].toFixed(0)) })),
+      { Part: "Rise", ...cells(riseOf) },
+      { Part: "Allowed", ...cells((figure) => `${ALLOWED[figure]}`) },
     ],
   };
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { between, seededRandom } from "../../src/motion/random.ts";
+import { descendantsOf } from "../processes.js";
 import { MACHINES, WatchdogTrip } from "./machines.js";
-import { descendantsOf } from "./processes.js";
 import { RUDE } from "./rude.js";
 import { SERVICES } from "./services.js";
 import { SIMULATION } from "./simulation.js";
@@ -16,6 +16,8 @@ const PROGRAMS = {
 /** The work during which each is killed, with a chance of KILL_SHARE. */
 const HUNTED = { "URDF worlds": "world worker", "good programs": "sandbox", trials: "trial worker" };
 const KILL_SHARE = 0.25;
+/** A world's loss is told once, perhaps to a client that has vanished. */
+const LOSS = /died \(SIGKILL\)|You run no world/;
 /** In milliseconds: how long the host may take to learn of a death, and the longest piece of work. */
 const NOTICED_WITHIN = 2000;
 const LONGEST_TURN = 180_000;
@@ -67,7 +69,7 @@ export class Load {
       this.tallies[kind].done++;
     } catch (error) {
       const killed = losesTo.some((victim) => this.#killedAt[victim] > beganAt - NOTICED_WITHIN);
-      const lost = killed && error.message.includes("died (SIGKILL)");
+      const lost = killed && LOSS.test(error.message);
       const outcome = lost ? "lost" : error instanceof WatchdogTrip ? "tripped" : "failed";
       this.tallies[kind][outcome]++;
       if (!lost) console.error(`${kind}, turn ${serial}, ${outcome}:`, outcome === "failed" ? error : error.message);

@@ -4,7 +4,7 @@ import { parseArgs } from "node:util";
 
 register("../hooks.js", import.meta.url);
 
-const options = { seed: { type: "string", default: "1" }, share: { type: "string", default: "0.33" } };
+const options = { seed: { type: "string", default: "1" }, share: { type: "string", default: "1" } };
 const { values, positionals } = parseArgs({ options, allowPositionals: true });
 const [minutes, seed, share] = [positionals[0] ?? 60, values.seed, values.share].map(Number);
 if (!(minutes > 0 && share > 0 && Number.isInteger(seed))) {

@@ -1,14 +1,16 @@
-import { loadavg } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
+import { descendantsOf, inspect, stillRuns, sum } from "../processes.js";
 import { formatTable, judged, missesIn } from "../report.js";
-import { flatness, sample } from "./flatness.js";
+import { figuresOf, flatness, memoryOf } from "./flatness.js";
 import { Load } from "./load.js";
-import { descendantsOf, inspect, stillRuns, sum } from "./processes.js";
 import { setStage } from "./stage.js";
 
 /** In milliseconds. */
 const SETTLE = 1000;
+/** Idle workers end after 30 s, and the host's own idle connections after 60 s. */
+const REST = 65_000;
 const CENSUS_EVERY = 250;
+const PARTS = 5;
 /** In MiB, for all processes together. Past it the run ends. */
 const MOST_MEMORY = 6000;
 /** pino's level for errors, and what Node says of a listener that is never removed. */
@@ -34,8 +36,8 @@ export async function soak({ minutes, seed, share }) {
     const { site, agents } = stage;
     site.child.once("exit", () => ending.abort("the host ended"));
     const load = new Load(stage, seed);
-    const { samples, cores } = await repeat(site, load, { minutes, share }, ending.signal);
-    tables.push(flatness(samples), workOf(load, `${minutes} minutes, seed ${seed}, ${cores.toFixed(2)} of a core`));
+    const { parts, cores } = await repeat(site, load, { minutes, share }, ending.signal);
+    tables.push(flatness(parts), workOf(load, `${minutes} minutes, seed ${seed}, ${cores.toFixed(2)} of a core`));
     checks.push(
       count(`Ended early${ending.signal.aborted ? `: ${ending.signal.reason}` : ""}`, +ending.signal.aborted),
     );
@@ -69,24 +71,27 @@ export async function soak({ minutes, seed, share }) {
   return misses === 0;
 }
 
-/** Rounds of load, each followed by a quiet point and by a rest that keeps to the share. */
+/** Rounds of load, paced to keep to the share. The rest after each part does not count towards the minutes. */
 async function repeat(site, load, { minutes, share }, signal) {
   const cpuSeconds = () => sum(everyProcess(), (one) => one.cpuSeconds);
-  const [samples, beganAt, cpuBefore] = [[], performance.now(), cpuSeconds()];
-  const seconds = () => (performance.now() - beganAt) / 1000;
-  const cores = () => (cpuSeconds() - cpuBefore) / seconds();
-  const going = () => seconds() < 60 * minutes && !signal.aborted;
-  while (going()) {
-    await load.round();
-    await sleep(SETTLE);
+  const [parts, shares] = [[], []];
+  while (parts.length < PARTS && !signal.aborted) {
+    const [atWork, beganAt, cpuBefore] = [[], performance.now(), cpuSeconds()];
+    const seconds = () => (performance.now() - beganAt) / 1000;
+    const cores = () => (cpuSeconds() - cpuBefore) / seconds();
+    const going = () => seconds() < (60 * minutes) / PARTS && !signal.aborted;
+    while (going()) {
+      await load.round();
+      atWork.push(memoryOf(site, load.eldest));
+      while (going() && cores() > share) await sleep(500);
+    }
+    shares.push(cores());
+    await sleep(REST, undefined, { signal }).catch(() => {});
     if (signal.aborted) break;
-    const figures = sample(site, load.eldest);
-    samples.push({ tenth: Math.min(10, Math.ceil(seconds() / (6 * minutes))), ...figures });
-    const shown = Object.values(figures).map((figure) => figure.toFixed(0));
-    console.error(`${seconds().toFixed(0)} s, load ${loadavg()[0].toFixed(1)}: ${shown.join(" ")}`);
-    while (going() && cores() > share) await sleep(500);
+    parts.push(figuresOf(site, atWork));
+    console.error(`Part ${parts.length}, ${atWork.length} rounds:`, JSON.stringify(parts.at(-1)));
   }
-  return { samples, cores: cores() };
+  return { parts, cores: sum(shares, (cores) => cores) / shares.length };
 }
 
 function workOf({ tallies, faults }, setting) {

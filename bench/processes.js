@@ -20,12 +20,15 @@ export function inspect(pid) {
   if (!stat) return undefined;
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
   const field = (number) => Number(fields[number - 3]);
+  const status = textOf(pid, "status");
+  const mibOf = (name) => Number(new RegExp(`${name}:\\s*(\\d+)`).exec(status)?.[1] ?? 0) / 1024;
   return {
     pid,
     startedAt: field(22),
     threads: field(20),
     cpuSeconds: (field(14) + field(15) + field(16) + field(17)) / TICKS_A_SECOND,
-    mib: Number(/VmRSS:\s*(\d+)/.exec(textOf(pid, "status"))?.[1] ?? 0) / 1024,
+    mib: mibOf("VmRSS"),
+    peakMib: mibOf("VmHWM"),
     command: textOf(pid, "cmdline").replaceAll("\0", " "),
   };
 }
