@@ -35,6 +35,13 @@ def test_goes_from_a_pixel_to_a_reach_and_closes_its_world():
     assert cagi.api.list_embodiments()["embodiments"] == []
 
 
+def test_does_not_send_its_key_to_the_port_of_a_crashed_host(tmp_path, monkeypatch):
+    (tmp_path / "host.json").write_text('{"apiUrl": "http://127.0.0.1:9"}')
+    (tmp_path / "host.lock").touch()
+    monkeypatch.setenv("ARMATURE_HOME", str(tmp_path))
+    assert CommandAGI()._local_url("apiUrl") == "http://127.0.0.1:7311"
+
+
 def test_runs_trials_and_threads():
     result = cagi.trials("simulation/desk", code="params.ok", trials=2, sweep={"ok": [True, False]}, pictures=True)
     assert result["successes"] == 2 and result["causes"][0]["jpeg"][:2] == b"\xff\xd8"

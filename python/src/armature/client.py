@@ -2,10 +2,11 @@ from __future__ import annotations
 
 import json
 import os
+import sqlite3
 import sys
 import uuid
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,18 @@ from .connection import ArmatureError, Connection
 from .world import World
 
 DEFAULT_URLS = {"hostUrl": "http://127.0.0.1:7310", "apiUrl": "http://127.0.0.1:7311"}
+
+
+def _host_runs(home: Path) -> bool:
+    """Whether a host holds the home's lock. The ports that a crashed one left in host.json may be another's now."""
+    if not ((home / "host.json").exists() and (home / "host.lock").exists()):
+        return False
+    with closing(sqlite3.connect(home / "host.lock", timeout=0)) as lock:
+        try:
+            lock.execute("SELECT count(*) FROM sqlite_master")
+        except sqlite3.OperationalError:
+            return True
+    return False
 
 
 def _default_home() -> Path:
@@ -112,7 +125,6 @@ class CommandAGI:
         raise ArmatureError("unauthenticated", f"This needs {variable}. `armature principal add NAME` prints one.")
 
     def _local_url(self, field: str) -> str:
-        try:
-            return str(json.loads((self._home / "host.json").read_bytes())[field])
-        except FileNotFoundError:
+        if not _host_runs(self._home):
             return DEFAULT_URLS[field]
+        return str(json.loads((self._home / "host.json").read_bytes())[field])
