@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { accountNamed, accountsOf, removeAccount, saveAccount, secretsOf } from "../access/accounts.ts";
 import { invalid, messageOf } from "../core/errors.ts";
 import { DEFAULT_LIMITS } from "../core/limits.ts";
@@ -8,6 +9,7 @@ import type { MailSettings, Server } from "../outreach/account.ts";
 import { parseAddress } from "../outreach/addresses.ts";
 import { readMailbox } from "../outreach/imap.ts";
 import { submit } from "../outreach/smtp.ts";
+import type { Store } from "../store/store.ts";
 import type { Common } from "./options.ts";
 import { asOwner } from "./owner.ts";
 import { askSecret, confirm, print, printJson, printTable, say } from "./terminal.ts";
@@ -35,6 +37,12 @@ function serverText({ host, port, security }: Server): string {
   return `${host}:${port} (${security === "none" ? "no TLS" : security.toUpperCase()})`;
 }
 
+async function readOneLastTime(store: Store, login: Parameters<typeof readMailbox>[1]): Promise<void> {
+  await readMailbox(store, login, mailSeconds).catch((error) =>
+    say(`${messageOf(error)} An opt-out that is waiting for ${login.address} is not on record.`),
+  );
+}
+
 export async function addAccount(given: string, options: AccountOptions): Promise<void> {
   const name = checkName(given);
   const { address, name: senderName } = parseAddress(options.from);
@@ -60,6 +68,10 @@ export async function addAccount(given: string, options: AccountOptions): Promis
   await asOwner(options, async ({ store, journal }) => {
     // This also marks where the mailbox stands now.
     await readMailbox(store, login, mailSeconds).catch((error) => refuse(messageOf(error)));
+    const replaced = accountsOf<MailSettings>(store, "outreach").find((one) => one.name === name);
+    const sameMailbox = replaced?.user === user && isDeepStrictEqual(replaced.imap, imap);
+    if (replaced && !sameMailbox)
+      await readOneLastTime(store, { ...replaced, password: secretsOf(store, replaced).password });
     await journal.recordChange(
       () => saveAccount(store, "outreach", account, { password }),
       () => ({ action: "outreach add", ...account }),
@@ -90,10 +102,7 @@ export function removeOutreachAccount(name: string, options: Common): Promise<vo
       () => removeAccount(store, "outreach", name),
       () => ({ action: "outreach remove", name }),
     );
-    // Nothing reads this mailbox after now.
-    await readMailbox(store, { ...account, password }, mailSeconds).catch((error) =>
-      say(`${messageOf(error)} An opt-out that is waiting there is not on record.`),
-    );
+    await readOneLastTime(store, { ...account, password });
     await (options.json ? printJson({ removed: name }) : print(`Removed ${name}, with its grants. Opt-outs stay.`));
   });
 }

@@ -159,6 +159,16 @@ describe.skipIf(!HAS_SERVERS)("outreach against Exim and Dovecot", () => {
       await expect(office.begin(bob, address.toUpperCase())).rejects.toThrow("opted out");
   });
 
+  it("keeps an opt-out that waits in a mailbox whose account is replaced", async () => {
+    expect((await office.add("shop", "shop@firm.test")).status).toBe(0);
+    await office.grant("ada", {}, "shop");
+    const talk = await office.underWay(ada, undefined, { app: "shop" });
+    await talk.answer({ text: "STOP" });
+    expect((await office.add("shop", "store@firm.test")).status).toBe(0);
+    await expect(office.begin(bob, talk.address)).rejects.toThrow("opted out");
+    await office.site.json("outreach", "remove", "shop");
+  });
+
   it("keeps an opt-out that an agent records", async () => {
     const talk = await office.underWay(ada);
     const others = await office.begin(bob, talk.address);
