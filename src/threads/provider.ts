@@ -69,7 +69,12 @@ function failureOf(error: unknown, received: number): Failure {
 /** One request, never repeated, and no tool is run: the caller records each try, and acts only on a whole reply. */
 export async function ask(model: Model, key: string, prompt: Prompt, signal: AbortSignal): Promise<Answer> {
   const withoutKey = (text: string): string => (key.length < SHORTEST_SECRET ? text : text.replaceAll(key, "[key]"));
+  // The SDK never removes its listeners, and Node keeps a signal from `any` or `timeout` for as long as it has one.
   const ending = new AbortController();
+  const end = (): void => ending.abort();
+  const deadline = setTimeout(end, LONGEST_REQUEST);
+  signal.addEventListener("abort", end);
+  if (signal.aborted) end();
   let received = 0;
   let tokens: Partial<Tokens> = {};
   try {
@@ -85,8 +90,7 @@ export async function ask(model: Model, key: string, prompt: Prompt, signal: Abo
       ),
       maxOutputTokens: REPLY_TOKENS,
       maxRetries: 0,
-      abortSignal: AbortSignal.any([signal, ending.signal]),
-      timeout: LONGEST_REQUEST,
+      abortSignal: ending.signal,
       // Errors also come in the stream, and the default would print the whole request.
       onError: () => {},
     });
@@ -108,8 +112,11 @@ export async function ask(model: Model, key: string, prompt: Prompt, signal: Abo
     const reply = { parts: content, inputs, cutShort: finish === "length" };
     return { tokens, received, reply: JSON.parse(withoutKey(JSON.stringify(reply))) };
   } catch (error) {
-    ending.abort();
+    end();
     const failure = failureOf(error, received);
     return { tokens, received, failure: { ...failure, message: withoutKey(failure.message).slice(0, 500) } };
+  } finally {
+    clearTimeout(deadline);
+    signal.removeEventListener("abort", end);
   }
 }
