@@ -17,7 +17,7 @@ export interface Passage {
   tool: string;
   input: object;
   need: Need;
-  kind: "read" | "change" | "stop";
+  kind: "read" | "draw" | "change" | "stop";
 }
 
 /** Every call passes here: check the grant, write the record, and only then send. */
@@ -62,10 +62,14 @@ export class Gate {
     let call: number | undefined;
     this.#count(caller, +1);
     try {
+      const drawing = kind === "draw" ? Promise.resolve(grants).then(send) : undefined;
+      // Its failure is met below, unless the grant has ended by then.
+      drawing?.catch(() => {});
       // With a full disk one can still look at the machine, but not move it.
-      call = await (kind === "read" ? this.#recordIfAble(event) : this.#record(event));
+      call = await (kind === "change" ? this.#record(event) : this.#recordIfAble(event));
       // Checked again, since a revocation may be what the record waited for.
-      return await send(this.check(caller, need));
+      grants = this.check(caller, need);
+      return await (drawing ?? send(grants));
     } catch (error) {
       const code = error instanceof ArmatureError ? error.code : error instanceof Unanswered ? "asked" : "internal";
       const message = messageOf(error).slice(0, 300);

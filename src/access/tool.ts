@@ -73,6 +73,8 @@ export interface Tool<
   needsFor?(input: z.output<Input>, services: Services, caller: Principal): Need;
   /** What the journal keeps in place of the arguments. */
   recorded?(input: z.output<Input>, memory: ClientMemory): object;
+  /** A picture of a simulation touches nothing, so it is drawn while its record is written, and handed over after. */
+  onlyDraws?(input: z.output<Input>): boolean;
   /** A stop is sent before it is recorded, and is never refused for a limit. */
   stops?(input: z.output<Input>): boolean;
   handler(

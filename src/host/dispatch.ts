@@ -33,7 +33,13 @@ export async function dispatch(services: Services, incoming: Incoming, name: str
     if (error instanceof ArmatureError) await gate.refusals.add(caller?.name ?? null, tool?.name ?? null, error);
     throw error;
   }
-  const kind = tool.stops?.(input) ? "stop" : tool.effect === "reads" ? "read" : "change";
+  const kind = tool.stops?.(input)
+    ? "stop"
+    : tool.effect !== "reads"
+      ? "change"
+      : tool.onlyDraws?.(input)
+        ? "draw"
+        : "read";
   const result = await gate.pass({ caller, tool: name, input: recorded, need, kind }, (grants) =>
     tool.handler(input, services, { ...incoming, grants }),
   );

@@ -63,6 +63,7 @@ export const sightTools = [
     effect: "reads",
     needs: SEE,
     needsFor: needToSee,
+    onlyDraws: ({ unit }) => unit === undefined,
     handler({ unit, embodimentId, threadId, ...given }, services, call) {
       checkPictureSize(given, services.limits);
       const [subject, options] = [
