@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import Database from "libsql";
 import { afterAll, describe, expect, it } from "vitest";
 import { WebSocket } from "ws";
@@ -262,6 +263,18 @@ describe("the gate", () => {
     database.exec("DROP TRIGGER broken");
     database.close();
     await world.act("reset");
+  });
+
+  it("hands over no picture before its record, nor after a revocation that the record waited for", async () => {
+    const own = await (await site.agent("viewer")).launch("simulation/desk");
+    await own.call("observe");
+    const database = new Database(join(site.home, "armature.db"), { timeout: 5000 });
+    database.exec("BEGIN IMMEDIATE");
+    const refusal = own.refusal("observe");
+    expect(await Promise.race([refusal, sleep(1000, "unanswered")])).toBe("unanswered");
+    database.exec("DELETE FROM grants WHERE principal = (SELECT id FROM principals WHERE name = 'viewer'); COMMIT");
+    database.close();
+    expect((await refusal).code).toBe("forbidden");
   });
 
   it("answers a stop while another process holds the store's lock", async () => {
