@@ -49,7 +49,7 @@ async function operate(rig, { agent, between, note, kill }, { prepare, runShort,
   } catch (error) {
     const events = channel && JSON.stringify((await channel.read()).events);
     error.message += `\nThe channel's events: ${events}`;
-    throw !injected && WATCHDOG.test(error.message) ? new WatchdogTrip(error.message) : error;
+    throw channel && !injected && WATCHDOG.test(error.message) ? new WatchdogTrip(error.message) : error;
   } finally {
     await channel?.call("close_channel");
   }

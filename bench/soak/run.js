@@ -11,6 +11,8 @@ const SETTLE = 1000;
 const REST = 65_000;
 const CENSUS_EVERY = 250;
 const PARTS = 5;
+/** As a share of the work done. An emulator that waits for a core looks like a dead machine. */
+const MOST_TRIPS = 0.05;
 /** In MiB, for all processes together. Past it the run ends. */
 const MOST_MEMORY = 6000;
 /** pino's level for errors, and what Node says of a listener that is never removed. */
@@ -102,7 +104,7 @@ function workOf({ tallies, faults }, setting) {
       Work,
       Succeeded: judged(`${done}`, done > 0),
       "Lost to a kill": `${lost}`,
-      "Watchdog trips": `${tripped}`,
+      "Watchdog trips": judged(`${tripped}`, tripped <= MOST_TRIPS * done),
       Unexplained: judged(`${failed}`, failed === 0),
     })),
   };

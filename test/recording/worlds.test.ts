@@ -212,7 +212,7 @@ describe("a world's recording", { timeout: 120_000 }, () => {
     const { recordingId } = await user.call("launch", { world: "simulation/desk", record: true });
     await until(async () => (await user.call("list_embodiments")).embodiments[0].status === "saved", "it to unload");
     const code = "for (let i = 0; i < 12; i++) await robot.moveJoints({ wrist_roll: i % 2 ? 1.5 : -1.5 }); true";
-    expect((await user.call("evaluate_code", { code })).value).toBe(true);
+    expect((await user.call("evaluate_code", { code, timeoutMs: 60_000 })).value).toBe(true);
     const { file, bytes, note, seconds } = await whenEnded(user, recordingId);
     expect(note).toMatch(/used up its room.*fewer pictures/);
     expect(bytes).toBeLessThan(limits.recordingBytes);

@@ -52,7 +52,9 @@ export class ArmMachine implements Machine {
   }
 
   async open(): Promise<void> {
-    [this.#kinematics] = await Promise.all([this.twin?.kinematics({}), this.#wired.connect()]);
+    const connected = this.#wired.connect();
+    // Waited for even if the twin fails: the closing that follows would otherwise miss the port's process.
+    [this.#kinematics] = await Promise.all([this.twin?.kinematics({}), connected]).finally(() => connected);
   }
 
   async read(): Promise<Reading> {
