@@ -17,8 +17,8 @@ export interface StopLine {
   token: string;
 }
 
-/** `stop` is an agent's, by way of the host. `owner` is `armature stop`. */
-export type Word = "beat" | "stop" | "owner";
+/** `stop NAME` is a principal's, by way of the host. `owner` is `armature stop`. */
+export type Word = "beat" | `stop ${string}` | "owner";
 
 export function datagram({ token }: Pick<StopLine, "token">, word: Word): string {
   return `${token} ${word}`;

@@ -9,7 +9,7 @@ import {
 } from "node:http";
 import { finished } from "node:stream";
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
-import { datagram, HEARTBEAT_EVERY, type StopLine } from "../control/stop-line.ts";
+import { datagram, HEARTBEAT_EVERY, type StopLine, type Word } from "../control/stop-line.ts";
 import type { NamedLine } from "../control/wire.ts";
 import { hurry } from "../core/child.ts";
 import { monotonic } from "../core/clock.ts";
@@ -37,7 +37,7 @@ let heart: NodeJS.Timeout | undefined;
 /** Loaded with the first real unit. */
 let shortcut: Shortcut | undefined;
 
-function send(line: StopLine, word: "beat" | "stop"): void {
+function send(line: StopLine, word: Word): void {
   socket.send(datagram(line, word), line.port, LOOPBACK);
 }
 
@@ -56,7 +56,8 @@ function receive(inner: number, request: IncomingMessage, response: ServerRespon
     request.pipe(onward);
   };
   const finish = (): void => {
-    for (const line of shortcut?.(request, String(body), lines) ?? []) send(line, "stop");
+    const stop = shortcut?.(request, String(body), lines);
+    if (stop) for (const line of stop.lines) send(line, `stop ${stop.by}`);
     setImmediate(() => pass().end(body));
   };
   request.on("data", keep).on("end", finish);

@@ -6,8 +6,12 @@ import { Home } from "../store/home.ts";
 import { Store } from "../store/store.ts";
 import { bearerOf, checkSource } from "./admission.ts";
 
-/** The real units that a request surely stops. The main thread still gets it, and does the rest. */
-export type Shortcut = (request: IncomingMessage, body: string, lines: NamedLine[]) => NamedLine[];
+/** The real units that a request surely stops, and in whose name. The main thread still gets it, and does the rest. */
+export type Shortcut = (
+  request: IncomingMessage,
+  body: string,
+  lines: NamedLine[],
+) => { lines: NamedLine[]; by: string } | undefined;
 
 function stopIn({ url, method }: IncomingMessage, body: string): { channel?: unknown; unit?: unknown } | undefined {
   if (method !== "POST") return undefined;
@@ -24,16 +28,17 @@ export async function openShortcut(home: string): Promise<Shortcut> {
   return (request, body, lines) => {
     try {
       const stop = stopIn(request, body);
-      if (!stop) return [];
+      if (!stop) return undefined;
       checkSource({ endpoint: "host", exposed: false }, request);
       const caller = authenticate(store, "host", bearerOf(request));
+      const by = caller.name;
       if (stop.channel !== undefined || stop.unit !== undefined)
-        return lines.filter(({ channel, unit }) => channel === stop.channel || unit === stop.unit);
+        return { by, lines: lines.filter(({ channel, unit }) => channel === stop.channel || unit === stop.unit) };
       const granted = new Set(grantsInForce(store, caller.id).map(({ on }) => on));
-      return lines.filter(({ unit }) => granted.has(`unit:${unit}`));
+      return { by, lines: lines.filter(({ unit }) => granted.has(`unit:${unit}`)) };
     } catch {
       // The main thread will refuse it, or make sense of it.
-      return [];
+      return undefined;
     }
   };
 }

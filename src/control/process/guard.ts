@@ -45,7 +45,8 @@ export class Guard {
       const answer = (text: string): void => socket.send(text, port, address);
       const text = String(bytes);
       if (text === datagram(line, "beat")) this.#heardAt = monotonic();
-      if (text === datagram(line, "stop")) this.stopQuietly(stoppedBy("A stop"));
+      const stop = datagram(line, "stop ");
+      if (text.startsWith(stop)) this.stopQuietly(stoppedBy(`${text.slice(stop.length)}'s stop`));
       if (text !== datagram(line, "owner")) return;
       this.stop(stoppedBy("The owner")).then(
         () => answer("stopped"),
