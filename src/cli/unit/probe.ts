@@ -14,6 +14,8 @@ export const GCODE_BAUDS = [115_200, 250_000];
 /** In milliseconds. A board that resets on opening is deaf for about two seconds. */
 const KNOCK_EVERY = 250;
 const KNOCKS = 10;
+/** In milliseconds, so that one hiccup of the computer cannot swallow every try. */
+const ASK_AGAIN_AFTER = 100;
 
 export interface FoundServo {
   id: number;
@@ -46,11 +48,14 @@ export function baudsAt(address: string, first: number, others: number[]): numbe
 /** Each id's model. The silent are asked again if any answered, or if `expected`. */
 export async function rollCall(bus: ServoBus, ids: number[], expected = false): Promise<Map<number, number>> {
   const models = new Map<number, number>();
-  for (let round = 0; round < 3 && (!round || expected || models.size); round++)
-    for (const id of ids.filter((one) => !models.has(one))) {
+  for (let round = 0; round < 3 && (!round || expected || models.size); round++) {
+    const silent = ids.filter((id) => !models.has(id));
+    if (round && silent.length) await sleep(ASK_AGAIN_AFTER);
+    for (const id of silent) {
       const model = await bus.identify(id);
       if (model !== undefined) models.set(id, model);
     }
+  }
   return models;
 }
 
