@@ -14,8 +14,8 @@ export const GCODE_BAUDS = [115_200, 250_000];
 /** In milliseconds. A board that resets on opening is deaf for about two seconds. */
 const KNOCK_EVERY = 250;
 const KNOCKS = 10;
-/** In milliseconds, so that one hiccup of the computer cannot swallow every try. */
-const ASK_AGAIN_AFTER = 100;
+/** In milliseconds, shared by the silent in each further round: a busy computer must not pass for a dead servo. */
+const MORE_PATIENCE = 200;
 
 export interface FoundServo {
   id: number;
@@ -50,9 +50,8 @@ export async function rollCall(bus: ServoBus, ids: number[], expected = false): 
   const models = new Map<number, number>();
   for (let round = 0; round < 3 && (!round || expected || models.size); round++) {
     const silent = ids.filter((id) => !models.has(id));
-    if (round && silent.length) await sleep(ASK_AGAIN_AFTER);
     for (const id of silent) {
-      const model = await bus.identify(id);
+      const model = await bus.identify(id, (round * MORE_PATIENCE) / silent.length);
       if (model !== undefined) models.set(id, model);
     }
   }

@@ -38,9 +38,9 @@ const FULL_TORQUE = 1000;
 
 function feetechBus(registers: Registers): ServoBus {
   return {
-    async identify(id) {
+    async identify(id, morePatience) {
       // Not a ping: it carries no model, and its echo is the very reply of a servo with a voltage fault.
-      const data = await registers.probe(id, requests.read(feetechCodec, id, 0, 5), 5);
+      const data = await registers.probe(id, requests.read(feetechCodec, id, 0, 5), 5, morePatience);
       return data?.readUInt16LE(EEPROM.model.address);
     },
 

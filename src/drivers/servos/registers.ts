@@ -81,8 +81,9 @@ export class Registers {
   }
 
   /** What a servo that may not be there says of the start of its table. */
-  async probe(id: number, bytes: Buffer, size: number): Promise<Buffer | undefined> {
-    return (await this.exchanges.ask({ bytes, ids: [id], address: 0, size, patience: PATIENCE[0] })).get(id)?.data;
+  async probe(id: number, bytes: Buffer, size: number, morePatience = 0): Promise<Buffer | undefined> {
+    const patience = PATIENCE[0] + morePatience;
+    return (await this.exchanges.ask({ bytes, ids: [id], address: 0, size, patience })).get(id)?.data;
   }
 
   /** One sync write, which no servo answers. */
