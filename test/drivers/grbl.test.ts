@@ -64,7 +64,9 @@ describe.concurrent("the GRBL driver", () => {
     await until(() => bench.truth().position[0] > 2);
     await driver.stop();
     expect((await job).message).toContain("stopped");
-    expect(bench.sent().split("!")[1].replaceAll("?", "")).toBe("\x18$G\n$#\n");
+    // The hold is repeated if a report that was already on its way says Run.
+    const fromHold = bench.sent().slice(bench.sent().indexOf("!"));
+    expect(fromHold.replaceAll("?", "").replace(/^!+/, "!")).toBe("!\x18$G\n$#\n");
     expect(bench.said()).toMatch(/<Hold:0.*Grbl 1\.1h/s);
     expect(bench.said()).not.toContain("ALARM");
     expect(bench.truth()).toMatchObject({ state: "Idle", spindle: 0, coolant: false, queued: 0 });

@@ -73,7 +73,8 @@ function dynamixelBus(registers: Registers): ServoBus {
   const each = (ids: number[], value: number): ByServo => ids.map((id) => [id, value]);
 
   return {
-    identify: async (id) => (await registers.probe(id, requests.ping(dynamixelCodec, id), 3))?.readUInt16LE(0),
+    identify: async (id, morePatience) =>
+      (await registers.probe(id, requests.ping(dynamixelCodec, id), 3, morePatience))?.readUInt16LE(0),
 
     async settings(ids, signal) {
       const rows = await registers.read(EEPROM, ids, signal);
