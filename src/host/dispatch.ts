@@ -1,4 +1,5 @@
 import type { Logger } from "pino";
+import type { Passage } from "../access/gate.ts";
 import type { Principal } from "../access/principals.ts";
 import type { Call, Need, Tool } from "../access/tool.ts";
 import { ArmatureError, messageOf, unknownName } from "../core/errors.ts";
@@ -33,18 +34,18 @@ export async function dispatch(services: Services, incoming: Incoming, name: str
     if (error instanceof ArmatureError) await gate.refusals.add(caller?.name ?? null, tool?.name ?? null, error);
     throw error;
   }
-  const kind = tool.stops?.(input)
-    ? "stop"
-    : tool.effect !== "reads"
-      ? "change"
-      : tool.onlyDraws?.(input)
-        ? "draw"
-        : "read";
+  const kind = kindOf(tool, input);
   const result = await gate.pass({ caller, tool: name, input: recorded, need, kind }, (grants) =>
     tool.handler(input, services, { ...incoming, grants }),
   );
   if (caller) services.pages.noteResult(caller, name, result);
   return result;
+}
+
+function kindOf(tool: Tool<Services>, input: Record<string, unknown>): Passage["kind"] {
+  if (tool.stops?.(input)) return "stop";
+  if (tool.effect !== "reads") return "change";
+  return tool.onlyDraws?.(input) ? "draw" : "read";
 }
 
 const OTHER_ENDPOINT = {

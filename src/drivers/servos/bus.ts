@@ -56,7 +56,7 @@ interface MotionCap {
 
 /** Each call throws a `device_fault` that names a servo that stays silent. All writes but `sendGoals` are read back. */
 export interface ServoBus {
-  /** The model number of the servo with this id, or undefined if none answers one request. */
+  /** The model number of the servo with this id, or undefined if none answers one request. Patience is in milliseconds. */
   identify(id: number, morePatience?: number): Promise<number | undefined>;
   settings(ids: number[], signal?: AbortSignal): Promise<ServoSettings[]>;
   /** `quick` keeps to what fits in a control period. */
