@@ -139,6 +139,7 @@ describe("the host's port", () => {
 describe("an agent", () => {
   it("is told that no workbench is open", async () => {
     site.write("programs/a.ts", "1");
+    await until(async () => !(await agent.call("list_panes")).open, "the host to see the earlier pages close");
     const calls = [
       ["list_panes"],
       ["open_file", { path: "programs/a.ts" }],
