@@ -52,9 +52,7 @@ export class ArmMachine implements Machine {
   }
 
   async open(): Promise<void> {
-    const connected = this.#wired.connect();
-    // Waited for even if the twin fails: the closing that follows would otherwise miss the port's process.
-    [this.#kinematics] = await Promise.all([this.twin?.kinematics({}), connected]).finally(() => connected);
+    [this.#kinematics] = await Promise.all([this.twin?.kinematics({}), this.#wired.connect()]);
   }
 
   async read(): Promise<Reading> {

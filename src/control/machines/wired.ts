@@ -15,12 +15,13 @@ export class Wired {
   #wire?: Wire;
   /** The last wire's end. */
   #gone: Promise<void> = Promise.resolve();
+  #connecting?: Promise<void>;
   #last: Status = { linesDone: 0 };
   readonly #open: () => Promise<Wire>;
 
   constructor(unit: Unit, { home, switchboard }: WireServices, owning: Owning) {
     const onStop: Owning["onStop"] = (cause) => {
-      if (cause.details.fault === "disconnected") void this.close();
+      if (cause.details.fault === "disconnected") void this.#letGo();
       owning.onStop(cause);
     };
     this.#open = () => Wire.open(unit, home, switchboard, { ...owning, onStop });
@@ -37,9 +38,11 @@ export class Wired {
     return this.#wire.link;
   }
 
-  async connect(): Promise<void> {
-    await this.#gone;
-    this.#wire ??= await this.#open();
+  connect(): Promise<void> {
+    this.#connecting = this.#gone.then(async () => {
+      this.#wire ??= await this.#open();
+    });
+    return this.#connecting;
   }
 
   /** Undefined while it is disconnected: an old reading must not pass for a fresh one. */
@@ -56,7 +59,13 @@ export class Wired {
     await (this.#wire?.link.call("stop", cause.toBody()) ?? this.#gone);
   }
 
-  close(): Promise<void> {
+  async close(): Promise<void> {
+    // A process that is still starting would otherwise keep the port. If it fails, whoever connects is told.
+    await this.#connecting?.catch(() => {});
+    await this.#letGo();
+  }
+
+  #letGo(): Promise<void> {
     this.#last = this.status;
     this.#gone = this.#wire?.close() ?? this.#gone;
     this.#wire = undefined;
