@@ -219,12 +219,11 @@ export class Channel {
     return this.#inTurn(this.#orderFor(request, "run"), work);
   }
 
-  /** Sends the stop before anything else, and resolves when the machine is at rest. */
-  stop(cause: ArmatureError): Promise<void> {
+  /** Sends the stop before anything else. It resolves when the machine is at rest, or to why that was not confirmed. */
+  stop(cause: ArmatureError): Promise<string | undefined> {
     const halted = this.machine.halt(cause);
     this.#end(cause);
-    // If it cannot be sent, the machine's end reports that as a fault of its own.
-    return halted.catch(() => {});
+    return halted.then(() => undefined, messageOf);
   }
 
   /** For a stop or a fault that began at the machine's end. */

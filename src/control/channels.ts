@@ -1,5 +1,6 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Gate } from "../access/gate.ts";
 import { allows, grantsInForce, type Permission, type UnitVerb } from "../access/grants.ts";
 import type { Principal } from "../access/principals.ts";
@@ -25,6 +26,8 @@ import { allUnits, findUnit, isAlive, type Unit, unitNamed } from "./units.ts";
 
 /** In milliseconds. */
 const SUPERVISE_EVERY = 25;
+/** In milliseconds: how long a stop is kept from answering. The attempt goes on after that. */
+export const LONGEST_STOP = 5000;
 const CLOSED_KEPT = 100;
 
 export interface ChannelServices extends ProgramServices, WireServices {
@@ -41,6 +44,10 @@ export function simulatedParts(unit: string): { embodimentId: string; robotId: s
   return embodimentId === undefined ? undefined : { embodimentId, robotId };
 }
 
+function unconfirmed(unit: string, why: string): string {
+  return `${unit} may still be at work. Cut its power. ${why}`;
+}
+
 /** Every unit's one channel. */
 export class Channels {
   readonly #services: ChannelServices;
@@ -55,7 +62,7 @@ export class Channels {
     this.#services = services;
     prepareLatch(services.home);
     rmSync(join(services.home, SPOOL), { recursive: true, force: true });
-    for (const { unit } of publishedLines(services.home)) void this.stopAbandoned(unit);
+    for (const { unit } of publishedLines(services.home)) void this.#stopAbandoned(unit);
     services.embodiments.onInterruption((embodimentId, because) => {
       for (const channel of this.all())
         if (simulatedParts(channel.holding.unit)?.embodimentId === embodimentId)
@@ -167,11 +174,37 @@ export class Channels {
         void this.close(channel, stoppedBy("Its client's exit"));
   }
 
+  /** Sends the stop at once. Unless the machine is then known to be at rest, it resolves to what the caller must be told. */
+  stop(unit: string, cause: ArmatureError): Promise<string | undefined> {
+    const channel = this.of(unit);
+    const confirm = async (): Promise<string | undefined> => {
+      const failure = await channel?.stop(cause);
+      // An arm that hears nothing more holds. A G-code machine carries on.
+      if (failure && channel?.machine instanceof GcodeMachine) return unconfirmed(unit, failure);
+      return this.#stopAbandoned(unit);
+    };
+    const late = simulatedParts(unit)
+      ? undefined
+      : unconfirmed(unit, "It has not answered yet. Stop it again to check.");
+    return Promise.race([
+      confirm().catch((error) => unconfirmed(unit, messageOf(error))),
+      sleep(LONGEST_STOP, late, { ref: false }),
+    ]);
+  }
+
+  async shutDown(): Promise<void> {
+    clearInterval(this.#timer);
+    await Promise.all([
+      ...this.all().map((channel) => this.close(channel, stoppedBy("The host's shutdown"))),
+      ...this.#closing.values(),
+    ]);
+  }
+
   /**
    * Stops a machine that may still be at work, since its cable was pulled or its process died with the last host.
    * If that fails, it resolves to what the caller must be told.
    */
-  async stopAbandoned(name: string): Promise<string | undefined> {
+  async #stopAbandoned(name: string): Promise<string | undefined> {
     const { store, gate, home, announce } = this.#services;
     while (this.#closing.has(name)) await this.#closing.get(name);
     if (!publishedLines(home).some(({ unit, pid }) => unit === name && !isAlive(pid))) return undefined;
@@ -182,7 +215,7 @@ export class Channels {
       withdrawLine(home, name);
     };
     const report = (error: unknown): void => {
-      problem = `${name} may still be at work. Cut its power. ${messageOf(error)}`;
+      problem = unconfirmed(name, messageOf(error));
       gate.note({ type: "fault", principal: null, unit: name, message: problem });
       announce({ type: "fault", text: problem, unit: name, target: `unit:${name}`, holder: "" });
     };
@@ -190,14 +223,6 @@ export class Channels {
     this.#closing.set(name, stopped);
     await stopped.finally(() => this.#closing.get(name) === stopped && this.#closing.delete(name));
     return problem;
-  }
-
-  async shutDown(): Promise<void> {
-    clearInterval(this.#timer);
-    await Promise.all([
-      ...this.all().map((channel) => this.close(channel, stoppedBy("The host's shutdown"))),
-      ...this.#closing.values(),
-    ]);
   }
 
   #tellOf(run: StartedRun): void {

@@ -266,7 +266,7 @@ export const controlTools = [
     input: z.looseObject({ channel: lenientName, unit: lenientName }),
     output: z.object({
       stopped: z.array(z.string()),
-      problems: z.array(z.string()).optional().describe("Machines that could not be reached. Tell a person at once."),
+      problems: z.array(z.string()).optional().describe("Machines not known to have stopped. Tell a person at once."),
     }),
     effect: "changes",
     needs: "identity",

@@ -208,6 +208,23 @@ describe.concurrent("a G-code machine", () => {
     expect([state.queued, MACHINES[device].isOn(state)]).toEqual([0, false]);
   });
 
+  it.for(DEVICES)("%s: is never called stopped while it gives no answer", async (device, context) => {
+    const rig = await rigOn(site, context, device, "--speedup", "4");
+    const channel = await rig.open(agent);
+    await inMidJob(rig, channel, device);
+    rig.child.kill("SIGSTOP");
+    try {
+      // The first finds the port still held. The others wait behind the host's own attempts.
+      const unconfirmed = { stopped: [], problems: [expect.stringContaining("Cut its power")] };
+      for (let count = 0; count < 3; count++) expect(await channel.call("stop")).toEqual(unconfirmed);
+    } finally {
+      rig.child.kill("SIGCONT");
+    }
+    await until(async () => (await agent.call("stop", { unit: rig.name })).stopped.length, "a confirmed stop");
+    const state = await rig.state();
+    expect([state.queued, MACHINES[device].isOn(state)]).toEqual([0, false]);
+  });
+
   it("draws a dry run from above, unarmed, and sends nothing", async (context) => {
     const rig = await rigOn(site, context, "grbl");
     const channel = await rig.open(agent, { box: { min: [0, 0, -1], max: [0.25, 1, 1] } });

@@ -6,7 +6,7 @@ import { WebSocket } from "ws";
 import { saveAccount } from "../../src/access/accounts.ts";
 import { startRig } from "../control/devices.ts";
 import { Site, until } from "../support/host.ts";
-import { asOwner } from "../support/rig.ts";
+import { asOwner, Rig } from "../support/rig.ts";
 
 const site = await Site.start();
 const agent = await site.agent("scout");
@@ -104,6 +104,26 @@ describe("the workbench's port", () => {
     socket.terminate();
     expect((await rig.atRest()).joints.shoulder_pan.position).toBeLessThan(1);
     await until(async () => (await agent.call("list_units")).units[0].state === "closed");
+  });
+
+  it("says that Stop has missed a lost machine, and stops it once it is back", async ({ onTestFinished }) => {
+    const rig = await Rig.start(site, "grbl");
+    const { socket, ask } = await connect(await newSession());
+    onTestFinished(async () => {
+      await ask("resume");
+      socket.close();
+      await rig.close();
+    });
+    const channel = await rig.armed(agent);
+    await channel.send({ gcode: "M3 S500" });
+    await rig.tell("unplug");
+    await channel.inState("disconnected");
+    expect((await ask("stop")).result).toEqual({ stopped: [], problems: [expect.stringContaining("Cut its power")] });
+    await channel.call("close_channel");
+    await rig.tell("plug");
+    expect((await rig.state()).spindle).toBe(500);
+    expect((await ask("stop")).result).toEqual({ stopped: [rig.name], problems: [] });
+    expect((await rig.state()).spindle).toBe(0);
   });
 
   it("stays stopped when Stop is pressed while a Resume is being recorded", async () => {

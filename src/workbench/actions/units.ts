@@ -4,8 +4,8 @@ import { photograph } from "../../control/camera.ts";
 import { simulatedParts } from "../../control/channels.ts";
 import { latch, unlatch } from "../../control/latch.ts";
 import { envelopeOf } from "../../control/limits.ts";
-import { ArmMachine } from "../../control/machines/arm.ts";
 import { stoppedBy } from "../../control/process/guard.ts";
+import { Stops } from "../../control/stop.ts";
 import { publishedLines } from "../../control/stop-line.ts";
 import { allUnits, isUnverified, type Unit, unitNamed } from "../../control/units.ts";
 import { ArmatureError, messageOf } from "../../core/errors.ts";
@@ -65,26 +65,17 @@ export const unitActions = {
   /** As `armature stop`, and the simulated worlds too. */
   stop: action(z.unknown(), async (_, { channels, embodiments, home, owner, pages }) => {
     pages.stops++;
-    const open = channels.all();
-    const halts = new Map(open.map((channel) => [channel.holding.unit, channel.stop(stoppedBy("The owner"))]));
-    const problems = latch(home);
+    const stops = new Stops(channels, "The owner");
+    stops.send(channels.all().map(({ holding }) => holding.unit));
+    const unlatched = latch(home);
+    stops.send(publishedLines(home).map(({ unit }) => unit));
     for (const world of embodiments.all()) embodiments.stop(world).catch(() => {});
-    const real = open.filter(({ holding }) => !simulatedParts(holding.unit));
-    const stopped = real.map(({ holding }) => holding.unit);
-    const record = owner.journal.append({ type: "owner", principal: null, action: "stop", stopped, problems });
-    const rescues = publishedLines(home).map(async ({ unit }) => {
-      await halts.get(unit);
-      const problem = await channels.stopAbandoned(unit);
-      if (problem) problems.push(problem);
-    });
-    await Promise.all([
-      ...halts.values(),
-      ...rescues,
-      record.catch((error) => problems.push(`The stop was not recorded (${messageOf(error)}).`)),
-    ]);
-    for (const { state, holding, machine } of real)
-      if (state === "disconnected" && machine instanceof ArmMachine)
-        problems.push(`${holding.unit} is disconnected, and may not have stopped. Cut its power.`);
+    const outcome = await stops.outcome();
+    const stopped = outcome.stopped.filter((unit) => !simulatedParts(unit));
+    const problems = [...unlatched, ...outcome.problems];
+    await owner.journal
+      .append({ type: "owner", principal: null, action: "stop", stopped, problems })
+      .catch((error) => problems.push(`The stop was not recorded (${messageOf(error)}).`));
     return { stopped, problems };
   }),
 
