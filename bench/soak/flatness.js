@@ -14,6 +14,8 @@ const ALLOWED = {
   Files: 0,
 };
 
+const programOf = ({ command }) => /dist\/(\S+)\.js/.exec(command)?.[1] ?? "host";
+
 export function memoryOf(site, eldest) {
   return [site.info.pid, eldest.pid].map((pid) => inspect(pid)?.mib ?? Number.NaN);
 }
@@ -30,6 +32,24 @@ export function figuresOf(site, atWork) {
     Processes: all.length,
     // The home, the project and the host's temporary folder.
     Files: readdirSync(site.folder, { recursive: true }).length,
+    processes: all.map((one) => ({ program: programOf(one), pid: one.pid, mib: Math.round(one.mib) })),
+  };
+}
+
+/** It shows whether a rise is one process's growth, or comes from which processes are there. */
+export function memoryByProgram(parts) {
+  const programs = [...new Set(parts.flatMap(({ processes }) => processes.map(({ program }) => program)))];
+  const cellOf = (processes, name) =>
+    processes
+      .filter(({ program }) => program === name)
+      .map(({ pid, mib }) => `${mib} (${pid})`)
+      .join(", ");
+  return {
+    title: "Each process at rest: its MiB, and its id",
+    rows: programs.map((name) => ({
+      Program: name,
+      ...Object.fromEntries(parts.map(({ processes }, at) => [`Part ${at + 1}`, cellOf(processes, name)])),
+    })),
   };
 }
 

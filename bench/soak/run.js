@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { descendantsOf, inspect, stillRuns, sum } from "../processes.js";
 import { formatTable, judged, missesIn } from "../report.js";
-import { figuresOf, flatness, memoryOf } from "./flatness.js";
+import { figuresOf, flatness, memoryByProgram, memoryOf } from "./flatness.js";
 import { Load } from "./load.js";
 import { setStage } from "./stage.js";
 
@@ -39,7 +39,11 @@ export async function soak({ minutes, seed, share }) {
     site.child.once("exit", () => ending.abort("the host ended"));
     const load = new Load(stage, seed);
     const { parts, cores } = await repeat(site, load, { minutes, share }, ending.signal);
-    tables.push(flatness(parts), workOf(load, `${minutes} minutes, seed ${seed}, ${cores.toFixed(2)} of a core`));
+    tables.push(
+      flatness(parts),
+      memoryByProgram(parts),
+      workOf(load, `${minutes} minutes, seed ${seed}, ${cores.toFixed(2)} of a core`),
+    );
     checks.push(
       count(`Ended early${ending.signal.aborted ? `: ${ending.signal.reason}` : ""}`, +ending.signal.aborted),
     );
