@@ -76,8 +76,8 @@ async function secretFrom(variable: string | undefined, what: string): Promise<s
   throw invalid(`Give the ${what} of an HMAC key: one word, in ASCII. Nothing was changed.`);
 }
 
-async function tryOut(venue: Venue, secrets: Record<string, string>): Promise<void> {
-  const exchanges = new Exchanges(DEFAULT_LIMITS);
+async function tryOut(store: Store, venue: Venue, secrets: Record<string, string>): Promise<void> {
+  const exchanges = new Exchanges(store, DEFAULT_LIMITS);
   try {
     if (!(await exchanges.ask("symbols", { venue, secrets })).length) throw invalid("It has no spot markets.");
     if (!venue.paper) await exchanges.ask("balances", { venue, secrets });
@@ -110,7 +110,7 @@ export function addVenue(given: string, options: VenueOptions): Promise<void> {
     const secrets: Record<string, string> = venue.paper
       ? {}
       : { apiKey: await secretFrom(options.keyEnv, "API key"), secret: await secretFrom(options.secretEnv, "secret") };
-    if (venue.exchange) await tryOut({ ...venue, id: name }, secrets);
+    if (venue.exchange) await tryOut(store, { ...venue, id: name }, secrets);
     await journal.recordChange(
       () => saveAccount(store, "market", venue, secrets),
       () => ({ action: "market add", ...venue }),

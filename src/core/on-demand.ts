@@ -4,9 +4,6 @@ import { ArmatureError } from "./errors.ts";
 import type { Limits } from "./limits.ts";
 import { Link, type Operations } from "./link.ts";
 
-/** In milliseconds. A timer that is set for longer fires at once. */
-const LONGEST_TIMER = 2 ** 31 - 1;
-
 interface Program<Remote extends Operations> {
   entry: string;
   /** What a call is told if the process ends under it. */
@@ -29,7 +26,6 @@ export class OnDemand<Remote extends Operations> {
   #running?: Running<Remote>;
   #unanswered = 0;
   #idle?: NodeJS.Timeout;
-  #neededUntil = 0;
   #closed = false;
 
   constructor(program: Program<Remote>, limits: Limits) {
@@ -49,14 +45,9 @@ export class OnDemand<Remote extends Operations> {
       return await work(link);
     } finally {
       clearTimeout(silence);
-      const stay = Math.min(LONGEST_TIMER, Math.max(1000 * this.#limits.idleSeconds, this.#neededUntil - Date.now()));
-      if (--this.#unanswered === 0) this.#idle = setTimeout(() => this.#retire(), stay).unref();
+      if (--this.#unanswered === 0)
+        this.#idle = setTimeout(() => this.#retire(), 1000 * this.#limits.idleSeconds).unref();
     }
-  }
-
-  /** During a use: it is not ended as idle before this Unix time, in milliseconds. */
-  keepUntil(time: number): void {
-    this.#neededUntil = Math.max(this.#neededUntil, time);
   }
 
   close(): void {

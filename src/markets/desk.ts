@@ -35,7 +35,7 @@ export class Desk {
     this.#store = store;
     this.#sends = new Sends(store, gate);
     this.#orders = new Orders(store);
-    this.#exchanges = new Exchanges(limits);
+    this.#exchanges = new Exchanges(store, limits);
     const shared = { sends: this.#sends, orders: this.#orders, exchanges: this.#exchanges, turns: this.#turns };
     this.#paper = new PaperBroker({ store, ...shared });
     this.#live = new LiveBroker({ store, gate, ...shared });

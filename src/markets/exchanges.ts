@@ -1,7 +1,9 @@
 import { ArmatureError } from "../core/errors.ts";
 import type { Limits } from "../core/limits.ts";
 import { OnDemand } from "../core/on-demand.ts";
+import type { Store } from "../store/store.ts";
 import type { ExchangeOperations, HostOperations } from "./exchange/main.ts";
+import type { Pause } from "./exchange/session.ts";
 
 /** The host's side of ccxt, which is too slow to load on the thread that answers stops. */
 export class Exchanges {
@@ -9,18 +11,27 @@ export class Exchanges {
   readonly permits = new Map<string, (signedAt: number) => Promise<void>>();
   readonly #worker: OnDemand<ExchangeOperations>;
 
-  constructor(limits: Limits) {
+  constructor(store: Store, limits: Limits) {
     const offered: HostOperations = {
       permit: async ({ orderId, signedAt }) => {
         const permit = this.permits.get(orderId);
         if (!permit) throw new ArmatureError("wrong_state", "The order was given up.");
         await permit(signedAt);
       },
-      // Only the process knows of an exchange's Retry-After.
-      stayUntil: (time) => this.#worker.keepUntil(time),
+      // Binance bans an address that asks again too soon, so a pause outlasts the process and the host.
+      notePause: async ({ server, until }) => {
+        await store.write(() => store.run("INSERT OR REPLACE INTO marketPauses VALUES (?, ?)", server, until));
+      },
     };
-    const lost = "The process that talks to exchanges ended before it answered.";
-    this.#worker = new OnDemand({ entry: "markets/exchange/main.js", lost, offered }, limits);
+    this.#worker = new OnDemand<ExchangeOperations>(
+      {
+        entry: "markets/exchange/main.js",
+        lost: "The process that talks to exchanges ended before it answered.",
+        offered,
+        open: (link) => link.call("keepPauses", store.all<Pause>("SELECT server, until FROM marketPauses")),
+      },
+      limits,
+    );
   }
 
   ask<Name extends keyof ExchangeOperations>(

@@ -459,4 +459,8 @@ export const MIGRATIONS = [
     PRIMARY KEY (mailbox, folder)
   ) STRICT;
   `,
+  `
+  -- An exchange's Retry-After, as a Unix time in milliseconds.
+  CREATE TABLE marketPauses (server TEXT PRIMARY KEY, until INTEGER NOT NULL) STRICT;
+  `,
 ];

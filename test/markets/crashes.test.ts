@@ -101,3 +101,15 @@ test("the exchange's process ends when idle, and comes back", async () => {
   await until(() => !exchangeProcess(site));
   expect((await ada.order({ ...buy, requestId: "back" })).status).toBe("filled");
 });
+
+// Last, since the ban stands for the rest of the file.
+test("a ban's Retry-After outlasts the host", async () => {
+  binance.next(POST, () => binance.tooManyRequests(600, 418));
+  expect((await ada.refused({ ...buy, requestId: "banned" })).order.status).toBe("failed");
+  const asked = binance.requests.length;
+  await site.stopHost("SIGKILL");
+  await site.startHost();
+  const { code, retryAfterSeconds } = await ada.refused({ ...buy, requestId: "too soon" });
+  expect([code, retryAfterSeconds > 500]).toEqual(["limit", true]);
+  expect(binance.requests).toHaveLength(asked);
+});

@@ -6,7 +6,7 @@ import { Link } from "../../core/link.ts";
 import { bestFirst, exact, plain } from "../exact.ts";
 import type { Balances, Book, Level, Order, Progress } from "../shapes.ts";
 import type { Venue } from "../venues.ts";
-import { RECEIVE_WINDOW, Session } from "./session.ts";
+import { type Pause, pausedUntil, RECEIVE_WINDOW, Session } from "./session.ts";
 
 const LEVELS = 100;
 /** In milliseconds. An order that was taken in time may be this long on its way to where look-ups read. */
@@ -23,16 +23,18 @@ const STATUS: Record<string, Order["status"]> = {
 
 export type HostOperations = {
   permit(request: { orderId: string; signedAt: number }): Promise<void>;
-  stayUntil(time: number): void;
+  notePause(pause: Pause): Promise<void>;
 };
 
 const sessions = new Map<string, Session>();
 const booksAskedFor = new Map<string, Promise<Book>>();
 
+const notePause = (pause: Pause): void => void host.call("notePause", pause).catch(console.error);
+
 function operation<Request, Answer>(work: (session: Session, request: Request & { venue: Venue }) => Promise<Answer>) {
   return async (request: Request & { venue: Venue; secrets?: Record<string, string> }): Promise<Answer> => {
     const { venue, secrets = {} } = request;
-    const session = sessions.get(venue.id) ?? new Session(venue, secrets, (time) => void host.call("stayUntil", time));
+    const session = sessions.get(venue.id) ?? new Session(venue, secrets, notePause);
     sessions.set(venue.id, session);
     try {
       // Unless told to reload, ccxt gives its first failure for ever.
@@ -91,6 +93,10 @@ async function lookUp(exchange: Exchange, { orderId, venueOrderId, symbol }: Ord
 }
 
 const operations = {
+  keepPauses(pauses: Pause[]): void {
+    for (const { server, until } of pauses) pausedUntil.set(server, until);
+  },
+
   symbols: operation(async ({ exchange }, _: object) => spotSymbols(exchange)),
 
   /** Calls at once share one request. */

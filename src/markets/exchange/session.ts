@@ -7,6 +7,8 @@ import { LIVE_EXCHANGES, type Venue } from "../venues.ts";
 export const RECEIVE_WINDOW = 5000;
 /** In seconds. Binance's limit on orders gives no Retry-After, and counts over ten seconds. */
 const USUAL_PAUSE = 10;
+/** In seconds: Binance's longest ban, three days. */
+const LONGEST_PAUSE = 259_200;
 /** Binance's codes that leave the outcome open, whatever the HTTP status. A duplicate means that there is an order. */
 const UNSURE = /"code": ?"?-100[0167]\b|Duplicate order/;
 
@@ -19,7 +21,13 @@ const BINANCE_SPOT = {
 };
 
 /** By server, since exchanges count by address and not by key. */
-const pausedUntil = new Map<string, number>();
+export const pausedUntil = new Map<string, number>();
+
+/** `until` is a Unix time, in milliseconds. */
+export interface Pause {
+  server: string;
+  until: number;
+}
 
 function movedTo(origin: string, urls: unknown): unknown {
   if (typeof urls === "string") return urls.replace(/^\w+:\/\/[^/]+/, origin);
@@ -34,10 +42,10 @@ export class Session {
   readonly #venue: Venue;
   readonly #secrets: string[];
   readonly #server: string;
-  readonly #onPause: (until: number) => void;
+  readonly #onPause: (pause: Pause) => void;
   readonly #rejections = new WeakSet<object>();
 
-  constructor(venue: Venue, { apiKey, secret }: Record<string, string>, onPause: (until: number) => void) {
+  constructor(venue: Venue, { apiKey, secret }: Record<string, string>, onPause: (pause: Pause) => void) {
     const { exchange: id = "", url } = venue;
     const names = Object.values<string>(ccxt.exchanges as never);
     if (!names.includes(id)) throw unknownName("exchange", id, names);
@@ -108,9 +116,12 @@ export class Session {
   }
 
   #pause(seconds: number): void {
-    const until = Math.max(pausedUntil.get(this.#server) ?? 0, Date.now() + 1000 * seconds);
+    const until = Math.max(
+      pausedUntil.get(this.#server) ?? 0,
+      Date.now() + Math.ceil(1000 * Math.min(seconds, LONGEST_PAUSE)),
+    );
     pausedUntil.set(this.#server, until);
-    this.#onPause(until);
+    this.#onPause({ server: this.#server, until });
     this.#keepPause();
   }
 
