@@ -35,8 +35,8 @@ export class Guard {
     this.#home = home;
     this.#halt = halt;
     this.#onStop = onStop;
-    // After this process was itself held up, the beats that are waiting are read before it judges.
-    setInterval(() => setImmediate(() => this.#checkHost()), HEARTBEAT_EVERY / 2);
+    // The time is taken before the beats that are waiting are read, so that a hold-up of this process is not the host's.
+    setInterval(() => setImmediate((at) => this.#checkHost(at), monotonic()), HEARTBEAT_EVERY / 2);
   }
 
   async listen(): Promise<Pick<StopLine, "port" | "token">> {
@@ -97,8 +97,8 @@ export class Guard {
     );
   }
 
-  #checkHost(): void {
-    if (this.#lease && monotonic() - this.#heardAt > LONGEST_SILENCE)
+  #checkHost(at: number): void {
+    if (this.#lease && at - this.#heardAt > LONGEST_SILENCE)
       this.stopQuietly(
         new ArmatureError("device_fault", "The host fell silent, so the unit stopped itself. It holds. Arm it again.", {
           fault: "host",
