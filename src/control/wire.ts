@@ -27,6 +27,8 @@ export interface Owning {
 
 /** Where a live channel's process is made known to the thread that beats to it, and that carries stops. */
 export interface Switchboard {
+  /** It loads code, and misses beats meanwhile, so this comes before any unit can be armed. */
+  prepare(): Promise<void>;
   connect(line: NamedLine): void;
   disconnect(line: NamedLine): void;
 }
@@ -47,6 +49,7 @@ export class Wire {
   static async open(unit: Unit, home: string, switchboard: Switchboard, { channel, onStop }: Owning): Promise<Wire> {
     const wire = new Wire(unit, home, switchboard, onStop);
     try {
+      await switchboard.prepare();
       // A rescue must not wait for its code to load.
       if (!isArm(unit.profile)) await Promise.all([gcodeProtocolOf(unit.profile), import("serialport")]);
       wire.#line = { channel, ...(await wire.link.call("connect", { unit, home })) };

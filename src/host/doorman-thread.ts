@@ -34,7 +34,7 @@ const socket = createSocket("udp4")
 let lines: NamedLine[] = [];
 let pulsedAt = monotonic();
 let heart: NodeJS.Timeout | undefined;
-/** Loaded with the first real unit. */
+/** Loaded before the first real unit is open. */
 let shortcut: Shortcut | undefined;
 
 function send(line: StopLine, word: Word): void {
@@ -97,8 +97,11 @@ main.on("message", async (message: ToDoorman) => {
       for (const line of monotonic() - pulsedAt < LONGEST_STALL ? lines : []) send(line, "beat");
     };
     if (lines.length) heart = setInterval(beat, HEARTBEAT_EVERY);
-    // Until the store opens, a stop still arrives by the main thread.
-    shortcut ??= await (await import("./stop-shortcut.ts")).openShortcut(workerData.home).catch(() => shortcut);
+  }
+  if (message.type === "prepare") {
+    // Without it, a stop still arrives by the main thread.
+    shortcut = await (await import("./stop-shortcut.ts")).openShortcut(workerData.home).catch(() => undefined);
+    main.postMessage("prepared");
   }
   if (message.type !== "listen") return;
   const server = createServer((request, response) => receive(message.inner, request, response));

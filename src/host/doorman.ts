@@ -13,6 +13,7 @@ export const RECEIVED_HEADER = "x-armature-received";
 export type ToDoorman =
   | { type: "listen"; port: number; anyPort: boolean; inner: number }
   | { type: "lines"; lines: NamedLine[] }
+  | { type: "prepare" }
   | { type: "pulse" };
 
 export type FromDoorman = { port: number } | { error: ErrorBody };
@@ -25,6 +26,7 @@ export class Doorman implements Switchboard {
   readonly #thread: Worker;
   readonly #lines = new Set<NamedLine>();
   readonly #pulse = setInterval(() => this.#post({ type: "pulse" }), PULSE_EVERY);
+  #prepared?: Promise<unknown>;
 
   constructor(home: string) {
     const resourceLimits = { maxYoungGenerationSizeMb: 4 };
@@ -41,6 +43,12 @@ export class Doorman implements Switchboard {
     const [answer] = (await once(this.#thread, "message")) as [FromDoorman];
     if ("error" in answer) throw ArmatureError.fromBody(answer.error);
     return answer.port;
+  }
+
+  async prepare(): Promise<void> {
+    if (!this.#prepared) this.#post({ type: "prepare" });
+    this.#prepared ??= once(this.#thread, "message");
+    await this.#prepared;
   }
 
   connect(line: NamedLine): void {

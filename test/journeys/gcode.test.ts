@@ -367,7 +367,8 @@ describe("a long job", { timeout: 900_000 }, () => {
     await channel.call("run_program", { path });
     site.write(path, "G0 X1");
     await until(async () => (await channel.read({ wait: true })).state !== "running", "the job to end", 900);
-    expect((await channel.read()).run).toMatchObject({ status: "done", value: { lines: JOB_LINES } });
+    const { run } = await channel.read();
+    expect(run, run.error?.message).toMatchObject({ status: "done", value: { lines: JOB_LINES } });
     const { resends = 0, ...state } = await rig.state();
     expect(state).toMatchObject({ moves: JOB_LINES, hash, overflows: 0 });
     expect(resends > 0).toBe(noise > 0);
