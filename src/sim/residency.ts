@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import { cancelled } from "../core/link.ts";
 import type { Store } from "../store/store.ts";
 import { LoadedWorld } from "./loaded-world.ts";
 import type { Sources } from "./model/compose.ts";
@@ -63,8 +64,9 @@ export class Residency {
   }
 
   /** Moves a world out of the shared workers, at a moment when no other call is using it. */
-  async seclude(id: string, group: string): Promise<void> {
+  async seclude(id: string, group: string, signal: AbortSignal): Promise<void> {
     const attempt = async (world: LoadedWorld): Promise<boolean> => {
+      if (signal.aborted) throw cancelled();
       if (world.group !== SHARED) return true;
       const resident = this.#residents.get(id);
       if (resident?.ready !== world || resident.calls > 1) return false;

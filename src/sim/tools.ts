@@ -151,7 +151,7 @@ export const worldTools = [
       const embodiment = services.embodiments.find(call, where);
       if (name === "stop" || name === "reset") services.embodiments.endPrograms(embodiment.embodimentId, `a ${name}`);
       if (action.name === "add_robot" && isModelPath(action.payload.device))
-        await services.embodiments.seclude(call.caller, embodiment);
+        await services.embodiments.seclude(call.caller, embodiment, call.signal);
       if (action.name === "describe") return describe(services, call, embodiment);
       if (action.name !== "load")
         return services.embodiments.use(embodiment, (world) => world.call("act", { action }, call.signal));

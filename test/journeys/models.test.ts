@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, afterEach, describe, expect, it } from "vitest";
 import { byId, distance, project } from "../support/geometry.ts";
 import { Site, until } from "../support/host.ts";
@@ -190,6 +191,24 @@ describe("a URDF", () => {
     const { robots, simTime } = await world.describe();
     expect(robots.map(({ id }) => id)).toEqual(expect.arrayContaining(["at3", "at6"]));
     expect(simTime).toBeCloseTo(0.002 * steps, 6);
+  });
+
+  it("is not added after a stop that came while it waited for a busy world", async () => {
+    const world = await agent.launch("simulation/warehouse");
+    const steps = (length) => Promise.allSettled(Array.from({ length }, () => world.act("step", { n: 100_000 })));
+    const first = steps(2);
+    await sleep(50);
+    const adding = world.refusal("act", {
+      action: "add_robot",
+      payload: { id: "late", device: "arm.urdf", at: [3, 3, 1] },
+    });
+    await sleep(50);
+    const after = steps(30);
+    await first;
+    await world.act("stop");
+    expect((await adding).code).toBe("wrong_state");
+    await after;
+    expect((await world.describe()).robots.map(({ id }) => id)).not.toContain("late");
   });
 });
 
