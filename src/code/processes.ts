@@ -13,12 +13,16 @@ type Pingable = Operations & { ping(): void };
 
 /** The process ended under a call. */
 export class ProcessLost extends ArmatureError {
-  constructor(cause: string) {
+  /** What happened to it, such as "died (SIGKILL)". */
+  readonly fate: string;
+
+  constructor(fate: string) {
     super(
       "program_error",
-      `The program's process ${cause}. If that happens again, the program may use too much memory.`,
+      `The program's process ${fate}. If that happens again, the program may use too much memory.`,
       { lost: true },
     );
+    this.fate = fate;
   }
 }
 

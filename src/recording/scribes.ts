@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
-import { SandboxPool } from "../code/processes.ts";
+import { ProcessLost, SandboxPool } from "../code/processes.ts";
+import { ArmatureError } from "../core/errors.ts";
 import type { Limits } from "../core/limits.ts";
 import type { ScribeOperations } from "./scribe/main.ts";
 
@@ -21,7 +22,12 @@ export class Scribes {
     name: Name,
     request: Parameters<ScribeOperations[Name]>[0],
   ): Promise<Awaited<ReturnType<ScribeOperations[Name]>>> {
-    return this.#pool.use(this.#closing.signal, ({ link }) => link.call(name, request));
+    return this.#pool
+      .use(this.#closing.signal, ({ link }) => link.call(name, request))
+      .catch((error) => {
+        if (!(error instanceof ProcessLost)) throw error;
+        throw new ArmatureError("internal", `The process that works on recordings ${error.fate}. Try again.`);
+      });
   }
 
   close(): void {

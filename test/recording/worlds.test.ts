@@ -57,6 +57,17 @@ describe("a world's recording", { timeout: 120_000 }, () => {
     expect((await agent.call("read_recording", { recordingId, at: 0 })).jpeg).toBe(pictures[0]);
   });
 
+  it("can be read again after the process that read it has died", async () => {
+    const { recordingId } = made;
+    const scribes = site.workers().filter(({ command }) => command.includes("recording/scribe"));
+    for (const { pid } of scribes) process.kill(pid, "SIGSTOP");
+    const reading = agent.refusal("read_recording", { recordingId });
+    await sleep(1500);
+    for (const { pid } of scribes) process.kill(pid, "SIGKILL");
+    expect((await reading).message).toBe("The process that works on recordings died (SIGKILL). Try again.");
+    expect((await agent.call("read_recording", { recordingId })).at).toBe(made.seconds);
+  });
+
   it("is private to its principal and the owner", async () => {
     const other = await site.agent("other");
     expect((await other.call("list_recordings")).recordings).toEqual([]);
