@@ -32,7 +32,12 @@ export function figuresOf(site, atWork) {
     Processes: all.length,
     // The home, the project and the host's temporary folder.
     Files: readdirSync(site.folder, { recursive: true }).length,
-    processes: all.map((one) => ({ program: programOf(one), pid: one.pid, mib: Math.round(one.mib) })),
+    processes: all.map((one) => ({
+      program: programOf(one),
+      pid: one.pid,
+      mib: Math.round(one.mib),
+      descriptors: descriptorsOf(one),
+    })),
   };
 }
 
@@ -42,10 +47,10 @@ export function memoryByProgram(parts) {
   const cellOf = (processes, name) =>
     processes
       .filter(({ program }) => program === name)
-      .map(({ pid, mib }) => `${mib} (${pid})`)
+      .map(({ pid, mib, descriptors }) => `${pid}: ${mib}/${descriptors}`)
       .join(", ");
   return {
-    title: "Each process at rest: its MiB, and its id",
+    title: "Each process at rest: its id, then its MiB and descriptors",
     rows: programs.map((name) => ({
       Program: name,
       ...Object.fromEntries(parts.map(({ processes }, at) => [`Part ${at + 1}`, cellOf(processes, name)])),
