@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { setTimeout as sleep } from "node:timers/promises";
+import { until } from "../../test/support/host.ts";
 import { channelOf } from "../../test/support/rig.ts";
 
 /** What the host says when a process or an emulator went without the CPU for too long. */
@@ -7,12 +7,9 @@ const WATCHDOG = /heartbeat|died or froze|"fault":"(disconnected|following|silen
 
 export class WatchdogTrip extends Error {}
 
-async function eventually(condition, what) {
-  for (let look = 0; !(await condition()); look++) {
-    assert.ok(look < 300, `Gave up waiting for ${what}.`);
-    await sleep(100);
-  }
-}
+/** In milliseconds. Each look is a recorded call, so looking more often would itself be the load. */
+const LOOK_EVERY = 100;
+const eventually = (condition, what) => until(condition, what, 30, LOOK_EVERY);
 
 /** Runs a job to its end, and then breaks into a long one. Both are judged by the emulator's own state. */
 async function operate(rig, { agent, between, note, kill }, { prepare, runShort, long, isAtWork, isHalted }) {

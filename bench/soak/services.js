@@ -5,8 +5,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { socketUrl, Wire } from "../../test/chat/agentchat-wire.ts";
 import { overRelay } from "../../test/support/clients.ts";
 import { until } from "../../test/support/host.ts";
+import { callerOf } from "../client.js";
 import { WAREHOUSE } from "./simulation.js";
-import { callerOf } from "./stage.js";
 
 export const SERVICES = {
   "chat rooms": {

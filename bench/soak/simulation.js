@@ -27,8 +27,9 @@ async function reach(call, { between }) {
   assert.ok(distance((await call("describe_world")).robots[0].tool.position, target) < 0.002);
 }
 
-async function assertPicture(base64, width) {
-  const picture = sharp(Buffer.from(base64, "base64"));
+/** `jpeg` is bytes from MCP, or base64 from /control. */
+async function assertPicture(jpeg, width) {
+  const picture = sharp(Buffer.from(jpeg, "base64"));
   if (width) assert.equal((await picture.metadata()).width, width);
   assert.ok((await picture.greyscale().stats()).channels[0].stdev > 2, "The picture is blank.");
 }

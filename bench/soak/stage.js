@@ -8,6 +8,7 @@ import { armUrdf } from "../../test/support/models.ts";
 import { asOwner, grant, Rig } from "../../test/support/rig.ts";
 import { onTerminal } from "../../test/support/terminal.ts";
 import { scriptedModel } from "../../test/threads/scripted-model.ts";
+import { callerOf } from "../client.js";
 
 const NAMES = ["ada", "ben", "cy", "di"];
 
@@ -48,13 +49,4 @@ export async function setStage(cleanUps) {
     agents.push(Object.assign(agent, { api: callerOf(client), endlessWait: { ...seat, since_id, wait: true } }));
   }
   return { site, model, arm, router, agents };
-}
-
-/** Calls tools through an MCP client, and throws their errors. */
-export function callerOf(client) {
-  return async (name, input = {}) => {
-    const { isError, content } = await client.callTool({ name, arguments: input });
-    if (isError) throw new Error(`${name}: ${content[0].text}`);
-    return { ...JSON.parse(content[0].text), jpeg: content[1]?.data };
-  };
 }

@@ -17,8 +17,8 @@ export function temporaryFolder() {
   return realpathSync(mkdtempSync(join(tmpdir(), "armature-test-")));
 }
 
-export async function until(condition, what = "a condition", seconds = 30) {
-  for (const deadline = Date.now() + 1000 * seconds; Date.now() < deadline; await sleep(10)) {
+export async function until(condition, what = "a condition", seconds = 30, everyMillis = 10) {
+  for (const deadline = Date.now() + 1000 * seconds; Date.now() < deadline; await sleep(everyMillis)) {
     const value = await condition();
     if (value) return value;
   }
