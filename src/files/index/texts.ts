@@ -17,6 +17,8 @@ interface Known {
   /** Any later edit will change its times. */
   settled: boolean;
   facts: Record<string, unknown>;
+  /** Since the last sweep. */
+  asked: boolean;
   /** Of the text that is kept. */
   bytes: number;
 }
@@ -54,6 +56,7 @@ export class Texts {
 
   constructor(limits: Limits) {
     this.#limits = limits;
+    setInterval(() => this.#sweep(), 1000 * limits.idleSeconds).unref();
   }
 
   /** Folded for searching, and empty for a binary file. Undefined if it is too long, or cannot be read. */
@@ -89,10 +92,24 @@ export class Texts {
 
   #about({ path, stats }: Found): Known {
     const known = this.#known.get(path);
-    if (known && (known.stats === stats || (known.settled && isUnchanged(known.stats, stats)))) return known;
+    if (known && (known.stats === stats || (known.settled && isUnchanged(known.stats, stats)))) {
+      known.asked = true;
+      return known;
+    }
     this.#bytes -= known?.bytes ?? 0;
-    const fresh = { stats, settled: Date.now() - stats.ctimeMs > COARSEST_TICK, facts: {}, bytes: 0 };
+    const fresh = { stats, settled: Date.now() - stats.ctimeMs > COARSEST_TICK, facts: {}, asked: true, bytes: 0 };
     this.#known.set(path, fresh);
     return fresh;
+  }
+
+  /** Nothing tells of a file that has gone, but that it is no longer asked about. */
+  #sweep(): void {
+    for (const [path, known] of this.#known) {
+      if (!known.asked) {
+        this.#known.delete(path);
+        this.#bytes -= known.bytes;
+      }
+      known.asked = false;
+    }
   }
 }
