@@ -379,6 +379,9 @@ export const MIGRATIONS = [
   CREATE INDEX marketOrdersByAge ON marketOrders (account, principal);
   CREATE INDEX marketOrdersPending ON marketOrders (account, principal) WHERE status IN ('open', 'unknown');
 
+  -- An exchange's Retry-After, as a Unix time in milliseconds.
+  CREATE TABLE marketPauses (server TEXT PRIMARY KEY, until INTEGER NOT NULL) STRICT;
+
   CREATE TABLE paperHoldings (
     account TEXT NOT NULL,
     principal TEXT NOT NULL REFERENCES principals ON DELETE CASCADE,
@@ -458,9 +461,5 @@ export const MIGRATIONS = [
     next INTEGER NOT NULL,
     PRIMARY KEY (mailbox, folder)
   ) STRICT;
-  `,
-  `
-  -- An exchange's Retry-After, as a Unix time in milliseconds.
-  CREATE TABLE marketPauses (server TEXT PRIMARY KEY, until INTEGER NOT NULL) STRICT;
   `,
 ];

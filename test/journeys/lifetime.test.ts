@@ -2,6 +2,7 @@ import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "libsql";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { MIGRATIONS } from "../../src/store/migrations.ts";
 import { isAlive, Site, until } from "../support/host.ts";
 import { armUrdf } from "../support/models.ts";
 
@@ -123,6 +124,28 @@ describe("a host", () => {
     onTestFinished(() => site.close());
     expect(await site.cli(["host", ...args])).toMatchObject({ status: 1, stderr: expect.stringContaining(cause) });
     expect(readdirSync(site.home).filter((name) => name.startsWith("host"))).toEqual([]);
+  });
+
+  it("brings a store in format 1 up to date, with its principals, worlds and journal", async () => {
+    const { site, agent } = await started();
+    const world = await agent.launch("simulation/desk");
+    await world.act("step", { n: 500 });
+    await site.stopHost();
+    const journal = await site.journal();
+    const [database, first] = [new Database(join(site.home, "armature.db")), new Database(":memory:")];
+    first.exec(MIGRATIONS[0]);
+    const tablesOf = (one) => one.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'").pluck().all();
+    const later = tablesOf(database).filter((table) => !tablesOf(first).includes(table));
+    expect(later).toContain("sends");
+    for (const table of later.reverse()) database.exec(`DROP TABLE ${table}`);
+    database.exec("PRAGMA user_version = 1");
+    database.close();
+
+    await site.startHost();
+    expect((await world.describe()).simTime).toBe(1);
+    expect((await site.json("market", "list")).venues).toMatchObject([{ name: "paper" }]);
+    expect((await site.journal()).slice(0, journal.length)).toEqual(journal);
+    expect((await site.cli(["journal", "verify"])).status).toBe(0);
   });
 
   it("leaves alone a store from a later version, and names a broken config", async () => {
