@@ -113,6 +113,25 @@ describe("the driver", () => {
     await readUntil(arm, ({ positions }) => positions[0] > position + 0.04);
   });
 
+  test("lets no servo set off for its old goal when a stop cuts short the clearing of its watchdog", async () => {
+    const rig = await rigOf("koch");
+    const arm = await rig.armed();
+    await arm.write([1.5]);
+    const positionAtRest = () =>
+      until(async () => {
+        const before = rig.joint("shoulder_pan").position;
+        await sleep(150);
+        const { position } = rig.joint("shoulder_pan");
+        return Math.abs(position - before) < 1e-3 && { position };
+      });
+    const { position } = await positionAtRest();
+    const stop = new AbortController();
+    // A sync write to register 98.
+    rig.line.onTraffic = ({ to, bytes }) => to === "device" && bytes[7] === 0x83 && bytes[8] === 98 && stop.abort();
+    await expect(rig.enable(arm, stop.signal)).rejects.toThrow("aborted");
+    expect((await positionAtRest()).position).toBeCloseTo(position, 2);
+  });
+
   test("turns the watchdog off as it leaves", async () => {
     const rig = await rigOf("koch");
     await (await rig.armed()).leave();

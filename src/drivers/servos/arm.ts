@@ -56,10 +56,8 @@ class ServoArm implements ArmDriver {
     const settings = await bus.settings(this.#ids, signal);
     const mismatches = this.#joints.map((joint, at) => joint.mismatch(settings[at]));
     this.#refuse("calibration", mismatches, MISMATCH_WAY_OUT);
-    await this.#requireReady(signal);
+    await this.#clearWatchdogs(await this.#requireReady(signal), signal);
 
-    // A tripped watchdog refuses caps and goals.
-    await bus.setWatchdog?.(this.#ids, false, signal);
     const caps = this.#joints.map(({ id, name }, at) => ({
       id,
       speed: (SPEED_HEADROOM * maxSpeeds[at]) / this.steps[at],
@@ -135,9 +133,7 @@ class ServoArm implements ArmDriver {
       this.#events.push(...events);
       if (joint.goal === undefined || !events.some(({ kind }) => kind === "seam")) continue;
       // Its goal is now a turn away, and the servo is setting off for it.
-      const { radians, ticks } = joint.here();
-      joint.goal = radians;
-      holds.push([joint.id, ticks]);
+      holds.push(joint.stay());
     }
     await this.#bus.sendGoals(holds);
     return states;
@@ -147,8 +143,20 @@ class ServoArm implements ArmDriver {
     return this.#joints.flatMap((joint, at) => joint.conditions(states[at]));
   }
 
-  async #requireReady(signal: AbortSignal): Promise<void> {
-    const faults = this.#conditions(await this.#sample(false, signal));
+  /**
+   * A tripped watchdog refuses caps and goals. The manual does not say that clearing it drops the goal which it cut
+   * short, so a hold goes out right behind the clearing, before either is read back. A jaw keeps its goal, and its load.
+   */
+  async #clearWatchdogs(states: ServoState[], signal: AbortSignal): Promise<void> {
+    const holds = this.#joints
+      .filter(({ goal, isGripper }, at) => states[at].drive?.watchdogTripped && goal !== undefined && !isGripper)
+      .map((joint) => joint.stay());
+    await Promise.all([this.#bus.setWatchdog?.(this.#ids, false, signal), this.#bus.setGoals(holds, signal)]);
+  }
+
+  async #requireReady(signal: AbortSignal): Promise<ServoState[]> {
+    const states = await this.#sample(false, signal);
+    const faults = this.#conditions(states);
     if (faults.length) {
       const [{ kind, joint }] = faults;
       throw new ArmatureError("device_fault", faults.map(({ message }) => message).join(" "), { fault: kind, joint });
@@ -157,6 +165,7 @@ class ServoArm implements ArmDriver {
       "range",
       this.#joints.map((joint) => joint.excursion()),
     );
+    return states;
   }
 
   /** `problems` has an entry for each joint. */

@@ -157,6 +157,13 @@ export class ServoJoint {
     return { radians: this.scale.toRadians(ticks), ticks: ticks + this.#goalShift };
   }
 
+  /** Makes `here` its goal, and returns what to write. */
+  stay(): [id: number, ticks: number] {
+    const { radians, ticks } = this.here();
+    this.goal = radians;
+    return [this.id, ticks];
+  }
+
   relax(): void {
     this.goal = undefined;
     this.enabled = false;
