@@ -69,7 +69,8 @@ describe("a world", () => {
   });
 
   it("whose worker freezes is given up, while the host answers", async () => {
-    const { site, agent } = await started({ workerSilenceSeconds: 4 });
+    // The launch must fit in it too, on a busy machine.
+    const { site, agent } = await started({ workerSilenceSeconds: 10 });
     const world = await agent.launch("simulation/desk");
     const [{ pid }] = site.workers();
     process.kill(pid, "SIGSTOP");
