@@ -38,11 +38,11 @@ export class Load {
     this.eldest = descendantsOf(stage.site.info.pid).find(({ command }) => command.includes(PROGRAMS["world worker"]));
   }
 
-  async round() {
+  async round({ hunting = true } = {}) {
     const random = this.#random;
     const turns = Object.entries(KINDS)
       .flatMap(([kind, { times = 1, share = 1 }]) => (random() < share ? Array(times).fill(kind) : []))
-      .map((kind) => ({ kind, serial: ++this.#serial, seed: Math.floor(2 ** 32 * random()) }))
+      .map((kind) => ({ kind, hunting, serial: ++this.#serial, seed: Math.floor(2 ** 32 * random()) }))
       .sort((a, b) => a.seed - b.seed);
     await Promise.all(
       this.#stage.agents.map(async (agent) => {
@@ -51,7 +51,7 @@ export class Load {
     );
   }
 
-  async #take({ kind, serial, seed }, agent) {
+  async #take({ kind, hunting, serial, seed }, agent) {
     const { run, losesTo = [] } = KINDS[kind];
     const random = seededRandom(seed);
     const turn = {
@@ -61,7 +61,7 @@ export class Load {
       note: this.#note,
       kill: this.#kill,
     };
-    const hunt = HUNTED[kind] && random() < KILL_SHARE && this.#hunt(HUNTED[kind], random(), random());
+    const hunt = hunting && HUNTED[kind] && random() < KILL_SHARE && this.#hunt(HUNTED[kind], random(), random());
     const [beganAt, over] = [Date.now(), new AbortController()];
     const late = sleep(LONGEST_TURN, undefined, over).then(() => Promise.reject(new Error("It never ended.")));
     try {

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { KEEP_ALIVE } from "../../src/host/listen.ts";
 import { descendantsOf, inspect, stillRuns, sum } from "../processes.js";
 import { formatTable, judged, missesIn } from "../report.js";
 import { figuresOf, flatness, memoryByProgram, memoryOf } from "./flatness.js";
@@ -7,8 +8,8 @@ import { setStage } from "./stage.js";
 
 /** In milliseconds. */
 const SETTLE = 1000;
-/** Idle workers end after 30 s, and the host's own idle connections after 60 s. */
-const REST = 65_000;
+/** By then idle workers have ended and clients' idle connections are closed, so what is left is held for good. */
+const REST = KEEP_ALIVE + 5000;
 const CENSUS_EVERY = 250;
 const PARTS = 5;
 /** As a share of the work done. An emulator that waits for a core looks like a dead machine. */
@@ -92,6 +93,8 @@ async function repeat(site, load, { minutes, share }, signal) {
       while (going() && cores() > share) await sleep(500);
     }
     shares.push(cores());
+    // A killed helper is replaced only when it is next needed. After this round, each rest counts the same processes.
+    await load.round({ hunting: false });
     await sleep(REST, undefined, { signal }).catch(() => {});
     if (signal.aborted) break;
     parts.push(figuresOf(site, atWork));
