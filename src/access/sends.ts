@@ -1,4 +1,4 @@
-import { Decimal } from "decimal.js";
+import type { Decimal } from "decimal.js";
 import { ArmatureError, quoted } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { Store } from "../store/store.ts";
@@ -6,9 +6,7 @@ import type { Gate } from "./gate.ts";
 import type { Grant, Permission } from "./grants.ts";
 import { sha256 } from "./journal.ts";
 import type { Principal } from "./principals.ts";
-
-/** In milliseconds. A day is the last 24 hours, so that midnight does not double a limit. */
-const DAY = 86_400_000;
+import { SendTotals } from "./send-totals.ts";
 
 /** `failed` is only for what is known not to have gone out. */
 export type Outcome = "unknown" | "sent" | "failed";
@@ -35,10 +33,12 @@ export interface Intent {
 export class Sends {
   readonly #store: Store;
   readonly #gate: Gate;
+  readonly #totals: SendTotals;
 
   constructor(store: Store, gate: Gate) {
     this.#store = store;
     this.#gate = gate;
+    this.#totals = new SendTotals(store);
   }
 
   /** The id of the send that this request already made, if any. */
@@ -75,9 +75,10 @@ export class Sends {
       const earlier = this.earlier(intent);
       if (earlier) return { id: earlier, fresh: false };
       this.check(intent);
-      const id = newId("send");
-      const row = [id, caller.id, need.on, requestId, sha256(JSON.stringify(asked)), amount, unit, Date.now()];
+      const [id, at] = [newId("send"), Date.now()];
+      const row = [id, caller.id, need.on, requestId, sha256(JSON.stringify(asked)), amount, unit, at];
       this.#store.run("INSERT INTO sends VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'unknown')", ...row);
+      this.#totals.add([caller.id, need.on, unit], at, amount);
       alongside(id);
       return { id, fresh: true };
     });
@@ -87,6 +88,7 @@ export class Sends {
   async settle(id: string, outcome: Outcome, alongside?: () => void): Promise<void> {
     const send = await this.#store.write(() => {
       this.#store.run("UPDATE sends SET outcome = ? WHERE id = ?", outcome, id);
+      if (outcome === "failed") this.#uncount(id);
       alongside?.();
       const sql = `SELECT name AS principal, target AS "on", amount, unit
         FROM sends LEFT JOIN principals ON principals.id = principal WHERE sends.id = ?`;
@@ -97,11 +99,13 @@ export class Sends {
 
   /** Under all of the principal's grants on the target, so that a second grant does not start a second count. */
   usedToday(caller: Principal, target: string, unit: string): Decimal {
-    const sql =
-      "SELECT amount FROM sends WHERE principal = ? AND target = ? AND at > ? AND unit = ? AND outcome != 'failed'";
-    return this.#store
-      .all<{ amount: string }>(sql, caller.id, target, Date.now() - DAY, unit)
-      .reduce((sum, { amount }) => sum.plus(amount), new Decimal(0));
+    return this.#totals.lastDay([caller.id, target, unit]);
+  }
+
+  #uncount(id: string): void {
+    const sql = "SELECT principal, target, unit, at FROM sends WHERE id = ?";
+    const send = this.#store.get<{ principal: string; target: string; unit: string; at: number }>(sql, id);
+    if (send) this.#totals.recount([send.principal, send.target, send.unit], send.at);
   }
 
   #objection(intent: Intent, grant: Grant): ArmatureError | undefined {

@@ -368,6 +368,15 @@ export const MIGRATIONS = [
   ) STRICT;
   CREATE INDEX sendsByTime ON sends (principal, target, at);
 
+  CREATE TABLE sendTotals (
+    principal TEXT NOT NULL,
+    target TEXT NOT NULL,
+    unit TEXT NOT NULL,
+    start INTEGER NOT NULL,
+    amount TEXT NOT NULL,
+    PRIMARY KEY (principal, target, unit, start)
+  ) STRICT, WITHOUT ROWID;
+
   CREATE TABLE marketOrders (
     id TEXT PRIMARY KEY REFERENCES sends,
     account TEXT NOT NULL,
