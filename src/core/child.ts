@@ -4,6 +4,8 @@ import { installedPath } from "./install.ts";
 
 /** By default V8 lets a heap grow to several times what is live before it collects: 50 MiB more in a long run. */
 export const TIGHT_HEAP = "--heap-growing-percent=20";
+/** In MiB, for a worker that lives long. V8's own bound lets its space for new objects alone grow to 32 MiB or more. */
+export const SMALL_NURSERY = "--max-semi-space-size=4";
 
 /**
  * Starts one of the package's own programs. It gets none of this process's environment, where secrets live, and none

@@ -1,5 +1,5 @@
 import type { ChildProcess } from "node:child_process";
-import { forkWorker } from "./child.ts";
+import { forkWorker, SMALL_NURSERY } from "./child.ts";
 import { ArmatureError } from "./errors.ts";
 import type { Limits } from "./limits.ts";
 import { Link, type Operations } from "./link.ts";
@@ -62,7 +62,7 @@ export class OnDemand<Remote extends Operations> {
 
   #start(): Running<Remote> {
     const { entry, lost, offered = {}, open } = this.#program;
-    const child = forkWorker(entry);
+    const child = forkWorker(entry, [SMALL_NURSERY]);
     const link = new Link<Remote>(child, offered, console.error);
     const forget = (): void => {
       if (this.#running?.child === child) this.#retire();

@@ -1,7 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { availableParallelism, totalmem } from "node:os";
-import { forkWorker } from "../core/child.ts";
+import { forkWorker, SMALL_NURSERY } from "../core/child.ts";
 import { ArmatureError } from "../core/errors.ts";
 import { type Limits, MIB, overLimit } from "../core/limits.ts";
 import { Link } from "../core/link.ts";
@@ -36,7 +36,7 @@ export class Worker {
 
   constructor(group: string, onExit: () => void) {
     this.group = group;
-    this.#child = forkWorker("sim/worker/main.js");
+    this.#child = forkWorker("sim/worker/main.js", [SMALL_NURSERY]);
     this.link = new Link(this.#child, {}, () => {});
     const lose = (cause: string): void => {
       onExit();
