@@ -93,7 +93,7 @@ async function repeat(site, load, { minutes, share }, signal) {
       while (going() && cores() > share) await sleep(500);
     }
     shares.push(cores());
-    // A killed helper is replaced only when it is next needed. After this round, each rest counts the same processes.
+    // A killed helper is replaced only when it is next needed, and would be missing from the count.
     await load.round({ hunting: false });
     await sleep(REST, undefined, { signal }).catch(() => {});
     if (signal.aborted) break;
