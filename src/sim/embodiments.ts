@@ -178,14 +178,15 @@ export class Embodiments {
   }
 
   /** Moves a built-in world to a worker of the caller's own, before a model of theirs is compiled into it. */
-  async seclude(caller: Principal, embodiment: Embodiment, signal: AbortSignal): Promise<void> {
-    await this.use(embodiment, async (world) => {
-      // Empty, but it waits for the commands before it, and a stop ends it with them.
-      if (world.group === SHARED) await world.call("act", { action: { name: "step", payload: { n: 0 } } });
+  seclude(caller: Principal, embodiment: Embodiment, signal: AbortSignal): Promise<void> {
+    return this.untilStopped(embodiment, signal, async (ending) => {
+      await this.use(embodiment, async (world) => {
+        // Empty, but it waits for the commands before it. Its answer may cross a stop on the way.
+        if (world.group === SHARED) await world.call("act", { action: { name: "step", payload: { n: 0 } } });
+      });
+      await this.#residency.seclude(embodiment.embodimentId, caller.id, ending);
+      if (ending.aborted) throw cancelled();
     });
-    await this.untilStopped(embodiment, signal, (ending) =>
-      this.#residency.seclude(embodiment.embodimentId, caller.id, ending),
-    );
   }
 
   /** Gives `work` a signal that also aborts when the world is stopped, reset, replaced or closed. */
