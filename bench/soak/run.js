@@ -8,7 +8,7 @@ import { setStage } from "./stage.js";
 
 /** In milliseconds. */
 const SETTLE = 1000;
-/** By then idle workers have ended and clients' idle connections are closed, so what is left is held for good. */
+/** By then spare workers have ended, and the host has closed its clients' idle connections. */
 const REST = KEEP_ALIVE + 5000;
 const CENSUS_EVERY = 250;
 const PARTS = 5;
