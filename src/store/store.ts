@@ -65,6 +65,17 @@ export class Store {
     return this.#prepared(sql).all(parameters) as Row[];
   }
 
+  /** As `all`, without holding every row at once. The same SQL cannot be used again until the loop has ended. */
+  *each<Row>(sql: string, ...parameters: Parameter[]): Generator<Row> {
+    const rows = this.#prepared(sql).iterate(parameters);
+    try {
+      for (let next = rows.next(); !next.done; next = rows.next()) yield next.value as Row;
+    } finally {
+      // libsql cannot end a statement early, and until it ends this connection sees no later write.
+      while (!rows.next().done);
+    }
+  }
+
   /** Only inside `write`. Returns how many rows it changed. */
   run(sql: string, ...parameters: Parameter[]): number {
     if (!this.#database.inTransaction) throw new Error("Store.run is only for use inside Store.write.");

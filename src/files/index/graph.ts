@@ -39,9 +39,14 @@ export class Graph {
   }
 
   nodes(kind: Kind): GraphNode[] {
-    const nodes = this.#nodes.get(kind) ?? this.#gather[kind]();
+    const nodes = this.#nodes.get(kind) ?? [...this.each(kind)];
     this.#nodes.set(kind, nodes);
     return nodes;
+  }
+
+  /** For one pass. The runs of a long history are then never all in memory. */
+  each(kind: Kind): Iterable<GraphNode> {
+    return this.#gather[kind]();
   }
 
   /** The SHA-256 of a file that is a program. */
@@ -50,7 +55,7 @@ export class Graph {
     return isGcode || CODE.test(file.path) ? this.#holdings.texts.program(file, isGcode) : undefined;
   }
 
-  readonly #gather: Record<Kind, () => GraphNode[]> = {
+  readonly #gather: Record<Kind, () => Iterable<GraphNode>> = {
     world: () => this.#worlds(),
     device: () =>
       deviceIds()
@@ -80,19 +85,17 @@ export class Graph {
     });
   }
 
-  /** A robot in a running world is here once it has run a program. */
-  #units(): GraphNode[] {
-    const simulated = new Map(this.nodes("run").flatMap(({ unit, world }) => (world ? [[String(unit), world]] : [])));
-    return [
-      ...allUnits(this.#holdings.store).map(({ name, profile }) => ({ id: name, real: true, device: profile.id })),
-      ...[...simulated].map(([id, world]) => ({ id, real: false, world })),
-    ].map((fields) => ({ kind: "unit", ...fields }));
+  *#units(): Generator<GraphNode> {
+    for (const { name, profile } of allUnits(this.#holdings.store))
+      yield { kind: "unit", id: name, real: true, device: profile.id };
+    yield* this.#holdings.history.simulatedUnits(this.#viewer);
   }
 
   /** A program is its text. An edit makes another, which has passed nothing yet. */
   #programs(): GraphNode[] {
     const paths = new Map<string, string[]>();
-    for (const { program } of [...this.nodes("run"), ...this.nodes("trials")]) paths.set(String(program), []);
+    for (const kind of ["run", "trials"] as const)
+      for (const { program } of this.each(kind)) paths.set(String(program), []);
     for (const file of this.files) {
       const id = this.programOf(file);
       if (id && !paths.get(id)?.push(file.path)) paths.set(id, [file.path]);

@@ -27,6 +27,12 @@ interface RunRow {
   endedAt: string | null;
 }
 
+const VISIBLE = "unit IN (SELECT value FROM json_each(?)) OR (principal = ? AND world IS NOT NULL)";
+
+function visibleTo({ principal, units, simulations }: Viewer): [string, string | null] {
+  return [JSON.stringify(units), simulations ? principal : null];
+}
+
 /** One world has several spellings. */
 export function worldId(name: string): string {
   return isModelPath(name) ? name : shortName(name);
@@ -50,21 +56,30 @@ export class History {
       .flatMap(({ id }) => this.#ended.get(id) ?? this.#readTrials(id));
   }
 
-  runs({ principal, units, simulations }: Viewer, mayRead: (path: string) => boolean): GraphNode[] {
+  *runs(viewer: Viewer, mayRead: (path: string) => boolean): Generator<GraphNode> {
     const sql = `SELECT runs.*, name FROM runs LEFT JOIN principals ON principals.id = principal
-      WHERE unit IN (SELECT value FROM json_each(?)) OR (principal = ? AND world IS NOT NULL) ORDER BY runs.rowid DESC`;
-    return this.#store.all<RunRow>(sql, JSON.stringify(units), simulations ? principal : null).map((row) => ({
-      kind: "run",
-      id: row.id,
-      program: row.program,
-      unit: row.unit,
-      world: row.world === null ? undefined : worldId(row.world),
-      path: row.path !== null && mayRead(row.path) ? row.path : undefined,
-      principal: row.name ?? undefined,
-      status: this.#statusOf(row.status, row.startedAt),
-      at: row.startedAt,
-      endedAt: row.endedAt ?? undefined,
-    }));
+      WHERE ${VISIBLE} ORDER BY runs.rowid DESC`;
+    for (const row of this.#store.each<RunRow>(sql, ...visibleTo(viewer)))
+      yield {
+        kind: "run",
+        id: row.id,
+        program: row.program,
+        unit: row.unit,
+        world: row.world === null ? undefined : worldId(row.world),
+        path: row.path !== null && mayRead(row.path) ? row.path : undefined,
+        principal: row.name ?? undefined,
+        status: this.#statusOf(row.status, row.startedAt),
+        at: row.startedAt,
+        endedAt: row.endedAt ?? undefined,
+      };
+  }
+
+  /** A robot in a running world is here once it has run a program. */
+  *simulatedUnits(viewer: Viewer): Generator<GraphNode> {
+    const sql = `SELECT unit, world FROM runs WHERE (${VISIBLE}) AND world IS NOT NULL
+      GROUP BY unit ORDER BY max(rowid) DESC`;
+    for (const { unit, world } of this.#store.each<{ unit: string; world: string }>(sql, ...visibleTo(viewer)))
+      yield { kind: "unit", id: unit, real: false, world: worldId(world) };
   }
 
   #readTrials(id: string): GraphNode[] {

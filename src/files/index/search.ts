@@ -20,26 +20,26 @@ export interface Search {
   limit: number;
 }
 
-interface Hit {
-  /** How many of the terms are in its name. */
-  rank: number;
-  show(): GraphNode;
-}
+type Hit = () => GraphNode;
 
 export function search(graph: Graph, texts: Texts, { query, kind, limit }: Search) {
   const terms = termsOf(query);
   if (!terms.length || terms.length > MOST_TERMS)
     throw new ArmatureError("invalid_argument", `Give from 1 to ${MOST_TERMS} words, as in "parcel red".`);
-  const hits: Hit[] = [];
-  const consider = (name: string, text: string, show: Hit["show"]): void => {
+  /** By how many of the terms are not in its name. */
+  const hits: Hit[][] = Array.from({ length: terms.length + 1 }, () => []);
+  let total = 0;
+  const consider = (name: string, text: string, hit: Hit): void => {
     const rest = terms.filter((term) => !name.includes(term));
-    if (rest.every((term) => text.includes(term))) hits.push({ rank: terms.length - rest.length, show });
+    if (!rest.every((term) => text.includes(term))) return;
+    total++;
+    if (hits[rest.length].length < limit) hits[rest.length].push(hit);
   };
 
   const hashes = terms.filter((term) => HASH.test(term));
   for (const one of kind ? [kind] : KINDS) {
     if (one === "file" || (one === "program" && !hashes.length)) continue;
-    for (const node of graph.nodes(one))
+    for (const node of graph.each(one))
       if (one !== "program" || hashes.some((hash) => node.id.startsWith(hash)))
         consider(fold(node.id), wordsOf(node, hashes.length > 0), () => brief(node));
   }
@@ -58,11 +58,11 @@ export function search(graph: Graph, texts: Texts, { query, kind, limit }: Searc
     }));
   }
 
-  const results = hits.sort((one, other) => other.rank - one.rank).slice(0, limit);
+  const results = hits.flat().slice(0, limit);
   return {
-    results: results.map(({ show }) => show()),
-    total: hits.length,
-    more: hits.length > limit,
+    results: results.map((show) => show()),
+    total,
+    more: total > limit,
     note: unsearched.length
       ? `Files too long or unreadable were searched by path alone, ${unsearched.length} in all: ${unsearched.slice(0, UNSEARCHED_LISTED).join(", ")}.`
       : undefined,
