@@ -38,17 +38,23 @@ export class Load {
     this.eldest = descendantsOf(stage.site.info.pid).find(({ command }) => command.includes(PROGRAMS["world worker"]));
   }
 
-  async round({ hunting = true } = {}) {
+  async round() {
     const random = this.#random;
     const turns = Object.entries(KINDS)
       .flatMap(([kind, { times = 1, share = 1 }]) => (random() < share ? Array(times).fill(kind) : []))
-      .map((kind) => ({ kind, hunting, serial: ++this.#serial, seed: Math.floor(2 ** 32 * random()) }))
+      .map((kind) => ({ kind, hunting: true, serial: ++this.#serial, seed: Math.floor(2 ** 32 * random()) }))
       .sort((a, b) => a.seed - b.seed);
     await Promise.all(
       this.#stage.agents.map(async (agent) => {
         while (turns.length) await this.#take(turns.pop(), agent);
       }),
     );
+  }
+
+  /** A helper that was killed, by us or by a cancellation, is replaced only when it is next needed. */
+  async replaceHelpers() {
+    for (const kind of Object.keys(HUNTED))
+      await this.#take({ kind, hunting: false, serial: ++this.#serial, seed: this.#serial }, this.#stage.agents[0]);
   }
 
   async #take({ kind, hunting, serial, seed }, agent) {

@@ -93,8 +93,7 @@ async function repeat(site, load, { minutes, share }, signal) {
       while (going() && cores() > share) await sleep(500);
     }
     shares.push(cores());
-    // A killed helper is replaced only when it is next needed, and would be missing from the count.
-    await load.round({ hunting: false });
+    await load.replaceHelpers();
     await sleep(REST, undefined, { signal }).catch(() => {});
     if (signal.aborted) break;
     parts.push(figuresOf(site, atWork));
