@@ -1,7 +1,8 @@
 import { ArmatureError, messageOf } from "../../core/errors.ts";
-import { type MjModel, mujoco } from "../engine.ts";
+import { compileFile, type MjModel, mujoco } from "../engine.ts";
 import type { Composition } from "./compose.ts";
 import { unusableNumberIn } from "./numbers.ts";
+import { weigh } from "./weights.ts";
 import { writeXml } from "./xml.ts";
 
 const ROOT_FILE = "world.xml";
@@ -45,7 +46,7 @@ function load(composition: Composition): MjModel {
     mujoco.FS.utime(name, stamp, stamp);
   }
   try {
-    return mujoco.MjModel.from_xml_path(ROOT_FILE);
+    return compileFile(ROOT_FILE, weigh);
   } catch (error) {
     if (error instanceof WebAssembly.RuntimeError) throw error;
     if (/could not allocate memory/i.test(messageOf(error)))

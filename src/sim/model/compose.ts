@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { ArmatureError, quoted } from "../../core/errors.ts";
-import type { Limits } from "../../core/limits.ts";
+import { type Limits, MIB } from "../../core/limits.ts";
 import type { Project } from "../../project/project.ts";
 import type { WorldDefinition } from "../definition.ts";
 import { deviceFolder, isModelPath } from "../devices.ts";
@@ -24,6 +24,10 @@ export interface Sources {
 /** Each is a body, and MuJoCo sets memory aside for every pair of bodies. */
 const BODIES = { inDefaultMemory: 1000, most: 5000 };
 
+/** MuJoCo's default workspace grows with the square of the joints: 58 MiB for these, and more than it can address for 800. */
+const LOOSE_IN_DEFAULT_MEMORY = 100;
+const BODIES_A_DOCUMENT = 250;
+
 /** A world as MuJoCo takes it. */
 export interface Composition {
   root: XmlNode;
@@ -39,7 +43,7 @@ export function composeWorld(
   refuseRepeatedIds(definition);
   const files = new ModelFiles(project, limits.modelBytes, launchedFrom);
   const own = mjcf?.length ? inlineMjcf(mjcf, files) : element("mujoco");
-  own.children.push(layoutOf(definition, limits.shapesPerWorld));
+  addLayout(own, layoutOf(definition, limits.shapesPerWorld), files);
 
   // The first of two <option>s gives way to the second, so a model keeps each setting that it states.
   const root = model === undefined ? own : loadModel(model, files);
@@ -78,7 +82,22 @@ function workspaceFor({ objects = [], scenery = [] }: WorldDefinition): XmlNode[
       "limit",
       `The world has ${bodies} objects and scenery entries; the limit is ${BODIES.most}. Gather fixed shapes into one scenery entry.`,
     );
-  return bodies > BODIES.inDefaultMemory ? [element("size", { memory: 2 ** 24 + 5 * bodies ** 2 })] : [];
+  const crowded = objects.filter(({ fixed }) => !fixed).length > LOOSE_IN_DEFAULT_MEMORY;
+  if (!crowded && bodies <= BODIES.inDefaultMemory) return [];
+  return [element("size", { memory: (crowded ? 64 : 16) * MIB + 5 * bodies ** 2 })];
+}
+
+/** MuJoCo's reader lists a document's whole tree again for each element, so a crowd is read in parts. */
+function addLayout(root: XmlNode, layout: XmlNode, files: ModelFiles): void {
+  // Defaults would not reach into an attached document, nor keyframes fit a part of the tree.
+  const mayPart = root.children.every(({ tag }) => tag === "asset" || tag === "visual");
+  const firstBody = layout.children.findIndex(({ tag }) => tag === "body");
+  const rest = mayPart && firstBody >= 0 ? layout.children.splice(firstBody + BODIES_A_DOCUMENT) : [];
+  root.children.push(layout);
+  for (let at = 0; at < rest.length; at += BODIES_A_DOCUMENT) {
+    const part = element("mujoco", {}, [element("worldbody", {}, rest.slice(at, at + BODIES_A_DOCUMENT))]);
+    attach(root, `layout ${at}`, "", files.stageDocument(part), {});
+  }
 }
 
 function attach(root: XmlNode, name: string, prefix: string, file: string, frame: Record<string, number[]>): void {

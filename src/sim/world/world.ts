@@ -6,6 +6,7 @@ import { CompiledWorld } from "../model/compiled.ts";
 import type { Sources } from "../model/compose.ts";
 import { setFriction } from "../model/friction.ts";
 import type { Robot, RobotJoint } from "../model/robots.ts";
+import { weigh } from "../model/weights.ts";
 import { setJoints } from "./joints.ts";
 import { checkRandomization, type Materials, randomize } from "./randomize.ts";
 import { pullSpring } from "./spring.ts";
@@ -211,6 +212,6 @@ export class World {
         if (friction !== undefined) setFriction(model, body, friction);
       }
     }
-    mujoco.mj_setConst(model, this.compiled.scratch);
+    weigh(model, () => mujoco.mj_setConst(model, this.compiled.scratch));
   }
 }
