@@ -136,23 +136,33 @@ describe.skipIf(!hasValkey)("the queue, on a real valkey-server", () => {
     onTestFinished(() => site.stopHost());
     await site.startHost("--queue", url, "--workers", "0");
     const agent = await site.agent("ada");
-    const { id, note } = await agent.call("sim_trials", { ...input, wait: 0 });
-    expect(note).toContain("No worker has joined");
-    const past = (count) =>
-      until(async () => (await agent.call("get_trials", { id })).completed > count, `${count} trials`, 60);
+    const submit = () => agent.call("sim_trials", { ...input, wait: 0 });
+    const state = ({ id }) => agent.call("get_trials", { id });
+    const underWay = (run) => until(async () => (await state(run)).completed > 3, "some trials", 60);
+    const expectLocalResult = async (run) => {
+      await until(async () => (await state(run)).status !== "running", "the run to end", 90);
+      expect(withoutRun(await state(run))).toEqual(withoutRun(local));
+    };
 
-    const first = await worker(url);
-    await past(3);
-    first.kill("SIGKILL");
+    const first = await submit();
+    expect(first.note).toContain("No worker has joined");
+    const doomed = await worker(url);
+    await underWay(first);
+    doomed.kill("SIGKILL");
+    await once(doomed, "exit");
+    expect((await state(first)).status).toBe("running");
     expect(existsSync(join(site.home, "cell"))).toBe(false);
     await worker(url);
-    await past(20);
+    await expectLocalResult(first);
+
+    // Trials count in order, so the first run's count stood still at the lost trial, and then leapt to its end.
+    const second = await submit();
+    await underWay(second);
     server.kill("SIGKILL");
     await once(server, "exit");
-    expect((await agent.call("get_trials", { id })).status).toBe("running");
+    expect((await state(second)).status).toBe("running");
     await valkey(port);
-    await until(async () => (await agent.call("get_trials", { id })).status !== "running", "the run to end", 90);
-    expect(withoutRun(await agent.call("get_trials", { id }))).toEqual(withoutRun(local));
+    await expectLocalResult(second);
     expect(site.log).not.toContain("hunter2");
   }, 300_000);
 
