@@ -7,6 +7,7 @@ import { Scene } from "../render/scene.ts";
 import { moved, scaled, tripleAt, unit } from "../render/vectors.ts";
 import { type MjData, type MjModel, mujoco } from "./engine.ts";
 import { LAST_DRAWN_GROUP, rgbaOf } from "./model/tree.ts";
+import { allocated } from "./model/workspace.ts";
 
 // Every array of the model is read afresh after an await, since a view dies when MuJoCo's memory grows.
 
@@ -199,7 +200,7 @@ function focusOf(data: MjData, shapes: Shape[]): Vec3 {
 /** Copies what a compiled model looks like. Its lights stay where they are in `qpos0`. */
 export async function visualsOf(model: MjModel): Promise<Scene> {
   const shapes = await shapesOf(model);
-  const data = new mujoco.MjData(model);
+  const data = allocated(() => new mujoco.MjData(model));
   try {
     mujoco.mj_kinematics(model, data);
     mujoco.mj_comPos(model, data);

@@ -1,5 +1,5 @@
 import { describe, expect, it, onTestFinished } from "vitest";
-import { DEFAULT_LIMITS } from "../../src/core/limits.ts";
+import { DEFAULT_LIMITS, MIB } from "../../src/core/limits.ts";
 import { between, seededRandom } from "../../src/motion/random.ts";
 import { compileFile, mujoco } from "../../src/sim/engine.ts";
 import { composeWorld } from "../../src/sim/model/compose.ts";
@@ -101,6 +101,28 @@ it.each([101, 800, 1000, 1001])("a world of %i loose boxes in stacks runs, three
     world.step();
     expect([world.data.ncon, world.instability()]).toEqual([4 * count, undefined]);
   }
+});
+
+describe("the workspace of a model's own loose bodies", () => {
+  const balls = (size) => ({
+    mjcf: `<mujoco>${size}<worldbody><replicate count="30" offset="1 0 0"><replicate count="30" offset="0 1 0">
+      <body><joint type="free"/><geom size="0.1"/></body></replicate></replicate></worldbody></mujoco>`,
+  });
+
+  it.each([
+    ["", 68],
+    ['<size memory="20M"/>', 20],
+  ])("fits them, or is what the model states: %s", (size, mib) => {
+    const world = openWorld(balls(size));
+    onTestFinished(() => world.dispose());
+    world.step();
+    expect([world.compiled.objects.length, Math.round(Number(world.model.narena) / MIB)]).toEqual([900, mib]);
+  });
+
+  it("is refused by its cause if it fits once but not twice, and the next world launches", () => {
+    expect(() => openWorld(balls('<size memory="1G"/>'))).toThrow(/more memory than MuJoCo can address/);
+    openWorld("simulation/warehouse").dispose();
+  });
 });
 
 describe("a crowd that is read in parts", () => {

@@ -3,6 +3,7 @@ import { compileFile, type MjModel, mujoco } from "../engine.ts";
 import type { Composition } from "./compose.ts";
 import { unusableNumberIn } from "./numbers.ts";
 import { weigh } from "./weights.ts";
+import { allocated } from "./workspace.ts";
 import { writeXml } from "./xml.ts";
 
 const ROOT_FILE = "world.xml";
@@ -46,14 +47,9 @@ function load(composition: Composition): MjModel {
     mujoco.FS.utime(name, stamp, stamp);
   }
   try {
-    return compileFile(ROOT_FILE, weigh);
+    return allocated(() => compileFile(ROOT_FILE, weigh));
   } catch (error) {
-    if (error instanceof WebAssembly.RuntimeError) throw error;
-    if (/could not allocate memory/i.test(messageOf(error)))
-      throw new ArmatureError(
-        "limit",
-        "This world needs more memory than MuJoCo can address. Use fewer moving bodies, or simpler meshes.",
-      );
+    if (error instanceof WebAssembly.RuntimeError || error instanceof ArmatureError) throw error;
     const cause = messageOf(error)
       .replace(/MuJoCo Error: |Loading error: |XML Error: |Error: |, id -?\d+/g, "")
       .replace(/line (\d+)/g, (line, number) => origins[number - 1] ?? line)

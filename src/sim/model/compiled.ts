@@ -12,6 +12,7 @@ import { findObjects, type WorldObject } from "./objects.ts";
 import { findRobots, type Robot } from "./robots.ts";
 import { placeMocapBodies, type Start, startOf } from "./start.ts";
 import { findContacts, JOINT, jointsAbove, nameOf, radiusOf, range } from "./tree.ts";
+import { allocated } from "./workspace.ts";
 import { element } from "./xml.ts";
 
 /** How many models that no world uses stay compiled, for the next launch. */
@@ -142,15 +143,16 @@ type Parts = Pick<CompiledWorld, "model" | "scratch" | "robots" | "start">;
 function assemble(composition: Composition, { devices = [] }: WorldDefinition): Parts {
   const model = compileModel(composition);
   placeMocapBodies(model);
-  const scratch = new mujoco.MjData(model);
+  let scratch: MjData | undefined;
   try {
+    scratch = allocated(() => new mujoco.MjData(model));
     const robots = findRobots(model, scratch, devices);
     const start = startOf(model, robots, devices);
     scratch.qpos.set(start.qpos);
     mujoco.mj_kinematics(model, scratch);
     return { model, scratch, robots, start };
   } catch (error) {
-    scratch.delete();
+    scratch?.delete();
     model.delete();
     throw error;
   }

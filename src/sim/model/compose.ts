@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { ArmatureError, quoted } from "../../core/errors.ts";
-import { type Limits, MIB } from "../../core/limits.ts";
+import type { Limits } from "../../core/limits.ts";
 import type { Project } from "../../project/project.ts";
 import type { WorldDefinition } from "../definition.ts";
 import { deviceFolder, isModelPath } from "../devices.ts";
@@ -9,6 +9,7 @@ import { ModelFiles } from "./files.ts";
 import { layoutOf, poseOf } from "./layout.ts";
 import { resolveMjcf } from "./mjcf.ts";
 import { urdfToMjcf } from "./urdf.ts";
+import { workspaceFor } from "./workspace.ts";
 import { element, parseXml, type XmlNode } from "./xml.ts";
 
 /** Where a world's files come from, and how large they may be. */
@@ -22,10 +23,7 @@ export interface Sources {
 }
 
 /** Each is a body, and MuJoCo sets memory aside for every pair of bodies. */
-const BODIES = { inDefaultMemory: 1000, most: 5000 };
-
-/** MuJoCo's default workspace grows with the square of the joints: 58 MiB for these, and more than it can address for 800. */
-const LOOSE_IN_DEFAULT_MEMORY = 100;
+const MOST_BODIES = 5000;
 const BODIES_A_DOCUMENT = 250;
 
 /** A world as MuJoCo takes it. */
@@ -41,6 +39,7 @@ export function composeWorld(
   if (composed) return structuredClone(composed);
   const { model, mjcf, physics, devices = [] } = definition;
   refuseRepeatedIds(definition);
+  refuseTooManyBodies(definition);
   const files = new ModelFiles(project, limits.modelBytes, launchedFrom);
   const own = mjcf?.length ? inlineMjcf(mjcf, files) : element("mujoco");
   addLayout(own, layoutOf(definition, limits.shapesPerWorld), files);
@@ -56,7 +55,7 @@ export function composeWorld(
     attach(root, `device ${id}`, `${id}/`, files.stageDocument(document), { pos: position, quat });
   }
   if (physics) root.children.push(element("option", physics));
-  root.children.unshift(...workspaceFor(definition));
+  root.children.unshift(...workspaceFor(root, files.documents.values()));
   return { root, files };
 }
 
@@ -75,16 +74,13 @@ function graspingOptions(): XmlNode {
   return element("option", options, [element("flag", { sleep: "enable" })]);
 }
 
-function workspaceFor({ objects = [], scenery = [] }: WorldDefinition): XmlNode[] {
+function refuseTooManyBodies({ objects = [], scenery = [] }: WorldDefinition): void {
   const bodies = objects.length + scenery.length;
-  if (bodies > BODIES.most)
+  if (bodies > MOST_BODIES)
     throw new ArmatureError(
       "limit",
-      `The world has ${bodies} objects and scenery entries; the limit is ${BODIES.most}. Gather fixed shapes into one scenery entry.`,
+      `The world has ${bodies} objects and scenery entries; the limit is ${MOST_BODIES}. Gather fixed shapes into one scenery entry.`,
     );
-  const crowded = objects.filter(({ fixed }) => !fixed).length > LOOSE_IN_DEFAULT_MEMORY;
-  if (!crowded && bodies <= BODIES.inDefaultMemory) return [];
-  return [element("size", { memory: (crowded ? 64 : 16) * MIB + 5 * bodies ** 2 })];
 }
 
 /** MuJoCo's reader lists a document's whole tree again for each element, so a crowd is read in parts. */

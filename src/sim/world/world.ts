@@ -7,6 +7,7 @@ import type { Sources } from "../model/compose.ts";
 import { setFriction } from "../model/friction.ts";
 import type { Robot, RobotJoint } from "../model/robots.ts";
 import { weigh } from "../model/weights.ts";
+import { allocated } from "../model/workspace.ts";
 import { setJoints } from "./joints.ts";
 import { checkRandomization, type Materials, randomize } from "./randomize.ts";
 import { pullSpring } from "./spring.ts";
@@ -84,9 +85,9 @@ export class World {
     this.seed = seed;
     this.compiled = CompiledWorld.acquire(definition, sources);
     this.model = this.compiled.model;
-    this.data = new mujoco.MjData(this.model);
     this.timestep = this.model.opt.timestep;
     try {
+      this.data = allocated(() => new mujoco.MjData(this.model));
       this.reset(state);
     } catch (error) {
       this.dispose();
@@ -96,7 +97,8 @@ export class World {
 
   dispose(): void {
     this.witness?.end();
-    this.data.delete();
+    // There is none if it did not fit.
+    this.data?.delete();
     this.#ownModel?.delete();
     this.compiled.release();
   }
@@ -198,7 +200,7 @@ export class World {
     this.materials = materials;
     this.model = shared;
     if (!materials) return;
-    this.#ownModel ??= new mujoco.MjModel(shared);
+    this.#ownModel ??= allocated(() => new mujoco.MjModel(shared));
     const model = this.#ownModel;
     this.model = model;
     for (const field of ["body_mass", "body_inertia", "geom_friction", "geom_priority"] as const)
