@@ -95,7 +95,13 @@ describe("graph_search", () => {
 
   it("finds worlds and devices, with matches by name first", async () => {
     expect(await found("cube_red", { kind: "world" })).toEqual(["simulation/desk", "cell"]);
-    expect((await found("so101"))[0]).toBe("so101");
+    const all = await found("so101");
+    expect(all[0]).toBe("so101");
+    expect(await maker.call("graph_search", { query: "so101", limit: 1 })).toMatchObject({
+      results: [{ id: "so101" }],
+      total: all.length,
+      more: true,
+    });
   });
 
   it("answers again after its process has died", async () => {
