@@ -134,19 +134,24 @@ describe("a crowd that is read in parts", () => {
       position: [at, 0, 1],
       yaw: at,
       material: "paint",
+      decals: at === 9 ? [{ size: [0.01, 0.01, 0.01], repeat: [{ count: 1100, step: [1e-4, 0, 0] }] }] : [],
       ...(at === 555 && change),
     })),
-    scenery: [{ name: "floor", shapes: [{ size: [9, 9, 0.1] }] }],
-    mjcf: `<mujoco><asset><material name="paint" rgba="1 0 0 1"/></asset>${more}</mujoco>`,
+    scenery: [
+      { name: "rack", yaw: 1, shapes: [{ size: [0.1, 0.1, 0.1], repeat: [{ count: 1500, step: [0, 0.2, 0] }] }] },
+      { name: "floor", shapes: [{ size: [9, 9, 0.1] }] },
+    ],
+    cameras: [{ id: "top", position: [0, 1, 9], lookAt: [0, 0, 0] }],
+    mjcf: `<mujoco><asset><material name="paint" rgba="1 0 0 1"/></asset><statistic extent="7"/>${more}</mujoco>`,
   });
 
   it("is the same model as one read whole", () => {
     const definitions = [crowd(""), crowd("<default/>")];
     const sources = { project: { root: ROOT }, limits: DEFAULT_LIMITS };
-    expect(definitions.map((one) => composeWorld(one, sources).files.documents.size)).toEqual([3, 1]);
+    expect(definitions.map((one) => composeWorld(one, sources).files.documents.size)).toEqual([9, 1]);
     const [parted, whole] = definitions.map((one) => openWorld(one));
     onTestFinished(() => void [parted.dispose(), whole.dispose()]);
-    expect(differingArrays(parted.model, whole.model)).toEqual([]);
+    expect([differingArrays(parted.model, whole.model), parted.model.stat.extent]).toEqual([[], 7]);
   });
 
   it("names the object that is wrong", () => {

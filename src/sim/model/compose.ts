@@ -8,6 +8,7 @@ import { deviceFolder, isModelPath } from "../devices.ts";
 import { ModelFiles } from "./files.ts";
 import { layoutOf, poseOf } from "./layout.ts";
 import { resolveMjcf } from "./mjcf.ts";
+import { addLayout } from "./parts.ts";
 import { urdfToMjcf } from "./urdf.ts";
 import { workspaceFor } from "./workspace.ts";
 import { element, parseXml, type XmlNode } from "./xml.ts";
@@ -24,7 +25,6 @@ export interface Sources {
 
 /** Each is a body, and MuJoCo sets memory aside for every pair of bodies. */
 const MOST_BODIES = 5000;
-const BODIES_A_DOCUMENT = 250;
 
 /** A world as MuJoCo takes it. */
 export interface Composition {
@@ -81,19 +81,6 @@ function refuseTooManyBodies({ objects = [], scenery = [] }: WorldDefinition): v
       "limit",
       `The world has ${bodies} objects and scenery entries; the limit is ${MOST_BODIES}. Gather fixed shapes into one scenery entry.`,
     );
-}
-
-/** MuJoCo's reader lists a document's whole tree again for each element, so a crowd is read in parts. */
-function addLayout(root: XmlNode, layout: XmlNode, files: ModelFiles): void {
-  // Defaults would not reach into an attached document, nor keyframes fit a part of the tree.
-  const mayPart = root.children.every(({ tag }) => tag === "asset" || tag === "visual");
-  const firstBody = layout.children.findIndex(({ tag }) => tag === "body");
-  const rest = mayPart && firstBody >= 0 ? layout.children.splice(firstBody + BODIES_A_DOCUMENT) : [];
-  root.children.push(layout);
-  for (let at = 0; at < rest.length; at += BODIES_A_DOCUMENT) {
-    const part = element("mujoco", {}, [element("worldbody", {}, rest.slice(at, at + BODIES_A_DOCUMENT))]);
-    attach(root, `layout ${at}`, "", files.stageDocument(part), {});
-  }
 }
 
 function attach(root: XmlNode, name: string, prefix: string, file: string, frame: Record<string, number[]>): void {
