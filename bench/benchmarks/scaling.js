@@ -33,6 +33,9 @@ const KINDS = {
       await world.close();
     },
   },
+  // Unlike a box's, a bin's centre of mass is off its origin.
+  "Loose bins": { sizes: [100, 499], warmUp: 1, run: launching((count) => manyBoxes(count, "bin")) },
+  "Fixed shapes": { sizes: [1990], warmUp: 10, run: launching(rackOf) },
   Faces: {
     sizes: [100_000],
     warmUp: 1000,
@@ -160,11 +163,30 @@ async function measure({ run, warmUp }, size, best) {
   }
 }
 
+function launching(worldOf) {
+  return async ({ site, agent }, count, timed) => {
+    site.write(`worlds/sized-${count}.json`, JSON.stringify(worldOf(count)));
+    await (await timed("launch", () => agent.launch(`sized-${count}`))).close();
+  };
+}
+
+function rackOf(count) {
+  const repeat = [
+    { count: 10, step: [0, 0, 0.2] },
+    { count: count / 10, step: [0, 0.2, 0] },
+  ];
+  return {
+    ...manyBoxes(1),
+    scenery: [{ name: "rack", position: [2, 0, 0], shapes: [{ size: [0.1, 0.1, 0.1], repeat }] }],
+  };
+}
+
 /** An arm, and beside it a square of boxes that start 1 cm over the floor. */
-function manyBoxes(count) {
+function manyBoxes(count, shape = "box") {
   const side = Math.ceil(Math.sqrt(count));
   const box = (_, at) => ({
     id: `box${at}`,
+    shape,
     size: [0.04, 0.04, 0.04],
     position: [1 + 0.06 * (at % side), 0.06 * (Math.floor(at / side) - side / 2), 0.03],
     mass: 0.1,
