@@ -35,7 +35,7 @@ function wire(baud: number, deliver: (bytes: Buffer) => void): (bytes: Buffer, p
       deliver(queue[0].bytes);
       queue.shift();
     }
-    if (queue.length) setTimeout(drain, queue[0].due - performance.now());
+    if (queue.length) setTimeout(drain, Math.max(0, queue[0].due - performance.now()));
   };
   return (bytes, pause = 0) => {
     freeAt = Math.max(freeAt, performance.now()) + pause + (1000 * BITS_A_BYTE * bytes.length) / baud;

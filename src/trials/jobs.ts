@@ -73,7 +73,7 @@ export class TrialJobs {
       job && this.#jobs.has(id) && !signal.aborted && Date.now() < deadline;
     ) {
       progress?.(job.run.progress.completed, job.run.progress.trials);
-      await Promise.race([job.ended, sleep(Math.min(TICK, deadline - Date.now()))]);
+      await Promise.race([job.ended, sleep(Math.max(0, Math.min(TICK, deadline - Date.now())))]);
     }
     if (!job) return this.#stored(caller, id);
     const holdUp = job.run.running ? await this.#workforce.executor.holdUp?.() : undefined;

@@ -54,7 +54,7 @@ describe("a project", () => {
 describe("graph_search", () => {
   it("sees each outside edit at the very next call", async () => {
     // Only a file that has been still for a while is remembered.
-    await sleep(madeAt + 2100 - Date.now());
+    await sleep(Math.max(0, madeAt + 2100 - Date.now()));
     expect(await found("aardvark")).toEqual(["programs/edited.ts"]);
     site.write("programs/edited.ts", "// bandicoo\n");
     utimesSync(at("programs/edited.ts"), 1000, 1000);

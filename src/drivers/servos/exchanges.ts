@@ -82,7 +82,7 @@ export class Exchanges {
   async #outwaitLookalikes({ address, size }: Question): Promise<void> {
     const overdue = this.#overdue.get(size);
     if (overdue && overdue.address !== address && overdue.until > performance.now())
-      await sleep(overdue.until - performance.now());
+      await sleep(Math.max(0, overdue.until - performance.now()));
   }
 
   #exchange({ bytes, ids, address, size, patience }: Question): Promise<Map<number, Packet>> {
