@@ -1,5 +1,6 @@
 import picomatch from "picomatch";
 import { z } from "zod";
+import { monotonic } from "../core/clock.ts";
 import { ArmatureError, listed, quoted } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { fixedArray, vec3 } from "../core/shapes.ts";
@@ -117,10 +118,56 @@ export function allows(grant: Grant, { on, verb }: Permission): boolean {
   return covers && grant.verbs.includes(verb);
 }
 
-/** Grants add up, so the one that allows most decides. */
-export function loosestLimit(grants: Grant[], limit: "maxWorlds" | "maxCpuSeconds"): number {
-  return Math.max(...grants.map(({ limits }) => limits[limit] ?? Infinity));
+type Range = [lower: number, upper: number];
+type Stated<Name extends keyof GrantLimits> = NonNullable<GrantLimits[Name]>;
+
+const least = (values: number[]): number => Math.min(...values);
+const union = (lists: string[][]): string[] => [...new Set(lists.flat())];
+
+/** What is common to the ranges that are given. Its lower end is above its upper if nothing is. */
+export function overlap(...ranges: (Range | undefined)[]): Range {
+  const given = ranges.flatMap((range) => (range ? [range] : []));
+  return [Math.max(...given.map(([lower]) => lower)), Math.min(...given.map(([, upper]) => upper))];
 }
+
+const COMBINE: { [Name in keyof GrantLimits]-?: (stated: Stated<Name>[]) => Stated<Name> } = {
+  maxSpeed: least,
+  box(boxes) {
+    const [x, y, z] = [0, 1, 2].map((axis) => overlap(...boxes.map(({ min, max }): Range => [min[axis], max[axis]])));
+    return { min: [x[0], y[0], z[0]], max: [x[1], y[1], z[1]] };
+  },
+  joints: (tables) =>
+    Object.fromEntries(
+      union(tables.map(Object.keys)).map((joint) => [joint, overlap(...tables.map((table) => table[joint]))]),
+    ),
+  tools: union,
+  maxWorlds: least,
+  maxCpuSeconds: least,
+  maxDailyMessages: least,
+  recipients: union,
+  currency: (codes) => codes[codes.length - 1],
+  maxOrderValue: least,
+  maxDailyValue: least,
+  symbols: union,
+};
+
+/**
+ * The limits that hold under several grants: the tightest of each, so that one grant never lifts another's. Lists of
+ * what is allowed add up, among the grants that have one. Limits on value compare only within one currency.
+ */
+export function combinedLimits(grants: Pick<Terms, "limits">[]): GrantLimits {
+  const combined = Object.entries(COMBINE).flatMap(([name, combine]) => {
+    const stated = grants.map(({ limits }) => limits[name as keyof GrantLimits]).filter((one) => one !== undefined);
+    return stated.length ? [[name, combine(stated as never)]] : [];
+  });
+  return Object.fromEntries(combined);
+}
+
+export function tightestLimit(grants: Grant[], limit: "maxWorlds" | "maxCpuSeconds"): number {
+  return combinedLimits(grants)[limit] ?? Infinity;
+}
+
+export const loosestLimit = tightestLimit;
 
 type Row = Omit<Grant, "verbs" | "limits"> & { verbs: string; limits: string };
 
@@ -131,10 +178,25 @@ function fromRow(row: Row): Grant {
   return { ...row, verbs: JSON.parse(row.verbs), limits: JSON.parse(row.limits) };
 }
 
+/** By grant id: when it ends on the monotonic clock, worked out when this process first saw it. */
+const deadlines = new Map<string, number>();
+
+/** A wall clock that is set back must not lengthen a grant. */
+function hasTimeLeft({ id, expiresAt }: Row): boolean {
+  if (expiresAt === null) return true;
+  const deadline = deadlines.get(id) ?? monotonic() + Date.parse(expiresAt) - Date.now();
+  deadlines.set(id, deadline);
+  return monotonic() < deadline;
+}
+
 /** Read from the store at every call, so that a running host obeys the owner's changes at once. */
 export function grantsInForce(store: Store, principalId: string): Grant[] {
   const sql = `${SELECT} WHERE principal = ? AND (expiresAt IS NULL OR expiresAt > ?) ORDER BY grants.rowid`;
-  return store.all<Row>(sql, principalId, new Date().toISOString()).map(fromRow);
+  return store.all<Row>(sql, principalId, new Date().toISOString()).filter(hasTimeLeft).map(fromRow);
+}
+
+export function grantsOn(store: Store, principalId: string, target: string): Grant[] {
+  return grantsInForce(store, principalId).filter(({ on }) => on === target);
 }
 
 export function allGrants(store: Store): Grant[] {
