@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { loosestLimit } from "../access/grants.ts";
+import { tightestLimit } from "../access/grants.ts";
 import { toolsOf } from "../access/tool.ts";
 import { ArmatureError, quoted } from "../core/errors.ts";
 import { overLimit } from "../core/limits.ts";
@@ -38,7 +38,7 @@ const evaluateCode = tool({
         "Use sim_trials for long runs",
       );
     // V8's helper threads can make CPU time outrun the wall clock, which should be what ends an ordinary run.
-    const maxCpuSeconds = Math.min(2 * maxSeconds + 1, loosestLimit(call.grants, "maxCpuSeconds"));
+    const maxCpuSeconds = Math.min(2 * maxSeconds + 1, tightestLimit(call.grants, "maxCpuSeconds"));
     return evaluate(services, call, { code, params, maxSeconds, maxCpuSeconds }, where);
   },
 });

@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import { loosestLimit } from "../access/grants.ts";
+import { tightestLimit } from "../access/grants.ts";
 import { listPrincipals, type Principal } from "../access/principals.ts";
 import type { Call } from "../access/tool.ts";
 import { ArmatureError, listed, quoted } from "../core/errors.ts";
@@ -245,7 +245,7 @@ export class Embodiments {
     const launching = [...this.#launching].filter(({ principal }) => principal === caller.id).length;
     const running = this.list(caller).length + launching;
     const most = this.#sources.limits.worldsPerPrincipal;
-    const granted = loosestLimit(grants, "maxWorlds");
+    const granted = tightestLimit(grants, "maxWorlds");
     const [problem, wayOut] = [
       `${caller.name} already runs ${running} worlds`,
       "End one with close_world (see list_embodiments)",

@@ -86,7 +86,9 @@ export const sightTools = [
         .min(0)
         .max(1)
         .optional()
-        .describe("For a real camera, which cannot tell: how high the point is above the table. Default 0."),
+        .describe(
+          "Needed for a real camera, which cannot tell: how high the point is above the table. 0 for the table itself.",
+        ),
       ...shot,
       ...address,
     }),

@@ -471,4 +471,41 @@ export const MIGRATIONS = [
     PRIMARY KEY (mailbox, folder)
   ) STRICT;
   `,
+  `
+  -- What agents have told a unit's twin.
+  CREATE TABLE twinObjects (unit TEXT PRIMARY KEY COLLATE NOCASE, record TEXT NOT NULL) STRICT;
+
+  -- The SO-100 has a model of its own now. Its units were rehearsed on the SO-101's.
+  UPDATE units SET record = json_set(record, '$.profile.model', 'so100', '$.twin.devices[0].device', 'so100')
+    WHERE record ->> '$.profile.id' = 'so100' AND record ->> '$.profile.model' = 'so101';
+
+  -- Worlds that close when the script that launched them ends.
+  CREATE TABLE scriptWorlds (
+    embodiment TEXT PRIMARY KEY REFERENCES embodiments ON DELETE CASCADE,
+    script TEXT NOT NULL
+  ) STRICT;
+
+  -- A backup adds a row for each loaded world, and the host fills in its snapshot.
+  CREATE TABLE worldCheckpoints (
+    embodiment TEXT PRIMARY KEY REFERENCES embodiments ON DELETE CASCADE,
+    snapshot TEXT
+  ) STRICT;
+
+  -- The journal up to the record seq, whose hash this is, has moved to a file. recordedIn is the record that says so.
+  CREATE TABLE archives (
+    recordedIn INTEGER PRIMARY KEY,
+    seq INTEGER NOT NULL,
+    hash TEXT NOT NULL,
+    sha256 TEXT NOT NULL,
+    file TEXT NOT NULL
+  ) STRICT;
+
+  -- The journal was found cut short after the record lastKept, and went on from the record seq, whose hash this is.
+  CREATE TABLE journalGaps (
+    seq INTEGER PRIMARY KEY,
+    hash TEXT NOT NULL,
+    lastKept INTEGER NOT NULL,
+    acceptedIn INTEGER
+  ) STRICT;
+  `,
 ];
