@@ -25,15 +25,15 @@ export async function evaluate(
   where: Address,
 ): Promise<Evaluated> {
   const { gate, sandboxes, embodiments, limits } = services;
+  const { caller } = call;
   let embodiment: Embodiment;
   try {
     embodiment = embodiments.find(call, where);
   } catch (error) {
     if (where.embodimentId !== undefined || where.threadId !== undefined) throw error;
-    return sandboxes.run({ ...request, signal: call.signal, serve: withoutWorld(error, limits) });
+    return sandboxes.run({ ...request, principal: caller.id, signal: call.signal, serve: withoutWorld(error, limits) });
   }
 
-  const { caller } = call;
   const program = sha256(request.code);
   const serve: Evaluation["serve"] = (asked, signal) => {
     const send = (): Promise<unknown> =>
@@ -45,7 +45,9 @@ export async function evaluate(
     const input = { program, embodimentId: embodiment.embodimentId, ...asked.payload };
     return gate.pass({ caller, tool: asked.name, input, need: COMMAND, kind: "change" }, send);
   };
-  return embodiments.untilStopped(embodiment, call.signal, (signal) => sandboxes.run({ ...request, signal, serve }));
+  return embodiments.untilStopped(embodiment, call.signal, (signal) =>
+    sandboxes.run({ ...request, principal: caller.id, signal, serve }),
+  );
 }
 
 /** Time is then only a number, which `sleep` adds to. */

@@ -1,12 +1,17 @@
 import type { ChildProcess } from "node:child_process";
+import { availableParallelism } from "node:os";
 import { forkWorker } from "../core/child.ts";
+import { monotonic } from "../core/clock.ts";
 import { ArmatureError } from "../core/errors.ts";
+import { FairSlots } from "../core/fair-slots.ts";
 import { cancelled, Link, type Operations } from "../core/link.ts";
 
 /** In milliseconds. */
 const WATCH_EVERY = 1000;
 const KEEP_IDLE = 30_000;
 const KEEP_LAST_IDLE = 600_000;
+/** Processes that a full pool may lend to other principals. A pool of more than this lends as many as it has. */
+const MIN_SPARE_PROCESSES = 8;
 
 export type HostOperations = { serve(call: { name: string; payload: unknown }): Promise<unknown> };
 type Pingable = Operations & { ping(): void };
@@ -31,18 +36,23 @@ export class SandboxProcess<Remote extends Pingable> {
   readonly link: Link<Remote>;
   /** Answers the calls of the program that it runs. */
   serve?: HostOperations["serve"];
+  /** Whose share it takes while it is busy. */
+  principal?: string;
   alive = true;
-  idleSince = Date.now();
+  idleSince = monotonic();
   /** Whether a user has had it. Until then it may still be starting. */
   used = false;
   /** How many checks in a row it has left unanswered. */
   silentFor = 0;
+  /** Whether it runs at the lowest priority, which cannot be undone. */
+  readonly background: boolean;
   readonly #child: ChildProcess;
 
-  constructor(entry: string) {
+  constructor(entry: string, background = false) {
+    this.background = background;
     // isolated-vm cannot run in a Node that started from its snapshot. At V8's own budget, half a second goes on
     // optimising parts of the engine that run only to load a world.
-    this.#child = forkWorker(entry, ["--no-node-snapshot", "--wasm-tiering-budget=10000000"]);
+    this.#child = forkWorker(entry, ["--no-node-snapshot", "--wasm-tiering-budget=10000000"], background);
     const serve: HostOperations["serve"] = (call) => this.serve?.(call) ?? Promise.reject(cancelled());
     this.link = new Link(this.#child, { serve }, console.error);
     this.#child.on("error", (error) => this.kill(new ProcessLost(`could not start (${error.message})`)));
@@ -57,33 +67,36 @@ export class SandboxProcess<Remote extends Pingable> {
   }
 }
 
-/** Up to `size` processes, started on demand and kept warm. Users take turns in the order that they asked. */
+type Work<Remote extends Pingable, Result> = (sandbox: SandboxProcess<Remote>) => Promise<Result>;
+
+/** Up to `size` processes, started on demand and kept warm. Principals share them as `FairSlots` does. */
 export class SandboxPool<Remote extends Pingable> {
   readonly size: number;
   readonly #entry: string;
   readonly #silenceSeconds: number;
   readonly #busy = new Set<SandboxProcess<Remote>>();
   #idle: SandboxProcess<Remote>[] = [];
-  readonly #waiting = new Set<() => void>();
+  readonly #slots: FairSlots;
   readonly #watch = setInterval(() => this.#check(), WATCH_EVERY).unref();
 
   constructor(entry: string, size: number, silenceSeconds: number) {
     this.#entry = entry;
     this.size = size;
+    this.#slots = new FairSlots(size, Math.max(size, MIN_SPARE_PROCESSES));
     this.#silenceSeconds = silenceSeconds;
   }
 
-  async use<Result>(signal: AbortSignal, work: (sandbox: SandboxProcess<Remote>) => Promise<Result>): Promise<Result> {
-    const sandbox = await this.#take(signal);
-    try {
-      return await work(sandbox);
-    } finally {
-      Object.assign(sandbox, { serve: undefined, idleSince: Date.now(), used: true });
-      this.#busy.delete(sandbox);
-      this.#idle.push(sandbox);
-      const [next] = this.#waiting;
-      next?.();
-    }
+  /** A principal's processes beyond one a core add nothing to its speed, so they yield the CPU to others' work. */
+  use<Result>(signal: AbortSignal, work: Work<Remote, Result>, principal = ""): Promise<Result> {
+    return this.#slots.use({ principal, signal }, () => {
+      const own = [...this.#busy].filter((one) => one.principal === principal && !one.background);
+      return this.#run(work, principal, own.length >= availableParallelism());
+    });
+  }
+
+  /** Outside every share, and beyond `size`. */
+  useAtOnce<Result>(work: Work<Remote, Result>): Promise<Result> {
+    return this.#run(work, undefined, false);
   }
 
   warm(count: number): void {
@@ -97,30 +110,32 @@ export class SandboxPool<Remote extends Pingable> {
     for (const sandbox of [...this.#busy, ...this.#idle]) sandbox.kill();
   }
 
-  #take(signal: AbortSignal): Promise<SandboxProcess<Remote>> {
-    return new Promise((resolve, reject) => {
-      const leave = (): void => {
-        this.#waiting.delete(start);
-        signal.removeEventListener("abort", leave);
-        if (signal.aborted) reject(cancelled());
-      };
-      const start = (): void => {
-        leave();
-        this.#idle = this.#idle.filter(({ alive }) => alive);
-        const sandbox = this.#idle.pop() ?? new SandboxProcess<Remote>(this.#entry);
-        this.#busy.add(sandbox);
-        resolve(sandbox);
-      };
-      if (signal.aborted) return leave();
-      if (this.#busy.size < this.size) return start();
-      this.#waiting.add(start);
-      signal.addEventListener("abort", leave);
-    });
+  async #run<Result>(work: Work<Remote, Result>, principal: string | undefined, background: boolean): Promise<Result> {
+    const sandbox = Object.assign(this.#take(background), { principal });
+    try {
+      return await work(sandbox);
+    } finally {
+      Object.assign(sandbox, { serve: undefined, idleSince: monotonic(), used: true });
+      this.#busy.delete(sandbox);
+      this.#idle.push(sandbox);
+    }
+  }
+
+  #take(background: boolean): SandboxProcess<Remote> {
+    const alive = this.#idle.filter((one) => one.alive);
+    const sandbox =
+      alive.findLast((one) => one.background === background) ??
+      (background ? alive.at(-1) : undefined) ??
+      new SandboxProcess<Remote>(this.#entry, background);
+    this.#idle = alive.filter((one) => one !== sandbox);
+    this.#busy.add(sandbox);
+    return sandbox;
   }
 
   #check(): void {
+    const kept = this.#idle.findLast(({ background }) => !background);
     for (const sandbox of this.#idle)
-      if (Date.now() - sandbox.idleSince > (sandbox === this.#idle.at(-1) ? KEEP_LAST_IDLE : KEEP_IDLE)) sandbox.kill();
+      if (monotonic() - sandbox.idleSince > (sandbox === kept ? KEEP_LAST_IDLE : KEEP_IDLE)) sandbox.kill();
     for (const sandbox of this.#busy) {
       if (sandbox.silentFor * WATCH_EVERY >= 1000 * this.#silenceSeconds)
         sandbox.kill(new ProcessLost(`gave no answer for ${this.#silenceSeconds} s`));

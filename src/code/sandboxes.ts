@@ -2,7 +2,7 @@ import { ArmatureError } from "../core/errors.ts";
 import type { Limits } from "../core/limits.ts";
 import { cancelled } from "../core/link.ts";
 import { type ProgramCall, programCall } from "../sim/program-calls.ts";
-import { SandboxPool } from "./processes.ts";
+import { SandboxPool, type SandboxProcess } from "./processes.ts";
 import type { SandboxOperations } from "./sandbox.ts";
 
 /** In milliseconds: how long a sandbox has to end a program itself, and so keep its logs. */
@@ -10,6 +10,11 @@ const GRACE = 1000;
 const LOGS_IN_ERROR = 20;
 
 export interface Evaluation {
+  /**
+   * The id of the principal whose share of the sandboxes it takes. A real unit's program has none, and never waits: a
+   * unit runs one at a time.
+   */
+  principal?: string;
   code: string;
   params: object;
   maxCpuSeconds: number;
@@ -37,8 +42,8 @@ export class Sandboxes {
     this.#pool = new SandboxPool("code/sandbox.js", limits.sandboxes, limits.workerSilenceSeconds);
   }
 
-  run({ code, params, maxCpuSeconds, maxSeconds, signal, serve }: Evaluation): Promise<Evaluated> {
-    return this.#pool.use(signal, async (sandbox) => {
+  run({ principal, code, params, maxCpuSeconds, maxSeconds, signal, serve }: Evaluation): Promise<Evaluated> {
+    const work = async (sandbox: SandboxProcess<SandboxOperations>): Promise<Evaluated> => {
       // Its start is not the program's time.
       if (!sandbox.used) await sandbox.link.call("ping", undefined);
       const run = new AbortController();
@@ -78,7 +83,8 @@ export class Sandboxes {
         clearTimeout(timer);
         clearTimeout(killer);
       }
-    });
+    };
+    return principal === undefined ? this.#pool.useAtOnce(work) : this.#pool.use(signal, work, principal);
   }
 
   close(): void {

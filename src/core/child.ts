@@ -21,10 +21,11 @@ export function forkProgram(entry: string, execArgv: string[] = []): ChildProces
   });
 }
 
-/** For heavy work, which yields the CPU to the host and to the channels. */
-export function forkWorker(entry: string, execArgv: string[] = []): ChildProcess {
+/** For heavy work, which yields the CPU to the host and to the channels. In the `background` it yields to other workers too. */
+export function forkWorker(entry: string, execArgv: string[] = [], background = false): ChildProcess {
   const child = forkProgram(entry, [TIGHT_HEAP, ...execArgv]);
-  if (child.pid) setPriority(child.pid, Math.max(getPriority(), constants.priority.PRIORITY_BELOW_NORMAL));
+  const priority = background ? constants.priority.PRIORITY_LOW : constants.priority.PRIORITY_BELOW_NORMAL;
+  if (child.pid) setPriority(child.pid, Math.max(getPriority(), priority));
   return child;
 }
 

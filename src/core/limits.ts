@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { z } from "zod";
 import { ArmatureError } from "./errors.ts";
 
@@ -9,6 +10,7 @@ export const limitsSchema = z.strictObject({
   requestBytes: count.default(16 * MIB),
   jsonDepth: count.max(1000).default(64),
   pictureSide: count.max(8192).default(4096),
+  pictureMemoryBytes: count.default(512 * MIB),
   modelBytes: count.default(512 * MIB),
   shapesPerWorld: count.default(20_000),
   worldsPerPrincipal: count.default(32),
@@ -28,7 +30,7 @@ export const limitsSchema = z.strictObject({
   programOutputBytes: count.default(MIB),
   programCpuSeconds: z.number().positive().max(1e6).default(10),
   evaluateSeconds: z.number().positive().max(1e6).default(300),
-  sandboxes: count.default(16),
+  sandboxes: count.default(Math.max(10, availableParallelism())),
   trialsPerCall: count.default(100_000),
   trialSimSeconds: count.default(3600),
   trialRunsPerPrincipal: count.default(8),

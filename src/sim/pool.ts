@@ -2,11 +2,14 @@ import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { availableParallelism, totalmem } from "node:os";
 import { forkWorker, SMALL_NURSERY } from "../core/child.ts";
+import { monotonic } from "../core/clock.ts";
 import { ArmatureError } from "../core/errors.ts";
+import { FairSlots } from "../core/fair-slots.ts";
 import { type Limits, MIB, overLimit } from "../core/limits.ts";
 import { Link } from "../core/link.ts";
 import type { Sources } from "./model/compose.ts";
 import type { WorkerOperations } from "./worker/operations.ts";
+import type { PictureHost, pictureOperations } from "./worker/picture-turns.ts";
 
 /** Counted for a worker until it says what it holds. */
 const NEW_WORKER_BYTES = 200 * MIB;
@@ -23,21 +26,25 @@ export const SHARED = "";
 /** A process that runs worlds. */
 export class Worker {
   readonly group: string;
-  readonly link: Link<WorkerOperations>;
+  readonly link: Link<WorkerOperations & typeof pictureOperations>;
   /** Each is told if the worker dies. */
   readonly tenants = new Set<(cause: string) => void>();
   bytes = NEW_WORKER_BYTES;
-  usedAt = Date.now();
+  usedAt = monotonic();
   /** Whether it has ever had a tenant. */
   taken = false;
   /** How many checks in a row it has left unanswered. */
   silentFor = 0;
   readonly #child: ChildProcess;
 
-  constructor(group: string, onExit: () => void) {
+  constructor(group: string, pictureMemory: FairSlots, onExit: () => void) {
     this.group = group;
     this.#child = forkWorker("sim/worker/main.js", [SMALL_NURSERY]);
-    this.link = new Link(this.#child, {}, () => {});
+    const offered: PictureHost = {
+      awaitPicture: ({ id, ...request }, signal) =>
+        pictureMemory.use({ ...request, signal }, () => this.link.call("draw", { id })),
+    };
+    this.link = new Link(this.#child, offered, () => {});
     const lose = (cause: string): void => {
       onExit();
       this.kill(cause);
@@ -73,12 +80,15 @@ export function worldLost(problem: string): ArmatureError {
  * one that crashes or hangs its worker then takes no one else's world with it.
  */
 export class WorkerPool {
+  /** In bytes, for the large pictures of all workers. */
+  readonly pictureMemory: FairSlots;
   readonly #workers = new Set<Worker>();
   readonly #limits: Limits;
   readonly #watch = setInterval(() => this.#check(), WATCH_EVERY);
 
   constructor(limits: Limits) {
     this.#limits = limits;
+    this.pictureMemory = new FairSlots(limits.pictureMemoryBytes);
   }
 
   /** Starts a worker now, and lets it practise if nobody needs it at once, so that the first launch waits for neither. */
@@ -103,7 +113,7 @@ export class WorkerPool {
     worker.taken = true;
     const leave = (): void => {
       worker.tenants.delete(onLoss);
-      worker.usedAt = Date.now();
+      worker.usedAt = monotonic();
     };
     return { worker, leave };
   }
@@ -130,7 +140,7 @@ export class WorkerPool {
   }
 
   #spawn(group: string): Worker {
-    const worker: Worker = new Worker(group, () => this.#workers.delete(worker));
+    const worker: Worker = new Worker(group, this.pictureMemory, () => this.#workers.delete(worker));
     this.#workers.add(worker);
     return worker;
   }
@@ -145,7 +155,7 @@ export class WorkerPool {
     const { workerSilenceSeconds } = this.#limits;
     const spare = [...this.#workers].find(({ group, bytes }) => group === SHARED && bytes < LARGEST_SPARE_BYTES);
     for (const worker of this.#workers) {
-      if (!worker.tenants.size && worker !== spare && Date.now() - worker.usedAt > RETIRE_AFTER)
+      if (!worker.tenants.size && worker !== spare && monotonic() - worker.usedAt > RETIRE_AFTER)
         this.#retire(worker, "was retired");
       else if (worker.silentFor * WATCH_EVERY >= 1000 * workerSilenceSeconds)
         this.#retire(worker, `gave no answer for ${workerSilenceSeconds} s (limits.workerSilenceSeconds)`);
