@@ -12,6 +12,7 @@ import { isCommand, type ProgramCommand, programCall } from "../sim/program-call
 import { answer, programSteps } from "../sim/world/program.ts";
 import { checkRandomization } from "../sim/world/randomize.ts";
 import { observe } from "../sim/world/sight.ts";
+import { solidOf } from "../sim/world/solids.ts";
 import { digestOf } from "../sim/world/state.ts";
 import { World } from "../sim/world/world.ts";
 
@@ -119,9 +120,8 @@ export class Rig {
     const params = { ...this.#experiment.params, ...swept };
     const start = sha256(JSON.stringify([digestOf(world.data), world.materials]));
     const drawn = world.compiled.objects.filter(({ id }) => randomize?.objects[id]?.position);
-    const layout = Object.fromEntries(
-      drawn.map(({ id, qpos = 0 }) => [id, [...world.data.qpos.subarray(qpos, qpos + 2)]]),
-    );
+    const posed = world.posed();
+    const layout = Object.fromEntries(drawn.map((object) => [object.id, solidOf(posed, object).position.slice(0, 2)]));
     this.#lastSound = world.data.qpos.slice();
 
     const budget = { steps: Math.round(maxSimSeconds / world.timestep), used: 0 };

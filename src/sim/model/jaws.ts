@@ -2,8 +2,9 @@ import type { Vec3 } from "../../core/shapes.ts";
 import { AXES } from "../../motion/grasps.ts";
 import { add, dot, ORIGIN, scale, subtract, toLocal, vec3At } from "../../motion/pose.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
+import { intervalAlong } from "./extents.ts";
 import type { Hand, Linkage } from "./hand.ts";
-import { collides, cornersOf, geomsOf, poseOfFrame } from "./tree.ts";
+import { collides, geomsOf, poseOfFrame } from "./tree.ts";
 
 /** How a gripper closes. */
 export interface Closing {
@@ -44,8 +45,7 @@ export function closingOf(model: MjModel, scratch: MjData, gripper: Hand & Linka
   const closed = fingersAt(0);
   const tool = poseOfFrame(scratch, gripper.tool);
   const solids = [...gripper.fingers].flatMap((body) => geomsOf(model, body)).filter((geom) => collides(model, geom));
-  const corners = solids.flatMap((geom) => cornersOf(model, scratch, geom));
-  const overhang = Math.max(0, ...corners.map((corner) => dot(toLocal(tool, corner), gripper.approachAxis)));
+  const overhang = Math.max(0, intervalAlong(model, scratch, solids, tool, gripper.approachAxis)[1]);
   const moves = fingersAt(0.2).map((centre, finger) => subtract(centre, closed[finger]));
   const travelAlong = (axis: Vec3): number => moves.reduce((sum, move) => sum + Math.abs(dot(move, axis)), 0);
   const [axis] = AXES.filter((one) => Math.abs(dot(one, gripper.approachAxis)) < 0.6).sort(

@@ -1,14 +1,13 @@
-import type { Vec3 } from "../../core/shapes.ts";
 import type { Solid } from "../../motion/grasps.ts";
-import { ORIGIN, toLocal, vec3At } from "../../motion/pose.ts";
+import { ORIGIN, vec3At } from "../../motion/pose.ts";
 import { colorName, toRgb } from "../colors.ts";
 import type { ObjectDefinition } from "../definition.ts";
 import type { MjData, MjModel } from "../engine.ts";
+import { type Bounds, boundsIn } from "./extents.ts";
 import { DEFAULT_WALL, SCENERY_PREFIX } from "./layout.ts";
 import type { Robot } from "./robots.ts";
 import {
-  boundsOf,
-  cornersOf,
+  collides,
   geomsOf,
   JOINT,
   jointsOf,
@@ -24,10 +23,8 @@ export interface WorldObject {
   id: string;
   kind: string;
   color: string;
-  /** Full extents, in its own frame. */
-  size: Vec3;
-  /** The middle of those extents, in its own frame. */
-  centre: Vec3;
+  /** The box around its shapes, in its own frame. `posed` has up-to-date kinematics. */
+  bounds(posed: MjData): Bounds;
   form: Solid["form"];
   /** The thickness of a bin's walls. */
   wall?: number;
@@ -61,19 +58,20 @@ export function findObjects(
     if (!geoms.length || id.startsWith(SCENERY_PREFIX) || robots.some((robot) => robot.bodies.has(bodies[0])))
       return [];
     const free = jointsOf(model, bodies[0]).find((joint) => model.jnt_type[joint] === JOINT.free);
-    const frame = poseOfFrame(posed, { body: bodies[0] });
     const drawn = geoms.filter((geom) => model.geom_group[geom] <= LAST_DRAWN_GROUP);
     const [largest] = (drawn.length ? drawn : geoms).toSorted((a, b) => model.geom_rbound[b] - model.geom_rbound[a]);
     const definition = definitions.get(id);
     const shape = model.body_mocapid[bodies[0]] >= 0 ? "marker" : (GEOM_KINDS[model.geom_type[largest]] ?? "object");
-    const corners = (): Vec3[] => geoms.flatMap((geom) => cornersOf(model, posed, geom));
+    const real = geoms.filter((geom) => collides(model, geom) || (drawn.includes(geom) && rgbaOf(model, geom)[3] > 0));
+    const measure = (now: MjData): Bounds =>
+      boundsIn(model, now, real.length ? real : geoms, poseOfFrame(now, { body: bodies[0] }));
+    const bounds = definition ? { size: definition.size, centre: ORIGIN } : measure(posed);
+    const rigid = bodies.slice(1).every((body) => model.body_jntnum[body] === 0);
     return {
       id,
       kind: definition?.kind ?? definition?.shape ?? shape,
       color: colorName(definition?.color ? toRgb(definition.color) : vec3At(rgbaOf(model, largest), 0)),
-      ...(definition
-        ? { size: definition.size, centre: ORIGIN }
-        : boundsOf(corners().map((corner) => toLocal(frame, corner)))),
+      bounds: rigid ? () => bounds : measure,
       form:
         FORMS[definition?.shape ?? (geoms.length === 1 && model.geom_quat[4 * largest] === 1 ? shape : "")] ?? "box",
       wall: definition?.shape === "bin" ? (definition.wall ?? DEFAULT_WALL) : undefined,

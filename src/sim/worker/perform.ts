@@ -1,6 +1,6 @@
 import { ACTIONS, type Action } from "../actions.ts";
 import type { Sources } from "../model/compose.ts";
-import { drag, grab, playTrajectory, release, setControls, wait } from "../world/commands.ts";
+import { drag, grab, release, setControls, wait } from "../world/commands.ts";
 import { jointValues } from "../world/describe.ts";
 import { withoutRobot, withPhysics, withRobot } from "../world/edits.ts";
 import { grip } from "../world/gripper.ts";
@@ -10,6 +10,7 @@ import { pick } from "../world/pick.ts";
 import { place } from "../world/place.ts";
 import { reach, reachInLine } from "../world/reach.ts";
 import { rounded } from "../world/rounding.ts";
+import { playTrajectory } from "../world/trajectory.ts";
 import type { Steps } from "../world/world.ts";
 import type { RunningWorld } from "./running-world.ts";
 
@@ -99,14 +100,11 @@ function* stepsOf(running: RunningWorld, { name, payload }: QueuedAction, source
       setControls(world, { robotId: payload.robotId, targets: { [payload.name]: payload.value } });
       break;
     case "grab":
-      grab(world, payload);
-      break;
+      return { ...statusOf(running), ...grab(world, payload) };
     case "drag":
-      drag(world, payload);
-      break;
+      return { ...statusOf(running), ...drag(world, payload) };
     case "release":
-      release(world);
-      break;
+      return { ...statusOf(running), ...release(world) };
     case "params":
       running.replace(withPhysics(world, payload, sources));
       break;

@@ -2,6 +2,7 @@ import { ArmatureError, messageOf } from "../../core/errors.ts";
 import { cancelled } from "../../core/link.ts";
 import type { WorldState } from "../definition.ts";
 import type { Robot } from "../model/robots.ts";
+import { haltSpring } from "../world/commands.ts";
 import { holdStill } from "../world/joints.ts";
 import type { Steps, UnstableError, World } from "../world/world.ts";
 import type { Trail } from "./spectacle.ts";
@@ -93,6 +94,7 @@ export class RunningWorld {
     const moves = (job: Job): boolean => !job.reads && (!robot || (job.robot ?? robot.id) === robot.id);
     for (const job of this.#jobs.filter(moves)) this.#abort(job, error);
     this.#hold(robot?.id);
+    haltSpring(this.world, robot?.bodies);
   }
 
   dispose(): void {

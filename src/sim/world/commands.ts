@@ -1,10 +1,11 @@
 import { ArmatureError, unknownName } from "../../core/errors.ts";
-import { overLimit } from "../../core/limits.ts";
-import { compose, NO_TURN } from "../../motion/pose.ts";
+import type { Vec3 } from "../../core/shapes.ts";
+import { compose, distance, NO_TURN } from "../../motion/pose.ts";
 import type { Payload } from "../actions.ts";
-import type { Actuator } from "../model/actuators.ts";
-import { nameOf, poseOfFrame } from "../model/tree.ts";
+import { idOf, nameOf, poseOfFrame } from "../model/tree.ts";
+import { heldNow } from "./held.ts";
 import { checkedControls } from "./joints.ts";
+import { rounded } from "./rounding.ts";
 import type { Steps, World } from "./world.ts";
 
 export function* wait(steps: number): Steps<void> {
@@ -15,49 +16,13 @@ export function setControls(world: World, { robotId, targets }: Payload<"ctrl">)
   for (const [{ control }, value] of checkedControls(world.robot(robotId), targets)) world.data.ctrl[control] = value;
 }
 
-export function* playTrajectory(
-  world: World,
-  { robotId, waypoints }: Payload<"trajectory">,
-  maxSeconds: number,
-): Steps<void> {
-  const robot = world.robot(robotId);
-  const duration = waypoints[waypoints.length - 1].at;
-  const early = waypoints.findIndex(({ at }, index) => index > 0 && at <= waypoints[index - 1].at);
-  if (early >= 0)
-    throw new ArmatureError(
-      "invalid_argument",
-      `waypoints.${early}.at must be later than the one before it. Nothing moved.`,
-    );
-  if (duration > maxSeconds)
-    throw overLimit(
-      "trajectorySeconds",
-      maxSeconds,
-      `The trajectory lasts ${duration} s`,
-      "Check that `at` is in seconds, send it in parts",
-    );
-
-  // An actuator moves between the waypoints that name it, from where its target is now.
-  const tracks = new Map<Actuator, { knots: [at: number, value: number][]; next: number }>();
-  for (const { at, targets } of waypoints) {
-    for (const [actuator, value] of checkedControls(robot, targets)) {
-      const track = tracks.get(actuator) ?? { knots: [[0, world.data.ctrl[actuator.control]]], next: 1 };
-      track.knots.push([at, value]);
-      tracks.set(actuator, track);
-    }
-  }
-  const steps = Math.max(1, Math.ceil(duration / world.timestep - 1e-6));
-  for (let step = 1; step <= steps; step++) {
-    const time = step === steps ? duration : step * world.timestep;
-    for (const [{ control }, track] of tracks) {
-      while (track.next < track.knots.length - 1 && track.knots[track.next][0] < time) track.next++;
-      const [[start, from], [end, to]] = [track.knots[track.next - 1], track.knots[track.next]];
-      world.data.ctrl[control] = time >= end ? to : from + ((to - from) * (time - start)) / (end - start);
-    }
-    yield;
-  }
+/** Where the grabbed point is, and how far it has yet to be pulled, in metres. */
+interface SpringResult {
+  position: Vec3;
+  distance: number;
 }
 
-export function grab(world: World, payload: Payload<"grab">): void {
+export function grab(world: World, payload: Payload<"grab">): SpringResult {
   const { model, compiled } = world;
   const movable = new Map<string, number>();
   for (const [body, owner] of compiled.owners) {
@@ -70,11 +35,11 @@ export function grab(world: World, payload: Payload<"grab">): void {
   const { local, target } = payload;
   const mass = model.body_subtreemass[model.body_weldid[body]];
   const stiffness = payload.stiffness ?? 1000 * mass;
-  release(world);
+  removeSpring(world);
   world.spring = {
     body: nameOf(model, "body", body),
     local,
-    anchor: compose(poseOfFrame(world.posed(), { body }), { position: local, quat: NO_TURN }).position,
+    anchor: pointOf(world, body, local),
     target,
     stiffness,
     // A little under critical.
@@ -82,14 +47,51 @@ export function grab(world: World, payload: Payload<"grab">): void {
     maxForce: payload.max_force ?? 100 * mass,
     maxSpeed: payload.max_speed ?? 1,
   };
+  return measureSpring(world) as SpringResult;
 }
 
-export function drag({ spring }: World, { target }: Payload<"drag">): void {
-  if (!spring) throw new ArmatureError("wrong_state", "Nothing is grabbed. Use the action grab first.");
-  spring.target = target;
+export function drag(world: World, { target }: Payload<"drag">): SpringResult {
+  if (!world.spring || !measureSpring(world))
+    throw new ArmatureError("wrong_state", "Nothing is grabbed. Use the action grab first.");
+  world.spring.target = target;
+  return measureSpring(world) as SpringResult;
 }
 
-export function release(world: World): void {
+export function release(world: World): Partial<SpringResult> {
+  const result = measureSpring(world);
+  // With no spring to take off, the caller can only have meant the gripper.
+  for (const robot of result ? [] : world.compiled.robots) {
+    const [load] = heldNow(world, world.posed(), robot);
+    if (load)
+      throw new ArmatureError(
+        "wrong_state",
+        `${robot.id} still holds ${load.id}: release only takes off the spring of grab, and there is none. Use place, or the action grip with close: false.`,
+        { object: load.id, heldBy: robot.id },
+      );
+  }
+  removeSpring(world);
+  return result ?? {};
+}
+
+/** Keeps the spring from pulling further, if it is tied to one of `bodies`, or by default to any. */
+export function haltSpring({ model, spring }: World, bodies?: Set<number>): void {
+  if (spring && (bodies?.has(idOf(model, "body", spring.body) ?? -1) ?? true)) spring.target = spring.anchor;
+}
+
+function removeSpring(world: World): void {
   world.spring = undefined;
   world.data.xfrc_applied.fill(0);
+}
+
+/** Undefined if there is no spring, or if its body has been removed from the world. */
+function measureSpring(world: World): SpringResult | undefined {
+  const { model, spring } = world;
+  const body = spring && idOf(model, "body", spring.body);
+  if (!spring || body === undefined) return undefined;
+  const position = pointOf(world, body, spring.local);
+  return { position: rounded(position, 6), distance: rounded(distance(position, spring.target), 6) };
+}
+
+function pointOf(world: World, body: number, local: Vec3): Vec3 {
+  return compose(poseOfFrame(world.posed(), { body }), { position: local, quat: NO_TURN }).position;
 }

@@ -8,6 +8,7 @@ import { openingOf } from "./gripper.ts";
 import { heldNow } from "./held.ts";
 import { DEEP_OVERLAP } from "./randomize.ts";
 import { rounded } from "./rounding.ts";
+import { solidOf } from "./solids.ts";
 import { digestOf } from "./state.ts";
 import type { World } from "./world.ts";
 
@@ -79,10 +80,11 @@ export function touchingPairs(world: World): string[][] {
 export function describeObject(
   { model }: World,
   posed: MjData,
-  { id, kind, color, size, bodies }: WorldObject,
+  object: WorldObject,
   holders: Map<string, string>,
 ): WorldDescription["objects"][number] {
-  const { position, quat } = poseOfFrame(posed, { body: bodies[0] });
+  const { id, kind, color, bodies } = object;
+  const { position, quat, size } = solidOf(posed, object);
   return {
     id,
     kind,

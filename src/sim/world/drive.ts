@@ -3,9 +3,9 @@ import type { Joints } from "../../motion/joint-space.ts";
 import { clamp } from "../../motion/pose.ts";
 import type { Setpoint } from "../../motion/timing.ts";
 import type { Robot } from "../model/robots.ts";
-import { findContacts } from "../model/tree.ts";
 import type { Arm } from "./arm.ts";
 import { holdStill } from "./joints.ts";
+import { failed, labelsOf, shapesTouching } from "./outcome.ts";
 import type { Steps, World } from "./world.ts";
 
 /** In rad/s or m/s. */
@@ -60,11 +60,13 @@ export function* settle(
     command(world, arm, setpoint);
     yield* comeToRest(world, arm);
     const present = measured(world, arm);
-    if (closeEnough(present) || trims === MAX_TRIMS) return;
+    if ((closeEnough(present) && fastestJoint(world, arm) <= MOVING) || trims === MAX_TRIMS) break;
     setpoint.position = setpoint.position.map((value, index) =>
       clamp(value + joints[index] - present[index], joints[index] - LARGEST_TRIM, joints[index] + LARGEST_TRIM),
     );
   }
+  if (fastestJoint(world, arm) > MOVING)
+    throw failed("The arm moved, but does not come to rest. Its servos may need more damping, or something shakes it.");
 }
 
 export function measured({ data }: World, { joints }: Arm): Joints {
@@ -80,18 +82,11 @@ export function fellShort(
   details: Record<string, unknown> = {},
 ): ArmatureError {
   holdStill(world.model, world.data, robot);
-  const touched = findContacts(world.model, world.posed()).flatMap(({ bodies, geoms }) => {
-    const outside = geoms.filter((_, side) => !robot.bodies.has(bodies[side]));
-    return outside.length === 1 ? world.compiled.labelOf(outside[0]) : [];
-  });
+  const touched = shapesTouching(world, robot.bodies);
   const cause = touched.length
-    ? `It touches ${listed(new Set(touched))}. Look with observe, and move away`
+    ? `It touches ${labelsOf(world, touched)}. Look with observe, and move away`
     : "Its servos may be too weak for the load, or something pulls on it. Try a nearer target or a larger tolerance";
-  return new ArmatureError(
-    "device_fault",
-    `The arm moved, but stopped ${howFar} from the target, and holds there. ${cause}.`,
-    details,
-  );
+  return failed(`The arm moved, but stopped ${howFar} from the target, and holds there. ${cause}.`, details);
 }
 
 function command(world: World, { joints }: Arm, { position, velocity }: Setpoint): void {

@@ -3,7 +3,9 @@ import { clamp } from "../../motion/pose.ts";
 import { restingControl } from "../model/actuators.ts";
 import { poseJaws } from "../model/jaws.ts";
 import type { Robot } from "../model/robots.ts";
-import { heldNow } from "./held.ts";
+import { findContacts, TOUCHING } from "../model/tree.ts";
+import { heldNow, pinchedBy } from "./held.ts";
+import { failed, labelsOf, shapesTouching } from "./outcome.ts";
 import { rounded } from "./rounding.ts";
 import type { Steps, World } from "./world.ts";
 
@@ -17,11 +19,17 @@ const FASTEST = 1;
 /** In strokes: how far past its first touch such a gripper is told to close. */
 const SQUEEZE = 0.1;
 const FEEL_EVERY = 5;
+/** In strokes: how far from its goal a gripper may stop with nothing in its way. */
+const TOLERANCE = 0.1;
+/** As a share of a joint's range. */
+const AT_LIMIT = 0.01;
 
 export interface GripResult {
   /** From 0, closed, to 1, open. */
   gripper: number;
   holding: string | null;
+  /** If the jaws have closed on something that cannot be carried, such as a drawer's handle. */
+  blocked?: string;
 }
 
 export function requireGripper(robot: Robot): Robot {
@@ -40,8 +48,14 @@ export function openingOf({ model, data }: World, { jaws }: Robot): number | und
   return rounded(clamp((control - closed) / (open - closed), 0, 1), 3);
 }
 
-/** Moves the gripper towards an opening, and waits until it has arrived or is stopped by what it holds. */
+/** The `grip` command. */
 export function* grip(world: World, robot: Robot, opening: number): Steps<GripResult> {
+  yield* moveJaws(world, robot, opening);
+  return checkJaws(world, robot, opening);
+}
+
+/** Moves the gripper towards an opening, and waits until it stops. */
+export function* moveJaws(world: World, robot: Robot, opening: number): Steps<void> {
   const { model, timestep, envelope } = world;
   const joints = world.jointsOf(requireGripper(robot));
   world.recorder?.grip(opening);
@@ -79,8 +93,54 @@ export function* grip(world: World, robot: Robot, opening: number): Steps<GripRe
     waited += timestep;
     stillFor = jaws.every(({ dof, still }) => Math.abs(world.speeds[dof]) < still) ? stillFor + timestep : 0;
   }
+}
+
+/** For a gripper whose controls are already set. It takes no time if the gripper has arrived, or has closed on a load. */
+export function* waitForJaws(world: World, robot: Robot, opening: number): Steps<void> {
+  const present = openingOf(world, robot) ?? 0;
+  const loaded = present > opening && heldNow(world, world.posed(), robot).length > 0;
+  if (!loaded && Math.abs(present - opening) > TOLERANCE) yield* moveJaws(world, robot, opening);
+}
+
+/** Says how a gripper stands. It throws unless it is at `opening`, at the end of its travel, or closed on something. */
+export function checkJaws(world: World, robot: Robot, opening: number): GripResult {
+  const { model, compiled } = world;
   const [held] = heldNow(world, world.posed(), robot);
-  return { gripper: openingOf(world, robot) ?? 0, holding: held?.id ?? null };
+  const result = { gripper: openingOf(world, robot) ?? 0, holding: held?.id ?? null };
+  const [shortfall, at] = [opening - result.gripper, `${Math.round(100 * result.gripper)}%`];
+  if (held && opening === 1)
+    throw failed(`The gripper opened to ${at}, and still holds ${held.id}, which is wedged in it.`, result);
+  if (Math.abs(shortfall) <= TOLERANCE || (held && shortfall < 0)) return result;
+
+  const touched = shapesTouching(world, robot.gripperBodies).filter(
+    (geom) => !robot.bodies.has(model.geom_bodyid[geom]),
+  );
+  const contacts = findContacts(model, world.posed(), TOUCHING);
+  if (shortfall < 0 && pinchedBy(compiled, robot, contacts).some((owner) => owner !== robot))
+    return { ...result, blocked: `blocked at ${at} by ${labelsOf(world, touched)}` };
+  // A model's controls often run further than its fingers can.
+  const shut = shortfall < 0 && contacts.some(({ bodies }) => bodies.every((body) => robot.gripperBodies.has(body)));
+  if (shut || isAtLimit(world, robot.jaws[0], shortfall)) return result;
+  const cause = touched.length
+    ? `It touches ${labelsOf(world, touched)}. Move it clear first`
+    : "Its servo may be too weak";
+  throw failed(
+    `The gripper stopped at ${at} open, not ${Math.round(100 * opening)}%, and holds ${held?.id ?? "nothing"}. ${cause}.`,
+    result,
+  );
+}
+
+/** Whether a jaw's joint is at the end of its range: the open end if `direction` is positive. */
+function isAtLimit(
+  { model, data }: World,
+  { actuator, open, closed }: Robot["jaws"][number],
+  direction: number,
+): boolean {
+  const [{ joint, gear }] = actuator.drives;
+  const [lower, upper] = model.jnt_range.subarray(2 * joint);
+  const position = data.qpos[model.jnt_qposadr[joint]];
+  const rises = direction * (open - closed) * gear * (actuator.servo?.scale ?? 1) > 0;
+  return !!model.jnt_limited[joint] && (rises ? upper - position : position - lower) < AT_LIMIT * (upper - lower);
 }
 
 /** Answers a question as if the gripper stood at an opening. The world is left exactly as it was. */

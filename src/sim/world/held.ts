@@ -10,8 +10,11 @@ import type { World } from "./world.ts";
 /** Two pushes pinch when they are more than 120° apart. */
 const PINCHING = -0.5;
 
-/** The free objects that a gripper pinches: a finger and another part of it push on them from opposite sides. */
-function heldObjects(compiled: CompiledWorld, robot: Robot, contacts: Contact[]): WorldObject[] {
+/**
+ * The owners of what a gripper pinches, with undefined for scenery. To pinch, a finger and another part of the gripper
+ * push from opposite sides.
+ */
+export function pinchedBy(compiled: CompiledWorld, robot: Robot, contacts: Contact[]): unknown[] {
   const pushes = new Map<unknown, { body: number; direction: Vec3 }[]>();
   for (const { bodies, normal } of contacts) {
     const side = bodies.findIndex((body) => robot.gripperBodies.has(body));
@@ -19,15 +22,14 @@ function heldObjects(compiled: CompiledWorld, robot: Robot, contacts: Contact[])
     const owner = compiled.owners.get(bodies[1 - side]);
     pushes.set(owner, [...(pushes.get(owner) ?? []), { body: bodies[side], direction: scale(normal, side ? -1 : 1) }]);
   }
-  return compiled.objects.filter((object) => {
-    const on = object.qpos === undefined ? [] : (pushes.get(object) ?? []);
-    return on.some(
+  const pinches = (on: { body: number; direction: Vec3 }[]): boolean =>
+    on.some(
       (a) => robot.fingers.has(a.body) && on.some((b) => a.body !== b.body && dot(a.direction, b.direction) < PINCHING),
     );
-  });
+  return [...pushes].flatMap(([owner, on]) => (pinches(on) ? [owner] : []));
 }
 
-/** What a robot holds. Contacts are looked for only when an object is near a finger. */
+/** The free objects that a robot holds. Contacts are looked for only when an object is near a finger. */
 export function heldNow({ model, compiled }: World, posed: MjData, robot: Robot): WorldObject[] {
   const origins: Float64Array = posed.xpos;
   const near = (a: number, b: number): boolean =>
@@ -36,5 +38,7 @@ export function heldNow({ model, compiled }: World, posed: MjData, robot: Robot)
   const mayHold = compiled.objects.some(
     ({ qpos, bodies }) => qpos !== undefined && bodies.some((body) => fingers.some((finger) => near(body, finger))),
   );
-  return mayHold ? heldObjects(compiled, robot, findContacts(model, posed, TOUCHING)) : [];
+  if (!mayHold) return [];
+  const pinched = pinchedBy(compiled, robot, findContacts(model, posed, TOUCHING));
+  return compiled.objects.filter((object) => object.qpos !== undefined && pinched.includes(object));
 }

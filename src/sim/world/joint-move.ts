@@ -1,4 +1,5 @@
 import { ArmatureError } from "../../core/errors.ts";
+import type { Joints } from "../../motion/joint-space.ts";
 import { clamp } from "../../motion/pose.ts";
 import { timePath } from "../../motion/timing.ts";
 import type { Payload } from "../actions.ts";
@@ -9,6 +10,7 @@ import { fellShort, follow, measured, planAtRest, settle } from "./drive.ts";
 import { grip } from "./gripper.ts";
 import { checkedJoints } from "./joints.ts";
 import { Obstacles } from "./obstacles.ts";
+import { keepingLoad } from "./outcome.ts";
 import { pathTo, wouldCollide } from "./plan.ts";
 import type { Steps, World } from "./world.ts";
 
@@ -33,14 +35,18 @@ export function* moveJoints(world: World, { robotId, joints, speed }: Payload<"m
     if (!obstacles.isClear(goal)) throw wouldCollide(world, obstacles.deepestAt(goal), "At those joints");
     return { arm, opening, path: pathTo(arm, obstacles, goal) };
   });
+  yield* keepingLoad(world, robot, driveAlong(world, arm, path));
+  if (opening !== undefined) yield* grip(world, robot, opening);
+}
+
+function* driveAlong(world: World, arm: Arm, path: Joints[]): Steps<void> {
   const goal = path[path.length - 1];
-  const worst = (present: Float64Array): number =>
+  const worst = (present: Joints): number =>
     present.reduce((most, value, index) => Math.max(most, Math.abs(value - goal[index])), 0);
   yield* follow(world, arm, timePath(path, arm.joints, world.timestep));
   yield* settle(world, arm, goal, (present) => worst(present) < TOLERANCE / 2);
   const off = worst(measured(world, arm));
-  if (off > TOLERANCE) throw fellShort(world, robot, `with a joint ${off.toFixed(4)}`);
-  if (opening !== undefined) yield* grip(world, robot, opening);
+  if (off > TOLERANCE) throw fellShort(world, arm.robot, `with a joint ${off.toFixed(4)}`);
 }
 
 /** The `home` command. The gripper stays as it is, so that it keeps its load. */

@@ -9,9 +9,10 @@ import { findContacts, poseOfFrame } from "../model/tree.ts";
 import type { HandlingResult } from "../results.ts";
 import { Arm } from "./arm.ts";
 import { planAtRest } from "./drive.ts";
-import { grip, openingOf, requireGripper, withOpening } from "./gripper.ts";
+import { grip, moveJaws, openingOf, requireGripper, withOpening } from "./gripper.ts";
 import { heldNow } from "./held.ts";
 import { Obstacles } from "./obstacles.ts";
+import { failed, holds, reportingOn } from "./outcome.ts";
 import { rounded } from "./rounding.ts";
 import { objectNamed, solidOf } from "./solids.ts";
 import { goAbove, goDown, goUp, type Stance, type Visit, VisitSearch } from "./visit.ts";
@@ -27,6 +28,13 @@ const LEAST_HOLD = 0.004;
 const ROOM = 0.002;
 /** The share of its stroke that a gripper opens beyond its load, where there is no room to open fully. */
 const SNUG = 0.2;
+const MIN_LIFT_METRES = 0.002;
+
+interface PickPlan {
+  arm: Arm;
+  visit: Visit;
+  opening: number;
+}
 
 /** The `pick` command. The grasp holds by contact and friction alone. */
 export function* pick(world: World, { object: id, robotId, speed }: Payload<"pick">): Steps<HandlingResult> {
@@ -34,31 +42,40 @@ export function* pick(world: World, { object: id, robotId, speed }: Payload<"pic
   const object = objectNamed(world, id);
   if (object.qpos === undefined)
     throw new ArmatureError("invalid_argument", `${id} is fixed in place, so it cannot be picked.`);
-  const holding = (): WorldObject[] => heldNow(world, world.posed(), robot);
-  const [load] = holding();
+  const [load] = heldNow(world, world.posed(), robot);
   if (load)
     throw new ArmatureError(
       "wrong_state",
       `${robot.id} already holds ${load.id}. Put it down with place, or open the gripper.`,
     );
 
-  const { arm, visit, opening } = yield* planAtRest(world, () =>
-    planPick(world, new Arm(world, robot, robot.tool, speed), object),
-  );
+  const plan = yield* planAtRest(world, () => planPick(world, new Arm(world, robot, robot.tool, speed), object));
+  yield* reportingOn(world, object, graspAndLift(world, plan, object));
+  return handled(world, object);
+}
+
+function* graspAndLift(world: World, { arm, visit, opening }: PickPlan, object: WorldObject): Steps<void> {
+  const { robot } = arm;
+  const { id } = object;
   if (Math.abs((openingOf(world, robot) ?? 0) - opening) > 0.01) yield* grip(world, robot, opening);
   yield* goAbove(world, arm, visit);
   yield* goDown(world, arm, visit);
-  yield* grip(world, robot, 0);
-  const failed = (how: string): ArmatureError =>
-    new ArmatureError(
-      "device_fault",
-      `The grasp failed: ${how}. It may be too slippery or heavy, or may have moved. Look again before another try.`,
-      { object: id },
-    );
-  if (!holding().includes(object)) throw failed(`the gripper closed, and does not hold ${id}`);
+  yield* moveJaws(world, robot, 0);
+  const badGrasp = (how: string): ArmatureError =>
+    failed(`The grasp failed: ${how}. It may be too slippery or heavy, or may have moved.`);
+  if (!holds(world, robot, object)) throw badGrasp(`the gripper closed, and does not hold ${id}`);
+
+  const heights = (): number[] => {
+    const posed = world.posed();
+    return [poseOfFrame(posed, robot.tool), solidOf(posed, object)].map(({ position }) => position[2]);
+  };
+  const before = heights();
   yield* goUp(world, arm, new Obstacles(world, new Arm(world, robot, robot.tool)), visit);
-  if (!holding().includes(object)) throw failed(`${id} slipped out as it was lifted`);
-  return handled(world, object);
+  const [toolRise, objectRise] = heights().map((height, index) => height - before[index]);
+  if (!holds(world, robot, object)) throw badGrasp(`${id} slipped out as it was lifted`);
+  if (toolRise < MIN_LIFT_METRES)
+    throw failed(`There is no room to lift ${id}. Open the gripper, and clear the space above it.`);
+  if (objectRise < toolRise / 2) throw badGrasp(`the fingers slid up ${id}, and did not lift it`);
 }
 
 /** The opening that a gripper picks with. One that swings wide would only sweep up more. */
@@ -79,9 +96,9 @@ export function releasingOpening(world: World, robot: Robot, object: WorldObject
   return [wide, half].find((opening) => !withOpening(world, robot, opening, pushes)) ?? least;
 }
 
-export function handled(world: World, { id, bodies }: WorldObject): HandlingResult {
-  const { position } = poseOfFrame(world.posed(), { body: bodies[0] });
-  return { object: id, position: rounded(position, 6), simTime: rounded<number>(world.data.time) };
+export function handled(world: World, object: WorldObject): HandlingResult {
+  const { position } = solidOf(world.posed(), object);
+  return { object: object.id, position: rounded(position, 6), simTime: rounded<number>(world.data.time) };
 }
 
 /** The ways to point the tool at a place, from straight down to leaning well out from the arm's base. */
@@ -114,7 +131,7 @@ export function noWay(
   );
 }
 
-function planPick(world: World, arm: Arm, object: WorldObject): { arm: Arm; visit: Visit; opening: number } {
+function planPick(world: World, arm: Arm, object: WorldObject): PickPlan {
   const { robot } = arm;
   const solid = solidOf(world.posed(), object);
   const maxWidth = robot.profile?.gripper?.maxWidth;

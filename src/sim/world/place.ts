@@ -16,14 +16,17 @@ import {
 } from "../../motion/pose.ts";
 import type { Payload } from "../actions.ts";
 import type { WorldObject } from "../model/objects.ts";
+import type { Robot } from "../model/robots.ts";
 import { poseOfFrame } from "../model/tree.ts";
 import type { HandlingResult } from "../results.ts";
 import { Arm } from "./arm.ts";
 import { planAtRest } from "./drive.ts";
-import { grip, requireGripper } from "./gripper.ts";
+import { moveJaws, requireGripper } from "./gripper.ts";
 import { heldNow } from "./held.ts";
 import { Obstacles } from "./obstacles.ts";
+import { failed, holds, reportingOn } from "./outcome.ts";
 import { approachesTo, handled, noWay, releasingOpening } from "./pick.ts";
+import { checkPlaced, type Destination } from "./placed.ts";
 import { objectNamed, solidOf } from "./solids.ts";
 import { levelled, quarterTurns, type Spot, spotsOn, supportUnder } from "./spots.ts";
 import { goAbove, goDown, goUp, type Stance, type Visit, VisitSearch } from "./visit.ts";
@@ -34,47 +37,57 @@ const DROP = 0.001;
 /** In metres. An object that has shifted more in the gripper on the way would be pressed into its support. */
 const LARGEST_SLIP = 0.002;
 const SPOTS_TRIED = 24;
+const MAX_RELEASES = 8;
 /** In radians. An object that is let go with more tilt than this may topple. */
 const STEEPEST = 0.65;
 
-/** The `place` command: sets the held object down, lets go, and backs away upwards. */
+interface PlacePlan {
+  arm: Arm;
+  visit: Visit;
+  destination: Destination;
+}
+
+/** The `place` command: sets the held object down, lets go, backs away upwards, and sees that it stays there. */
 export function* place(world: World, request: Payload<"place">): Steps<HandlingResult> {
   const robot = requireGripper(world.robot(request.robotId));
   const [object] = heldNow(world, world.posed(), robot);
   if (!object) throw new ArmatureError("wrong_state", `${robot.id} holds nothing. Use pick first.`);
-  const plan = (): ReturnType<typeof planPlace> =>
-    planPlace(world, new Arm(world, robot, robot.tool, request.speed), object, request);
+  const plan = (): PlacePlan => planPlace(world, new Arm(world, robot, robot.tool, request.speed), object, request);
+  yield* reportingOn(world, object, setDown(world, robot, object, plan));
+  return handled(world, object);
+}
+
+function* setDown(world: World, robot: Robot, object: WorldObject, plan: () => PlacePlan): Steps<void> {
   const inHand = (): Vec3 => toLocal(poseOfFrame(world.posed(), robot.tool), solidOf(world.posed(), object).position);
   const checkHeld = (): void => {
-    if (!heldNow(world, world.posed(), robot).includes(object))
-      throw new ArmatureError(
-        "device_fault",
-        `${object.id} was dropped on the way. See where it is with describe_world.`,
-        { object: object.id },
-      );
+    if (!holds(world, robot, object)) throw failed(`${object.id} was dropped on the way.`);
   };
 
-  let { arm, visit } = yield* planAtRest(world, plan);
+  let { arm, visit, destination } = yield* planAtRest(world, plan);
   const planned = inHand();
   yield* goAbove(world, arm, visit);
   checkHeld();
   if (distance(inHand(), planned) > LARGEST_SLIP) {
-    ({ arm, visit } = yield* planAtRest(world, plan));
+    ({ arm, visit, destination } = yield* planAtRest(world, plan));
     yield* goAbove(world, arm, visit);
   }
   yield* goDown(world, arm, visit);
   checkHeld();
-  yield* grip(world, robot, releasingOpening(world, robot, object));
+  yield* letGo(world, robot, object);
   yield* goUp(world, arm, new Obstacles(world, new Arm(world, robot, robot.tool)), visit);
-  return handled(world, object);
+  yield* checkPlaced(world, robot, object, destination);
 }
 
-function planPlace(
-  world: World,
-  arm: Arm,
-  object: WorldObject,
-  { at, yaw }: Payload<"place">,
-): { arm: Arm; visit: Visit } {
+/** A gripper whose linkage gives, or whose load has turned in it, must open more than once. */
+function* letGo(world: World, robot: Robot, object: WorldObject): Steps<void> {
+  for (let tries = 0; tries < MAX_RELEASES; tries++) {
+    yield* moveJaws(world, robot, releasingOpening(world, robot, object));
+    if (!holds(world, robot, object)) return;
+  }
+  throw failed(`The gripper could not open far enough to let go of ${object.id}. Place it where there is more room.`);
+}
+
+function planPlace(world: World, arm: Arm, object: WorldObject, { at, yaw }: Payload<"place">): PlacePlan {
   const { robot } = arm;
   const posed = world.posed();
   const [solid, tool] = [solidOf(posed, object), poseOfFrame(posed, robot.tool)];
@@ -128,6 +141,7 @@ function planPlace(
       return { quat, positionFor, rise: Math.max(rim, extentOf(solid, UP) / 2) };
     });
 
+  const where = target ? `${target.wall ? "in" : "on"} ${target.id}` : `at [${at}]`;
   const floors = new Map<Spot, number | undefined>();
   // First as it is held, which sets it down flat, and then leaning, for an arm that cannot do that there.
   for (const lean of [-1, 0, 1, 2, 3]) {
@@ -138,12 +152,15 @@ function planPlace(
           supportUnder(world, world.posed(), { ...solid, position: spot.above, quat: spot.quats[0] }, ignored),
         );
       const floor = floors.get(spot);
-      const visit =
-        floor !== undefined && search.find(obstacles, stancesAt(spot, floor, approachesTo(arm, spot.above)[lean]));
-      if (visit) return { arm, visit };
+      if (floor === undefined) continue;
+      const visit = search.find(obstacles, stancesAt(spot, floor, approachesTo(arm, spot.above)[lean]));
+      if (!visit) continue;
+      const height = extentOf({ ...solid, quat: spot.quats[0] }, UP);
+      const centre: Vec3 = [spot.above[0], spot.above[1], floor + height / 2];
+      return { arm, visit, destination: { where, target, centre, floor, quat: given } };
     }
   }
-  const task = `place ${object.id} ${target ? `${target.wall ? "in" : "on"} ${target.id}` : `at [${at}]`}`;
+  const task = `place ${object.id} ${where}`;
   if ([...floors.values()].some((floor) => floor !== undefined)) throw noWay(world, arm, search, task);
   throw new ArmatureError(
     "unreachable",

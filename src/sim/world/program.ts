@@ -1,6 +1,5 @@
 import { ArmatureError } from "../../core/errors.ts";
 import type { Limits } from "../../core/limits.ts";
-import { length, vec3At } from "../../motion/pose.ts";
 import { checkPictureSize } from "../arguments.ts";
 import type { WorldObject } from "../model/objects.ts";
 import { poseOfFrame } from "../model/tree.ts";
@@ -16,10 +15,8 @@ import { reach, reachInLine } from "./reach.ts";
 import { rounded } from "./rounding.ts";
 import { locate, pixelsOf } from "./sight.ts";
 import { isInside, objectNamed, solidOf } from "./solids.ts";
+import { isAtRest, velocityAt, withVelocities } from "./velocity.ts";
 import type { Steps, World } from "./world.ts";
-
-/** In m/s and rad/s. */
-const AT_REST = { speed: 0.002, spin: 0.05 };
 
 /** What a program's command does to a simulated world. */
 export function* programSteps(world: World, { name, payload }: ProgramCommand, limits: Limits): Steps<unknown> {
@@ -98,14 +95,12 @@ export function answer(world: World, { name, payload }: ProgramQuery, limits: Li
 }
 
 function inMotion(world: World, objects: WorldObject[]): object[] {
-  const { model, speeds } = world;
+  const { model, data } = world;
   const holders = holdersOf(world);
-  const posed = world.posed();
+  const moving = withVelocities(model, data, world.posed());
   return objects.map((object) => {
-    const dof = model.body_dofadr[object.bodies[0]];
-    const free = object.qpos === undefined ? new Float64Array(6) : speeds.subarray(dof);
-    const [velocity, spin] = [vec3At(free, 0), length(vec3At(free, 1))];
-    const atRest = length(velocity) < AT_REST.speed && spin < AT_REST.spin;
-    return { ...describeObject(world, posed, object, holders), velocity: rounded(velocity, 6), atRest };
+    const described = describeObject(world, moving, object, holders);
+    const { linear } = velocityAt(model, moving, object.bodies[0], described.position);
+    return { ...described, velocity: rounded(linear, 6), atRest: isAtRest(model, moving, object) };
   });
 }

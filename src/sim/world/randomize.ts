@@ -1,5 +1,6 @@
 import { ArmatureError, listed, unknownName } from "../../core/errors.ts";
-import { multiply, quatAt, turnAbout, UP } from "../../motion/pose.ts";
+import type { Vec3 } from "../../core/shapes.ts";
+import { add, multiply, ORIGIN, quatAt, rotate, subtract, turnAbout, UP } from "../../motion/pose.ts";
 import { between, seededRandom } from "../../motion/random.ts";
 import type { Randomization, WorldState } from "../definition.ts";
 import { type MjData, mujoco } from "../engine.ts";
@@ -56,6 +57,9 @@ export function randomize(
 
   const nominal: Float64Array = data.qpos.slice();
   const movable = chosen.filter(([, { position, yaw }]) => position || yaw);
+  scratch.qpos.set(nominal);
+  mujoco.mj_kinematics(model, scratch);
+  const centres = new Map(movable.map(([object]) => [object, object.bounds(scratch).centre]));
   let pending = movable;
   for (let draw = 0; pending.length; draw++) {
     if (draw === MAX_DRAWS) {
@@ -65,12 +69,14 @@ export function randomize(
         `randomize found no clear place for ${ids}. Spread them out, or use smaller ranges.`,
       );
     }
-    for (const [{ qpos = 0 }, { position = [0, 0, 0], yaw = 0 }] of pending) {
-      data.qpos.set(
-        position.map((half, axis) => nominal[qpos + axis] + spread(half)),
-        qpos,
-      );
-      data.qpos.set(multiply(turnAbout(UP, spread(yaw)), quatAt(nominal.subarray(qpos + 3), 0)), qpos + 3);
+    for (const [object, { position = ORIGIN, yaw = 0 }] of pending) {
+      const { qpos = 0 } = object;
+      const shifted = position.map((half, axis) => nominal[qpos + axis] + spread(half)) as Vec3;
+      const before = quatAt(nominal.subarray(qpos + 3), 0);
+      const after = multiply(turnAbout(UP, spread(yaw)), before);
+      // It turns about its centre, which need not be its body's origin.
+      const centre = centres.get(object) ?? ORIGIN;
+      data.qpos.set([...add(shifted, subtract(rotate(before, centre), rotate(after, centre))), ...after], qpos);
     }
     scratch.qpos.set(data.qpos);
     mujoco.mj_kinematics(model, scratch);

@@ -11,6 +11,7 @@ import type { IkResult } from "../results.ts";
 import { Arm, frameNamed } from "./arm.ts";
 import { fellShort, follow, measured, planAtRest, settle } from "./drive.ts";
 import { planLine } from "./line.ts";
+import { keepingLoad } from "./outcome.ts";
 import { errorOf, planReach, type Reach, solveReach } from "./plan.ts";
 import { rounded } from "./rounding.ts";
 import type { Steps, World } from "./world.ts";
@@ -29,8 +30,7 @@ export function* reach(world: World, request: IkArguments): Steps<IkResult> {
     const arm = armNow();
     return { arm, path: planReach(world, arm, wanted) };
   });
-  yield* follow(world, arm, timePath(path, arm.joints, world.timestep));
-  return yield* arrive(world, arm, path[path.length - 1], wanted);
+  return yield* keepingLoad(world, arm.robot, travel(world, arm, path, timePath, wanted));
 }
 
 /** The `move_line` command. */
@@ -40,8 +40,7 @@ export function* reachInLine(world: World, request: Payload<"move_line">): Steps
     const arm = armNow();
     return { arm, path: planLine(world, arm, wanted) };
   });
-  yield* follow(world, arm, timeCurve(path, arm.joints, world.timestep));
-  return yield* arrive(world, arm, path[path.length - 1], wanted);
+  return yield* keepingLoad(world, arm.robot, travel(world, arm, path, timeCurve, wanted));
 }
 
 function interpret(world: World, request: IkArguments): { armNow(): Arm; wanted: Reach } {
@@ -53,8 +52,16 @@ function interpret(world: World, request: IkArguments): { armNow(): Arm; wanted:
   };
 }
 
-/** Settles at the end of a path, and says where the frame is, or throws if that is not at the goal. */
-export function* arrive(world: World, arm: Arm, joints: Joints, { goal, tolerance }: Reach): Steps<IkResult> {
+/** Follows a path and settles at its end. It says where the frame is, or throws if that is not at the goal. */
+export function* travel(
+  world: World,
+  arm: Arm,
+  path: Joints[],
+  timing: typeof timePath,
+  { goal, tolerance }: Reach,
+): Steps<IkResult> {
+  const joints = path[path.length - 1];
+  yield* follow(world, arm, timing(path, arm.joints, world.timestep));
   const planned = errorOf(arm.chain.poseAt(joints), goal);
   yield* settle(world, arm, joints, (present) => {
     const { distance, angle } = errorOf(arm.chain.poseAt(present), goal);

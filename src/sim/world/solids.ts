@@ -21,7 +21,8 @@ export function objectNamed({ compiled: { objects } }: World, id: string): World
   return object;
 }
 
-export function solidOf(posed: MjData, { bodies, centre, size, form }: WorldObject): Solid {
+export function solidOf(posed: MjData, { bodies, bounds, form }: WorldObject): Solid {
+  const { centre, size } = bounds(posed);
   return { ...compose(poseOfFrame(posed, { body: bodies[0] }), { position: centre, quat: NO_TURN }), size, form };
 }
 

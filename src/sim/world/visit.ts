@@ -9,7 +9,7 @@ import { follow } from "./drive.ts";
 import { blockedAt, lineTo } from "./line.ts";
 import type { Collision, Obstacles } from "./obstacles.ts";
 import { searchPath } from "./plan.ts";
-import { arrive } from "./reach.ts";
+import { travel } from "./reach.ts";
 import type { Steps, World } from "./world.ts";
 
 /** In metres. */
@@ -136,7 +136,6 @@ export function* goUp(world: World, arm: Arm, obstacles: Obstacles, { descent }:
 }
 
 function* along(world: World, arm: Arm, line: Joints[]): Steps<void> {
-  const end = line[line.length - 1];
-  yield* follow(world, arm, timeCurve(line, arm.joints, world.timestep));
-  yield* arrive(world, arm, end, { goal: { position: arm.chain.poseAt(end).position }, tolerance: 2 * TOLERANCE });
+  const { position } = arm.chain.poseAt(line[line.length - 1]);
+  yield* travel(world, arm, line, timeCurve, { goal: { position }, tolerance: 2 * TOLERANCE });
 }

@@ -1,0 +1,62 @@
+import type { Quat, Vec3 } from "../../core/shapes.ts";
+import { extentOf, type Solid } from "../../motion/grasps.ts";
+import { distance, turnBetween, UP } from "../../motion/pose.ts";
+import type { WorldObject } from "../model/objects.ts";
+import type { Robot } from "../model/robots.ts";
+import { failed, shapesTouching, shapeUnder, waitForRest } from "./outcome.ts";
+import { isInside, seenFrom, solidOf } from "./solids.ts";
+import { levelled } from "./spots.ts";
+import { isSlow, surfaceVelocityAt, withVelocities } from "./velocity.ts";
+import type { Steps, World } from "./world.ts";
+
+const TOLERANCE_METRES = 0.015;
+const TOLERANCE_RAD = 0.2;
+
+/** Where `place` means to leave an object. */
+export interface Destination {
+  /** For messages, such as "in tray". */
+  where: string;
+  /** What it goes in or on, unless a point was given. */
+  target?: WorldObject;
+  centre: Vec3;
+  /** The height of the surface there. */
+  floor: number;
+  /** If a yaw was given. */
+  quat?: Quat;
+}
+
+/** Waits for an object to settle, and throws unless it is then at its destination, and free of the gripper. */
+export function* checkPlaced(world: World, robot: Robot, object: WorldObject, destination: Destination): Steps<void> {
+  const { id, bodies, form } = object;
+  const { where, quat } = destination;
+  const rests = yield* waitForRest(world, object);
+  if (shapesTouching(world, bodies).some((geom) => robot.gripperBodies.has(world.model.geom_bodyid[geom])))
+    throw failed(`${id} did not come free of the gripper. Open the gripper further, and move away.`);
+  if (!rests) throw failed(`${id} was let go ${where}, and has not come to rest.`);
+  if (!isThere(world, object, destination)) throw failed(`${id} was let go, but did not end up ${where}.`);
+  const turn = quat && form !== "ball" ? turnBetween(solidOf(world.posed(), object).quat, quat) : 0;
+  if (turn > TOLERANCE_RAD)
+    throw failed(`${id} is ${where}, but turned ${turn.toFixed(2)} rad from the yaw that was asked.`);
+}
+
+function isThere(world: World, object: WorldObject, { target, centre, floor }: Destination): boolean {
+  const { model, data } = world;
+  const support = shapeUnder(world, object);
+  const moving = withVelocities(model, data, world.posed());
+  const solid = solidOf(moving, object);
+  if (target?.wall) return isInside(solid, solidOf(moving, target));
+  const [, , height] = solid.position;
+  if (target)
+    return isOver(solid, solidOf(moving, target)) && height - extentOf(solid, UP) / 2 > floor - TOLERANCE_METRES;
+  // A conveyor carries it away from the point.
+  const carried = support !== undefined && !isSlow(surfaceVelocityAt(model, moving, support, solid.position));
+  return (carried ? Math.abs(height - centre[2]) : distance(solid.position, centre)) < TOLERANCE_METRES;
+}
+
+/** Whether the first's centre is within the second's outline, seen from above. */
+function isOver(solid: Solid, base: Solid): boolean {
+  const frame = { ...base, quat: levelled(base.quat).quat };
+  const [x, y] = seenFrom(frame, solid).position;
+  const outline = seenFrom(frame, base);
+  return Math.abs(x) < extentOf(outline, [1, 0, 0]) / 2 && Math.abs(y) < extentOf(outline, [0, 1, 0]) / 2;
+}

@@ -1,0 +1,104 @@
+import { ArmatureError } from "../../core/errors.ts";
+import { overLimit } from "../../core/limits.ts";
+import type { Payload } from "../actions.ts";
+import { type Actuator, restingControl } from "../model/actuators.ts";
+import type { Robot } from "../model/robots.ts";
+import { JOINT } from "../model/tree.ts";
+import { fellShort } from "./drive.ts";
+import { checkJaws, waitForJaws } from "./gripper.ts";
+import { checkedControls } from "./joints.ts";
+import { keepingLoad } from "./outcome.ts";
+import type { Steps, World } from "./world.ts";
+
+/** How far from its last target a servo may stop. In radians; a slide's figures are a tenth of these, in metres. */
+const TOLERANCE_RAD = 0.05;
+/** How far a servo that is still closing on its target may trail it. */
+const MAX_LAG_RAD = 0.15;
+const CLOSING_RAD_PER_SECOND = 0.02;
+const STALLED_SECONDS = 0.2;
+const MAX_CATCH_UP_SECONDS = 10;
+
+/** An actuator moves between the waypoints that name it, from where its target is now. */
+type Tracks = Map<Actuator, { knots: [at: number, value: number][]; next: number }>;
+
+/** The `trajectory` command. */
+export function* playTrajectory(
+  world: World,
+  { robotId, waypoints }: Payload<"trajectory">,
+  maxSeconds: number,
+): Steps<void> {
+  const robot = world.robot(robotId);
+  const duration = waypoints[waypoints.length - 1].at;
+  const early = waypoints.findIndex(({ at }, index) => index > 0 && at <= waypoints[index - 1].at);
+  if (early >= 0)
+    throw new ArmatureError(
+      "invalid_argument",
+      `waypoints.${early}.at must be later than the one before it. Nothing moved.`,
+    );
+  if (duration > maxSeconds)
+    throw overLimit(
+      "trajectorySeconds",
+      maxSeconds,
+      `The trajectory lasts ${duration} s`,
+      "Check that `at` is in seconds, send it in parts",
+    );
+
+  const tracks: Tracks = new Map();
+  for (const { at, targets } of waypoints) {
+    for (const [actuator, value] of checkedControls(robot, targets)) {
+      const track = tracks.get(actuator) ?? { knots: [[0, world.data.ctrl[actuator.control]]], next: 1 };
+      track.knots.push([at, value]);
+      tracks.set(actuator, track);
+    }
+  }
+  const jaw = robot.jaws.find(({ actuator }) => tracks.has(actuator));
+  if (!jaw) return yield* keepingLoad(world, robot, play(world, robot, tracks, duration));
+  yield* play(world, robot, tracks, duration);
+  const opening = (world.controls[jaw.actuator.control] - jaw.closed) / (jaw.open - jaw.closed);
+  yield* waitForJaws(world, robot, opening);
+  checkJaws(world, robot, opening);
+}
+
+function* play(world: World, robot: Robot, tracks: Tracks, duration: number): Steps<void> {
+  const steps = Math.max(1, Math.ceil(duration / world.timestep - 1e-6));
+  for (let step = 1; step <= steps; step++) {
+    const time = step === steps ? duration : step * world.timestep;
+    for (const [{ control }, track] of tracks) {
+      while (track.next < track.knots.length - 1 && track.knots[track.next][0] < time) track.next++;
+      const [[start, from], [end, to]] = [track.knots[track.next - 1], track.knots[track.next]];
+      world.data.ctrl[control] = time >= end ? to : from + ((to - from) * (time - start)) / (end - start);
+    }
+    yield;
+  }
+  const servos = [...tracks.keys()].filter(({ servo, drives }) => servo && !robot.fingerJoints.has(drives[0].joint));
+  yield* catchUp(world, robot, servos);
+}
+
+/** Takes no time if the servos have kept up. It waits for one that is far behind, and throws if one has stalled. */
+function* catchUp(world: World, robot: Robot, servos: Actuator[]): Steps<void> {
+  for (let waited = 0, stalled = 0; ; waited += world.timestep) {
+    const behind = servos
+      .map((actuator) => lagOf(world, actuator))
+      .filter(({ gap, closing, share }) => gap > share * (closing ? MAX_LAG_RAD : TOLERANCE_RAD));
+    if (!behind.length) return;
+    stalled = behind.some(({ closing }) => closing) ? 0 : stalled + world.timestep;
+    if (stalled > STALLED_SECONDS || waited > MAX_CATCH_UP_SECONDS)
+      throw fellShort(world, robot, `with ${behind.map(({ name, gap }) => `${name} ${gap.toFixed(4)}`).join(", ")}`);
+    yield;
+  }
+}
+
+/** `gap` is in radians or metres, and `share` scales this file's figures to suit. */
+function lagOf(
+  { model, data, controls, speeds }: World,
+  actuator: Actuator,
+): { name: string; gap: number; closing: boolean; share: number } {
+  const { name, control, drives, servo } = actuator;
+  const unclamped = { ...actuator, range: [-Infinity, Infinity] as Actuator["range"] };
+  const [{ joint, gear }] = drives;
+  const present = restingControl(unclamped, (id) => data.qpos[model.jnt_qposadr[id]]);
+  const ahead = (controls[control] - present) / ((servo?.scale ?? 1) * gear);
+  const speed = drives.reduce((sum, drive) => sum + drive.gear * speeds[model.jnt_dofadr[drive.joint]], 0) / gear;
+  const share = model.jnt_type[joint] === JOINT.slide ? 0.1 : 1;
+  return { name, gap: Math.abs(ahead), closing: Math.sign(ahead) * speed > share * CLOSING_RAD_PER_SECOND, share };
+}
