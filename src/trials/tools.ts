@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Gate } from "../access/gate.ts";
-import { loosestLimit } from "../access/grants.ts";
+import { tightestLimit } from "../access/grants.ts";
 import { type Call, toolsOf } from "../access/tool.ts";
 import { checkProgramSize, readProgram } from "../code/programs.ts";
 import { ArmatureError } from "../core/errors.ts";
@@ -60,7 +60,7 @@ export const trialTools = [
       );
       checkProgramSize(Buffer.byteLength(input.success ?? ""), sources.limits);
       const envelope = input.limitsOf === undefined ? undefined : envelopeOf(call, input.limitsOf);
-      const plan = { input, code, sources, envelope, maxCpuSeconds: loosestLimit(call.grants, "maxCpuSeconds") };
+      const plan = { input, code, sources, envelope, maxCpuSeconds: tightestLimit(call.grants, "maxCpuSeconds") };
       const { id, fresh } = trialJobs.start(caller, plan, call.memory.thread);
       const summary = await trialJobs.wait(call, id, wait);
       if (signal.aborted && fresh) trialJobs.cancel(caller, id);
