@@ -17,6 +17,8 @@ import { element, parseXml, type XmlNode } from "./xml.ts";
 export interface Sources {
   project: Project;
   limits: Limits;
+  /** The id of the principal whose share of the renderer the world's pictures take. */
+  principal?: string;
   /** The world with its files already read, perhaps on another machine. */
   composed?: Composition;
   /** For a world that is built again: the digests that its files had, and must still have. */

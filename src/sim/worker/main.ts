@@ -1,4 +1,5 @@
 import { operations } from "./operations.ts";
+import { drawInTurnWith, pictureOperations } from "./picture-turns.ts";
 import { serveParent } from "./serve.ts";
 
-serveParent(operations);
+drawInTurnWith(serveParent({ ...operations, ...pictureOperations }));

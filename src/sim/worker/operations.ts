@@ -101,7 +101,7 @@ export const operations = {
   },
 
   observe({ id, ...options }: On<ObserveOptions>, signal: AbortSignal): Promise<Observation> {
-    return read(id, signal, (world) => observe(world, options));
+    return read(id, signal, (world) => observe(world, options, signal));
   },
 
   async frame({ id, known, ...shot }: On<Shot & { known?: string }>): Promise<LiveFrame> {

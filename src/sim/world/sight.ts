@@ -2,8 +2,10 @@ import { ArmatureError, unknownName } from "../../core/errors.ts";
 import type { Vec3 } from "../../core/shapes.ts";
 import { AXES } from "../../motion/grasps.ts";
 import { add, fromAxes, length, multiply, normalized, type Pose, rotate, scale, vec3At } from "../../motion/pose.ts";
-import type { Frame, View } from "../../render/scene.ts";
-import { type Segment, visibleSegments } from "../../render/segments.ts";
+import { type Drawn, draw } from "../../render/drawing.ts";
+import type { Output } from "../../render/outputs.ts";
+import type { View } from "../../render/scene.ts";
+import type { Segment } from "../../render/segments.ts";
 import { checkPixel } from "../arguments.ts";
 import { type MjData, mujoco } from "../engine.ts";
 import type { Camera } from "../model/cameras.ts";
@@ -45,17 +47,16 @@ type Details = Omit<Observation, "jpeg" | "depthPng" | "segmentationPng">;
 
 /** One moment of a world, as a camera sees it. */
 interface Exposure {
-  /** The frame lasts until the next is drawn. */
-  draw(width: number, height: number): Frame;
-  segmentOfShape: Int32Array;
+  drawAs<Kind extends Output>(output: Kind, width: number, height: number): Promise<Drawn<Kind>>;
   names: string[];
-  detailsOf(size: { width: number; height: number }, segments: Segment[]): Details;
+  detailsOf(size: { width: number; height: number }, segments: Segment[], coloured?: boolean): Details;
 }
 
 async function expose<Picture>(
   world: World,
   options: ObserveOptions,
   develop: (exposure: Exposure) => Promise<Picture>,
+  signal?: AbortSignal,
 ): Promise<Picture> {
   const camera = cameraNamed(world, options.camera);
   const compiled = world.compiled.retain();
@@ -73,7 +74,7 @@ async function expose<Picture>(
     const names = owners.map(({ id }) => id);
     const scene = await compiled.scene();
 
-    const detailsOf: Exposure["detailsOf"] = ({ width, height }, segments) => {
+    const detailsOf: Exposure["detailsOf"] = ({ width, height }, segments, coloured) => {
       const { fx, fy, cx, cy } = viewOf(camera, pose, width, height);
       const sightings = (robots: boolean): Observation["objects"] =>
         segments
@@ -81,7 +82,7 @@ async function expose<Picture>(
           .map(({ index, box, color }) => ({
             id: names[index],
             box,
-            segment: options.segmentation ? color : undefined,
+            segment: coloured ? color : undefined,
           }));
       return {
         camera: camera.id,
@@ -95,45 +96,41 @@ async function expose<Picture>(
         robots: sightings(true),
       };
     };
-    const draw: Exposure["draw"] = (width, height) => scene.render(poses, viewOf(camera, pose, width, height));
-    return await develop({ draw, segmentOfShape, names, detailsOf });
+    const { labels, depth, segmentation } = options;
+    const wanted = { segmentOfShape, names, labels, depth, segmentation };
+    const asker = { principal: world.principal ?? "", signal };
+    const drawAs: Exposure["drawAs"] = (output, width, height) =>
+      draw(scene, { output, poses, view: viewOf(camera, pose, width, height), options: wanted }, asker);
+    return await develop({ drawAs, names, detailsOf });
   } finally {
     compiled.release();
   }
 }
 
-export function observe(world: World, options: ObserveOptions): Promise<Observation> {
-  return expose(world, options, async ({ draw, detailsOf, ...naming }) => {
-    const { encodePicture } = await import("../../render/picture.ts");
+export function observe(world: World, options: ObserveOptions, signal?: AbortSignal): Promise<Observation> {
+  const develop = async ({ drawAs, detailsOf }: Exposure): Promise<Observation> => {
     for (let { width, height } = options; ; ) {
-      const { segments, ...images } = await encodePicture(draw(width, height), { ...options, ...naming });
+      const { segments, ...images } = await drawAs("encoded", width, height);
       const bytes = images.jpeg.length + (images.depthPng?.length ?? 0) + (images.segmentationPng?.length ?? 0);
       if (bytes <= (options.maxBytes ?? Infinity)) {
         const shrunk = width !== options.width || height !== options.height;
         const note = shrunk
           ? `Drawn at ${width}×${height} to keep the result under 1 MB. Give that size to locate.`
           : undefined;
-        return { ...detailsOf({ width, height }, segments), note, ...images };
+        return { ...detailsOf({ width, height }, segments, options.segmentation), note, ...images };
       }
       // Compressed size falls more slowly than area does.
       const share = 0.95 * ((options.maxBytes ?? 0) / bytes) ** 0.7;
       [width, height] = [width, height].map((side) => Math.max(16, Math.floor(side * share)));
     }
-  });
+  };
+  return expose(world, options, develop, signal);
 }
 
 export function pixelsOf(world: World, options: ObserveOptions): Promise<Pixels> {
-  return expose(world, { ...options, segmentation: false }, async ({ draw, detailsOf, segmentOfShape, names }) => {
-    const frame = draw(options.width, options.height);
-    return {
-      ...detailsOf(frame, visibleSegments(frame, segmentOfShape)),
-      rgb: frame.rgb.slice(),
-      depth: options.depth ? frame.depth.slice() : undefined,
-      segmentation: options.segmentation
-        ? Int32Array.from(frame.shapes, (shape) => segmentOfShape[shape] ?? -1)
-        : undefined,
-      ids: options.segmentation ? names : undefined,
-    };
+  return expose(world, options, async ({ drawAs, detailsOf, names }) => {
+    const { segments, ...arrays } = await drawAs("raw", options.width, options.height);
+    return { ...detailsOf(options, segments), ...arrays, ids: options.segmentation ? names : undefined };
   });
 }
 

@@ -61,6 +61,7 @@ export class UnstableError extends ArmatureError {
 export class World {
   readonly definition: WorldDefinition;
   seed: number | undefined;
+  readonly principal: Sources["principal"];
   readonly compiled: CompiledWorld;
   readonly data: MjData;
   /** In seconds. */
@@ -83,6 +84,7 @@ export class World {
   constructor(definition: WorldDefinition, seed: number | undefined, sources: Sources, state?: WorldState) {
     this.definition = definition;
     this.seed = seed;
+    this.principal = sources.principal;
     this.compiled = CompiledWorld.acquire(definition, sources);
     this.model = this.compiled.model;
     this.timestep = this.model.opt.timestep;
