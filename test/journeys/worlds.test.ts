@@ -100,7 +100,7 @@ describe("the warehouse", () => {
     const { definition } = await agent.call("get_world", { name: "simulation/warehouse" });
     partOf(definition).friction = 0.001;
     const world = await agent.launchDefinition(definition);
-    await lift(world, "parcel_red");
+    await expect(lift(world, "parcel_red")).rejects.toThrow("parcel_red was dropped");
     expect((await objectIn(world, "parcel_red")).position[2]).toBeLessThan(0.06);
   });
 });
