@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import type { Owner } from "../../access/owner.ts";
 import type { Channels } from "../../control/channels.ts";
+import type { HubSide } from "../../hosts/hub.ts";
 import type { Recordings } from "../../recording/recordings.ts";
 import type { Embodiments } from "../../sim/embodiments.ts";
 import type { Sources } from "../../sim/model/compose.ts";
@@ -10,6 +11,7 @@ import type { Showroom } from "../showroom.ts";
 
 /** What the owner's page works with. */
 export interface Bench {
+  hub: HubSide;
   owner: Owner;
   home: string;
   sources: Sources;
