@@ -48,6 +48,7 @@ export const limitsSchema = z.strictObject({
   /** Default: half of the machine's memory. */
   workerBytes: count.optional(),
   workerSilenceSeconds: z.number().positive().default(120),
+  reconnectSeconds: z.number().positive().max(1e6).default(60),
   idleSeconds: z.number().positive().max(1e6).default(600),
 });
 

@@ -3,6 +3,7 @@ import type { Permission } from "../access/grants.ts";
 import type { Principal } from "../access/principals.ts";
 import { type Call, type Need, toolsOf } from "../access/tool.ts";
 import type { Limits } from "../core/limits.ts";
+import { bytesToDraw, isLargePicture } from "../core/picture-memory.ts";
 import { fixedArray } from "../core/shapes.ts";
 import { address, checkPictureSize, checkUnitAlone, READ } from "./arguments.ts";
 import type { Address, Embodiments } from "./embodiments.ts";
@@ -47,6 +48,14 @@ function subjectOf({ unit, ...where }: Address & { unit?: string }, call: Call):
   return unit.includes("/") ? { embodimentId: unit.split("/")[0] } : unit;
 }
 
+/** A real camera's picture is scaled in the host. A twin's worker waits for its picture's memory by itself. */
+function observeUnit(services: SightServices, call: Call, unit: string, options: ObserveOptions): Promise<object> {
+  const observe = (): Promise<object> => services.unitSight.observe(unit, options);
+  if (options.camera === "twin" || !isLargePicture(options)) return observe();
+  const request = { principal: call.caller.id, signal: call.signal, cost: bytesToDraw(options) };
+  return services.embodiments.pictureMemory.use(request, observe);
+}
+
 /** The tools that look through a camera, a world's or a real unit's. */
 export const sightTools = [
   tool({
@@ -71,7 +80,7 @@ export const sightTools = [
         { ...given, maxBytes: call.pictureBytes },
       ];
       // The SDKs, whose types come from here, call the API endpoint and so see only worlds.
-      if (typeof subject === "string") return services.unitSight.observe(subject, options) as Promise<Observation>;
+      if (typeof subject === "string") return observeUnit(services, call, subject, options) as Promise<Observation>;
       return services.embodiments.useNamed(call, subject, (world) => world.call("observe", options, call.signal));
     },
   }),

@@ -4,6 +4,7 @@ import type { Gate } from "../access/gate.ts";
 import { sha256 } from "../access/journal.ts";
 import type { Principal } from "../access/principals.ts";
 import type { Call } from "../access/tool.ts";
+import { monotonic } from "../core/clock.ts";
 import { ArmatureError, quoted } from "../core/errors.ts";
 import { overLimit } from "../core/limits.ts";
 import { withBase64 } from "../core/protocol.ts";
@@ -56,7 +57,7 @@ export class TrialJobs {
         `${owner.name} has ${most} runs of trials under way`,
         `Wait, or use cancel_trials on one of ${own.map(({ run }) => run.id).join(", ")}`,
       );
-    const run = new TrialsRun(plan);
+    const run = new TrialsRun({ ...plan, sources: { ...plan.sources, principal: owner.id } });
     this.#jobs.set(run.id, { owner, thread, key, run, ended: this.#see(owner, run, sha256(plan.code)) });
     return { id: run.id, fresh: true };
   }
@@ -69,11 +70,11 @@ export class TrialJobs {
   ): Promise<Summary> {
     const job = this.#own(caller, id);
     for (
-      const deadline = Date.now() + 1000 * seconds;
-      job && this.#jobs.has(id) && !signal.aborted && Date.now() < deadline;
+      const deadline = monotonic() + 1000 * seconds;
+      job && this.#jobs.has(id) && !signal.aborted && monotonic() < deadline;
     ) {
       progress?.(job.run.progress.completed, job.run.progress.trials);
-      await Promise.race([job.ended, sleep(Math.max(0, Math.min(TICK, deadline - Date.now())))]);
+      await Promise.race([job.ended, sleep(Math.max(0, Math.min(TICK, deadline - monotonic())))]);
     }
     if (!job) return this.#stored(caller, id);
     const holdUp = job.run.running ? await this.#workforce.executor.holdUp?.() : undefined;

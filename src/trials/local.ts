@@ -1,4 +1,4 @@
-import { ProcessLost, SandboxPool } from "../code/processes.ts";
+import { ProcessLost, SandboxPool, type SandboxProcess } from "../code/processes.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Experiment, TrialRequest, Verdict } from "./trial.ts";
 import type { TrialOperations } from "./worker.ts";
@@ -9,6 +9,8 @@ const ATTEMPTS = 3;
 /** An experiment by its id, and its bytes for a worker that lacks it. */
 export interface Packed {
   id: string;
+  /** The id of the principal whose share of the workers its trials take. */
+  principal?: string;
   bytes(): Uint8Array | Promise<Uint8Array>;
 }
 
@@ -34,7 +36,9 @@ export class LocalWorkers implements Executor {
   }
 
   pack(id: string, experiment: Experiment, signal: AbortSignal): Promise<Uint8Array> {
-    return this.#retried(() => this.#pool.use(signal, ({ link }) => link.call("pack", { id, experiment })));
+    return this.#retried(() =>
+      this.#pool.use(signal, ({ link }) => link.call("pack", { id, experiment }), experiment.sources.principal),
+    );
   }
 
   /** Starts up to `count` workers, so that they load the engine side by side. */
@@ -43,34 +47,34 @@ export class LocalWorkers implements Executor {
   }
 
   /** A trial depends only on its request, so one whose worker dies is simply run again. */
-  run({ id, bytes }: Packed, request: TrialRequest, signal: AbortSignal): Promise<Verdict> {
-    const attempt = (): Promise<Verdict> =>
-      this.#pool.use(signal, async (worker) => {
-        const ask = (packed?: Uint8Array): Promise<Verdict | undefined> =>
-          worker.link.call("trial", { id, packed, ...request }, signal);
-        const verdict = await ask()
-          .then(async (first) => first ?? ((await ask(await bytes())) as Verdict))
-          .catch((error) => {
-            // It may be in the middle of something that cannot be interrupted, or its engine may have trapped.
-            if (signal.aborted || error.code === "internal") worker.kill();
-            throw error;
-          });
-        if (verdict.spent) worker.kill();
-        return verdict;
-      });
-    return this.#retried(attempt).catch((error) => {
+  run({ id, principal, bytes }: Packed, request: TrialRequest, signal: AbortSignal): Promise<Verdict> {
+    const attempt = async (worker: SandboxProcess<TrialOperations>): Promise<Verdict> => {
+      const ask = (packed?: Uint8Array): Promise<Verdict | undefined> =>
+        worker.link.call("trial", { id, packed, ...request }, signal);
+      const verdict = await ask()
+        .then(async (first) => first ?? ((await ask(await bytes())) as Verdict))
+        .catch((error) => {
+          // It may be in the middle of something that cannot be interrupted, or its engine may have trapped.
+          if (signal.aborted || error.code === "internal") worker.kill();
+          throw error;
+        });
+      if (verdict.spent) worker.kill();
+      return verdict;
+    };
+    return this.#retried(() => this.#pool.use(signal, attempt, principal)).catch((error) => {
       if (!(error instanceof ProcessLost)) throw error;
       return { reason: error.message, digest: "lost", simSeconds: 0, cpuSeconds: 0, metrics: [] };
     });
   }
 
-  picture({ id, bytes }: Packed, positions: number[], signal: AbortSignal): Promise<Uint8Array | undefined> {
+  picture({ id, principal, bytes }: Packed, positions: number[], signal: AbortSignal): Promise<Uint8Array | undefined> {
     return this.#retried(() =>
       this.#pool.use(
         signal,
         async ({ link }) =>
           (await link.call("picture", { id, positions })) ??
           link.call("picture", { id, positions, packed: await bytes() }),
+        principal,
       ),
     );
   }

@@ -15,12 +15,23 @@ const EXPERIMENT_LIFE = 120;
 /** In milliseconds. A worker that has been silent for a lock's time has its trials given to others. */
 const LOCK = 5000;
 const LOOK_EVERY = 2000;
+/** A principal with fewer trials than this in the queue passes those that have more. */
+const FEW_TRIALS = 16;
 
 interface JobData extends TrialRequest {
   experiment: string;
+  principal?: string;
 }
 
 type JobResult = { verdict: Verdict } | { error: ErrorBody };
+
+interface Waiter {
+  data: JobData;
+  priority: number;
+  settle(result: JobResult): void;
+  /** Whether the server lacked its job at the last look. */
+  missing?: boolean;
+}
 
 const keyOf = (experiment: string): string => `${QUEUE}:experiment:${experiment}`;
 
@@ -55,12 +66,12 @@ export async function joinQueue(
 ): Promise<() => Promise<void>> {
   const redis = await connect(url);
   const never = (): AbortSignal => new AbortController().signal;
-  const work = async ({ data: { experiment: id, ...request } }: { data: JobData }): Promise<JobResult> => {
+  const work = async ({ data: { experiment: id, principal, ...request } }: { data: JobData }): Promise<JobResult> => {
     const gone = new ArmatureError("not_found", "The queue has lost these trials' world and program.", { gone: true });
     const bytes = async (): Promise<Buffer> => (await redis.getBuffer(keyOf(id))) ?? Promise.reject(gone);
     try {
       if (!(await redis.exists(keyOf(id)))) throw gone;
-      return { verdict: await local.run({ id, bytes }, request, never()) };
+      return { verdict: await local.run({ id, principal, bytes }, request, never()) };
     } catch (error) {
       // What this machine alone cannot do is left for another to try.
       if (!(error instanceof ArmatureError) || error.code === "internal" || error.code === "wrong_state") throw error;
@@ -89,7 +100,7 @@ export class QueueExecutor implements Executor {
   readonly #queue: Queue<JobData, JobResult>;
   readonly #events: QueueEvents;
   /** By job id. An id is forgotten at its first answer, so a trial that ran twice counts once. */
-  readonly #waiting = new Map<string, { data: JobData; settle(result: JobResult): void; missing?: boolean }>();
+  readonly #waiting = new Map<string, Waiter>();
   readonly #uploads = new Map<Packed, Promise<unknown>>();
   readonly #upkeep: NodeJS.Timeout;
 
@@ -116,7 +127,10 @@ export class QueueExecutor implements Executor {
 
   run(packed: Packed, request: TrialRequest, signal: AbortSignal): Promise<Verdict> {
     const jobId = newId("trial");
-    const data = { experiment: packed.id, ...request };
+    const { id: experiment, principal } = packed;
+    const data = { experiment, principal, ...request };
+    // The lower number goes first.
+    const priority = this.mayPass(principal) ? 1 : 2;
     if (!this.#uploads.has(packed)) this.#uploads.set(packed, this.#upload(packed));
     return new Promise((resolve, reject) => {
       const cancel = (): void => {
@@ -132,13 +146,19 @@ export class QueueExecutor implements Executor {
         if ("verdict" in result) resolve(result.verdict);
         else reject(ArmatureError.fromBody(result.error));
       };
-      this.#waiting.set(jobId, { data, settle });
+      this.#waiting.set(jobId, { data, priority, settle });
       signal.addEventListener("abort", cancel);
       this.#uploads
         .get(packed)
-        ?.then(async () => signal.aborted || this.#queue.add("trial", data, { jobId }))
+        ?.then(async () => signal.aborted || this.#queue.add("trial", data, { jobId, priority }))
         .catch(reject);
     });
+  }
+
+  /** Whether the principal has few trials in the queue, and others have some. */
+  mayPass(principal: string | undefined): boolean {
+    const own = [...this.#waiting.values()].filter(({ data }) => data.principal === principal).length;
+    return own < FEW_TRIALS && own < this.#waiting.size;
   }
 
   async forget(packed: Packed): Promise<void> {
@@ -169,10 +189,11 @@ export class QueueExecutor implements Executor {
     if (this.#redis.status !== "ready") return;
     for (const packed of this.#uploads.keys())
       if (!(await this.#redis.expire(keyOf(packed.id), EXPERIMENT_LIFE))) await this.#upload(packed);
-    const check = async ([jobId, waiter]: [string, { data: JobData; missing?: boolean }]): Promise<void> => {
+    const check = async ([jobId, waiter]: [string, Waiter]): Promise<void> => {
       const missing = !(await this.#redis.exists(this.#queue.toKey(jobId)));
       // Twice running, since its answer may be on the way.
-      if (missing && waiter.missing && this.#waiting.has(jobId)) await this.#queue.add("trial", waiter.data, { jobId });
+      if (missing && waiter.missing && this.#waiting.has(jobId))
+        await this.#queue.add("trial", waiter.data, { jobId, priority: waiter.priority });
       waiter.missing = missing;
     };
     await Promise.all([...this.#waiting].map(check));

@@ -89,7 +89,7 @@ export class TrialsRun {
     try {
       if (executor === local) local.warm(this.#schedule.count);
       const bytes = await local.pack(this.id, this.#experiment, signal);
-      packed = { id: this.id, bytes: () => bytes };
+      packed = { id: this.id, principal: this.#plan.sources.principal, bytes: () => bytes };
       await this.#runAll(packed, executor);
       for (const cause of this.#tally.causes.values())
         cause.jpeg = cause.positions && (await local.picture(packed, cause.positions, signal));

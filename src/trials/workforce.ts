@@ -1,7 +1,9 @@
 import { availableParallelism } from "node:os";
 import { ArmatureError } from "../core/errors.ts";
 import type { Limits } from "../core/limits.ts";
+import { TurnsByKey } from "../core/turns.ts";
 import { type Executor, LocalWorkers } from "./local.ts";
+import type { QueueExecutor } from "./queue.ts";
 
 export interface WorkforceOptions {
   /** On this machine. Default: one a core. With a queue it may be 0. */
@@ -34,5 +36,27 @@ export async function openWorkforce(
     local.close();
     await executor.close();
   };
-  return { local, executor, close };
+  return { local, executor: workers > 0 ? withLocalLane(executor, local) : executor, close };
+}
+
+/**
+ * The queue's workers may all be in the middle of one principal's long trials. Another's first few then also run here,
+ * one after another. A trial gives the same verdict anywhere, so the first answer counts.
+ */
+function withLocalLane(queue: QueueExecutor, local: LocalWorkers): Executor {
+  const lanes = new TurnsByKey();
+  return {
+    width: queue.width,
+    run(packed, request, signal) {
+      if (!queue.mayPass(packed.principal)) return queue.run(packed, request, signal);
+      const answered = new AbortController();
+      const queued = queue.run(packed, request, AbortSignal.any([signal, answered.signal]));
+      const here = lanes.take(packed.principal ?? "", () =>
+        answered.signal.aborted ? queued : local.run(packed, request, signal),
+      );
+      return Promise.race([queued, here]).finally(() => answered.abort());
+    },
+    forget: (packed) => queue.forget(packed),
+    holdUp: () => queue.holdUp(),
+  };
 }
