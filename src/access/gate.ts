@@ -17,7 +17,7 @@ export interface Passage {
   tool: string;
   input: object;
   need: Need;
-  kind: "read" | "draw" | "change" | "stop";
+  kind: "read" | "draw" | "change" | "free" | "stop";
 }
 
 /** Every call passes here: check the grant, write the record, and only then send. */
@@ -65,11 +65,13 @@ export class Gate {
       const drawing = kind === "draw" ? Promise.resolve(grants).then(send) : undefined;
       // Its failure is met below, unless the grant has ended by then.
       drawing?.catch(() => {});
-      // With a full disk one can still look at the machine, but not move it.
+      // With a full disk one can still look at the machine and free space, but not move it.
       call = await (kind === "change" ? this.#record(event) : this.#recordIfAble(event));
       // Checked again, since a revocation may be what the record waited for.
       grants = this.check(caller, need);
-      return await (drawing ?? send(grants));
+      const result = await (drawing ?? send(grants));
+      if (kind === "free" && !call) await this.#recordIfAble(event);
+      return result;
     } catch (error) {
       const code = error instanceof ArmatureError ? error.code : error instanceof Unanswered ? "asked" : "internal";
       const message = messageOf(error).slice(0, 300);
@@ -88,14 +90,18 @@ export class Gate {
   /** Returns the caller's grants that meet the need, or throws. */
   check(caller: Principal | undefined, need: Need): Grant[] {
     if (need === "nothing") return [];
-    if (!caller)
-      throw new ArmatureError("unauthenticated", "This needs a credential. Ask the owner to run `armature setup`.");
+    const { id, name } = this.identified(caller);
     if (need === "identity") return [];
-    const grants = grantsInForce(this.#store, caller.id).filter((grant) => allows(grant, need));
+    const grants = grantsInForce(this.#store, id).filter((grant) => allows(grant, need));
     if (grants.length) return grants;
-    const command = `armature grant add ${caller.name} --on ${shellWord(need.on)} --verbs ${need.verb}`;
-    const message = `${caller.name} holds no grant with the verb "${need.verb}" on ${need.on}. Ask the owner, who can run: ${command}`;
+    const command = `armature grant add ${name} --on ${shellWord(need.on)} --verbs ${need.verb}`;
+    const message = `${name} holds no grant with the verb "${need.verb}" on ${need.on}. Ask the owner, who can run: ${command}`;
     throw new ArmatureError("forbidden", message, { ...need });
+  }
+
+  identified(caller: Principal | undefined): Principal {
+    if (caller) return caller;
+    throw new ArmatureError("unauthenticated", "This needs a credential. Ask the owner to run `armature setup`.");
   }
 
   /** The needs that the caller meets now. */
@@ -119,7 +125,10 @@ export class Gate {
     return this.#journal.append(event).catch((error) => {
       this.#log.error(error, "The journal cannot be written");
       const problem = `The journal cannot be written (${messageOf(error)}), so nothing was done`;
-      throw new ArmatureError("internal", `${problem}. Ask the owner to check the disk that holds the home.`);
+      throw new ArmatureError(
+        "internal",
+        `${problem}. If the disk is full, delete_recording frees some of it. Ask the owner to run \`armature doctor\`.`,
+      );
     });
   }
 

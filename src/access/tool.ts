@@ -7,8 +7,12 @@ export type Need = "nothing" | "identity" | Permission;
 
 /** What the relay remembers for its one client, since several may share a credential. */
 export interface ClientMemory {
-  /** The worlds that it has used, the last one first. */
+  /** Its worlds, the one that it used last first. */
   worlds: string[];
+  /** Whether a call that names no world can mean only one of `worlds`, even while there are none. */
+  onlyOwn?: boolean;
+  /** An SDK's id for its process. The worlds that it launches close when that ends. */
+  script?: string;
   /** Its own id. It keeps a request open under this, whose end tells the host that it has gone. */
   client?: string;
   /** Set only by the host, for a thread's agent: the thread that owns the worlds that it launches. */
@@ -75,6 +79,8 @@ export interface Tool<
   recorded?(input: z.output<Input>, memory: ClientMemory): object;
   /** A picture of a simulation touches nothing, so it is drawn while its record is written, and handed over after. */
   onlyDraws?(input: z.output<Input>): boolean;
+  /** If its record cannot be written, it goes ahead, and is recorded in the space that it frees. */
+  freesDisk?: boolean;
   /** A stop is sent before it is recorded, and is never refused for a limit. */
   stops?(input: z.output<Input>): boolean;
   handler(

@@ -2,10 +2,11 @@ import { spawn } from "node:child_process";
 import { closeSync, fstatSync, openSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { monotonic } from "../core/clock.ts";
 import { ArmatureError } from "../core/errors.ts";
 import { installedPath } from "../core/install.ts";
 import { type Home, type HostInfo, PRIVATE_FILE } from "../store/home.ts";
-import { runningHost } from "../store/host-lock.ts";
+import { LOG_FILE, runningHost } from "../store/host-lock.ts";
 
 /** In milliseconds. */
 const LONGEST_START = 30_000;
@@ -18,7 +19,7 @@ export async function ensureHost(home: Home): Promise<HostInfo> {
 }
 
 async function startDetachedHost(home: Home): Promise<HostInfo> {
-  const logFile = home.file("host.log");
+  const logFile = home.file(LOG_FILE);
   const log = openSync(logFile, "a", PRIVATE_FILE);
   const loggedBefore = fstatSync(log).size;
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("COMMANDAGI_")));
@@ -34,12 +35,12 @@ async function startDetachedHost(home: Home): Promise<HostInfo> {
   });
   closeSync(log);
   child.unref();
-  let deadline = Date.now() + LONGEST_START;
+  let deadline = monotonic() + LONGEST_START;
   for (const event of ["exit", "error"])
     child.once(event, () => {
-      deadline = Date.now() + RIVAL_START;
+      deadline = monotonic() + RIVAL_START;
     });
-  for (; Date.now() < deadline; await sleep(20)) {
+  for (; monotonic() < deadline; await sleep(20)) {
     const host = runningHost(home.path);
     if (host) return host;
   }

@@ -6,10 +6,13 @@ import { isLatched } from "../control/latch.ts";
 import { publishedLines } from "../control/stop-line.ts";
 import { isAlive, isUnverified, type Unit } from "../control/units.ts";
 import { ArmatureError, messageOf } from "../core/errors.ts";
+import { MIB } from "../core/limits.ts";
 import { printable } from "../core/text.ts";
 import { isArm, type MachineProfile } from "../drivers/profile.ts";
+import { freeBytes, fullDiskAdvice } from "../store/disk.ts";
 import { Home } from "../store/home.ts";
 import type { Common } from "./options.ts";
+import { asOwner } from "./owner.ts";
 import { print, printJson } from "./terminal.ts";
 import { takePicture } from "./unit/camera.ts";
 import { checkServos, type Finding, problem } from "./unit/checkup.ts";
@@ -22,6 +25,8 @@ interface DoctorOptions extends Common {
   port?: string;
   openGcode?: boolean;
 }
+
+const LOW_DISK_BYTES = 1024 * MIB;
 
 const ok = (check: string, message: string): Finding => ({ check, status: "ok", message });
 const note = (check: string, message: string): Finding => ({ check, status: "note", message });
@@ -45,6 +50,20 @@ async function checkComputer(home: Home, units: Unit[]): Promise<Finding[]> {
     ? [note("stop", "The owner's stop is on. Nothing real can be armed until `armature resume`.")]
     : [];
   return [...isolate, ffmpeg, ...latch];
+}
+
+function checkDisk(home: Home): Finding {
+  const [full, free] = [fullDiskAdvice(home.path), freeBytes(home.path)];
+  if (full) return problem("disk", full);
+  const room = `The disk that holds ${home.path} has ${Math.floor(free / MIB)} MiB free`;
+  return free < LOW_DISK_BYTES ? note("disk", `${room}. \`armature archive\` makes room.`) : ok("disk", `${room}.`);
+}
+
+function checkJournal(options: Common): Promise<Finding[]> {
+  return asOwner(options, async ({ journal }) => {
+    const warning = journal.warning();
+    return warning ? [problem("journal", warning)] : [];
+  });
 }
 
 function portFinding(address: string, obstacle: Obstacle | undefined): Finding {
@@ -126,7 +145,7 @@ export async function runDoctor(name: string | undefined, options: DoctorOptions
   const report = (subject: string, found: Finding[]): unknown =>
     findings.push(...found.map((finding) => ({ subject, ...finding })));
 
-  report("computer", await checkComputer(home, chosen));
+  report("computer", [...(await checkComputer(home, chosen)), checkDisk(home), ...(await checkJournal(options))]);
   if (port) report(port, [portFinding(port, obstacleAt(port, await unitsAt(port, units), home))]);
   else if (!units.length)
     report("computer", [note("units", "No unit is registered. Start with `armature unit scan`.")]);

@@ -19,6 +19,7 @@ import {
   capabilitiesOf,
   INSTRUCTIONS,
   INSTRUCTIONS_WITHOUT_CREDENTIAL,
+  LAUNCHING_TOOLS,
   MEMORY_KEY,
 } from "../core/protocol.ts";
 import { Home } from "../store/home.ts";
@@ -53,7 +54,7 @@ export async function runRelay({ home: given, credentialFile, tools: groups }: R
   const upstream = new Upstream(home, credential);
   upstream.client().catch((error) => console.error(messageOf(causeOf(error))));
 
-  const memory: ClientMemory = { worlds: [], client: randomUUID(), room: givenEnvironment().room };
+  const memory: ClientMemory = { worlds: [], onlyOwn: true, client: randomUUID(), room: givenEnvironment().room };
   // Room for a request over the host's limit, so that the host can say so.
   const transport = new StdioServerTransport(process.stdin, process.stdout, {
     maxBufferSize: 4 * home.readConfig().limits.requestBytes,
@@ -136,7 +137,9 @@ function relayServer(
       if (["open_channel", "host_call"].includes(params.name) && credential) await upstream.attend(memory.client ?? "");
       const { _meta, ...result } = await forward("tools/call", params, context);
       const used = (_meta?.[MEMORY_KEY] as ClientMemory | undefined)?.used;
-      if (used) memory.worlds = [used, ...memory.worlds.filter((id) => id !== used)].slice(0, WORLDS_REMEMBERED);
+      // Naming another window's world does not make it this one's.
+      if (used && (LAUNCHING_TOOLS.includes(params.name) || memory.worlds.includes(used)))
+        memory.worlds = [used, ...memory.worlds.filter((id) => id !== used)].slice(0, WORLDS_REMEMBERED);
       return result;
     } catch (error) {
       const cause = causeOf(error);

@@ -4,15 +4,19 @@ import type { Call } from "../access/tool.ts";
 import { ArmatureError } from "../core/errors.ts";
 import type { Limits } from "../core/limits.ts";
 import { COMMAND, READ } from "../sim/arguments.ts";
+import type { CommandGrants } from "../sim/command-grants.ts";
 import type { Address, Embodiment, Embodiments } from "../sim/embodiments.ts";
 import { checkSleep, isCommand, isMotion, type ProgramCall } from "../sim/program-calls.ts";
 import type { Evaluated, Evaluation, Sandboxes } from "./sandboxes.ts";
+
+export const EVALUATE = { on: "code:*", verb: "evaluate" } as const;
 
 export interface CodeServices {
   limits: Limits;
   gate: Gate;
   sandboxes: Sandboxes;
   embodiments: Embodiments;
+  commandGrants: CommandGrants;
 }
 
 type Request = Pick<Evaluation, "code" | "params" | "maxCpuSeconds" | "maxSeconds">;
@@ -24,7 +28,7 @@ export async function evaluate(
   request: Request,
   where: Address,
 ): Promise<Evaluated> {
-  const { gate, sandboxes, embodiments, limits } = services;
+  const { gate, sandboxes, embodiments, commandGrants, limits } = services;
   const { caller } = call;
   let embodiment: Embodiment;
   try {
@@ -38,12 +42,18 @@ export async function evaluate(
   const serve: Evaluation["serve"] = (asked, signal) => {
     const send = (): Promise<unknown> =>
       embodiments.use(embodiment, (world) => world.call("program", { call: asked }, signal));
-    if (!isMotion(asked)) {
-      gate.check(caller, isCommand(asked) ? COMMAND : READ);
+    if (!isCommand(asked)) {
+      gate.check(caller, READ);
       return send();
     }
+    const command = (): Promise<unknown> => commandGrants.watch(caller, send);
+    gate.check(caller, EVALUATE);
+    if (!isMotion(asked)) {
+      gate.check(caller, COMMAND);
+      return command();
+    }
     const input = { program, embodimentId: embodiment.embodimentId, ...asked.payload };
-    return gate.pass({ caller, tool: asked.name, input, need: COMMAND, kind: "change" }, send);
+    return gate.pass({ caller, tool: asked.name, input, need: COMMAND, kind: "change" }, command);
   };
   return embodiments.untilStopped(embodiment, call.signal, (signal) =>
     sandboxes.run({ ...request, principal: caller.id, signal, serve }),

@@ -4,7 +4,7 @@ import { toolsOf } from "../access/tool.ts";
 import { ArmatureError, quoted } from "../core/errors.ts";
 import { overLimit } from "../core/limits.ts";
 import { address } from "../sim/arguments.ts";
-import { type CodeServices, evaluate } from "./evaluate.ts";
+import { type CodeServices, EVALUATE, evaluate } from "./evaluate.ts";
 import { checkProgramSize, programParams, programText } from "./programs.ts";
 
 const tool = toolsOf<CodeServices>("code", ["host", "api"]);
@@ -25,7 +25,7 @@ const evaluateCode = tool({
     metrics: z.record(z.string(), z.number()).optional(),
   }),
   effect: "changes",
-  needs: { on: "code:*", verb: "evaluate" },
+  needs: EVALUATE,
   handler({ code, params, timeoutMs, ...where }, services, call) {
     const { limits } = services;
     checkProgramSize(Buffer.byteLength(code), limits);

@@ -1,6 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { chmod, rename, rm, writeFile } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { chmod, open, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { invalid } from "./errors.ts";
+
+/** The dot keeps it out of every grant's * and **. */
+const draftFor = (path: string): string => join(dirname(path), `.${randomUUID()}.tmp`);
 
 /** A reader sees the old file or the new one, whole, even after a crash. If `lastCheck` throws, the old one stays. */
 export async function writeAtomically(
@@ -9,8 +14,7 @@ export async function writeAtomically(
   mode?: number,
   lastCheck?: () => void,
 ): Promise<void> {
-  // The dot keeps it out of every grant's * and **.
-  const draft = join(dirname(path), `.${randomUUID()}.tmp`);
+  const draft = draftFor(path);
   try {
     await writeFile(draft, content, { mode, flag: "wx", flush: true });
     // The umask has narrowed it.
@@ -20,4 +24,29 @@ export async function writeAtomically(
   } finally {
     await rm(draft, { force: true });
   }
+}
+
+/** A new file, which `write` makes under another name. It appears whole, and is on the disk when this resolves. */
+export async function createAtomically(path: string, write: (draft: string) => Promise<void>): Promise<void> {
+  const checkAbsent = (): void => {
+    if (existsSync(path)) throw invalid(`${path} exists, and is never replaced. Name a new file.`);
+  };
+  checkAbsent();
+  if (!existsSync(dirname(path))) throw invalid(`There is no folder ${dirname(path)}. Make it, or name another.`);
+  const draft = draftFor(path);
+  try {
+    await write(draft);
+    await sync(draft, "r+");
+    checkAbsent();
+    await rename(draft, path);
+    // Windows cannot open a folder, and needs no such step.
+    if (process.platform !== "win32") await sync(dirname(path), "r");
+  } finally {
+    await rm(draft, { force: true });
+  }
+}
+
+async function sync(path: string, flags: string): Promise<void> {
+  const handle = await open(path, flags);
+  await handle.sync().finally(() => handle.close());
 }

@@ -5,6 +5,10 @@ export const DEFAULT_PORT = 7310;
 
 /** In a call's `_meta` and its result's: what the relay remembers for its client. */
 export const MEMORY_KEY = "armature/memory";
+/** How often an SDK tries to open its lasting connection again. */
+export const RECONNECT_EVERY_MS = 1000;
+/** The tools that may launch a world. */
+export const LAUNCHING_TOOLS = ["launch", "launch_embodiment", "create_thread"];
 /** In an image block's `_meta`: the path of the field that it stands for, such as `causes.0.jpeg`. */
 export const FIELD_KEY = "armature/field";
 

@@ -4,8 +4,12 @@ import type { Principal } from "../access/principals.ts";
 import type { Call, Need, Tool } from "../access/tool.ts";
 import { ArmatureError, messageOf, unknownName } from "../core/errors.ts";
 import { validateArguments } from "../core/parse.ts";
+import { COMMAND } from "../sim/arguments.ts";
 import { visibleTools } from "./listing.ts";
 import type { Services } from "./services.ts";
+
+/** The tools that only remove what their caller has stored, and so must work on a full disk. */
+const ONLY_REMOVES = /^(delete_\w+|close_world|clear_room)$/;
 
 /** A call before the gate has seen it. */
 export type Incoming = Omit<Call<Principal | undefined>, "grants">;
@@ -35,15 +39,18 @@ export async function dispatch(services: Services, incoming: Incoming, name: str
     throw error;
   }
   const kind = kindOf(tool, input);
-  const result = await gate.pass({ caller, tool: name, input: recorded, need, kind }, (grants) =>
-    tool.handler(input, services, { ...incoming, grants }),
-  );
+  if (ONLY_REMOVES.test(name)) services.journal.makeRoom();
+  const result = await gate.pass({ caller, tool: name, input: recorded, need, kind }, (grants) => {
+    const handle = (): object | Promise<object> => tool.handler(input, services, { ...incoming, grants });
+    return caller && need === COMMAND ? services.commandGrants.watch(caller, handle) : handle();
+  });
   if (caller) services.pages.noteResult(caller, name, result);
   return result;
 }
 
 function kindOf(tool: Tool<Services>, input: Record<string, unknown>): Passage["kind"] {
   if (tool.stops?.(input)) return "stop";
+  if (tool.freesDisk) return "free";
   if (tool.effect !== "reads") return "change";
   return tool.onlyDraws?.(input) ? "draw" : "read";
 }

@@ -15,6 +15,7 @@ import type { WorkforceOptions } from "../trials/workforce.ts";
 import { isLoopback } from "./admission.ts";
 import { Doorman } from "./doorman.ts";
 import { FrameSockets } from "./frames.ts";
+import { startHousekeeping } from "./housekeeping.ts";
 import { requestListener } from "./http.ts";
 import { listenOn } from "./listen.ts";
 import { openServices } from "./open-services.ts";
@@ -74,6 +75,8 @@ export async function startHost(home: Home, options: HostOptions, log: Logger): 
     );
     cleanups.push(services.close);
 
+    cleanups.push(startHousekeeping(home, log));
+
     const hostServer = createServer(requestListener(services, { endpoint: "host", exposed: false }));
     const apiDoor = { endpoint: "api", exposed: behindProxy || !isLoopback(bind) } as const;
     const apiOptions = { ...tls, IncomingMessage: UpgradesOnlyToWebSocket };
@@ -109,6 +112,7 @@ export async function startHost(home: Home, options: HostOptions, log: Logger): 
       apiUrl: apiOrigin(await listen(apiServer, options.port && options.port + 1, bind)),
       workbenchUrl: `http://${LOOPBACK}:${await listen(workbench.server, options.port && options.port + 2, LOOPBACK)}`,
     };
+    cleanups.push(() => services.embodiments.scripts.stop());
     await writeAtomically(home.file(HOST_FILE), `${JSON.stringify(info, null, 2)}\n`, PRIVATE_FILE);
     return { info, project: project.root, close };
   } catch (error) {

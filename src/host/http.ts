@@ -1,4 +1,6 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
+import { finished } from "node:stream";
+import type { Principal } from "../access/principals.ts";
 import { monotonic } from "../core/clock.ts";
 import { ArmatureError, ERROR_STATUS } from "../core/errors.ts";
 import { type Limits, overLimit } from "../core/limits.ts";
@@ -12,6 +14,7 @@ import { serveMcp } from "./mcp.ts";
 import type { Services } from "./services.ts";
 
 const JSON_RPC_PARSE_ERROR = -32700;
+const HEARTBEAT_EVERY_MS = 15_000;
 
 export function requestListener(services: Services, door: Door): RequestListener {
   return (request, response) =>
@@ -42,6 +45,8 @@ async function route(
     response.once("close", () => services.abandon(caller, client));
     return response.flushHeaders();
   }
+  const script = /^\/script\/([\w-]{1,100})$/.exec(path)?.[1];
+  if (script) return holdForScript(services, door, services.gate.identified(caller), script, response);
   const tool = endpoint === "host" ? /^\/control\/([^/]+)$/.exec(path)?.[1] : undefined;
   if (path !== "/mcp" && !tool) {
     const routes =
@@ -84,6 +89,25 @@ async function route(
   if (params?.name === "stop" && Object.getPrototypeOf(params.arguments ?? 0) !== Object.prototype)
     params.arguments = {};
   await serveMcp(services, connection, request, response, body);
+}
+
+/** Never finishes its answer, so that the connection ends when the script does. */
+function holdForScript(
+  { embodiments }: Services,
+  door: Door,
+  caller: Principal,
+  script: string,
+  response: ServerResponse,
+): void {
+  const disconnect = embodiments.scripts.connect(caller, script);
+  // Keeps a proxy from ending it as idle, and finds a computer that has left the network.
+  const heartbeat = setInterval(() => response.write("\n"), HEARTBEAT_EVERY_MS);
+  finished(response, () => {
+    clearInterval(heartbeat);
+    disconnect(!door.exposed);
+  });
+  // nginx would otherwise hold the answer back.
+  response.setHeader("x-accel-buffering", "no").write("\n");
 }
 
 /** What follows a refusal is read and dropped: a client that is cut off in mid-send never sees the answer. */

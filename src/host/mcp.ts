@@ -31,6 +31,8 @@ const clientMemory = z
   .object({
     worlds: z.array(z.string()).max(1000),
     client: z.string().max(100).optional(),
+    onlyOwn: z.boolean().optional(),
+    script: z.string().max(100).optional(),
     room: z.string().optional(),
   })
   .catch(() => ({ worlds: [] }));

@@ -15,7 +15,7 @@ import { logRun } from "../control/run-log.ts";
 import { UnitSight } from "../control/unit-sight.ts";
 import { unitNamed } from "../control/units.ts";
 import type { Switchboard } from "../control/wire.ts";
-import type { Limits } from "../core/limits.ts";
+import { type Limits, MIB } from "../core/limits.ts";
 import { Drive } from "../drive/drive.ts";
 import { ProjectIndex } from "../files/project-index.ts";
 import { FileWriter } from "../files/write.ts";
@@ -24,9 +24,11 @@ import { Markets } from "../markets/markets.ts";
 import { postOnDemand } from "../outreach/services.ts";
 import type { Project } from "../project/project.ts";
 import { Recordings } from "../recording/recordings.ts";
+import { CommandGrants } from "../sim/command-grants.ts";
 import { Embodiments } from "../sim/embodiments.ts";
 import { SavedWorlds } from "../sim/saved-worlds.ts";
 import { Sites } from "../sites/sites.ts";
+import { useReserveIfFull } from "../store/disk.ts";
 import type { Home } from "../store/home.ts";
 import { Store } from "../store/store.ts";
 import { Agents } from "../threads/agents.ts";
@@ -38,6 +40,9 @@ import { asRefusal, dispatch } from "./dispatch.ts";
 import { listingOf, visibleTools } from "./listing.ts";
 import type { Services } from "./services.ts";
 import { TOOLS } from "./tools.ts";
+
+/** A few seconds' work, once for a home. */
+const MAX_REWRITE_AT_START_BYTES = 256 * MIB;
 
 interface Setting {
   home: Home;
@@ -53,12 +58,16 @@ export async function openServices(
   options: WorkforceOptions,
 ): Promise<Services> {
   const store = await Store.open(home);
+  await store.makeShrinkable(MAX_REWRITE_AT_START_BYTES).catch((error) => log.error(error));
   const workforce = await openWorkforce(options, limits, (error) => log.error(error));
   const journal = new Journal(store, home);
+  const warning = journal.warning();
+  if (warning) log.error(warning);
   const gate = new Gate(store, journal, limits, log);
   const sources = { project, limits };
   const threads = new Threads(store);
   const embodiments = new Embodiments(store, threads, sources, log);
+  const commandGrants = new CommandGrants(gate, embodiments, log);
   const savedWorlds = new SavedWorlds(store, sources);
   const sandboxes = new Sandboxes(limits);
   const trialJobs = new TrialJobs(store, gate, workforce, log);
@@ -84,6 +93,7 @@ export async function openServices(
   const envelopeOf: Services["envelopeOf"] = ({ caller }, name) =>
     trialLimitsOf(unitNamed(store, name), grantsInForce(store, caller.id));
   const close = async (): Promise<void> => {
+    useReserveIfFull(home.path);
     await Promise.all([agents.close(), channels.shutDown()]);
     await recordings.close();
     agentchat.close();
@@ -91,11 +101,13 @@ export async function openServices(
     await markets.close();
     sandboxes.close();
     await trialJobs.close();
+    commandGrants.close();
     await embodiments.shutDown();
     await rooms.close();
     await mirror?.close();
     await gate.refusals.close();
     await store.drain();
+    await store.checkpoint();
     journal.close();
     store.close();
   };
@@ -142,6 +154,7 @@ export async function openServices(
     sources,
     threads,
     embodiments,
+    commandGrants,
     savedWorlds,
     sandboxes,
     trialJobs,

@@ -17,6 +17,7 @@ import type { HubSide } from "../hosts/hub.ts";
 import type { Markets } from "../markets/markets.ts";
 import type { OutreachServices } from "../outreach/services.ts";
 import type { Recordings } from "../recording/recordings.ts";
+import type { CommandGrants } from "../sim/command-grants.ts";
 import type { Embodiments } from "../sim/embodiments.ts";
 import type { Sources } from "../sim/model/compose.ts";
 import type { SavedWorlds } from "../sim/saved-worlds.ts";
@@ -39,6 +40,7 @@ export interface Services {
   threads: Threads;
   agents: Agents;
   embodiments: Embodiments;
+  commandGrants: CommandGrants;
   savedWorlds: SavedWorlds;
   sandboxes: Sandboxes;
   trialJobs: TrialJobs;

@@ -1,4 +1,4 @@
-import { mkdirSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
@@ -109,7 +109,9 @@ export class Shelf {
       return store.write(() => store.run(sql, status, seconds, bytes, remark, id));
     };
     try {
-      const { seconds, bytes, remark } = await scribes.call("finish", { draft, file, allowance });
+      // A backup that was made as the recording ended has the file, and no draft.
+      const source = existsSync(draft) || !existsSync(file) ? draft : file;
+      const { seconds, bytes, remark } = await scribes.call("finish", { draft: source, file, allowance });
       await settle("done", seconds, bytes, remark ?? null);
       await rm(draft, { force: true });
     } catch (error) {

@@ -98,6 +98,7 @@ export const recordingTools = [
     input: z.strictObject({ recordingId }),
     output: z.object({ deleted: z.string() }),
     effect: "destroys",
+    freesDisk: true,
     needs: "identity",
     async handler({ recordingId }, { recordings }, { caller }) {
       recordings.shelf.find(recordingId, caller);

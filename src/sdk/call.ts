@@ -1,4 +1,4 @@
-import { ArmatureError, messageOf } from "../core/errors.ts";
+import { ArmatureError, type ErrorBody, messageOf } from "../core/errors.ts";
 import { FIELD_KEY, MEMORY_KEY, withPictures } from "../core/protocol.ts";
 
 /** An endpoint's origin, and the secret that it takes. */
@@ -9,18 +9,20 @@ export interface Connection {
   room?: string;
   /** Whose exit closes the channels that are opened. */
   client?: string;
+  /** Whose exit closes the worlds that are launched. */
+  script?: string;
 }
 
 type Image = { data: string; _meta: Record<string, string> };
 
 /** One tools/call, never retried: it may have moved something. Pictures come back as fields of bytes. */
 export async function callTool(
-  { url, secret, room, client }: Connection,
+  { url, secret, room, client, script }: Connection,
   name: string,
   args: object,
   signal?: AbortSignal,
 ): Promise<object> {
-  const _meta = room || client ? { [MEMORY_KEY]: { worlds: [], room, client } } : undefined;
+  const _meta = room || client || script ? { [MEMORY_KEY]: { worlds: [], room, client, script } } : undefined;
   const response = await fetch(`${url.replace(/\/+$/, "")}/mcp`, {
     method: "POST",
     headers: { "content-type": "application/json", "mcp-protocol-version": "2025-06-18", ...authorization(secret) },
@@ -35,10 +37,7 @@ export async function callTool(
     throw noAnswer(url, error);
   });
   const body = await response.json().catch(() => undefined);
-  if (!body?.result) {
-    const error = body?.error ?? { message: `${url} answered ${response.status}, and not as an Armature host does.` };
-    throw ArmatureError.fromBody({ ...error, code: typeof error.code === "string" ? error.code : "internal" });
-  }
+  if (!body?.result) throw refusalIn(body, url, response.status);
   const [{ text }, ...images] = body.result.content as [{ text: string }, ...Image[]];
   const result = JSON.parse(text);
   if (body.result.isError) throw ArmatureError.fromBody(result.error);
@@ -46,6 +45,13 @@ export async function callTool(
     result,
     images.map(({ data, _meta }) => [_meta[FIELD_KEY], data]),
   );
+}
+
+/** The error in the body of an answer that is no result. */
+export function refusalIn(body: unknown, url: string, status: number | undefined): ArmatureError {
+  const { error } = (body ?? {}) as { error?: ErrorBody };
+  if (!error) return new ArmatureError("internal", `${url} answered ${status}, and not as an Armature host does.`);
+  return ArmatureError.fromBody({ ...error, code: typeof error.code === "string" ? error.code : "internal" });
 }
 
 export function authorization(secret: string | undefined): Record<string, string> {

@@ -1,8 +1,9 @@
 import { ArmatureError } from "../core/errors.ts";
-import { DEFAULT_PORT, LOOPBACK } from "../core/protocol.ts";
+import { DEFAULT_PORT, LAUNCHING_TOOLS, LOOPBACK } from "../core/protocol.ts";
 import { homePath } from "../store/home.ts";
 import { runningHost } from "../store/host-lock.ts";
 import { type Connection, callTool } from "./call.ts";
+import { scriptAt } from "./presence.ts";
 import type { CallOptions, Input, Result, ToolName } from "./types.ts";
 import { World } from "./world.ts";
 
@@ -17,11 +18,14 @@ export interface ClientOptions {
   baseUrl?: string;
   /** The home whose host is the default. */
   home?: string;
+  /** Leaves the worlds that it launches running when this process ends. By default they close. */
+  keepWorlds?: boolean;
 }
 
 /** A client of the API endpoint. Each method throws an ArmatureError, whose `code` says what went wrong. */
 export class CommandAGI {
   readonly #connection: Connection;
+  readonly #keepWorlds: boolean;
 
   readonly threads = {
     create: (input: Input<"create_thread"> = {}): Promise<Result<"create_thread">> => this.call("create_thread", input),
@@ -39,6 +43,7 @@ export class CommandAGI {
     apiKey = process.env.COMMANDAGI_API_KEY,
     baseUrl = process.env.COMMANDAGI_BASE_URL,
     home,
+    keepWorlds = false,
   }: ClientOptions = {}) {
     if (!apiKey?.trim())
       throw new ArmatureError(
@@ -47,14 +52,20 @@ export class CommandAGI {
       );
     const url = baseUrl || runningHost(homePath(home))?.apiUrl || `http://${LOOPBACK}:${DEFAULT_PORT + 1}`;
     this.#connection = { url, secret: apiKey.trim() };
+    this.#keepWorlds = keepWorlds;
   }
 
   get baseUrl(): string {
     return this.#connection.url;
   }
 
-  call<Name extends ToolName>(name: Name, input: Input<Name>, { signal }: CallOptions = {}): Promise<Result<Name>> {
-    return callTool(this.#connection, name, input, signal) as Promise<Result<Name>>;
+  async call<Name extends ToolName>(
+    name: Name,
+    input: Input<Name>,
+    { signal }: CallOptions = {},
+  ): Promise<Result<Name>> {
+    const script = LAUNCHING_TOOLS.includes(name) && !this.#keepWorlds ? await scriptAt(this.#connection) : undefined;
+    return callTool({ ...this.#connection, script }, name, input, signal) as Promise<Result<Name>>;
   }
 
   async launch(world: string, options: Omit<Input<"launch">, "world"> = {}): Promise<World> {

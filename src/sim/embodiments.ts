@@ -3,6 +3,7 @@ import { tightestLimit } from "../access/grants.ts";
 import { listPrincipals, type Principal } from "../access/principals.ts";
 import type { Call } from "../access/tool.ts";
 import { ArmatureError, listed, quoted } from "../core/errors.ts";
+import type { FairSlots } from "../core/fair-slots.ts";
 import { newId } from "../core/ids.ts";
 import { overLimit } from "../core/limits.ts";
 import { cancelled } from "../core/link.ts";
@@ -14,15 +15,11 @@ import { LoadedWorld } from "./loaded-world.ts";
 import type { Sources } from "./model/compose.ts";
 import { SHARED, WorkerPool } from "./pool.ts";
 import { Residency } from "./residency.ts";
+import { ScriptWorlds } from "./script-worlds.ts";
+import { deleteWorld, type Embodiment } from "./stored-worlds.ts";
 import { isBuiltIn, readWorld } from "./world-files.ts";
 
-export interface Embodiment {
-  embodimentId: string;
-  threadId: string;
-  world: string;
-  launchedAt: string;
-  status: "loaded" | "saved" | "lost";
-}
+export type { Embodiment };
 
 export interface Address {
   embodimentId?: string;
@@ -38,6 +35,7 @@ export interface WorldChoice {
 
 /** The running worlds, and whose they are. */
 export class Embodiments {
+  readonly scripts: ScriptWorlds;
   readonly #store: Store;
   readonly #threads: Threads;
   readonly #sources: Sources;
@@ -55,6 +53,13 @@ export class Embodiments {
     this.#pool = new WorkerPool(sources.limits);
     this.#pool.warm(sources);
     this.#residency = new Residency(store, this.#pool, sources, log);
+    this.#residency.onRemoval = (id) => this.endPrograms(id, "the closing of its world");
+    this.scripts = new ScriptWorlds(store, sources.limits, log, (world) => this.close({ ...world, status: "loaded" }));
+  }
+
+  /** In bytes, for every large picture that is being made. */
+  get pictureMemory(): FairSlots {
+    return this.#pool.pictureMemory;
   }
 
   list({ id }: Principal): Embodiment[] {
@@ -75,7 +80,9 @@ export class Embodiments {
     const { caller, signal } = call;
     // Left listed, they would make every call that names no world ambiguous.
     for (const embodiment of this.list(caller)) if (embodiment.status === "lost") await this.close(embodiment);
-    this.#checkRoom(call);
+    if (this.#lackOfRoom(call)) await this.scripts.makeRoom(caller);
+    const refusal = this.#lackOfRoom(call);
+    if (refusal) throw refusal;
     const reservation = { principal: caller.id };
     this.#launching.add(reservation);
     let world: LoadedWorld | undefined;
@@ -94,6 +101,7 @@ export class Embodiments {
           launchedAt,
         );
         this.#threads.record(threadId, { type: "launched", embodimentId, world: choice.name });
+        if (call.memory.script) this.scripts.add(embodimentId, threadId, call.memory.script);
         return threadId;
       });
       await this.#residency.put(embodimentId, world);
@@ -112,7 +120,7 @@ export class Embodiments {
     const definition = given ?? readWorld(name, this.#sources);
     const files = [definition.model, ...(definition.devices ?? []).map(({ device }) => device).filter(isModelPath)];
     const group = !given && isBuiltIn(name) ? SHARED : [caller.id, ...new Set(files)].join(" ");
-    return LoadedWorld.open(this.#pool, group, { definition, seed }, this.#sources);
+    return LoadedWorld.open(this.#pool, group, { definition, seed }, { ...this.#sources, principal: caller.id });
   }
 
   /** A world that is no embodiment, in a given group of workers, with its files in `project`. The caller closes it. */
@@ -143,9 +151,10 @@ export class Embodiments {
       (one) => (embodimentId ?? one.embodimentId) === one.embodimentId && (threadId ?? one.threadId) === one.threadId,
     );
     const recalled = call.memory.worlds.flatMap((id) => named.filter((one) => one.embodimentId === id)).slice(0, 1);
-    // A client whose own worlds are all closed must not fall to one that another window launched.
+    // A client with no world of its own must not fall to one that another window launched.
     const unnamed = embodimentId === undefined && threadId === undefined;
-    const candidates = recalled.length || (unnamed && call.memory.worlds.length) ? recalled : named;
+    const candidates =
+      recalled.length || (unnamed && (call.memory.onlyOwn || call.memory.worlds.length)) ? recalled : named;
     if (candidates.length === 1) {
       call.memory.used = candidates[0].embodimentId;
       return candidates[0];
@@ -154,7 +163,7 @@ export class Embodiments {
     if (candidates.length)
       throw new ArmatureError("invalid_argument", `You run several worlds. Give embodimentId: ${choices(candidates)}.`);
     const problem = unnamed
-      ? "No world of yours is running here"
+      ? "No world that you launched here is running"
       : `You run no world ${embodimentId === undefined ? "in thread " : ""}${quoted(embodimentId ?? threadId ?? "")}${embodimentId !== undefined && threadId !== undefined ? " in that thread" : ""}`;
     const others = own.length ? `, or give embodimentId: ${choices(own)}` : "";
     throw new ArmatureError("not_found", `${problem}. Call launch, as in {"world": "simulation/warehouse"}${others}.`);
@@ -209,10 +218,11 @@ export class Embodiments {
   }
 
   /** Ends the programs that run on a world, so that none can answer a stop with its next move. */
-  endPrograms(id: string, because: string): void {
+  endPrograms(id: string, because: string, error?: ArmatureError): void {
     for (const listener of this.#listeners) listener(id, because);
     for (const { embodimentId, ending } of this.#programs)
-      if (embodimentId === id) ending.abort(new ArmatureError("wrong_state", `The program was ended by ${because}.`));
+      if (embodimentId === id)
+        ending.abort(error ?? new ArmatureError("wrong_state", `The program was ended by ${because}.`));
   }
 
   /** Another world under the same id. If it cannot be launched, the old one goes on. */
@@ -226,22 +236,20 @@ export class Embodiments {
     });
   }
 
-  async close({ embodimentId, threadId, status }: Embodiment): Promise<void> {
+  async close(embodiment: Pick<Embodiment, "embodimentId" | "threadId" | "status">): Promise<void> {
+    const { embodimentId, status } = embodiment;
     if (status !== "lost") this.endPrograms(embodimentId, "the closing of its world");
-    await this.#store.write(() => {
-      if (!this.#store.run("DELETE FROM embodiments WHERE id = ?", embodimentId)) return;
-      this.#threads.record(threadId, { type: status === "lost" ? "lost" : "closed", embodimentId });
-      if (!this.#store.get("SELECT 1 FROM embodiments WHERE thread = ?", threadId)) this.#threads.emptied(threadId);
-    });
+    await this.#store.write(() => deleteWorld(this.#store, this.#threads, embodiment));
     this.#residency.drop(embodimentId);
   }
 
   async shutDown(): Promise<void> {
+    this.scripts.stop();
     await this.#residency.close();
     await this.#pool.close();
   }
 
-  #checkRoom({ caller, grants }: Call): void {
+  #lackOfRoom({ caller, grants }: Call): ArmatureError | undefined {
     const launching = [...this.#launching].filter(({ principal }) => principal === caller.id).length;
     const running = this.list(caller).length + launching;
     const most = this.#sources.limits.worldsPerPrincipal;
@@ -250,10 +258,10 @@ export class Embodiments {
       `${caller.name} already runs ${running} worlds`,
       "End one with close_world (see list_embodiments)",
     ];
-    if (running >= most) throw overLimit("worldsPerPrincipal", most, problem, wayOut);
-    if (running >= granted)
-      throw new ArmatureError("limit", `${problem}; its grant allows ${granted}. ${wayOut}, or ask the owner.`, {
-        limit: "maxWorlds",
-      });
+    if (running >= most) return overLimit("worldsPerPrincipal", most, problem, wayOut);
+    if (running < granted) return undefined;
+    return new ArmatureError("limit", `${problem}; its grant allows ${granted}. ${wayOut}, or ask the owner.`, {
+      limit: "maxWorlds",
+    });
   }
 }

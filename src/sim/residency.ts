@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import { monotonic } from "../core/clock.ts";
 import { cancelled } from "../core/link.ts";
 import type { Store } from "../store/store.ts";
 import { LoadedWorld } from "./loaded-world.ts";
@@ -27,11 +28,18 @@ interface Stored extends Snapshot {
   group: string;
 }
 
+async function storedForm(world: LoadedWorld): Promise<string> {
+  return JSON.stringify({ group: world.group, ...(await world.call("snapshot", {})) } satisfies Stored);
+}
+
 /** Keeps each embodiment either loaded in a worker, or, while nobody uses it, saved in the store. */
 export class Residency {
   /** Hears of each new copy of an embodiment's world, before any call reaches it. It must not reject. */
   onArrival?: (id: string, world: LoadedWorld) => Promise<void>;
+  /** Hears of each loaded world that the owner has closed, or whose principal the owner has removed. */
+  onRemoval?: (id: string) => void;
   readonly #residents = new Map<string, Resident>();
+  readonly #checkpointing = new Set<string>();
   readonly #store: Store;
   readonly #pool: WorkerPool;
   readonly #sources: Sources;
@@ -71,7 +79,7 @@ export class Residency {
       const resident = this.#residents.get(id);
       if (resident?.ready !== world || resident.calls > 1) return false;
       const move = async (): Promise<void> => {
-        const copy = await LoadedWorld.open(this.#pool, group, await world.call("snapshot", {}), this.#sources);
+        const copy = await LoadedWorld.open(this.#pool, group, await world.call("snapshot", {}), this.#sourcesOf(id));
         await this.onArrival?.(id, copy);
         this.#install(id, copy);
       };
@@ -100,7 +108,7 @@ export class Residency {
       return await work(await resident.world);
     } finally {
       resident.calls--;
-      resident.usedAt = Date.now();
+      resident.usedAt = monotonic();
     }
   }
 
@@ -111,6 +119,11 @@ export class Residency {
     await Promise.race([saves, new Promise((resolve) => setTimeout(resolve, LONGEST_LAST_SAVE).unref())]);
   }
 
+  #sourcesOf(id: string): Sources {
+    const row = this.#store.get<{ principal: string }>("SELECT principal FROM embodiments WHERE id = ?", id);
+    return { ...this.#sources, principal: row?.principal };
+  }
+
   #holdUp(id: string): Promise<unknown> | undefined {
     const resident = this.#residents.get(id);
     return resident?.unloading ?? resident?.moving;
@@ -118,7 +131,7 @@ export class Residency {
 
   #install(id: string, world: LoadedWorld): void {
     this.drop(id);
-    this.#residents.set(id, { world: Promise.resolve(world), ready: world, calls: 0, usedAt: Date.now() });
+    this.#residents.set(id, { world: Promise.resolve(world), ready: world, calls: 0, usedAt: monotonic() });
   }
 
   #load(id: string): Resident {
@@ -129,7 +142,7 @@ export class Residency {
     if (!text) throw this.lossOf(id);
     const { group, ...snapshot }: Stored = JSON.parse(text);
     const open = async (): Promise<LoadedWorld> => {
-      const world = await LoadedWorld.open(this.#pool, group, snapshot, this.#sources);
+      const world = await LoadedWorld.open(this.#pool, group, snapshot, this.#sourcesOf(id));
       // After a crash, an old snapshot would pass for the world as its user left it.
       await this.#storeSnapshot(id, null).catch((error) => {
         world.close();
@@ -139,25 +152,24 @@ export class Residency {
       resident.ready = world;
       return world;
     };
-    const resident: Resident = { world: open(), calls: 0, usedAt: Date.now() };
+    const resident: Resident = { world: open(), calls: 0, usedAt: monotonic() };
     resident.world.catch(() => this.#residents.get(id) === resident && this.#residents.delete(id));
     this.#residents.set(id, resident);
     return resident;
   }
 
   #unload(id: string, resident: Resident): Promise<void> {
-    const save = async ({ group }: LoadedWorld, snapshot: Snapshot): Promise<void> => {
-      await this.#storeSnapshot(id, JSON.stringify({ group, ...snapshot } satisfies Stored));
+    const save = async (text: string): Promise<void> => {
+      await this.#storeSnapshot(id, text);
       this.drop(id);
     };
     const { ready } = resident;
     if (!ready || ready.lost) return Promise.resolve();
-    resident.unloading ??= ready
-      .call("snapshot", {})
-      .then((snapshot) => save(ready, snapshot))
+    resident.unloading ??= storedForm(ready)
+      .then(save)
       .catch((error) => {
         this.#log.error(error, `World ${id} could not be saved`);
-        Object.assign(resident, { unloading: undefined, usedAt: Date.now() });
+        Object.assign(resident, { unloading: undefined, usedAt: monotonic() });
       });
     return resident.unloading;
   }
@@ -167,11 +179,32 @@ export class Residency {
   }
 
   #sweep(): void {
-    const idleSince = Date.now() - 1000 * this.#sources.limits.idleSeconds;
+    const idleSince = monotonic() - 1000 * this.#sources.limits.idleSeconds;
     for (const [id, resident] of this.#residents) {
-      // The owner has removed its principal.
-      if (!this.#store.get("SELECT 1 FROM embodiments WHERE id = ?", id)) this.drop(id);
-      else if (!resident.calls && resident.usedAt < idleSince) void this.#unload(id, resident);
+      if (!this.#store.get("SELECT 1 FROM embodiments WHERE id = ?", id)) {
+        this.onRemoval?.(id);
+        this.drop(id);
+      } else if (!resident.calls && resident.usedAt < idleSince) void this.#unload(id, resident);
     }
+    const wanted = this.#store.all<{ id: string }>(
+      "SELECT embodiment AS id FROM worldCheckpoints WHERE snapshot IS NULL",
+    );
+    for (const { id } of wanted) if (!this.#checkpointing.has(id)) void this.#checkpoint(id);
+  }
+
+  /** Gives a backup a world as it is now. For one that is not loaded, or cannot be saved, the row goes. */
+  async #checkpoint(id: string): Promise<void> {
+    const store = this.#store;
+    this.#checkpointing.add(id);
+    const world = await this.#residents.get(id)?.world.catch(() => undefined);
+    const text = world && (await storedForm(world).catch(() => undefined));
+    await store
+      .write(() =>
+        text
+          ? store.run("UPDATE worldCheckpoints SET snapshot = ? WHERE embodiment = ?", text, id)
+          : store.run("DELETE FROM worldCheckpoints WHERE embodiment = ?", id),
+      )
+      .catch((error) => this.#log.error(error, `World ${id} could not be saved for a backup`));
+    this.#checkpointing.delete(id);
   }
 }

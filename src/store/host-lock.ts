@@ -7,6 +7,8 @@ import { createPrivately } from "./store.ts";
 
 const LOCK_FILE = "host.lock";
 export const HOST_FILE = "host.json";
+/** Of a host that a relay started. */
+export const LOG_FILE = "host.log";
 
 /**
  * Takes the home's lock, or returns undefined if a host holds it. The system frees it when its process ends,

@@ -479,6 +479,9 @@ export const MIGRATIONS = [
   UPDATE units SET record = json_set(record, '$.profile.model', 'so100', '$.twin.devices[0].device', 'so100')
     WHERE record ->> '$.profile.id' = 'so100' AND record ->> '$.profile.model' = 'so101';
 
+  -- 0.75 was filled in where the owner gave no field of view.
+  UPDATE units SET record = json_remove(record, '$.camera.fov') WHERE record ->> '$.camera.fov' = 0.75;
+
   -- Worlds that close when the script that launched them ends.
   CREATE TABLE scriptWorlds (
     embodiment TEXT PRIMARY KEY REFERENCES embodiments ON DELETE CASCADE,

@@ -1,7 +1,11 @@
-import { existsSync, writeFileSync } from "node:fs";
+import { existsSync, statSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import Database from "libsql";
+import { monotonic } from "../core/clock.ts";
 import { ArmatureError, messageOf, systemCodeOf } from "../core/errors.ts";
+import { MIB } from "../core/limits.ts";
+import { freeBytes, fullDiskAdvice, useReserveIfFull } from "./disk.ts";
 import { type Home, PRIVATE_FILE } from "./home.ts";
 import { MIGRATIONS } from "./migrations.ts";
 
@@ -17,6 +21,13 @@ interface Pending {
 const LONGEST_WAIT = 5000;
 const RETRY_EVERY = 3;
 
+export const DATABASE_FILE = "armature.db";
+const SETTINGS = `PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
+  PRAGMA journal_size_limit = ${4 * MIB}`;
+/** The mode in which a database can give free pages back to the disk. A new one or a VACUUM takes it on. */
+const SHRINKABLE = "PRAGMA auto_vacuum = INCREMENTAL";
+const PAGES_RELEASED_AT_ONCE = 256;
+
 /** SQLite gives its other files the mode of this one. */
 export function createPrivately(path: string): string {
   // Opening and closing a file that exists would drop every lock that this process holds on it.
@@ -26,32 +37,44 @@ export function createPrivately(path: string): string {
 
 /** The home's database. The host and the command line may have it open at once. */
 export class Store {
+  readonly #path: string;
   readonly #database: Database.Database;
   readonly #statements = new Map<string, Database.Statement<unknown[]>>();
   readonly #pending: Pending[] = [];
 
   static async open(home: Home): Promise<Store> {
-    const path = createPrivately(home.file("armature.db"));
-    const store = new Store(new Database(path));
+    const path = home.file(DATABASE_FILE);
     try {
-      await whenUnlocked(() =>
-        store.#database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"),
-      );
+      return await Store.#connect(path).catch((error) => {
+        if (error instanceof ArmatureError) throw error;
+        // Even to read, SQLite may have to make a file.
+        useReserveIfFull(home.path);
+        return Store.#connect(path);
+      });
+    } catch (error) {
+      if (error instanceof ArmatureError) throw error;
+      const wayOut = fullDiskAdvice(home.path) ?? "Use `armature restore`, or name another --home.";
+      throw new ArmatureError("internal", `${path} cannot be opened (${messageOf(error)}). ${wayOut}`);
+    }
+  }
+
+  static async #connect(path: string): Promise<Store> {
+    const isNew = !statSync(createPrivately(path)).size;
+    const store = new Store(path);
+    try {
+      await whenUnlocked(() => store.#database.exec(isNew ? `${SHRINKABLE}; ${SETTINGS}` : SETTINGS));
       if ((await whenUnlocked(() => store.#version())) !== MIGRATIONS.length)
         await store.write(() => store.#migrate(path));
       return store;
     } catch (error) {
-      store.close();
-      if (error instanceof ArmatureError) throw error;
-      throw new ArmatureError(
-        "internal",
-        `${path} cannot be opened (${messageOf(error)}). Restore it from a backup, or name another --home.`,
-      );
+      store.#database.close();
+      throw error;
     }
   }
 
-  private constructor(database: Database.Database) {
-    this.#database = database;
+  private constructor(path: string) {
+    this.#path = path;
+    this.#database = new Database(path);
   }
 
   get<Row>(sql: string, ...parameters: Parameter[]): Row | undefined {
@@ -97,9 +120,59 @@ export class Store {
     if (this.#pending.length) await this.write(() => {}).catch(() => {});
   }
 
+  /** Moves all that is committed into the database's own file. It gives up if the disk is full, or readers stay. */
+  async checkpoint(): Promise<void> {
+    for (const deadline = monotonic() + LONGEST_WAIT; this.#tryCheckpoint() === "busy" && monotonic() < deadline; )
+      await sleep(RETRY_EVERY);
+  }
+
+  /** Gives the space of deleted rows back to the disk, in short transactions. See `makeShrinkable`. */
+  async releaseFreePages(): Promise<void> {
+    while (this.#pragma("auto_vacuum") && this.#pragma("freelist_count")) {
+      await this.write(() => this.#database.exec(`PRAGMA incremental_vacuum(${PAGES_RELEASED_AT_ONCE})`));
+      this.#tryCheckpoint();
+      await sleep(2 * RETRY_EVERY);
+    }
+  }
+
+  /**
+   * A database of format 2 or older never shrinks, until it is rewritten once. No one else can write meanwhile, so
+   * that is done only if it holds at most `maxBytes`, and the disk has room. Resolves to whether it can shrink now.
+   */
+  async makeShrinkable(maxBytes: number): Promise<boolean> {
+    if (this.#pragma("auto_vacuum")) return true;
+    const bytes = this.#pragma("page_size") * (this.#pragma("page_count") - this.#pragma("freelist_count"));
+    if (bytes > maxBytes || 2 * bytes > freeBytes(dirname(this.#path))) return false;
+    await whenUnlocked(() => this.#database.exec(`${SHRINKABLE}; VACUUM`));
+    await this.checkpoint();
+    return true;
+  }
+
+  /** Writes one moment of the database into an empty file. Others go on writing meanwhile. */
+  copyTo(path: string): void {
+    this.#database.prepare("VACUUM INTO ?").run([path]);
+  }
+
   close(): void {
+    // SQLite would do this as it closes, but libsql closes only once every statement has been collected.
+    this.#tryCheckpoint();
     this.#statements.clear();
     this.#database.close();
+  }
+
+  #tryCheckpoint(): "done" | "busy" | "failed" {
+    try {
+      // The first does the copying, without holding up writers as the second does.
+      this.get("PRAGMA wal_checkpoint(PASSIVE)");
+      return this.get<{ busy: number }>("PRAGMA wal_checkpoint(TRUNCATE)")?.busy ? "busy" : "done";
+    } catch {
+      // What is committed stays in the write-ahead log, where the next reader finds it.
+      return "failed";
+    }
+  }
+
+  #pragma(name: string): number {
+    return this.get<{ value: number }>(`SELECT ${name} AS value FROM pragma_${name}`)?.value ?? 0;
   }
 
   async #flush(): Promise<void> {
@@ -145,7 +218,7 @@ export class Store {
   }
 
   #version(): number {
-    return this.get<{ user_version: number }>("SELECT user_version FROM pragma_user_version")?.user_version ?? 0;
+    return this.#pragma("user_version");
   }
 
   #migrate(path: string): void {
@@ -162,12 +235,12 @@ export class Store {
 
 /** SQLite's own way to wait for a lock blocks the thread, and the host must always be free to answer a stop. */
 async function whenUnlocked<Result>(attempt: () => Result): Promise<Result> {
-  for (const deadline = Date.now() + LONGEST_WAIT; ; await sleep(RETRY_EVERY)) {
+  for (const deadline = monotonic() + LONGEST_WAIT; ; await sleep(RETRY_EVERY)) {
     try {
       return attempt();
     } catch (error) {
       if (!systemCodeOf(error)?.startsWith("SQLITE_BUSY")) throw error;
-      if (Date.now() > deadline)
+      if (monotonic() > deadline)
         throw new ArmatureError(
           "timeout",
           "Another program has kept the home's database locked. Close it, and try again.",

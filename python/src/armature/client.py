@@ -5,7 +5,7 @@ import os
 import sqlite3
 import sys
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from . import tools
 from .channel import Channel
 from .connection import ArmatureError, Connection
+from .presence import LAUNCHING, script_at
 from .world import World
 
 DEFAULT_URLS = {"hostUrl": "http://127.0.0.1:7310", "apiUrl": "http://127.0.0.1:7311"}
@@ -63,6 +64,8 @@ class CommandAGI:
     The defaults are COMMANDAGI_API_KEY, COMMANDAGI_BASE_URL and then the host on this computer, COMMANDAGI_CREDENTIAL
     and ARMATURE_HOME. `api` has a method for each tool of the API endpoint, which takes the key. `host` has one for
     each of the host endpoint, which takes the credential.
+
+    The worlds that it launches close when this process ends, unless `keep_worlds` is set.
     """
 
     def __init__(
@@ -72,6 +75,7 @@ class CommandAGI:
         *,
         credential: str | None = None,
         home: str | os.PathLike[str] | None = None,
+        keep_worlds: bool = False,
     ) -> None:
         self._secrets = {
             "COMMANDAGI_API_KEY": api_key or os.environ.get("COMMANDAGI_API_KEY", ""),
@@ -79,14 +83,15 @@ class CommandAGI:
         }
         self._base_url = base_url or os.environ.get("COMMANDAGI_BASE_URL")
         self._home = Path(home or os.environ.get("ARMATURE_HOME") or _default_home())
-        self.api = tools.ApiTools(lambda tool, arguments: self._api_endpoint().call(tool, arguments))
-        self.host = tools.HostTools(lambda tool, arguments: self._host_endpoint().call(tool, arguments))
+        self._keep_worlds = keep_worlds
+        self.api = tools.ApiTools(lambda tool, arguments: self._send(self._api_endpoint, tool, arguments))
+        self.host = tools.HostTools(lambda tool, arguments: self._send(self._host_endpoint, tool, arguments))
         self.threads = Threads(self.api)
 
     def call(self, tool: str, arguments: Mapping[str, Any] | None = None, /, **more: Any) -> Any:
         """Any tool, with its arguments under their own names. The API endpoint gets all that it has."""
-        endpoint = self._host_endpoint() if tool in tools.HOST_ONLY else self._api_endpoint()
-        return endpoint.call(tool, {**(arguments or {}), **more})
+        endpoint = self._host_endpoint if tool in tools.HOST_ONLY else self._api_endpoint
+        return self._send(endpoint, tool, {**(arguments or {}), **more})
 
     def launch(self, world: str, *, seed: int | None = None) -> World:
         return World(self.call, self.api.launch(world=world, seed=seed))
@@ -112,6 +117,12 @@ class CommandAGI:
             channel = Channel(connection.call, unit)
             channel.resources.enter_context(stack.pop_all())
             return channel
+
+    def _send(self, endpoint: Callable[[], Connection], tool: str, arguments: Mapping[str, Any]) -> Any:
+        if tool not in LAUNCHING or self._keep_worlds:
+            return endpoint().call(tool, arguments)
+        key = (endpoint.__name__, self._base_url, self._home, *self._secrets.values())
+        return endpoint().call(tool, arguments, script_at(key, endpoint))
 
     def _api_endpoint(self) -> Connection:
         return Connection(self._base_url or self._local_url("apiUrl"), self._secret("COMMANDAGI_API_KEY"))

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import closing
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -48,11 +48,12 @@ class Connection:
             raise ArmatureError("unauthenticated", "The secret has spaces or other characters in it. Paste it again.")
         self.url, self._secret, self._client = url, secret, client
 
-    def call(self, tool: str, arguments: Mapping[str, Any]) -> Any:
+    def call(self, tool: str, arguments: Mapping[str, Any], script: str | None = None) -> Any:
         """Pictures come back as fields of bytes. An interrupt drops the connection, which stops the call's motion."""
         params: dict[str, Any] = {"name": tool, "arguments": dict(arguments)}
-        if self._client:
-            params["_meta"] = {"armature/memory": {"worlds": [], "client": self._client}}
+        ids = {name: value for name, value in (("client", self._client), ("script", script)) if value}
+        if ids:
+            params["_meta"] = {"armature/memory": {"worlds": [], **ids}}
         request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
         try:
             text = json.dumps(request, allow_nan=False, default=_plain)
@@ -79,17 +80,20 @@ class Connection:
 
     def attend(self, client: str) -> tuple[Connection, closing[Any]]:
         """The host closes the channels that the first opens when the second is closed, or this process ends."""
-        try:
-            http = self._post(f"/client/{client}", "")
-            response = http.getresponse()
-        except (OSError, HTTPException) as error:
-            raise self._no_answer(error) from error
-        if response.status != 200:
-            with closing(http):
-                raise _refusal(json.loads(response.read())["error"])
-        return Connection(self.url, self._secret, client), closing(http)
+        return Connection(self.url, self._secret, client), closing(self.hold(f"/client/{client}"))
 
-    def _post(self, path: str, text: str) -> HTTPConnection:
+    def hold(self, path: str) -> HTTPResponse:
+        """A request that the host never finishes answering. Its connection ends when the response is closed."""
+        try:
+            response = self._post(path, "", {"connection": "close"}).getresponse()
+            if response.status == 200:
+                return response
+            with response:
+                raise _refusal(json.loads(response.read()).get("error", {}))
+        except (OSError, HTTPException, ValueError) as error:
+            raise self._no_answer(error) from error
+
+    def _post(self, path: str, text: str, more_headers: Mapping[str, str] | None = None) -> HTTPConnection:
         kind = HTTPSConnection if self._parts.scheme == "https" else HTTPConnection
         http = kind(self._parts.netloc, timeout=CONNECT_SECONDS)
         http.connect()
@@ -99,6 +103,7 @@ class Connection:
             "authorization": f"Bearer {self._secret}",
             "content-type": "application/json",
             "mcp-protocol-version": "2025-06-18",
+            **(more_headers or {}),
         }
         http.request("POST", self._parts.path + path, text.encode(), headers)
         return http

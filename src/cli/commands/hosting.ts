@@ -65,7 +65,7 @@ export function addHostingCommands(program: Command): void {
   );
 
   run(program.command("shutdown").description("end the running host, saving its worlds"), async (options) =>
-    (await host()).shutDown(options),
+    (await import("../shutdown.ts")).shutDown(options),
   );
 
   run(

@@ -1,0 +1,53 @@
+// An archive is gzipped JSON lines. The first says where its part of the journal starts; each other has one key.
+import { createHash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { createInterface } from "node:readline";
+import { pipeline } from "node:stream/promises";
+import { createGunzip } from "node:zlib";
+import { ChainCheck, type ChainLink, type ChainRow, type Gap } from "../access/chain.ts";
+import { messageOf } from "../core/errors.ts";
+
+const FORMAT = 1;
+
+export function headerLine({ seq, hash }: ChainLink): string {
+  return `${JSON.stringify({ archive: { format: FORMAT, after: { seq, hash } } })}\n`;
+}
+
+/** The record is as `armature journal` prints it. */
+export function recordLine({ entry, hash }: ChainRow): string {
+  return `{"record":${entry.slice(0, -1)},"hash":"${hash}"}}\n`;
+}
+
+export interface ArchiveReading {
+  /** Of the whole file. */
+  sha256: string;
+  /** The link that its first record follows, and its last record's. */
+  after?: ChainLink;
+  last?: ChainLink;
+  /** Why it cannot be read to its end. */
+  unreadable?: string;
+  /** What is wrong with its chain. */
+  problem?: string;
+}
+
+export async function readArchive(file: string, gaps: Gap[]): Promise<ArchiveReading> {
+  const digest = createHash("sha256");
+  await pipeline(createReadStream(file), digest);
+  const reading: ArchiveReading = { sha256: digest.digest("hex") };
+  let chain: ChainCheck | undefined;
+  const follow = async (input: NodeJS.ReadableStream): Promise<void> => {
+    for await (const line of createInterface({ input })) {
+      const { archive, record } = JSON.parse(line);
+      if (!chain && archive?.format !== FORMAT) throw new Error("it does not start as an archive does");
+      reading.after ??= archive.after as ChainLink;
+      chain ??= new ChainCheck(reading.after, gaps);
+      if (!record) continue;
+      const { hash, ...entry } = record;
+      chain.add({ seq: entry.seq, hash, entry: JSON.stringify(entry) });
+    }
+  };
+  await pipeline(createReadStream(file), createGunzip(), follow as never).catch((error) => {
+    reading.unreadable = messageOf(error);
+  });
+  return { ...reading, last: chain?.last, problem: chain?.problem };
+}
