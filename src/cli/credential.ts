@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { ArmatureError } from "../core/errors.ts";
-import { decodeText } from "../core/parse.ts";
+import { decodeLoosely } from "../core/parse.ts";
 
 /** A variable that is blank counts as not set. */
 export function givenEnvironment(): { apiKey?: string; credential?: string; baseUrl?: string; room?: string } {
@@ -18,10 +18,7 @@ export function givenCredential(file: string | undefined): string | undefined {
 }
 
 export function readCredential(file: string): string {
-  const credential = /\bcagp_[0-9a-f]+/.exec(decodeText(readFileSync(file)))?.[0];
+  const credential = /\bcagp_[0-9a-f]+/.exec(decodeLoosely(readFileSync(file)))?.[0];
   if (credential) return credential;
-  throw new ArmatureError(
-    "unauthenticated",
-    `${file} holds no credential (cagp_…) as UTF-8 text. Make one with \`armature setup\`.`,
-  );
+  throw new ArmatureError("unauthenticated", `${file} holds no credential (cagp_…). Make one with \`armature setup\`.`);
 }

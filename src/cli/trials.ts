@@ -51,7 +51,7 @@ function readArguments(file: string, limits: Limits): TrialsArguments {
   const { size } = statSync(file);
   if (size > limits.requestBytes)
     throw overLimit("requestBytes", limits.requestBytes, `${file} has ${size} bytes`, "Make it smaller");
-  return validate(trialsArguments, parseJson(decodeText(readFileSync(file)), file, limits.jsonDepth), file);
+  return validate(trialsArguments, parseJson(decodeText(readFileSync(file), file), file, limits.jsonDepth), file);
 }
 
 /** There is no principal here, so the unit's latest grant to run stands in for the caller's. */

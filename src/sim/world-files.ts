@@ -24,7 +24,7 @@ export interface WorldSummary {
 
 function worldFilesIn(folder: string | undefined): Map<string, string> {
   const files = folder && statSync(folder).isDirectory() ? readdirSync(folder).sort() : [];
-  return new Map(files.flatMap((file) => (WORLD_FILE.test(file) ? [[file.replace(WORLD_FILE, "$1"), file]] : [])));
+  return new Map(files.flatMap((file) => (WORLD_FILE.test(file) ? [[shortName(file), file]] : [])));
 }
 
 const builtIns = new Map(
@@ -47,7 +47,10 @@ export function projectWorlds({ project }: Sources): Map<string, string> {
 
 /** `worlds/cell.json` and `cell` are one world. */
 export function shortName(name: string): string {
-  return name.replace(/^(\.[/\\])?worlds[/\\]/, "").replace(/\.json$/i, "");
+  return name
+    .normalize()
+    .replace(/^(\.[/\\])?worlds[/\\]/, "")
+    .replace(/\.json$/i, "");
 }
 
 /** `name` is a built-in's, that of a file in the project's worlds/, or a model's path. */
@@ -76,7 +79,7 @@ function parseWorldFile(path: string, shown: string, { limits }: Sources): World
   const { size } = statSync(path);
   if (size > limits.requestBytes)
     throw overLimit("requestBytes", limits.requestBytes, `${shown} has ${size} bytes`, "Move its MJCF to a model file");
-  return validate(worldDefinition, parseJson(decodeText(readFileSync(path)), shown, limits.jsonDepth), shown);
+  return validate(worldDefinition, parseJson(decodeText(readFileSync(path), shown), shown, limits.jsonDepth), shown);
 }
 
 export function summarize(name: string, sources: Sources): WorldSummary {

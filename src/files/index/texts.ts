@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { closeSync, constants, openSync, readFileSync, readSync } from "node:fs";
 import { sha256 } from "../../access/journal.ts";
 import type { Limits } from "../../core/limits.ts";
-import { decodeText } from "../../core/parse.ts";
+import { decodeLoosely } from "../../core/parse.ts";
 import { isUnchanged, type Stamp } from "../versions.ts";
 import type { Found } from "./walk.ts";
 import { fold } from "./words.ts";
@@ -80,7 +80,7 @@ export class Texts {
   program(file: Found, isGcode: boolean): string | undefined {
     if (file.stats.size > (isGcode ? this.#limits.gcodeBytes : this.#limits.programBytes)) return undefined;
     return this.fact(file, "program", () =>
-      withFile(file, isGcode ? hashOfBytes : (descriptor) => sha256(decodeText(readFileSync(descriptor)))),
+      withFile(file, isGcode ? hashOfBytes : (descriptor) => sha256(decodeLoosely(readFileSync(descriptor)))),
     );
   }
 

@@ -3,10 +3,10 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname, extname, resolve } from "node:path";
 import { ArmatureError, quoted } from "../../core/errors.ts";
 import { overLimit } from "../../core/limits.ts";
-import { decodeText } from "../../core/parse.ts";
+import { checkDecoded, decodeLoosely } from "../../core/parse.ts";
 import { fileIn, inProject, outsideProject, type Project, projectPath, realPathIn } from "../../project/project.ts";
 import { readableAsset } from "./meshes.ts";
-import { parseXml, type XmlNode } from "./xml.ts";
+import { descendants, parseXml, type XmlNode } from "./xml.ts";
 
 /** In characters, as on Linux. */
 const LONGEST_PATH = 4096;
@@ -48,7 +48,7 @@ export class ModelFiles {
       if (found) return found;
     }
     for (const path of tried) {
-      const found = this.#inOtherCase(path);
+      const found = this.#inOtherSpelling(path);
       if (found && fileIn(this.project, found)) return found;
     }
     if (!tried.includes(paths[0])) throw outsideProject(written);
@@ -60,18 +60,24 @@ export class ModelFiles {
     );
   }
 
-  /** Models made on Windows or macOS often differ from their files' names in letter case. */
-  #inOtherCase(path: string): string | undefined {
+  /** Models made on Windows or macOS often differ from their files' names in letter case, or in how accents are composed. */
+  #inOtherSpelling(path: string): string | undefined {
     const exact = realPathIn(this.project, path);
     if (exact || path === this.project.root) return exact;
-    const folder = this.#inOtherCase(dirname(path));
+    const folder = this.#inOtherSpelling(dirname(path));
     if (!folder || !statSync(folder).isDirectory()) return undefined;
-    const matches = readdirSync(folder).filter((name) => name.toLowerCase() === basename(path).toLowerCase());
+    const folded = (name: string): string => name.normalize().toLowerCase();
+    const matches = readdirSync(folder).filter((name) => folded(name) === folded(basename(path)));
     return matches.length === 1 ? realPathIn(this.project, resolve(folder, matches[0])) : undefined;
   }
 
   readXml(path: string, roots: string[]): XmlNode {
-    return parseXml(decodeText(this.#read(path)), projectPath(this.project, path), roots);
+    const bytes = this.#read(path);
+    const root = parseXml(decodeLoosely(bytes), projectPath(this.project, path), roots);
+    // Only attributes are used, so an author's name in a comment may be in any encoding.
+    for (const { attributes, origin = path } of [root, ...descendants(root)])
+      checkDecoded(bytes, Object.values(attributes).join(), () => origin);
+    return root;
   }
 
   /** Copies a mesh, texture or height field for MuJoCo, and returns its name there. */

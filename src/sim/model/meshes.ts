@@ -1,5 +1,5 @@
 import { ArmatureError } from "../../core/errors.ts";
-import { decodeText } from "../../core/parse.ts";
+import { decodeLoosely } from "../../core/parse.ts";
 
 const HEADER_BYTES = 84;
 /** A normal and three corners as 32-bit floats, and two spare bytes. */
@@ -47,7 +47,7 @@ function cornersIn(line: string): number {
 
 /** MuJoCo reads a number up to the first character that it does not know, and skips a line that starts with one. */
 function checkedObj(file: Buffer, name: string): Uint8Array {
-  const lines = decodeText(file).split(/\r\n?|\n/);
+  const lines = decodeLoosely(file).split(/\r\n?|\n/);
   const bad = lines.findIndex((line) => OBJ_VERTEX.test(line) && !WHOLE_OBJ_VERTEX.test(line));
   if (bad >= 0) throw badVertex(name, bad + 1);
   const vast = lines.findIndex((line) => line.length > 2 * MOST_CORNERS && cornersIn(line) > MOST_CORNERS);
@@ -68,7 +68,7 @@ function binaryStl(file: Buffer, name: string): Buffer {
   const declared = HEADER_BYTES + FACE_BYTES * faces;
   if (faces > 0 && declared <= file.length) return file.subarray(0, declared);
 
-  const text = decodeText(file);
+  const text = decodeLoosely(file);
   if (!/\bendsolid\b/i.test(text)) throw notWhole(name, "STL");
   const values: number[] = [];
   for (const match of text.matchAll(/(?<!solid[ \t]+)\bvertex\s+(\S+)\s+(\S+)\s+(\S+)/gi)) {

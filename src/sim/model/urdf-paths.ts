@@ -1,7 +1,7 @@
 import { type Dirent, readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { unescape as percentDecoded } from "node:querystring";
-import { decodeText } from "../../core/parse.ts";
+import { decodeLoosely } from "../../core/parse.ts";
 import { inProject, type Project } from "../../project/project.ts";
 import { childNamed, type XmlNode } from "./xml.ts";
 
@@ -63,7 +63,7 @@ function packagesIn(project: Project): Map<string, string> {
       if (entry.isDirectory() && !/^(\.|node_modules$)/.test(entry.name) && inProject(project, path))
         folders.push(path);
       if (!entry.isFile() || entry.name !== "package.xml") continue;
-      const name = /<name>\s*([\w-]+)/.exec(decodeText(readFileSync(path)))?.[1];
+      const name = /<name>\s*([\w-]+)/.exec(decodeLoosely(readFileSync(path)))?.[1];
       if (name && !packages.has(name)) packages.set(name, folders[next]);
     }
   }
