@@ -39,11 +39,15 @@ export function twinFor(profile: DeviceProfile, world: WorldDefinition = TABLE):
   return { ...layout, devices: [{ ...first, joints: undefined, device: profile.model }, ...others] };
 }
 
-/** Copies the files that the twin is made of into the home, and checks that it loads from there and fits the profile. */
-export async function pinTwin(home: Home, { id, twin, profile }: Unit, sources: Sources): Promise<void> {
+/**
+ * Copies the files that the twin is made of into the home, and checks that it loads from there and fits the profile.
+ * Returns the notes on what was assumed or left out in loading it.
+ */
+export async function pinTwin(home: Home, { id, twin, profile }: Unit, given: Sources): Promise<string[]> {
+  const sources = { ...given, twin: true };
   const folder = folderOf(home, id);
   mkdirSync(folder, { recursive: true });
-  if (!twin || !isArm(profile)) return;
+  if (!twin || !isArm(profile)) return [];
   const pool = new WorkerPool(sources.limits);
   try {
     const original = await LoadedWorld.open(pool, id, { definition: twin }, sources);
@@ -66,6 +70,7 @@ export async function pinTwin(home: Home, { id, twin, profile }: Unit, sources: 
         "invalid_argument",
         `The model's tool is ${tool.frame}, pointing along [${tool.approachAxis}], and the profile says otherwise. Leave out its tool and approachAxis, or give the model a site named tcp there.`,
       );
+    return copy.introduction.notes ?? [];
   } catch (error) {
     removeFolder(home, id);
     throw error;
@@ -85,7 +90,7 @@ export async function withTwin<Result>(
   const pool = new WorkerPool(limits);
   try {
     return await work(
-      await LoadedWorld.open(pool, id, { definition }, { project: { root: folderOf(home, id) }, limits }),
+      await LoadedWorld.open(pool, id, { definition }, { project: { root: folderOf(home, id) }, limits, twin: true }),
     );
   } finally {
     await pool.close();

@@ -8,6 +8,7 @@ import { compileModel, writeDocuments } from "./compile.ts";
 import { type Composition, composeWorld, type Sources } from "./compose.ts";
 import { setFriction } from "./friction.ts";
 import { SCENERY_PREFIX } from "./layout.ts";
+import { findCollisionGaps, makeSolid, numberGeoms, shapelessTwin } from "./link-collision.ts";
 import { findObjects, type WorldObject } from "./objects.ts";
 import { findRobots, type Robot } from "./robots.ts";
 import { placeMocapBodies, type Start, startOf } from "./start.ts";
@@ -45,19 +46,24 @@ export class CompiledWorld {
   /** The caller releases it. */
   static acquire(definition: WorldDefinition, sources: Sources): CompiledWorld {
     const composition = composeWorld(definition, sources);
-    const key = hashOf(composition, definition);
-    const compiled = cache.get(key) ?? new CompiledWorld(key, composition, definition);
+    const { twin = false } = sources;
+    const key = hashOf(composition, definition) + (twin ? " twin" : "");
+    const compiled = cache.get(key) ?? new CompiledWorld(key, composition, definition, twin);
     cache.delete(key);
     cache.set(key, compiled);
     return compiled.retain();
   }
 
-  private constructor(key: string, composition: Composition, definition: WorldDefinition) {
-    let parts = assemble(composition, definition);
+  private constructor(key: string, composition: Composition, definition: WorldDefinition, twin: boolean) {
+    let parts = twin ? assembleTwin(composition, definition) : assemble(composition, definition);
+    const { intangible } = findCollisionGaps(parts.model, parts.scratch, parts.robots);
+    if (intangible.length)
+      composition.files.notes.add(
+        `These links have no collision shapes, so they pass through things: ${listed(intangible.map(({ link }) => link))}.`,
+      );
     const overlaps = overlapsAtRest(parts);
     if (overlaps.length) {
-      parts.scratch.delete();
-      parts.model.delete();
+      discard(parts);
       const excludes = overlaps.map(([body1, body2]) => element("exclude", { body1, body2 }));
       composition.root.children.push(element("contact", {}, excludes));
       const pairs = listed(overlaps.map((pair) => pair.join(" and ")));
@@ -117,8 +123,7 @@ export class CompiledWorld {
     const unused = [...cache.values()].filter((compiled) => compiled.#users === 0);
     for (const compiled of unused.slice(0, -SPARE_MODELS)) {
       cache.delete(compiled.key);
-      compiled.scratch.delete();
-      compiled.model.delete();
+      discard(compiled);
       // A scene that failed to build has told its caller, and holds nothing.
       compiled.#scene?.then((scene) => scene.dispose()).catch(() => {});
     }
@@ -156,6 +161,29 @@ function assemble(composition: Composition, { devices = [] }: WorldDefinition): 
     model.delete();
     throw error;
   }
+}
+
+/** As `assemble`, but a link with no collision shapes collides by those that are drawn. */
+function assembleTwin(composition: Composition, definition: WorldDefinition): Parts {
+  const numbered = numberGeoms(composition);
+  const parts = assemble(composition, definition);
+  const { intangible, shapeless } = findCollisionGaps(parts.model, parts.scratch, parts.robots);
+  if (!intangible.length && !shapeless.length) return parts;
+  makeSolid(
+    parts.model,
+    numbered,
+    intangible.flatMap(({ geoms }) => geoms),
+  );
+  discard(parts);
+  if (shapeless.length) throw shapelessTwin(shapeless);
+  const links = listed(intangible.map(({ link }) => link));
+  composition.files.notes.add(`These links have no collision shapes, so their visual shapes collide: ${links}.`);
+  return assemble(composition, definition);
+}
+
+function discard({ model, scratch }: Parts): void {
+  scratch.delete();
+  model.delete();
 }
 
 /** Collision meshes are convex hulls, so in users' models the hulls of links that fit around each other overlap. */

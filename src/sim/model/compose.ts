@@ -23,6 +23,8 @@ export interface Sources {
   composed?: Composition;
   /** For a world that is built again: the digests that its files had, and must still have. */
   launchedFrom?: Record<string, string>;
+  /** Whether it stands in for a real arm, and so must have every link collide. */
+  twin?: boolean;
 }
 
 /** Each is a body, and MuJoCo sets memory aside for every pair of bodies. */

@@ -7,6 +7,9 @@ import { numbersOf, originOf, requiredNumbers, requiredText } from "./urdf-field
 import { MeshPlaces } from "./urdf-paths.ts";
 import { childNamed, childrenNamed, descendants, element, faultAt, type XmlNode } from "./xml.ts";
 
+/** After a link's name, it names a <numeric> which says that the link's shape is only in a mesh that was not read. */
+export const UNREAD_SUFFIX = ":unreadShape";
+
 const READABLE_MESH = /\.(stl|obj)$/i;
 const PLAIN_GREY = [0.7, 0.7, 0.72, 1];
 /** MuJoCo's custom: group 2 is drawn and group 3 is not. */
@@ -24,8 +27,7 @@ interface LinkBody {
 /** Converts the insides of a URDF's links, and gathers the meshes that they use. */
 export class LinkShapes {
   readonly assets: XmlNode = element("asset");
-  /** The links that are drawn and have no collision shape. */
-  readonly intangible: string[] = [];
+  readonly marks: XmlNode = element("custom");
   readonly #places: MeshPlaces;
   readonly #files: ModelFiles;
   readonly #colors = new Map<string, number[]>();
@@ -50,7 +52,8 @@ export class LinkShapes {
       ...drawn.map((visual) => this.#geom(visual, visual, { group: GROUP.drawn, contype: 0, conaffinity: 0 })),
       ...collisions.map((shape) => this.#geom(shape, visuals[0], { group: standIn ? GROUP.drawn : GROUP.hidden })),
     ];
-    if (visuals.length && !collisions.length) this.intangible.push(link.attributes.name);
+    if (drawn.length < visuals.length && !collisions.length)
+      this.marks.children.push(element("numeric", { name: link.attributes.name + UNREAD_SUFFIX, data: 1 }));
     const inertial = this.#inertial(link, geoms.length > 0);
     return { ...inertial, nodes: [...inertial.nodes, ...geoms] };
   }

@@ -1,4 +1,4 @@
-import { listed, quoted } from "../../core/errors.ts";
+import { quoted } from "../../core/errors.ts";
 import { length } from "../../motion/pose.ts";
 import type { ModelFiles } from "./files.ts";
 import { numbersOf, originOf, requiredText } from "./urdf-fields.ts";
@@ -80,9 +80,6 @@ class Conversion {
     // MuJoCo lets a link overlap its parent, unless the parent is fixed to the world.
     for (const body1 of base)
       for (const body2 of firstLinks) this.#contacts.children.push(element("exclude", { body1, body2 }));
-    const { intangible } = this.#shapes;
-    if (intangible.length)
-      this.#files.notes.add(`These links have no <collision>, so they pass through everything: ${listed(intangible)}.`);
     const sections = [
       element("compiler", { angle: "radian", balanceinertia: true, boundmass: 1e-6, boundinertia: 1e-10 }),
       element("option", { integrator: "implicitfast" }),
@@ -92,6 +89,7 @@ class Conversion {
       this.#equalities,
       this.#actuators,
       this.#speeds,
+      ...(this.#shapes.marks.children.length ? [this.#shapes.marks] : []),
     ];
     return { ...element("mujoco", { model: this.#robot.attributes.name }, sections), origin: this.#robot.origin };
   }
@@ -110,7 +108,8 @@ class Conversion {
     const bodyName = name === "world" ? "world_link" : name;
     const own = this.#shapes.convert(link);
     const body = { ...element("body", { name: bodyName }, own.nodes), origin: link.origin };
-    if (childNamed(link, "collision")) [near.base, near.firstLinks][movesAbove]?.push(bodyName);
+    if (childNamed(link, "collision") ?? childNamed(link, "visual"))
+      [near.base, near.firstLinks][movesAbove]?.push(bodyName);
     const tree = { body, mass: own.mass, inertia: own.inertia };
     for (const joint of this.#jointsFrom.get(name) ?? []) {
       const type = this.#typeOf(joint);
