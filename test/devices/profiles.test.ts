@@ -6,7 +6,7 @@ import { mujoco } from "../../src/sim/engine.ts";
 import { collides, nameOf, range } from "../../src/sim/model/tree.ts";
 import { alone, Rig } from "./rig.ts";
 
-describe.each(["arm6", "so101"])("%s", (device) => {
+describe.each(["arm6", "so100", "so101"])("%s", (device) => {
   const profile = simulatedDevice(device);
   const joints = Object.entries(profile.joints);
 

@@ -47,7 +47,9 @@ function referenceOf({ joints, gripper }: ArmProfile): Angles {
 
 export function middlePoseOf({ model }: ArmProfile): string {
   const shape =
-    model === "so101" ? ": upper arm upright, forearm and hand level and pointing forward, moving jaw on top" : "";
+    model === "so100" || model === "so101"
+      ? ": upper arm upright, forearm and hand level and pointing forward, moving jaw on top"
+      : "";
   return `Hold the arm with each joint at the middle of its travel${shape}.`;
 }
 

@@ -44,7 +44,7 @@ export function emulatedCalibration(profile: ArmProfile): Calibration {
 
 function foldedAngle({ model, gripper, joints }: ArmProfile, name: string): number {
   if (name === gripper?.joint) return gripper.closed + 0.03 * (gripper.open - gripper.closed);
-  if (model === "so101") return ((SO_FOLDED[name] ?? 0) * Math.PI) / 180;
+  if (model === "so100" || model === "so101") return ((SO_FOLDED[name] ?? 0) * Math.PI) / 180;
   return joints[name].rest ?? joints[name].home;
 }
 
