@@ -2,6 +2,7 @@ import { defineConfig } from "vitest/config";
 
 /** These start many hosts or simulate for long. `npm run test:slow` runs them. */
 const SLOW = [
+  "test/**/*.slow.test.ts",
   "test/control/{crashes,failing-writes,limits,model}.test.ts",
   "test/journeys/{gcode,lifetime,models,trials,trials-cli,units}.test.ts",
   "test/markets/{crashes,live}.test.ts",

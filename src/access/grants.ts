@@ -167,8 +167,6 @@ export function tightestLimit(grants: Grant[], limit: "maxWorlds" | "maxCpuSecon
   return combinedLimits(grants)[limit] ?? Infinity;
 }
 
-export const loosestLimit = tightestLimit;
-
 type Row = Omit<Grant, "verbs" | "limits"> & { verbs: string; limits: string };
 
 const SELECT = `SELECT grants.id, name AS principal, target AS "on", verbs, limits, expiresAt

@@ -3,6 +3,7 @@ import { ArmatureError, messageOf, systemCodeOf } from "../core/errors.ts";
 import { VERSION } from "../core/install.ts";
 import { addAccessCommands } from "./commands/access.ts";
 import { run } from "./commands/declare.ts";
+import { addHomeCommands } from "./commands/home.ts";
 import { addHostingCommands } from "./commands/hosting.ts";
 import { addMachineCommands } from "./commands/machines.ts";
 import { addMarketCommands } from "./commands/markets.ts";
@@ -19,6 +20,7 @@ addHostingCommands(program.commandsGroup("Starting and calling:").helpCommand(tr
 addSimulationCommands(program.commandsGroup("Simulation:"));
 addMachineCommands(program.commandsGroup("Real machines:"));
 addAccessCommands(program.commandsGroup("Who may do what:"));
+addHomeCommands(program.commandsGroup("Looking after the home:"));
 addOutreachCommands(program.commandsGroup("Mail and markets:"));
 addMarketCommands(program);
 

@@ -1,10 +1,10 @@
-import { allGrants, type GrantLimits, type Terms } from "../access/grants.ts";
+import { allGrants, combinedLimits, type Grant, type GrantLimits, grantsOn, type Terms } from "../access/grants.ts";
 import { type NamedSecrets, Owner } from "../access/owner.ts";
 import { findPrincipal, listPrincipals, principalNamed } from "../access/principals.ts";
+import { withoutRoom } from "../control/limits.ts";
 import { ArmatureError, quoted } from "../core/errors.ts";
 import { validate } from "../core/parse.ts";
 import { identifier } from "../core/shapes.ts";
-import { printable } from "../core/text.ts";
 import { settledTerms } from "../granting/terms.ts";
 import { guestName, hubsOf } from "../hosts/pairings.ts";
 import { Home } from "../store/home.ts";
@@ -66,6 +66,7 @@ export interface GrantOptions extends Common {
   on: string;
   verbs: string[];
   expires?: string;
+  replace?: boolean;
   maxWorlds?: number;
   maxCpu?: number;
   maxSpeed?: number;
@@ -91,7 +92,7 @@ export function expiryOf(duration: string | undefined): string | null {
   return new Date(Date.now() + 1000 * Number(count) * SECONDS_IN[unit as keyof typeof SECONDS_IN]).toISOString();
 }
 
-function limitsText({ limits }: Terms): string {
+function limitsText({ limits }: Pick<Terms, "limits">): string {
   const given = Object.entries(limits).filter(([, value]) => value !== undefined);
   return given.map(([name, value]) => `${name}=${JSON.stringify(value)}`).join(" ") || "none";
 }
@@ -109,6 +110,21 @@ function askedTerms(options: GrantOptions): Terms {
   return { on, verbs, limits, expiresAt: expiryOf(expires) };
 }
 
+/** What a new grant comes to beside those that its principal already holds on the target. */
+function besideText(terms: Terms, others: Grant[], replace: boolean | undefined): string {
+  if (!others.length) return "";
+  const held = others.map((grant) => `\n  ${grant.id}  ${grant.verbs.join(",")}  ${limitsText(grant)}`).join("");
+  if (replace) return `\nIt replaces:${held}`;
+  const limits = combinedLimits([...others, terms]);
+  const cramped = withoutRoom(limits);
+  if (cramped)
+    throw new ArmatureError(
+      "invalid_argument",
+      `The tightest limits of all grants hold, and with these they would leave ${cramped} no room:${held}\nAdd --replace to end them.`,
+    );
+  return `\nIt already holds:${held}\nVerbs add up, and the tightest limits hold, which will be: ${limitsText({ limits })}\nTo end those grants and keep only the new one, type replace.`;
+}
+
 export function addGrant(name: string, options: GrantOptions): Promise<void> {
   const { on, verbs, expires } = options;
   return asOwner(options, async (owner) => {
@@ -118,20 +134,20 @@ export function addGrant(name: string, options: GrantOptions): Promise<void> {
     const [, agent, hub] = /^(.*)@(.*)$/s.exec(name) ?? [];
     const isNewGuest = !findPrincipal(owner.store, name) && hubsOf(owner.store).some((one) => one.name === hub);
     const principal = isNewGuest
-      ? { name: guestName(hub, validate(identifier, agent, "Its name")) }
+      ? { id: "", name: guestName(hub, validate(identifier, agent, "Its name")) }
       : principalNamed(owner.store, name);
-    const others = allGrants(owner.store).filter((grant) => grant.principal === principal.name && grant.on === on);
-    const adding = others.length
-      ? `\nGrants add up, and it already holds ${others.map(({ id }) => id).join(", ")} on ${on}. To narrow what it may do, revoke those.${on.startsWith("unit:") ? " For each verb, the latest grant's limits hold." : ""}`
-      : "";
-    await confirm(
-      `Grant to  ${principal.name}\non        ${on}${about ? `, ${about}` : ""}\nverbs     ${verbs.join(", ")}\nlimits    ${limitsText(terms)}\nexpires   ${expires ? `in ${expires}` : "never"}${adding}`,
+    const others = grantsOn(owner.store, principal.id, on);
+    const answer = await confirm(
+      `Grant to  ${principal.name}\non        ${on}${about ? `, ${about}` : ""}\nverbs     ${verbs.join(", ")}\nlimits    ${limitsText(terms)}\nexpires   ${expires ? `in ${expires}` : "never"}${besideText(terms, others, options.replace)}`,
+      others.length ? "replace" : undefined,
     );
     if (isNewGuest) await owner.addGuest(name);
     const grant = await owner.addGrant(name, settle().terms, () => {
       if (settle().version !== version)
         throw new ArmatureError("wrong_state", `${on} was changed meanwhile. Nothing was granted.`);
     });
+    // In this order, so that no moment has looser limits than the owner has agreed to, or none of the verbs.
+    for (const { id } of options.replace || answer === "replace" ? others : []) await owner.revokeGrant(id);
     await (options.json ? printJson(grant) : print(`Made ${grant.id}.`));
   });
 }
@@ -158,22 +174,5 @@ export function revokeGrant(id: string, options: Common): Promise<void> {
   return asOwner(options, async (owner) => {
     const grant = await owner.revokeGrant(id);
     await (options.json ? printJson({ revoked: grant }) : print(`Revoked ${grant.principal}'s grant on ${grant.on}.`));
-  });
-}
-
-export function showJournal(options: Common): Promise<void> {
-  return asOwner(options, async ({ journal }) => {
-    for (const record of journal.records()) await print(printable(JSON.stringify(record)));
-  });
-}
-
-export function verifyJournal(options: Common): Promise<void> {
-  return asOwner(options, async ({ journal }) => {
-    const { problem, records, hash } = journal.verify();
-    if (problem) process.exitCode = 1;
-    if (options.json) return printJson({ ok: !problem, records, hash, problem });
-    return print(
-      problem ? `The journal is damaged. ${problem}` : `The journal is whole: ${records} records, ending in ${hash}.`,
-    );
   });
 }

@@ -6,15 +6,13 @@ import { sha256 } from "../access/journal.ts";
 import { ArmatureError, messageOf, quoted, unknownName } from "../core/errors.ts";
 import { checkName } from "../core/parse.ts";
 import { isLoopback } from "../host/admission.ts";
-import { guestName, hubsOf, pairedHosts } from "../hosts/pairings.ts";
+import { CODE_LIFE_MS, guestName, hubsOf, pairedHosts } from "../hosts/pairings.ts";
 import { JOIN_PATH } from "../hosts/tunnel.ts";
 import type { Store } from "../store/store.ts";
 import type { Common } from "./options.ts";
 import { asOwner } from "./owner.ts";
 import { ask, confirm, print, printJson, printTable } from "./terminal.ts";
 
-/** In milliseconds. */
-const CODE_LIFE = 600_000;
 const LONGEST_HANDSHAKE = 10_000;
 
 /** Letter case, spaces and dashes do not count. */
@@ -52,7 +50,7 @@ async function issueCode(name: string, options: Common): Promise<void> {
     const issue = (): void => {
       checkFree(store, name);
       forget(store, name);
-      store.run("INSERT INTO pairedHosts VALUES (?, ?, ?)", name, sha256(plain(code)), Date.now() + CODE_LIFE);
+      store.run("INSERT INTO pairedHosts VALUES (?, ?, ?)", name, sha256(plain(code)), Date.now() + CODE_LIFE_MS);
     };
     return journal.recordChange(issue, () => ({ action: "pair code", name }));
   });

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isLatched, latch, unlatch } from "../control/latch.ts";
-import { publishedLines, type StopLine, sendOwnerStop, withdrawLine } from "../control/stop-line.ts";
+import type { StopOutcome } from "../control/stop.ts";
+import { publishedHostLine, publishedLines, type StopLine, sendOwnerStop, withdrawLine } from "../control/stop-line.ts";
 import { messageOf, systemCodeOf } from "../core/errors.ts";
 import { Home } from "../store/home.ts";
 import type { Common } from "./options.ts";
@@ -8,6 +9,8 @@ import { confirm, print, printJson } from "./terminal.ts";
 
 /** In milliseconds. */
 const FIRST_SIGN = 300;
+/** The host answers on its main thread, which a large request can hold up. */
+const FIRST_SIGN_OF_HOST = 2000;
 const LONGEST_STOP = 15_000;
 const PORT_TRIES = 10;
 
@@ -21,15 +24,36 @@ export async function stopEverything(options: Common): Promise<void> {
   await sleep(0);
   const problems = latch(home.path);
   // Again, for a unit that was opened or armed in the moment before the latch.
-  const again = publishedLines(home.path).map((line) => sendOwnerStop(line, FIRST_SIGN, LONGEST_STOP));
+  for (const line of publishedLines(home.path)) {
+    const answer = sendOwnerStop(line, FIRST_SIGN, LONGEST_STOP);
+    if (!answers.some((first) => first.line.pid === line.pid)) answers.push({ line, answer });
+  }
+  const hostLine = publishedHostLine(home.path);
+  const byHost = hostLine && sendOwnerStop(hostLine, FIRST_SIGN_OF_HOST, LONGEST_STOP);
 
   const stopped: string[] = [];
-  const settle = async ({ line, answer }: (typeof answers)[number]): Promise<void> => {
-    const said = (await answer) ?? (await takeOver(options, home, line).then(() => "stopped", messageOf));
-    if (said === "stopped") stopped.push(line.unit);
-    else problems.push(`${line.unit} may not have stopped: ${said} Cut its power.`);
+  const note = (unit: string, said: string): void => {
+    if (said === "stopped") stopped.push(unit);
+    else problems.push(`${unit} may not have stopped: ${said} Cut its power.`);
   };
-  await Promise.all([...answers.map(settle), ...again]);
+  const settle = async ({ line, answer }: (typeof answers)[number]): Promise<void> =>
+    note(line.unit, (await answer) ?? (await takeOver(options, home, line).then(() => "stopped", messageOf)));
+  const stopTheRest = async (): Promise<void> => {
+    const { readUnits } = await import("./units.ts");
+    const { stopDirectly } = await import("../control/direct-stop.ts");
+    const rest = (await readUnits(options)).filter(({ name }) => !answers.some(({ line }) => line.unit === name));
+    await Promise.all(
+      rest.map(async (unit) => note(unit.name, await stopDirectly(unit).then(() => "stopped", messageOf))),
+    );
+  };
+  const hearHost = async (): Promise<void> => {
+    const outcome = await outcomeOfHost(options, await byHost);
+    stopped.push(...outcome.stopped);
+    problems.push(...outcome.problems);
+  };
+  const unreadable = (error: unknown): number =>
+    problems.push(`Units with no open channel, and paired hosts, may not have stopped. ${messageOf(error)}`);
+  await Promise.all([...answers.map(settle), stopTheRest().catch(unreadable), hearHost().catch(unreadable)]);
   const { asOwner } = await import("./owner.ts");
   await asOwner(options, ({ journal }) =>
     journal.append({ type: "owner", principal: null, action: "stop", stopped, problems }),
@@ -40,19 +64,31 @@ export async function stopEverything(options: Common): Promise<void> {
   if (options.json) return printJson({ stopped, latched, problems });
   for (const problem of problems) console.error(problem);
   const outcome = [
-    !answers.length && !again.length && "No unit was open.",
+    !stopped.length && !problems.length && "There is no real unit.",
     stopped.length > 0 && `Stopped ${stopped.join(", ")}.`,
     latched && "Nothing real can be armed until `armature resume`.",
   ];
   return print(outcome.filter(Boolean).join(" "));
 }
 
+/** What the host said of its worlds and paired hosts. If it said nothing, none was reached. */
+async function outcomeOfHost(options: Common, said: string | undefined): Promise<StopOutcome> {
+  if (said !== undefined) return said.startsWith("{") ? JSON.parse(said) : { stopped: [], problems: [said] };
+  const [{ asOwner }, { joinedHosts, unreached }] = await Promise.all([
+    import("./owner.ts"),
+    import("../hosts/pairings.ts"),
+  ]);
+  const hosts = await asOwner(options, async ({ store }) => joinedHosts(store));
+  return { stopped: [], problems: hosts.map(({ name }) => unreached(name, "No host answers on this computer.")) };
+}
+
 /** For a channel whose process is dead or frozen. */
 async function takeOver(options: Common, home: Home, line: StopLine): Promise<void> {
-  const [{ asOwner }, { findUnit }, { rescue }, { execFile }] = await Promise.all([
+  const [{ asOwner }, { findUnit }, { stopDirectly }, { isArm }, { execFile }] = await Promise.all([
     import("./owner.ts"),
     import("../control/units.ts"),
-    import("../control/connection.ts"),
+    import("../control/direct-stop.ts"),
+    import("../drivers/profile.ts"),
     import("node:child_process"),
   ]);
   // After a crash its number may be another program's by now.
@@ -68,12 +104,12 @@ async function takeOver(options: Common, home: Home, line: StopLine): Promise<vo
   const unit = await asOwner(options, async ({ store }) => findUnit(store, line.unit));
   for (let tries = 1; unit; tries++) {
     try {
-      await rescue(unit);
+      await stopDirectly(unit);
       break;
     } catch (error) {
-      // A live host takes the port too, and withdraws the line when it has stopped the machine.
+      // A live host takes a G-code machine's port too, and withdraws the line when it has stopped the machine.
       await sleep(FIRST_SIGN);
-      if (!publishedLines(home.path).some(({ pid }) => pid === line.pid)) return;
+      if (!isArm(unit.profile) && !publishedLines(home.path).some(({ pid }) => pid === line.pid)) return;
       if (tries === PORT_TRIES) throw error;
     }
   }

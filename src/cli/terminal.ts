@@ -71,8 +71,9 @@ export async function askSecret(question: string): Promise<string> {
   return value.trim();
 }
 
-/** For what only a person may do: shows it, and throws unless they type yes. */
-export async function confirm(plan: string): Promise<void> {
-  if ((await ask(`${plan}\nType yes to go on: `)).toLowerCase() !== "yes")
-    throw new ArmatureError("forbidden", "Nothing was changed.");
+/** For what only a person may do: shows it, and throws unless they type yes or `other`. Returns which. */
+export async function confirm(plan: string, other?: string): Promise<string> {
+  const answer = (await ask(`${plan}\nType yes to go on: `)).toLowerCase();
+  if (answer !== "yes" && answer !== other) throw new ArmatureError("forbidden", "Nothing was changed.");
+  return answer;
 }

@@ -1,19 +1,20 @@
 // The register of real machines: what is in it, and each way that it changes.
 import { cpSync, existsSync } from "node:fs";
 import type { Owner } from "../access/owner.ts";
+import { forgetTwinObjects } from "../control/twin-objects.ts";
 import { allUnits, findUnit, type Unit, type UnitCamera, unitNamed } from "../control/units.ts";
 import { ArmatureError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { checkName } from "../core/parse.ts";
 import type { Calibration } from "../drivers/contracts.ts";
-import type { DeviceProfile } from "../drivers/profile.ts";
+import { type DeviceProfile, isArm } from "../drivers/profile.ts";
 import type { WorldDefinition } from "../sim/definition.ts";
 import { isModelPath } from "../sim/devices.ts";
 import type { Sources } from "../sim/model/compose.ts";
 import { Home } from "../store/home.ts";
 import type { Common } from "./options.ts";
 import { asOwner } from "./owner.ts";
-import { print, printJson, printTable } from "./terminal.ts";
+import { confirm, print, printJson, printTable } from "./terminal.ts";
 import { samePort } from "./unit/ports.ts";
 import { folderOf, pinTwin, removeFolder, twinFor } from "./unit/twin.ts";
 
@@ -46,6 +47,9 @@ export function voidsGrants(name: string): string {
   return `This changes ${name}, and so voids its grants.`;
 }
 
+export const UNREHEARSED =
+  "Nothing is rehearsed: an agent can drive it into the table, into itself or into anything near.";
+
 /** Takes the unit of that name away, with its grants. Inside Store.write. Returns the folder that it had. */
 function forget({ store }: Owner, name: string): string | undefined {
   const record = store.get<{ record: string }>("SELECT record FROM units WHERE name = ?", name)?.record;
@@ -64,6 +68,8 @@ export async function saveUnit(
   const save = (owner: Owner): string | undefined => {
     check?.(owner);
     refuseRival(allUnits(owner.store), unit);
+    // A unit that is added again stands among the same things. Another that takes a free name does not.
+    if (!findUnit(owner.store, unit.name)) forgetTwinObjects(owner.store, unit.name);
     const old = forget(owner, unit.name);
     owner.store.run("INSERT INTO units VALUES (?, ?)", unit.name, JSON.stringify(unit));
     return old;
@@ -74,6 +80,7 @@ export async function saveUnit(
     device: unit.profile.id,
     port: unit.port,
     verified: !!unit.verified,
+    unrehearsed: unit.unrehearsed || undefined,
   });
   const home = new Home(options.home);
   const old = await asOwner(options, (owner) => owner.journal.recordChange(() => save(owner), describe)).catch(
@@ -97,8 +104,20 @@ export async function changeUnit(options: Common, unit: Unit, changes: Partial<U
   });
 }
 
+export async function acceptUnrehearsed(name: string, options: Common): Promise<void> {
+  const unit = await readUnit(name, options);
+  if (unit.twin || !isArm(unit.profile))
+    throw new ArmatureError("invalid_argument", `${name} is no arm without a model, so there is nothing to accept.`);
+  await confirm(`Let ${name} be armed, though it has no model. ${UNREHEARSED}\n${voidsGrants(name)}`);
+  await changeUnit(options, unit, { unrehearsed: true }, "unit accept");
+  await (options.json ? printJson({ name, unrehearsed: true }) : print(`${name} can be armed, once you grant it.`));
+}
+
 export async function removeUnit(name: string, options: Common): Promise<void> {
-  const remove = (owner: Owner): string | undefined => forget(owner, unitNamed(owner.store, name).name);
+  const remove = (owner: Owner): string | undefined => {
+    forgetTwinObjects(owner.store, name);
+    return forget(owner, unitNamed(owner.store, name).name);
+  };
   removeFolder(
     new Home(options.home),
     await asOwner(options, (owner) =>
@@ -151,7 +170,15 @@ export async function registerEmulated(
   const { name, profile } = emulated;
   checkName(name);
   const home = new Home(options.home);
-  const unit: Unit = { ...emulated, id: newId("unit"), twin: twinFor(profile, world), emulatorPid: process.pid };
+  const twin = twinFor(profile, world);
+  // An emulated arm can hit nothing real.
+  const unit: Unit = {
+    ...emulated,
+    id: newId("unit"),
+    twin,
+    unrehearsed: isArm(profile) && !twin,
+    emulatorPid: process.pid,
+  };
   const madeOfFiles =
     world?.mjcf?.toString().includes("file") || unit.twin?.devices?.some(({ device }) => isModelPath(device));
   await pinTwin(home, madeOfFiles ? unit : { ...unit, twin: undefined }, sources);

@@ -8,12 +8,13 @@ import type { Vec3 } from "../core/shapes.ts";
 import { Turns } from "../core/turns.ts";
 import { Events } from "./events.ts";
 import { after, type State } from "./lifecycle.ts";
-import { governing } from "./limits.ts";
+import { DEFAULT_SPEED, isTighter, motionLimits, withoutRoom } from "./limits.ts";
 import type { Machine, Order, Prepared, ProgramSource, RehearsalReport, UnitCommand } from "./machine.ts";
-import { stoppedBy, voided } from "./process/guard.ts";
+import { lapsed, stoppedBy, voided } from "./process/guard.ts";
 
 const ANSWERS_KEPT = 10_000;
 const MAX_WAITING = 64;
+const RELAXED = "The unit was relaxed, and is no longer armed.";
 
 export interface Run {
   id: string;
@@ -38,8 +39,6 @@ export interface StartedRun {
 /** What a tool's call brings to the channel. */
 export interface Request {
   askedAt: number;
-  /** The caller's grants that have the call's verb. */
-  grants: Grant[];
 }
 
 export interface Holding {
@@ -58,6 +57,20 @@ export interface News {
   text: string;
 }
 
+/** What a channel needs of the host. */
+export interface ChannelContext {
+  gate: Gate;
+  /** The holder's grants on the unit, as they are now. */
+  grants(): Grant[];
+  tell(news: News): void;
+  onRun(run: StartedRun): void;
+  /** Hears the ids of the grants whose end must stop the unit, whenever they change. */
+  onGrants(ids: string[]): void;
+}
+
+/** An order that has yet to get its turn, and with it its grant. */
+type Pending = Omit<Order, "grant"> & { verb: UnitVerb };
+
 function asError(error: unknown): ArmatureError {
   return error instanceof ArmatureError ? error : new ArmatureError("internal", messageOf(error));
 }
@@ -73,26 +86,25 @@ export class Channel {
   /** Where the tool went in the last rehearsal of a program. */
   path?: Vec3[];
   #state: State = "open";
-  readonly #gate: Gate;
-  readonly #tell: (news: News) => void;
-  readonly #onRun: (run: StartedRun) => void;
+  readonly #context: ChannelContext;
   /** Aborts at the next stop, and with it all that was asked before that. */
   #epoch = new AbortController();
   #stoppedAt = -Infinity;
   #lastFault?: string;
   readonly #turns = new Turns();
   #waiting = 0;
+  /** The motions that have been asked for and have not ended. After one fails, those behind it are dropped. */
+  #queue = { length: 0, failures: 0 };
+  /** It ends on the monotonic clock. */
   #lease = { seconds: 0, endsAt: 0 };
   /** The grants that the lease, and what is now moving, run under. */
   #inForce: { arm?: Grant; motion?: Grant } = {};
   #program?: { run: Run; prepared?: Prepared };
   readonly #answers = new Map<string, Promise<object>>();
 
-  constructor(holding: Holding, gate: Gate, tell: (news: News) => void, onRun: (run: StartedRun) => void) {
+  constructor(holding: Holding, context: ChannelContext) {
     this.holding = holding;
-    this.#gate = gate;
-    this.#tell = tell;
-    this.#onRun = onRun;
+    this.#context = context;
   }
 
   get state(): State {
@@ -100,7 +112,7 @@ export class Channel {
   }
 
   get expiresAt(): string | undefined {
-    return this.#isLive ? new Date(this.#lease.endsAt).toISOString() : undefined;
+    return this.#isLive ? new Date(Date.now() + this.#lease.endsAt - monotonic()).toISOString() : undefined;
   }
 
   get run(): Run | undefined {
@@ -117,37 +129,38 @@ export class Channel {
     return answer;
   }
 
-  async arm(request: Request, seconds: number, maxSpeed: number): Promise<void> {
+  async arm(request: Request, seconds: number): Promise<void> {
     after(this.#state, "arm");
-    const order = this.#orderFor(request, "arm");
-    const lease = (): void => {
-      order.signal.throwIfAborted();
-      this.#inForce.arm = order.grant;
-      this.#lease = { seconds, endsAt: Date.now() + 1000 * seconds };
+    const pending = this.#orderFor(request, "arm");
+    const lease = ({ signal, grant }: Order): void => {
+      signal.throwIfAborted();
+      this.#runUnder({ ...this.#inForce, arm: grant });
+      this.#lease.seconds = seconds;
+      this.#renew();
       this.#become(after(this.#state, "arm"));
     };
-    if (this.#isLive) return lease();
-    await this.#inTurn(order, async () => {
-      await this.machine.arm(order, maxSpeed);
+    if (this.#isLive) return lease(this.#granted(pending));
+    await this.#inTurn(pending, async (order) => {
+      await this.machine.arm(order, order.grant.limits.maxSpeed ?? DEFAULT_SPEED);
       // The stop may have overtaken the arming on its way to the machine.
       if (order.signal.aborted) await this.machine.halt(order.signal.reason);
-      lease();
-      this.#tell({ type: "armed", text: `Armed by ${this.holding.holder.name}.` });
+      lease(order);
+      this.#context.tell({ type: "armed", text: `Armed by ${this.holding.holder.name}.` });
     });
   }
 
   /** `started` resolves when it has been checked and begins, or at once if it must wait for others. */
   command(request: Request, command: UnitCommand, faulty: boolean): { started: Promise<void>; done: Promise<object> } {
-    const order = this.#orderFor(request, command.relax === "now" ? "drop" : "command");
+    const pending = this.#orderFor(request, command.relax === "now" ? "drop" : "command");
     // A faulty arm cannot be armed, and going limp may be what it needs.
     if (command.relax === "now" && faulty && this.#state === "open")
-      return { started: Promise.resolve(), done: this.#send(command, order, () => {}) };
+      return { started: Promise.resolve(), done: this.#send(command, this.#granted(pending), () => {}) };
     if (this.#state !== "running" || this.#program?.prepared) after(this.#state, "start");
     let onStart = (): void => {};
     const started = this.#waiting ? Promise.resolve() : new Promise<void>((resolve) => (onStart = resolve));
-    const done = this.#move(order, async () => {
+    const done = this.#move(pending, async (order) => {
       const result = await this.#send(command, order, onStart);
-      if (command.relax) this.#end(stoppedBy("relax"));
+      if (command.relax) this.#end(new ArmatureError("wrong_state", RELAXED, { stop: true }));
       return result;
     });
     done.catch((error) => this.events.add("refused", { error: asError(error).toBody() }));
@@ -160,8 +173,7 @@ export class Channel {
     signal: AbortSignal,
   ): Promise<{ rehearsal: RehearsalReport; jpeg?: Uint8Array }> {
     after(this.#state === "open" ? "armed" : this.#state, "start");
-    const order = this.#orderFor(request, "run");
-    return this.#inTurn(order, async () => {
+    return this.#inTurn(this.#orderFor(request, "run"), async (order) => {
       const prepared = await this.machine.prepare(source, {
         ...order,
         signal: AbortSignal.any([order.signal, signal]),
@@ -174,9 +186,9 @@ export class Channel {
   /** Resolves once the program has been rehearsed, and begins. */
   start(request: Request, source: ProgramSource): Promise<{ runId: string; rehearsal: RehearsalReport }> {
     after(this.#state, "start");
-    const order = this.#orderFor(request, "run");
+    const pending = this.#orderFor(request, "run");
     return new Promise((resolve, reject) => {
-      const work = async (): Promise<void> => {
+      const work = async (order: Order): Promise<void> => {
         const prepared = await this.machine.prepare(source, order);
         const run: Run = { id: newId("run"), status: "running", progress: 0 };
         let onEnd = (_: Run): void => {};
@@ -185,7 +197,7 @@ export class Channel {
           order.signal.throwIfAborted();
           this.#program = { run, prepared };
           this.path = prepared.path;
-          this.#onRun({ id: run.id, channel: this, program: prepared.program, source, ended });
+          this.#context.onRun({ id: run.id, channel: this, program: prepared.program, source, ended });
           resolve({ runId: run.id, rehearsal: prepared.rehearsal });
           Object.assign(run, await prepared.run(order), { status: "done", progress: 1 });
         } catch (thrown) {
@@ -205,11 +217,11 @@ export class Channel {
             this.#program = { run };
             this.events.add("run", { runId: run.id, status: run.status, error: run.error });
             const ending = run.error ? `${run.status}. ${run.error.message}` : "is done.";
-            this.#tell({ type: "program_done", text: `The program ${run.id} ${ending}` });
+            this.#context.tell({ type: "program_done", text: `The program ${run.id} ${ending}` });
           }
         }
       };
-      this.#move(order, work).catch(reject);
+      this.#move(pending, work).catch(reject);
     });
   }
 
@@ -242,19 +254,15 @@ export class Channel {
     await this.machine.close();
   }
 
-  /** Called many times a second, with the holder's grants as they now are. */
+  /** Called many times a second, with the holder's grants on the unit as they now are. */
   supervise(grants: Grant[]): void {
-    const lapsed = Object.values(this.#inForce).find((grant) => grant && !grants.some(({ id }) => id === grant.id));
-    if (lapsed)
-      void this.stop(
-        new ArmatureError(
-          "forbidden",
-          `${lapsed.id} was revoked or has expired, so the unit was stopped. It holds. Ask the owner.`,
-          { stop: true },
-        ),
-      );
+    const { motion } = this.#inForce;
+    const ended = Object.values(this.#inForce).find((grant) => grant && !grants.some(({ id }) => id === grant.id));
+    if (ended) void this.stop(lapsed(ended.id));
+    else if (motion && isTighter(motionLimits(grants), motion.limits))
+      void this.stop(stoppedBy("A new grant with tighter limits"));
     else if (this.#state === "running") this.#renew();
-    else if (this.#state === "armed" && Date.now() > this.#lease.endsAt)
+    else if (this.#state === "armed" && monotonic() > this.#lease.endsAt)
       void this.stop(stoppedBy(`The end of its lease, after ${this.#lease.seconds} s idle,`));
   }
 
@@ -267,57 +275,88 @@ export class Channel {
     return this.machine.command(command, order, onStart);
   }
 
-  #orderFor({ askedAt, grants }: Request, verb: UnitVerb): Order & { verb: UnitVerb } {
+  #orderFor({ askedAt }: Request, verb: UnitVerb): Pending {
     if (askedAt <= this.#stoppedAt) throw voided();
     const { holder: caller, target, unit } = this.holding;
     const { signal } = this.#epoch;
     const need = { on: target, verb } as Permission;
     const pass: Order["pass"] = (tool, details, send) =>
-      this.#gate.pass({ caller, tool, input: { unit, ...details }, need, kind: "change" }, () => {
+      this.#context.gate.pass({ caller, tool, input: { unit, ...details }, need, kind: "change" }, () => {
         signal.throwIfAborted();
         for (const hear of this.witnesses) hear(tool, details);
         return send();
       });
-    return { askedAt, signal, grant: governing(grants), pass, verb };
+    return { askedAt, signal, pass, verb };
   }
 
-  #inTurn<Result>(order: Order & { verb: UnitVerb }, work: () => Promise<Result>): Promise<Result> {
+  /** It runs under the latest grant that has its verb, and within the limits of all. */
+  #granted(pending: Pending): Order {
+    const { holder, target } = this.holding;
+    const allowing = this.#context.gate.check(holder, { on: target, verb: pending.verb } as Permission);
+    const limits = motionLimits(this.#context.grants());
+    const cramped = pending.verb !== "drop" && withoutRoom(limits);
+    if (cramped)
+      throw new ArmatureError(
+        "forbidden",
+        `The limits of your grants on ${target} do not overlap, and leave ${cramped} no room. Nothing moved. Ask the owner to revoke one.`,
+      );
+    return { ...pending, grant: { ...allowing[allowing.length - 1], limits } };
+  }
+
+  #inTurn<Result>(pending: Pending, work: (order: Order) => Promise<Result>): Promise<Result> {
     if (this.#waiting >= MAX_WAITING)
       throw new ArmatureError("limit", `${MAX_WAITING} commands are waiting. Let them finish, or call stop.`);
     this.#waiting++;
+    const { signal } = pending;
     return this.#turns.take(async () => {
       try {
-        if (order.signal.aborted) throw voided();
-        // It may have waited for longer than its grant lasted.
-        const { holder, target } = this.holding;
-        order.grant = governing(this.#gate.check(holder, { on: target, verb: order.verb } as Permission));
-        return await work();
+        if (signal.aborted) throw voided();
+        // Only now, since it may have waited for longer than its grant lasted.
+        return await work(this.#granted(pending));
       } catch (error) {
-        throw order.signal.aborted && !asError(error).details.stop ? order.signal.reason : error;
+        throw signal.aborted && !asError(error).details.stop ? signal.reason : error;
       } finally {
         this.#waiting--;
       }
     });
   }
 
-  #move<Result>(order: Order & { verb: UnitVerb }, work: () => Promise<Result>): Promise<Result> {
-    return this.#inTurn(order, async () => {
-      this.#become(after(this.#state, "start"));
-      this.#inForce.motion = order.grant;
+  /** The unit is `running` from the start of the first motion in its queue to the end of the last. */
+  #move<Result>(pending: Pending, work: (order: Order) => Promise<Result>): Promise<Result> {
+    const queue = this.#queue;
+    const { failures } = queue;
+    const moved = this.#inTurn(pending, async (order) => {
+      if (queue.failures > failures)
+        throw new ArmatureError(
+          "wrong_state",
+          "A command ahead of this one failed, so this one was dropped. read_channel gives the cause.",
+        );
+      if (this.#state !== "running") this.#become(after(this.#state, "start"));
+      this.#runUnder({ ...this.#inForce, motion: order.grant });
       try {
-        return await work();
+        return await work(order);
+      } catch (error) {
+        queue.failures++;
+        throw error;
       } finally {
-        if (!order.signal.aborted) {
-          this.#inForce.motion = undefined;
-          this.#renew();
-          this.#become(after(this.#state, "end"));
-        }
+        if (!order.signal.aborted) this.#runUnder({ arm: this.#inForce.arm });
       }
+    });
+    queue.length++;
+    return moved.finally(() => {
+      if (--queue.length > 0 || pending.signal.aborted || this.#state !== "running") return;
+      this.#renew();
+      this.#become(after(this.#state, "end"));
     });
   }
 
+  #runUnder(grants: { arm?: Grant; motion?: Grant }): void {
+    this.#inForce = grants;
+    this.#context.onGrants(Object.values(grants).flatMap((grant) => grant?.id ?? []));
+  }
+
   #renew(): void {
-    this.#lease.endsAt = Date.now() + 1000 * this.#lease.seconds;
+    this.#lease.endsAt = monotonic() + 1000 * this.#lease.seconds;
   }
 
   #end(cause: ArmatureError): void {
@@ -326,17 +365,18 @@ export class Channel {
     this.#stoppedAt = monotonic();
     this.#epoch.abort(cause);
     this.#epoch = new AbortController();
-    this.#inForce = {};
+    this.#queue = { length: 0, failures: 0 };
+    this.#runUnder({});
     if (isFault || wasLive) {
       this.#lastFault = cause.message;
       this.events.add(isFault ? "fault" : "stop", { ...cause.details, stop: undefined, message: cause.message });
-      this.#gate.note({
+      this.#context.gate.note({
         type: isFault ? "fault" : "stopped",
         principal: this.holding.holder.name,
         unit: this.holding.unit,
         message: cause.message,
       });
-      this.#tell({ type: isFault ? "fault" : "stopped", text: cause.message });
+      this.#context.tell({ type: isFault ? "fault" : "stopped", text: cause.message });
     }
     this.#become(after(this.#state, cause.details.fault === "disconnected" ? "lose" : "stop"));
   }

@@ -1,17 +1,17 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Gate } from "../access/gate.ts";
-import { allows, grantsInForce, type Permission, type UnitVerb } from "../access/grants.ts";
+import { allows, grantsOn, type Permission, type UnitVerb } from "../access/grants.ts";
 import type { Principal } from "../access/principals.ts";
 import type { Call } from "../access/tool.ts";
-import { ArmatureError, messageOf, quoted } from "../core/errors.ts";
+import { ArmatureError, quoted } from "../core/errors.ts";
 import { cancelled } from "../core/link.ts";
+import { TurnsByKey } from "../core/turns.ts";
 import { isArm } from "../drivers/profile.ts";
 import type { Embodiments } from "../sim/embodiments.ts";
 import type { Store } from "../store/store.ts";
 import { Channel, type News, type StartedRun } from "./channel.ts";
-import { rescue } from "./connection.ts";
+import { HeatWatch } from "./heat-watch.ts";
 import { prepareLatch } from "./latch.ts";
 import type { Machine } from "./machine.ts";
 import { ArmMachine } from "./machines/arm.ts";
@@ -20,17 +20,16 @@ import type { ProgramServices } from "./machines/program.ts";
 import { SimulatedMachine } from "./machines/simulated.ts";
 import { Wired, type WireServices } from "./machines/wired.ts";
 import { stoppedBy } from "./process/guard.ts";
-import { publishedLines, withdrawLine } from "./stop-line.ts";
 import { Twin } from "./twin.ts";
-import { allUnits, findUnit, isAlive, type Unit, unitNamed } from "./units.ts";
+import { TwinObjects } from "./twin-objects.ts";
+import { UnitStops } from "./unit-stops.ts";
+import { allUnits, type Unit, unitNamed } from "./units.ts";
 
 /** In milliseconds. */
 const SUPERVISE_EVERY = 25;
-/** In milliseconds: how long a stop is kept from answering. The attempt goes on after that. */
-export const LONGEST_STOP = 5000;
 const CLOSED_KEPT = 100;
 
-export interface ChannelServices extends ProgramServices, WireServices {
+export interface ChannelServices extends ProgramServices, Omit<WireServices, "ports"> {
   store: Store;
   gate: Gate;
   embodiments: Embodiments;
@@ -44,17 +43,25 @@ export function simulatedParts(unit: string): { embodimentId: string; robotId: s
   return embodimentId === undefined ? undefined : { embodimentId, robotId };
 }
 
-function unconfirmed(unit: string, why: string): string {
-  return `${unit} may still be at work. Cut its power. ${why}`;
+interface Entry {
+  channel: Channel;
+  /** For a real unit: the id of its record, and its connection. */
+  version?: string;
+  wired?: Wired;
+  /** false while its machine is being opened. */
+  ready: boolean;
 }
 
 /** Every unit's one channel. */
 export class Channels {
   readonly #services: ChannelServices;
-  /** By unit. `version` is the id of a real unit's record. `ready` is false while its machine is being opened. */
-  readonly #open = new Map<string, { channel: Channel; version?: string; ready: boolean }>();
+  /** By unit. */
+  readonly #open = new Map<string, Entry>();
   readonly #closed = new Map<string, Channel>();
   readonly #closing = new Map<string, Promise<void>>();
+  readonly #ports = new TurnsByKey();
+  readonly #unitStops: UnitStops;
+  readonly #heatWatch: HeatWatch;
   readonly #runListeners: ((run: StartedRun) => unknown)[] = [];
   readonly #timer = setInterval(() => this.#supervise(), SUPERVISE_EVERY);
 
@@ -62,7 +69,17 @@ export class Channels {
     this.#services = services;
     prepareLatch(services.home);
     rmSync(join(services.home, SPOOL), { recursive: true, force: true });
-    for (const { unit } of publishedLines(services.home)) void this.#stopAbandoned(unit);
+    const onFault = (unit: string, message: string): void => {
+      services.gate.note({ type: "fault", principal: null, unit, message });
+      services.announce({ type: "fault", text: message, unit, target: `unit:${unit}`, holder: "" });
+    };
+    const wiredOf = (unit: string): Wired | undefined => this.#open.get(unit)?.wired;
+    const shared = { ...services, ports: this.#ports, onFault };
+    this.#unitStops = new UnitStops({ ...shared, wiredOf, closed: async (unit) => this.#closing.get(unit) });
+    this.#heatWatch = new HeatWatch({
+      ...shared,
+      isAttended: (unit) => !!wiredOf(unit)?.isConnected || this.#closing.has(unit),
+    });
     services.embodiments.onInterruption((embodimentId, because) => {
       for (const channel of this.all())
         if (simulatedParts(channel.holding.unit)?.embodimentId === embodimentId)
@@ -122,17 +139,24 @@ export class Channels {
     }
     const simulated = simulatedParts(name);
     const unit = simulated ? undefined : unitNamed(this.#services.store, name);
-    const { gate, announce } = this.#services;
-    const channel = new Channel(
+    const { gate, store, announce, switchboard } = this.#services;
+    const channel: Channel = new Channel(
       { unit: name, holder: caller, target, client: memory.client },
-      gate,
-      (news) => announce({ ...news, unit: name, target, holder: caller.id }),
-      (run) => this.#tellOf(run),
+      {
+        gate,
+        grants: () => grantsOn(store, caller.id, target),
+        tell: (news) => announce({ ...news, unit: name, target, holder: caller.id }),
+        onRun: (run) => this.#tellOf(run),
+        onGrants: (ids) => unit && switchboard.runsUnder(channel.id, caller.id, ids),
+      },
     );
-    const machine = unit
-      ? this.#machineFor(unit, channel)
-      : new SimulatedMachine(this.#services, caller, simulated?.embodimentId ?? "", simulated?.robotId ?? "");
-    const entry = { channel, version: unit?.id, ready: false };
+    const owning = { channel: channel.id, onStop: (cause: ArmatureError) => channel.stopped(cause) };
+    const wired = unit && new Wired(unit, { ...this.#services, ports: this.#ports }, owning);
+    const machine =
+      unit && wired
+        ? this.#machineFor(unit, wired)
+        : new SimulatedMachine(this.#services, caller, simulated?.embodimentId ?? "", simulated?.robotId ?? "");
+    const entry = { channel, version: unit?.id, wired, ready: false };
     channel.machine = machine;
     this.#open.set(name, entry);
     try {
@@ -147,12 +171,18 @@ export class Channels {
     return channel;
   }
 
-  /** The twin of a real unit, as the owner gave it. The caller closes it. */
-  twinOf({ id, twin }: Unit): Twin | undefined {
-    const { embodiments, home } = this.#services;
+  /** The twin of a real unit, with the objects that it has been told of. The caller closes it. */
+  twinOf(unit: Unit): Twin | undefined {
+    const { embodiments, home, store } = this.#services;
+    const { id, twin } = unit;
+    const project = { root: join(home, "units", id) };
     return (
       twin &&
-      new Twin(twin, (definition) => embodiments.openIn(`twin ${id}`, definition, { root: join(home, "units", id) }))
+      new Twin(
+        twin,
+        (definition) => embodiments.openIn(`twin ${id}`, definition, project),
+        new TwinObjects(store, unit),
+      )
     );
   }
 
@@ -177,61 +207,26 @@ export class Channels {
   /** Sends the stop at once. Unless the machine is then known to be at rest, it resolves to what the caller must be told. */
   stop(unit: string, cause: ArmatureError): Promise<string | undefined> {
     const channel = this.of(unit);
-    const confirm = async (): Promise<string | undefined> => {
-      const failure = await channel?.stop(cause);
-      // An arm that hears nothing more holds. A G-code machine carries on.
-      if (failure && channel?.machine instanceof GcodeMachine) return unconfirmed(unit, failure);
-      return this.#stopAbandoned(unit);
-    };
-    const late = simulatedParts(unit)
-      ? undefined
-      : unconfirmed(unit, "It has not answered yet. Stop it again to check.");
-    return Promise.race([
-      confirm().catch((error) => unconfirmed(unit, messageOf(error))),
-      sleep(LONGEST_STOP, late, { ref: false }),
-    ]);
+    if (!simulatedParts(unit)) return this.#unitStops.stop(unit, channel, cause);
+    return Promise.resolve(channel?.stop(cause));
   }
 
   async shutDown(): Promise<void> {
     clearInterval(this.#timer);
+    this.#heatWatch.close();
     await Promise.all([
       ...this.all().map((channel) => this.close(channel, stoppedBy("The host's shutdown"))),
       ...this.#closing.values(),
+      this.#ports.drain(),
     ]);
-  }
-
-  /**
-   * Stops a machine that may still be at work, since its cable was pulled or its process died with the last host.
-   * If that fails, it resolves to what the caller must be told.
-   */
-  async #stopAbandoned(name: string): Promise<string | undefined> {
-    const { store, gate, home, announce } = this.#services;
-    while (this.#closing.has(name)) await this.#closing.get(name);
-    if (!publishedLines(home).some(({ unit, pid }) => unit === name && !isAlive(pid))) return undefined;
-    const unit = findUnit(store, name);
-    let problem: string | undefined;
-    const stopping = async (): Promise<void> => {
-      if (unit) await rescue(unit);
-      withdrawLine(home, name);
-    };
-    const report = (error: unknown): void => {
-      problem = unconfirmed(name, messageOf(error));
-      gate.note({ type: "fault", principal: null, unit: name, message: problem });
-      announce({ type: "fault", text: problem, unit: name, target: `unit:${name}`, holder: "" });
-    };
-    const stopped = stopping().catch(report);
-    this.#closing.set(name, stopped);
-    await stopped.finally(() => this.#closing.get(name) === stopped && this.#closing.delete(name));
-    return problem;
   }
 
   #tellOf(run: StartedRun): void {
     for (const listener of this.#runListeners) (async () => listener(run))().catch(console.error);
   }
 
-  #machineFor(unit: Unit, channel: Channel): Machine {
+  #machineFor(unit: Unit, wired: Wired): Machine {
     const { profile } = unit;
-    const wired = new Wired(unit, this.#services, { channel: channel.id, onStop: (cause) => channel.stopped(cause) });
     return isArm(profile)
       ? new ArmMachine({ ...unit, profile }, wired, this.twinOf(unit), this.#services)
       : new GcodeMachine(profile, wired, this.#services);
@@ -244,7 +239,7 @@ export class Channels {
       if (!ready) continue;
       const { holder, target, unit } = channel.holding;
       try {
-        const grants = grantsInForce(store, holder.id);
+        const grants = grantsOn(store, holder.id, target);
         const exists = version
           ? allUnits(store).some(({ id }) => id === version)
           : store.get("SELECT 1 FROM embodiments WHERE id = ?", simulatedParts(unit)?.embodimentId ?? "");

@@ -1,5 +1,5 @@
 import { ArmatureError } from "../core/errors.ts";
-import type { ArmProtocol, GcodeProtocol } from "../drivers/contracts.ts";
+import type { ArmDriver, ArmProtocol, GcodeProtocol } from "../drivers/contracts.ts";
 import { openPort, type Port } from "../drivers/port.ts";
 import { type ArmProfile, isArm, type MachineProfile } from "../drivers/profile.ts";
 import type { Unit } from "./units.ts";
@@ -39,6 +39,14 @@ export async function openPortOf(unit: Pick<Unit, "port" | "serialNumber" | "nam
   const { profile } = unit;
   const { baud } = isArm(profile) ? await armProtocolOf(profile) : await gcodeProtocolOf(profile);
   return openPort(await addressOf(unit), profile.baud ?? baud);
+}
+
+/** It only reads. */
+export async function connectArm(
+  { profile, calibration = {} }: Unit & { profile: ArmProfile },
+  port: Port,
+): Promise<ArmDriver> {
+  return (await armProtocolOf(profile)).connect(port, profile, calibration);
 }
 
 /** Stops a machine whose channel's process has died. An arm needs nothing: its last goal is a moment's travel away. */

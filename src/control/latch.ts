@@ -62,6 +62,6 @@ export function checkLatch(home: string): void {
   if (isLatched(home))
     throw new ArmatureError(
       "forbidden",
-      "The owner has stopped every real unit, and none can be armed. Ask the owner, who can run `armature resume`.",
+      "The owner has stopped every real unit, here and on paired hosts, and none may move. Ask the owner, who can run `armature resume`.",
     );
 }

@@ -1,4 +1,5 @@
-import type { Grant, GrantLimits } from "../access/grants.ts";
+import { isDeepStrictEqual } from "node:util";
+import { combinedLimits, type Grant, type GrantLimits, overlap, type Terms } from "../access/grants.ts";
 import { ArmatureError, invalid, listed } from "../core/errors.ts";
 import type { MachineLimits } from "../drivers/contracts.ts";
 import { type ArmProfile, isArm, type MachineProfile, type Range } from "../drivers/profile.ts";
@@ -12,14 +13,21 @@ export const DEFAULT_SPEED = 0.25;
 /** In metres: what a twin may be wrong by, from backlash, sag and calibration. */
 const MARGIN = 0.003;
 
-function overlap(...ranges: (Range | undefined)[]): Range {
-  const given = ranges.flatMap((range) => (range ? [range] : []));
-  return [Math.max(...given.map(([lower]) => lower)), Math.min(...given.map(([, upper]) => upper))];
+/** What bounds a motion under all of a principal's grants on a unit, whatever their verbs. */
+export function motionLimits(grants: Pick<Terms, "limits">[]): GrantLimits {
+  const { maxSpeed = DEFAULT_SPEED, box, joints } = combinedLimits(grants);
+  return { maxSpeed, box, joints };
 }
 
-/** Limits cannot be added up as verbs are, so of several grants the owner's latest holds. */
-export function governing(grants: Grant[]): Grant {
-  return grants[grants.length - 1];
+/** Whether `now` forbids anything that `before` allowed. Both are from `motionLimits`. */
+export function isTighter(now: GrantLimits, before: GrantLimits): boolean {
+  return !isDeepStrictEqual(motionLimits([{ limits: before }, { limits: now }]), before);
+}
+
+/** What has no room left, where the limits of several grants do not overlap. */
+export function withoutRoom({ box, joints = {} }: GrantLimits): string | undefined {
+  if (box?.min.some((least, axis) => least > box.max[axis])) return "the tool";
+  return Object.keys(joints).find((name) => joints[name][0] > joints[name][1]);
 }
 
 /** The tightest of the device's, the calibration's and the grant's. */
@@ -42,8 +50,7 @@ export function trialLimitsOf(unit: Unit, grants: Grant[]): Envelope {
   const { profile, name } = unit;
   if (!isArm(profile))
     throw new ArmatureError("invalid_argument", `limitsOf takes an arm, and ${name} is a G-code machine.`);
-  const running = grants.filter(({ on, verbs }) => on === `unit:${name}` && verbs.includes("run"));
-  return envelopeOf({ ...unit, profile }, running.length ? governing(running).limits : {});
+  return envelopeOf({ ...unit, profile }, motionLimits(grants.filter(({ on }) => on === `unit:${name}`)));
 }
 
 export function machineLimitsOf(

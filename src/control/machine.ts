@@ -71,7 +71,7 @@ export interface Order {
   askedAt: number;
   /** Aborts, with the cause, at a stop. */
   signal: AbortSignal;
-  /** The grant that it runs under. */
+  /** The grant that it runs under, with the tightest limits of all the holder's grants on the unit. */
   grant: Grant;
   /** Takes one motion of a program through the gate. */
   pass<Result>(what: string, details: object, send: () => Promise<Result>): Promise<Result>;

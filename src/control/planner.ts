@@ -79,7 +79,6 @@ export class JointPlanner implements Planner {
 
   async answer({ joints }: Belief, { name }: ProgramQuery): Promise<unknown> {
     if (name === "robot.joints") return joints;
-    if (name === "world.objects" || name === "world.contacts") return [];
     throw needsModel(name);
   }
 

@@ -1,19 +1,40 @@
-import { ArmatureError } from "../core/errors.ts";
+import { ArmatureError, unknownName } from "../core/errors.ts";
 import type { Limits } from "../core/limits.ts";
 import { checkPictureSize, checkPixel } from "../sim/arguments.ts";
 import type { LocateResult } from "../sim/results.ts";
 import { rounded } from "../sim/world/rounding.ts";
 import type { ObserveOptions, Shot } from "../sim/world/sight.ts";
 import { photograph } from "./camera.ts";
-import { TableView } from "./table-view.ts";
+import { locateWith } from "./table-view.ts";
 import type { Unit, UnitCamera } from "./units.ts";
 
-function cameraOf({ name, camera }: Unit): UnitCamera {
-  if (camera) return camera;
+/** What every real camera answers to, beside the name that its owner may have given it. */
+const REAL = "real";
+
+/** A picture from another camera than the one that was asked for would mislead, so no other name will do. */
+function cameraOf({ name, camera, twin }: Unit, asked: string | undefined): UnitCamera {
+  if (!camera)
+    throw new ArmatureError(
+      "not_found",
+      `${name} has no camera. Use camera: "twin" to see what its twin believes, or ask the owner to run \`armature unit camera\`.`,
+    );
+  if (asked === undefined || asked === REAL || asked === camera.name) return camera;
+  throw unknownName("camera", asked, [camera.name ?? REAL, ...(twin ? ["twin"] : [])]);
+}
+
+function heightOf(above: number | undefined): number {
+  if (above !== undefined) return above;
   throw new ArmatureError(
-    "not_found",
-    `${name} has no camera. Use camera: "twin" to see what its twin believes, or ask the owner to run \`armature unit camera\`.`,
+    "invalid_argument",
+    "A real camera cannot tell how far away a point is. Give above: its height over the table in metres, or 0 for the table itself.",
   );
+}
+
+/** Throws for a program's question that the unit's camera could not answer, so that its rehearsal fails too. */
+export function checkSight(unit: Unit, asked: ObserveOptions & { pixel?: unknown; above?: number }): void {
+  cameraOf(unit, asked.camera);
+  refuseExtras(asked);
+  if (asked.pixel) heightOf(asked.above);
 }
 
 function refuseExtras({ depth, segmentation, labels }: ObserveOptions): void {
@@ -24,10 +45,9 @@ function refuseExtras({ depth, segmentation, labels }: ObserveOptions): void {
     );
 }
 
-/** A unit has one camera, which answers to any name but "twin", so that a program from a world runs unchanged. */
 export async function observeUnit(unit: Unit, options: ObserveOptions): Promise<object> {
   refuseExtras(options);
-  const { source } = cameraOf(unit);
+  const { source } = cameraOf(unit, options.camera);
   for (
     let size: { width: number; height: number } = options;
     ;
@@ -35,22 +55,22 @@ export async function observeUnit(unit: Unit, options: ObserveOptions): Promise<
   ) {
     const { jpeg, width, height } = await photograph(source, size);
     if (jpeg.length <= (options.maxBytes ?? Infinity))
-      return { camera: "real", unit: unit.name, width, height, at: Date.now(), objects: [], jpeg };
+      return { camera: REAL, unit: unit.name, width, height, at: Date.now(), objects: [], jpeg };
   }
 }
 
 export async function pixelsFrom(unit: Unit, options: ObserveOptions, limits: Limits): Promise<object> {
   refuseExtras(options);
   checkPictureSize(options, limits);
-  const { rgb, width, height } = await photograph(cameraOf(unit).source, options);
-  return { camera: "real", width, height, objects: [], rgb: new Uint8Array(await rgb()) };
+  const { rgb, width, height } = await photograph(cameraOf(unit, options.camera).source, options);
+  return { camera: REAL, width, height, objects: [], rgb: new Uint8Array(await rgb()) };
 }
 
 export function locateOnTable(
   unit: Unit,
-  { pixel, above = 0, ...shot }: Shot & { pixel: [number, number]; above?: number },
+  { pixel, above, ...shot }: Shot & { pixel: [number, number]; above?: number },
 ): LocateResult {
   checkPixel(pixel, shot);
-  const position = rounded(new TableView(cameraOf(unit)).locate(pixel, shot, above), 5);
+  const position = rounded(locateWith(cameraOf(unit, shot.camera), pixel, shot, heightOf(above)), 5);
   return { position, objectId: null, surface: above ? `${above} m above the table` : "table", normal: [0, 0, 1] };
 }

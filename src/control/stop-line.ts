@@ -1,9 +1,12 @@
 // The way to a channel's process that passes through nothing else: a datagram on loopback, with a secret that only the
 // home and the host hold. A stop takes it even when the host is busy or dead. The host's heartbeat takes it too.
 
+import { randomBytes } from "node:crypto";
 import { createSocket } from "node:dgram";
+import { once } from "node:events";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { messageOf } from "../core/errors.ts";
 import { LOOPBACK } from "../core/protocol.ts";
 import { PRIVATE_FILE } from "../store/home.ts";
 
@@ -17,15 +20,39 @@ export interface StopLine {
   token: string;
 }
 
-/** `stop NAME` is a principal's, by way of the host. `owner` is `armature stop`. */
-export type Word = "beat" | `stop ${string}` | "owner";
+/** `stop NAME` is a principal's, by way of the host. `lapsed ID` is the end of a grant. `owner` is `armature stop`. */
+export type Word = "beat" | `stop ${string}` | `lapsed ${string}` | "owner";
 
 export function datagram({ token }: Pick<StopLine, "token">, word: Word): string {
   return `${token} ${word}`;
 }
 
+/** What `onOwnerStop` resolves to, or fails with, is the answer to `armature stop`. It listens until the process ends. */
+export async function listenForWords(
+  onOwnerStop: () => Promise<string>,
+  onWord?: (word: string) => void,
+): Promise<Pick<StopLine, "port" | "token">> {
+  const token = randomBytes(16).toString("hex");
+  const socket = createSocket("udp4").on("message", (bytes, { port, address }) => {
+    const text = String(bytes);
+    if (!text.startsWith(`${token} `)) return;
+    const word = text.slice(token.length + 1);
+    if (word !== "owner") return onWord?.(word);
+    // A sender that has gone needs no answer.
+    const answer = (reply: string): void => socket.send(reply, port, address, () => {});
+    onOwnerStop().catch(messageOf).then(answer);
+    answer("stopping");
+  });
+  await once(socket.bind(0, LOOPBACK).unref(), "listening");
+  return { token, port: socket.address().port };
+}
+
 /** Resolves to the process's answer once its machine has stopped, or to undefined if it gives no sign of life. */
-export function sendOwnerStop(line: StopLine, firstSign: number, longest: number): Promise<string | undefined> {
+export function sendOwnerStop(
+  line: Omit<StopLine, "unit">,
+  firstSign: number,
+  longest: number,
+): Promise<string | undefined> {
   return new Promise((resolve) => {
     const socket = createSocket("udp4");
     const finish = (answer?: string): void => {
@@ -52,18 +79,33 @@ export function publishLine(home: string, line: StopLine): void {
   writeFileSync(linePath(home, line.unit), JSON.stringify(line), { mode: PRIVATE_FILE });
 }
 
+/** The host has a line too, by which `armature stop` reaches its worlds and its paired hosts. */
+const hostLinePath = (home: string): string => join(home, "host.stop");
+
+/** Returns what withdraws it. */
+export function publishHostLine(home: string, line: Omit<StopLine, "unit">): () => void {
+  writeFileSync(hostLinePath(home), JSON.stringify(line), { mode: PRIVATE_FILE });
+  return () => rmSync(hostLinePath(home), { force: true });
+}
+
+export function publishedHostLine(home: string): Omit<StopLine, "unit"> | undefined {
+  return readLine(hostLinePath(home))[0];
+}
+
 export function withdrawLine(home: string, unit: string): void {
   rmSync(linePath(home, unit), { force: true });
 }
 
 export function publishedLines(home: string): StopLine[] {
   const folder = join(home, "channels");
-  return (existsSync(folder) ? readdirSync(folder) : []).flatMap((file) => {
-    try {
-      return JSON.parse(readFileSync(join(folder, file), "utf8"));
-    } catch {
-      // It is being written or removed, so its process is not armed.
-      return [];
-    }
-  });
+  return (existsSync(folder) ? readdirSync(folder) : []).flatMap((file) => readLine(join(folder, file)));
+}
+
+function readLine(path: string): StopLine[] {
+  try {
+    return [JSON.parse(readFileSync(path, "utf8"))];
+  } catch {
+    // It is being written or removed, so its process moves nothing.
+    return [];
+  }
 }

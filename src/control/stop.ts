@@ -1,80 +1,120 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { grantsInForce } from "../access/grants.ts";
 import type { Principal } from "../access/principals.ts";
-import type { ArmatureError } from "../core/errors.ts";
-import type { Embodiments } from "../sim/embodiments.ts";
+import { type ArmatureError, messageOf } from "../core/errors.ts";
+import type { Embodiment, Embodiments } from "../sim/embodiments.ts";
 import type { Store } from "../store/store.ts";
 import type { Channel } from "./channel.ts";
-import { type Channels, LONGEST_STOP, simulatedParts } from "./channels.ts";
+import { type Channels, simulatedParts } from "./channels.ts";
 import { stoppedBy } from "./process/guard.ts";
+import { STOP_TIMEOUT_MS } from "./unit-stops.ts";
 import { allUnits } from "./units.ts";
 
-interface Services {
+/** Each thing that a stop was sent to is either in `stopped`, or named in one of `problems`. */
+export interface StopOutcome {
+  stopped: string[];
+  problems: string[];
+}
+
+export interface StopServices {
   store: Store;
   channels: Channels;
   embodiments: Embodiments;
+  /** It stops what a principal can move on paired hosts, or with none, what any can. */
+  hub: { stopAll(caller?: Principal): Promise<StopOutcome> };
+}
+
+export function joinOutcomes(outcomes: StopOutcome[]): StopOutcome {
+  return {
+    stopped: [...new Set(outcomes.flatMap(({ stopped }) => stopped))],
+    problems: [...new Set(outcomes.flatMap(({ problems }) => problems))],
+  };
 }
 
 /** Stops that are sent one by one, each at once, and answered together. */
 export class Stops {
-  readonly #channels: Channels;
+  readonly #services: StopServices;
   readonly #cause: ArmatureError;
-  readonly #sent = new Map<string, Promise<string | undefined>>();
+  /** By unit or world. */
+  readonly #sent = new Map<string, Promise<StopOutcome>>();
+  #far?: Promise<StopOutcome>;
 
-  constructor(channels: Channels, who: string) {
-    this.#channels = channels;
+  constructor(services: StopServices, who: string) {
+    this.#services = services;
     this.#cause = stoppedBy(who);
   }
 
-  get units(): string[] {
-    return [...this.#sent.keys()];
+  get count(): number {
+    return this.#sent.size;
   }
 
-  send(units: string[]): void {
-    for (const unit of units) if (!this.#sent.has(unit)) this.#sent.set(unit, this.#channels.stop(unit, this.#cause));
+  toUnits(units: string[]): void {
+    for (const unit of units)
+      if (!this.#sent.has(unit)) this.#add(unit, this.#services.channels.stop(unit, this.#cause));
   }
 
-  /** A unit is either in `stopped`, or named in one of `problems`. */
-  async outcome(): Promise<{ stopped: string[]; problems: string[] }> {
-    const answers = await Promise.all(this.#sent.values());
-    return {
-      stopped: this.units.filter((_, index) => answers[index] === undefined),
-      problems: answers.filter((answer) => answer !== undefined),
-    };
+  /** Unless `listed`, a world is named only if it may not have stopped. */
+  toWorlds(worlds: Embodiment[], { listed = true } = {}): void {
+    for (const world of worlds) {
+      const { embodimentId } = world;
+      const failed = (error: unknown): string => `${embodimentId} may not have stopped. ${messageOf(error)}`;
+      const answer = this.#services.embodiments.stop(world).then(() => undefined, failed);
+      this.#add(embodimentId, answer, listed);
+    }
+  }
+
+  toPairedHosts(caller?: Principal): void {
+    this.#far = this.#services.hub
+      .stopAll(caller)
+      .catch((error) => ({ stopped: [], problems: [`The stop did not reach the paired hosts. ${messageOf(error)}`] }));
+  }
+
+  /** A world is listed only if none of its robots is. */
+  async outcome(): Promise<StopOutcome> {
+    const { stopped, problems } = joinOutcomes(
+      await Promise.all([...this.#sent.values(), ...(this.#far ? [this.#far] : [])]),
+    );
+    const covered = new Set(stopped.map((unit) => simulatedParts(unit)?.embodimentId));
+    return { stopped: stopped.filter((name) => !covered.has(name)), problems };
+  }
+
+  #add(name: string, answer: Promise<string | undefined>, listed = true): void {
+    const late = sleep(STOP_TIMEOUT_MS, `${name} has not answered yet. Stop it again to check.`, { ref: false });
+    const outcome = Promise.race([answer, late]).then((problem) =>
+      problem === undefined ? { stopped: listed ? [name] : [], problems: [] } : { stopped: [], problems: [problem] },
+    );
+    this.#sent.set(name, outcome);
   }
 }
 
 /** Anyone may stop a real unit by name. With no name that is understood, it stops all that the caller has a grant on. */
 export async function stop(
-  { store, channels, embodiments }: Services,
+  services: StopServices,
   caller: Principal,
   names: (string | undefined)[],
 ): Promise<{ stopped: string[]; problems?: string[] }> {
+  const { store, channels, embodiments } = services;
   const isOwn = ({ holding }: Channel): boolean => holding.holder.id === caller.id;
   const unitOf = ({ holding }: Channel): string => holding.unit;
   const reachable = channels.all().filter((channel) => isOwn(channel) || !simulatedParts(unitOf(channel)));
-  const stops = new Stops(channels, `${caller.name}'s stop`);
-  stops.send(reachable.filter(({ id, holding }) => names.includes(id) || names.includes(holding.unit)).map(unitOf));
+  const stops = new Stops(services, `${caller.name}'s stop`);
+  stops.toUnits(reachable.filter(({ id, holding }) => names.includes(id) || names.includes(holding.unit)).map(unitOf));
 
   const units = allUnits(store).map(({ name }) => name);
-  stops.send(units.filter((unit) => names.includes(unit)));
+  stops.toUnits(units.filter((unit) => names.includes(unit)));
   const worlds = embodiments.list(caller);
-  const namedWorlds = worlds.filter(({ embodimentId }) =>
-    names.some((name) => name?.split("/")[0] === embodimentId && !channels.of(name)),
+  stops.toWorlds(
+    worlds.filter(({ embodimentId }) =>
+      names.some((name) => name?.split("/")[0] === embodimentId && !channels.of(name)),
+    ),
   );
-  const everything = stops.units.length + namedWorlds.length === 0;
-  if (everything) {
-    stops.send(reachable.filter(isOwn).map(unitOf));
+  if (stops.count === 0) {
+    stops.toUnits(reachable.filter(isOwn).map(unitOf));
     const granted = new Set(grantsInForce(store, caller.id).map(({ on }) => on));
-    stops.send(units.filter((unit) => granted.has(`unit:${unit}`)));
+    stops.toUnits(units.filter((unit) => granted.has(`unit:${unit}`)));
+    stops.toPairedHosts(caller);
+    stops.toWorlds(worlds);
   }
-  const halting = everything ? worlds : namedWorlds;
-  const halted = Promise.allSettled(halting.map((world) => embodiments.stop(world)));
-  const [{ stopped, problems }] = await Promise.all([
-    stops.outcome(),
-    Promise.race([halted, sleep(LONGEST_STOP, undefined, { ref: false })]),
-  ]);
-  for (const { embodimentId } of halting)
-    if (!stopped.some((unit) => simulatedParts(unit)?.embodimentId === embodimentId)) stopped.push(embodimentId);
+  const { stopped, problems } = await stops.outcome();
   return { stopped, ...(problems.length > 0 && { problems }) };
 }

@@ -3,6 +3,11 @@ import type { Vec3 } from "../core/shapes.ts";
 import { add, cross, distance, dot, length, scale, subtract } from "../motion/pose.ts";
 import type { UnitCamera } from "./units.ts";
 
+/** In radians: the vertical field of view of a common webcam, and how far that of others lies from it. */
+const WEBCAM_FOV = { usual: 0.75, least: 0.6, most: 1 };
+/** In metres: the most that a point may be off by, through a field of view that is not known. */
+const MAX_DOUBT = 0.003;
+
 type Size = Pick<UnitCamera, "width" | "height">;
 
 /** Least squares, by the normal equations. Each row ends with its right-hand side. */
@@ -93,8 +98,24 @@ export class TableView {
   }
 
   #rayOf([u, v]: [number, number], { width, height }: Size): Vec3 {
-    const { fov, width: ownWidth, height: ownHeight } = this.#camera;
+    const { fov = WEBCAM_FOV.usual, width: ownWidth, height: ownHeight } = this.#camera;
     const span = 2 * Math.tan(fov / 2);
     return [(((u + 0.5) / width - 0.5) * span * ownWidth) / ownHeight, ((v + 0.5) / height - 0.5) * span, 1];
   }
+}
+
+/** A point above the table depends on the field of view. Where the owner has given none, it is refused if that matters. */
+export function locateWith(camera: UnitCamera, pixel: [number, number], size: Size, above: number): Vec3 {
+  const point = new TableView(camera).locate(pixel, size, above);
+  if (camera.fov !== undefined) return point;
+  const doubt = Math.max(
+    ...[WEBCAM_FOV.least, WEBCAM_FOV.most].map((fov) =>
+      distance(point, new TableView({ ...camera, fov }).locate(pixel, size, above)),
+    ),
+  );
+  if (doubt <= MAX_DOUBT) return point;
+  throw new ArmatureError(
+    "wrong_state",
+    `The camera's field of view is not known, so that point could be ${Math.round(1000 * doubt)} mm off. Locate a point on the table beside it, or ask the owner to run \`armature unit camera\` with --fov.`,
+  );
 }

@@ -1,35 +1,33 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import type { Gate } from "../access/gate.ts";
-import { grantsInForce, type Permission, type UnitVerb } from "../access/grants.ts";
+import type { Permission, UnitVerb } from "../access/grants.ts";
+import type { Journal } from "../access/journal.ts";
 import type { Principal } from "../access/principals.ts";
 import { type Call, toolsOf } from "../access/tool.ts";
 import { programParams, programPath, programText, readProgram } from "../code/programs.ts";
 import { ArmatureError } from "../core/errors.ts";
+import { validate } from "../core/parse.ts";
 import { OVER_LIMIT, waitSeconds } from "../core/shapes.ts";
 import { grantedFile } from "../files/granted.ts";
-import type { Embodiments } from "../sim/embodiments.ts";
 import type { Sources } from "../sim/model/compose.ts";
-import type { Store } from "../store/store.ts";
 import type { Channel } from "./channel.ts";
-import { type Channels, simulatedParts } from "./channels.ts";
+import { simulatedParts } from "./channels.ts";
 import { checkLatch, isLatched } from "./latch.ts";
 import { STATES } from "./lifecycle.ts";
-import { DEFAULT_SPEED } from "./limits.ts";
 import { type ProgramSource, unitCommand } from "./machine.ts";
 import { ArmMachine } from "./machines/arm.ts";
 import { GcodeMachine } from "./machines/gcode.ts";
 import { stoppedBy } from "./process/guard.ts";
-import { stop } from "./stop.ts";
-import { sighting } from "./twin.ts";
+import { type StopServices, stop } from "./stop.ts";
+import { sighting, type Twin } from "./twin.ts";
 import { allUnits } from "./units.ts";
 
-export interface ControlServices {
+export interface ControlServices extends StopServices {
   home: string;
-  store: Store;
   gate: Gate;
+  journal: Journal;
   sources: Sources;
-  channels: Channels;
-  embodiments: Embodiments;
   recordings: {
     during<Started>(call: Call, channel: Channel, start: () => Promise<Started>): Promise<Started>;
   };
@@ -60,6 +58,10 @@ async function stoppingOnCancel<Result>(held: Channel, { signal }: Call, work: (
   signal.throwIfAborted();
   signal.addEventListener("abort", cancel);
   return work().finally(() => signal.removeEventListener("abort", cancel));
+}
+
+function twinOf({ machine }: Channel): Twin | undefined {
+  return machine instanceof ArmMachine ? machine.twin : undefined;
 }
 
 function sourceOf(
@@ -124,7 +126,7 @@ export const controlTools = [
   tool({
     name: "open_channel",
     description:
-      'Takes hold of a unit, and reads its state. Nothing moves, and no torque comes on, until arm. A unit has one holder at a time. Example: {"unit": "left_arm"}.',
+      'Takes hold of a unit, and reads its state. Nothing moves, and no torque comes on, until arm. A unit has one holder at a time. objects are those that its twin was told of earlier. Example: {"unit": "left_arm"}.',
     input: z.strictObject({ unit: z.string().describe("An id from list_units.") }),
     output: z.looseObject({ channel: z.string(), state, ...reading }),
     effect: "changes",
@@ -132,7 +134,13 @@ export const controlTools = [
     needsFor: ({ unit }, { channels }, caller) => channels.permission(caller, unit, "open"),
     async handler({ unit }, { channels }, call) {
       const opened = await channels.open(call, unit);
-      return { channel: opened.id, ...(await opened.machine.read()), state: opened.state };
+      const objects = twinOf(opened)?.addedObjects;
+      return {
+        channel: opened.id,
+        ...(await opened.machine.read()),
+        ...(objects?.length && { objects }),
+        state: opened.state,
+      };
     },
   }),
   tool({
@@ -146,14 +154,14 @@ export const controlTools = [
     output: z.object({ state, expiresAt: z.string().optional() }),
     effect: "moves",
     ...onChannel("arm"),
-    async handler({ channel, ttl }, { channels, store, home }, call) {
+    async handler({ channel, ttl }, { channels, home, journal }, call) {
       const held = channels.heldBy(call.caller, channel);
-      const { unit, target } = held.holding;
-      if (!simulatedParts(unit)) checkLatch(home);
-      const speeds = grantsInForce(store, call.caller.id).flatMap(({ on, limits }) =>
-        on === target ? (limits.maxSpeed ?? DEFAULT_SPEED) : [],
-      );
-      await stoppingOnCancel(held, call, () => held.arm(call, ttl, Math.max(...speeds)));
+      const { unit } = held.holding;
+      if (!simulatedParts(unit)) {
+        checkLatch(home);
+        journal.checkWhole();
+      }
+      await stoppingOnCancel(held, call, () => held.arm(call, ttl));
       return { state: held.state, expiresAt: held.expiresAt };
     },
   }),
@@ -172,9 +180,10 @@ export const controlTools = [
       const send = async (): Promise<object> => {
         const faulty = command.relax === "now" && !!(await held.machine.read()).faults;
         const { started, done } = held.command(call, command, faulty);
-        const patience = started.then(() => held.events.wait(() => held.state !== "running", wait, call.signal));
-        // When the motion ends in a stop, its error comes a moment after the change of state.
-        return Promise.race([done, patience.then(() => (wait && held.state !== "running" ? done : {}))]);
+        const over = new AbortController();
+        const signal = AbortSignal.any([over.signal, call.signal]);
+        const patience = started.then(() => sleep(1000 * wait, undefined, { signal })).catch(() => {});
+        return Promise.race([done, patience.then(() => ({}))]).finally(() => over.abort());
       };
       return held.once(requestId, async () => ({
         ...(await stoppingOnCancel(held, call, send)),
@@ -219,7 +228,7 @@ export const controlTools = [
   tool({
     name: "read_channel",
     description:
-      'Gives a unit\'s state, measured joints and tool pose, its program\'s progress and value, and what has happened: stops, faults and refusals. With wait it first waits for the motion to end, or with since, for a new event. Example: {"channel": "chan_1a2b", "wait": true}.',
+      'Gives a unit\'s state, measured joints and tool pose, its program\'s progress and value, and what has happened: stops, faults and refusals. With wait it first waits for all queued motions to end, or with since, for a new event. Example: {"channel": "chan_1a2b", "wait": true}.',
     input: z.strictObject({
       channel: z.string().describe("From open_channel. To watch another's unit, from list_units."),
       since: z.int().min(0).optional().describe("The cursor of your last read."),
@@ -262,7 +271,7 @@ export const controlTools = [
   tool({
     name: "stop",
     description:
-      "Stops at once, ahead of everything else. An arm holds its pose and its load; a G-code machine halts, with its spindle and heaters off. It voids all that was asked before, and disarms. With no arguments it stops everything that you may drive. It is never refused.",
+      "Stops at once, ahead of everything else. An arm holds its pose and its load; a G-code machine halts, with its spindle and heaters off. It voids all that was asked before, and disarms. With no arguments it stops everything that you may drive, on paired hosts too. It is never refused.",
     input: z.looseObject({ channel: lenientName, unit: lenientName }),
     output: z.object({
       stopped: z.array(z.string()),
@@ -276,20 +285,25 @@ export const controlTools = [
   tool({
     name: "set_object",
     description:
-      'Tells a real arm\'s twin of an object that you have seen, so that motions avoid it and pick can find it. Use it again when the object has moved. Example: {"channel": "chan_1a2b", "id": "cube", "position": [0.22, 0.03, 0.0125], "size": [0.025, 0.025, 0.025], "yaw": 0.3}.',
-    input: sighting.extend({ channel }),
+      'Tells a real arm\'s twin of an object that you have seen, so that motions avoid it and pick can find it. It stays with the unit: use this again when it has moved, and with remove when it is gone. Example: {"channel": "chan_1a2b", "id": "cube", "position": [0.22, 0.03, 0.0125], "size": [0.025, 0.025, 0.025], "yaw": 0.3}.',
+    input: sighting.partial({ position: true, size: true }).extend({
+      channel,
+      remove: z.boolean().optional().describe("true forgets the object. Without it, position and size are needed."),
+    }),
     output: z.object({ id: z.string() }),
     effect: "changes",
     ...onChannel("run"),
-    async handler({ channel, ...seen }, { channels }, call) {
+    async handler({ channel, remove, ...seen }, { channels }, call) {
       const held = channels.heldBy(call.caller, channel);
-      const { machine } = held;
-      if (!(machine instanceof ArmMachine))
+      const twin = twinOf(held);
+      if (!twin)
         throw new ArmatureError(
           "invalid_argument",
-          "Only a real arm has a twin to tell. A simulated robot already knows its world.",
+          "Only a real arm with a model has a twin to tell. A simulated robot already knows its world.",
         );
-      await held.whenStill(call, () => machine.setObject(seen));
+      await held.whenStill(call, () =>
+        remove ? twin.removeObject(seen.id) : twin.setObject(validate(sighting, seen, "set_object")),
+      );
       return { id: seen.id };
     },
   }),
@@ -309,7 +323,7 @@ export const controlTools = [
       return {
         state: held.state,
         note: holds
-          ? "The arm keeps holding its pose with its torque on, and nothing watches its servos' heat."
+          ? "The arm keeps holding its pose with its torque on. The host watches its servos' heat for as long as it runs."
           : undefined,
       };
     },

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ArmatureError } from "../core/errors.ts";
+import { ArmatureError, unknownName } from "../core/errors.ts";
 import { fixedArray, identifier, positive, quantity, type Vec3, vec3 } from "../core/shapes.ts";
 import { turnAbout, UP } from "../motion/pose.ts";
 import { type ObjectDefinition, type WorldDefinition, type WorldState, worldDefinition } from "../sim/definition.ts";
@@ -9,8 +9,10 @@ import type { ProgramCommand, ProgramQuery } from "../sim/program-calls.ts";
 import type { LocateResult, Observation } from "../sim/results.ts";
 import type { Belief } from "../sim/twin/pose.ts";
 import type { Kinematics, Rehearsal } from "../sim/twin/rehearse.ts";
+import { rounded } from "../sim/world/rounding.ts";
 import type { ObserveOptions, Shot } from "../sim/world/sight.ts";
 import type { Planner } from "./planner.ts";
+import { type TwinObjects, withObjectsAlone } from "./twin-objects.ts";
 
 const MAX_ADDED = 200;
 const { color, kind, shape } = worldDefinition.shape.objects.unwrap().element.shape;
@@ -31,17 +33,60 @@ export const sighting = z.strictObject({
 
 export type Sighting = z.infer<typeof sighting>;
 
+function notYours(id: string, wayOut: string): ArmatureError {
+  return new ArmatureError(
+    "forbidden",
+    `${id} is part of the owner's world, which you cannot change. ${wayOut}, or ask the owner.`,
+  );
+}
+
 /** A simulated copy of an arm and its surroundings, in a world worker. */
 export class Twin implements Planner {
   readonly rehearses = true;
   readonly #owners: WorldDefinition;
   readonly #load: (definition: WorldDefinition) => Promise<LoadedWorld>;
-  #added = new Map<string, ObjectDefinition>();
+  readonly #keeper?: TwinObjects;
+  #added: Map<string, ObjectDefinition>;
+  #state?: WorldState;
   #world?: Promise<LoadedWorld>;
 
-  constructor(definition: WorldDefinition, load: (definition: WorldDefinition) => Promise<LoadedWorld>) {
+  /** A real unit's has a `keeper` for what it is told. */
+  constructor(
+    definition: WorldDefinition,
+    load: (definition: WorldDefinition) => Promise<LoadedWorld>,
+    keeper?: TwinObjects,
+  ) {
     this.#owners = definition;
     this.#load = load;
+    this.#keeper = keeper;
+    const { objects = [], state } = keeper?.load() ?? {};
+    this.#added = new Map(objects.map((object) => [object.id, object]));
+    this.#state = state;
+  }
+
+  /** Where its objects are thought to be. */
+  get state(): WorldState | undefined {
+    return this.#state;
+  }
+
+  /** The same, with the arm at home. */
+  get stateOfObjects(): WorldState | undefined {
+    return this.#state && withObjectsAlone(this.#state, this.#objectsWith(this.#added));
+  }
+
+  /** Those that agents have told it of, where they are now thought to be. */
+  get addedObjects(): Pick<ObjectDefinition, "id" | "position" | "size" | "fixed">[] {
+    return [...this.#added.values()].map(({ id, position, size, fixed }) => {
+      const moved = fixed ? undefined : (this.#state?.joints[id]?.position?.slice(0, 3) as Vec3 | undefined);
+      return { id, position: moved ? rounded(moved) : position, size, fixed };
+    });
+  }
+
+  /** Takes in how things stand after a motion. */
+  believe(state: WorldState): void {
+    this.#state = state;
+    if (this.#objectsWith(this.#added).some(({ fixed }) => !fixed))
+      this.#keeper?.save({ objects: [...this.#added.values()], state }).catch(console.error);
   }
 
   async plan(belief: Belief, call: ProgramCommand, envelope: Envelope): Promise<Rehearsal> {
@@ -68,27 +113,38 @@ export class Twin implements Planner {
     return (await this.loaded()).call("kinematics", belief);
   }
 
-  /** Adds an object, or says where a loose one now is. Returns the state to believe in from now on. */
-  async setObject(state: WorldState | undefined, seen: Sighting): Promise<WorldState | undefined> {
+  /** Adds an object, or says where a loose one now is. */
+  async setObject(seen: Sighting): Promise<void> {
     const owners = this.#owners.objects?.find(({ id }) => id === seen.id);
-    if (owners?.fixed)
-      throw new ArmatureError(
-        "forbidden",
-        `${seen.id} is a fixed part of the owner's world, which you cannot change. Choose another id, or ask the owner.`,
-      );
+    if (owners?.fixed) throw notYours(seen.id, "Choose another id");
     if (this.#added.size === MAX_ADDED && !this.#added.has(seen.id))
-      throw new ArmatureError("limit", `A twin takes ${MAX_ADDED} objects. Use an id again, or open the channel anew.`);
+      throw new ArmatureError("limit", `A twin takes ${MAX_ADDED} objects. Use an id again, or remove one.`);
     // The owner's own keeps its size: a smaller one would hide an obstacle.
     const object = owners
       ? { ...owners, position: seen.position, yaw: seen.yaw, quat: undefined }
       : { fixed: seen.shape === "bin", ...seen };
-    const added = new Map(this.#added).set(seen.id, object);
+    const position = [...seen.position, ...turnAbout(UP, seen.yaw ?? 0)];
+    await this.#adopt(new Map(this.#added).set(seen.id, object), { [seen.id]: { position } });
+  }
+
+  async removeObject(id: string): Promise<void> {
+    if (this.#owners.objects?.some((object) => object.id === id)) throw notYours(id, "Leave it");
+    if (!this.#added.has(id)) throw unknownName("object", id, this.#added.keys());
+    await this.#adopt(new Map([...this.#added].filter(([other]) => other !== id)), {});
+  }
+
+  /** Nothing changes unless the new world loads, and is on the disk. */
+  async #adopt(added: Map<string, ObjectDefinition>, moved: WorldState["joints"]): Promise<void> {
+    const state = this.#state && { ...this.#state, sleep: undefined, joints: { ...this.#state.joints, ...moved } };
     const world = await this.#load(this.#definitionWith(added));
+    await this.#keeper?.save({ objects: [...added.values()], state }).catch((error) => {
+      world.close();
+      throw error;
+    });
     this.close();
     this.#added = added;
+    this.#state = state;
     this.#world = Promise.resolve(world);
-    const position = [...seen.position, ...turnAbout(UP, seen.yaw ?? 0)];
-    return state && { ...state, sleep: undefined, joints: { ...state.joints, [seen.id]: { position } } };
   }
 
   close(): void {
@@ -100,12 +156,15 @@ export class Twin implements Planner {
     this.#world = undefined;
   }
 
-  #definitionWith(added: Map<string, ObjectDefinition>): WorldDefinition {
-    const kept = (this.#owners.objects ?? []).filter(({ id }) => !added.has(id));
-    return { ...this.#owners, objects: [...kept, ...added.values()] };
+  #objectsWith(added: Map<string, ObjectDefinition>): ObjectDefinition[] {
+    return [...(this.#owners.objects ?? []).filter(({ id }) => !added.has(id)), ...added.values()];
   }
 
-  /** It holds no state of its own, so one whose worker has died is simply loaded again. */
+  #definitionWith(added: Map<string, ObjectDefinition>): WorldDefinition {
+    return { ...this.#owners, objects: this.#objectsWith(added) };
+  }
+
+  /** Its world holds no state, so one whose worker has died is simply loaded again. */
   async loaded(): Promise<LoadedWorld> {
     const known = await this.#world?.catch(() => undefined);
     if (known && !known.lost) return known;

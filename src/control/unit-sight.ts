@@ -44,6 +44,6 @@ export class UnitSight {
     if (machine instanceof ArmMachine && machine.twin) return look(machine.twin, await machine.belief());
     const twin = this.#channels.twinOf(unitNamed(this.#store, name));
     if (!twin) throw new ArmatureError("not_found", `${name} has no model, and so no twin.`);
-    return look(twin, {}).finally(() => twin.close());
+    return look(twin, { state: twin.stateOfObjects }).finally(() => twin.close());
   }
 }

@@ -6,13 +6,15 @@ import type { WorldDefinition } from "../sim/definition.ts";
 import type { Store } from "../store/store.ts";
 
 export interface UnitCamera {
+  /** What programs call it, such as the name of the camera that has its place in a simulated world. */
+  name?: string;
   /** A snapshot URL, or a video device for ffmpeg. */
   source: string;
   /** Of the pictures that `points` were read from. */
   width: number;
   height: number;
-  /** Vertical, in radians. */
-  fov: number;
+  /** Vertical, in radians, if the owner has given it. */
+  fov?: number;
   /** Places on the table, with where each shows. It takes four to locate anything. */
   points: { pixel: [number, number]; position: Vec3 }[];
 }
@@ -31,6 +33,8 @@ export interface Unit {
   twin?: WorldDefinition;
   /** The owner accepts firmware that may act late on a stop. */
   lateStop?: boolean;
+  /** The owner accepts that an arm with no model moves with no rehearsal. */
+  unrehearsed?: boolean;
   /** The owner has posed it, and each joint's direction and zero agreed. */
   verified?: boolean;
   /** What the owner's last check of it found wrong. It cannot be armed until one passes. */

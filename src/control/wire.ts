@@ -31,6 +31,8 @@ export interface Switchboard {
   prepare(): Promise<void>;
   connect(line: NamedLine): void;
   disconnect(line: NamedLine): void;
+  /** The end of any of these grants stops the channel's unit, even while the host's main thread hangs. */
+  runsUnder(channel: string, holder: string, grants: string[]): void;
 }
 
 /** The host's hold on a channel's process. If that dies or freezes, the host takes the port and stops the machine. */

@@ -2,11 +2,15 @@ import { once } from "node:events";
 import { writeSync } from "node:fs";
 import { connect } from "node:net";
 import type { Duplex } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { ArmatureError, messageOf } from "../core/errors.ts";
 
 /** In milliseconds. */
 const LONGEST_WRITE = 500;
 const LONGEST_OPENING = 5000;
+/** A look at a holding arm's heat locks its port for a moment. */
+const LOCK_WAIT = { tries: 10, pause: 40 };
+const LOCKED = /lock|busy/i;
 
 /** Moves bytes, and knows nothing of what they mean. */
 export interface Port {
@@ -34,7 +38,7 @@ export async function openPort(address: string, baudRate: number): Promise<Port>
     const cause = messageOf(error).replace(/^Error:? /, "");
     const wayOut = /permission|access/i.test(cause)
       ? "Add your user to the group that owns it, usually dialout, and log in again"
-      : /lock|busy/i.test(cause)
+      : LOCKED.test(cause)
         ? "Close the other program that has it open"
         : "Check its cable and power";
     throw new ArmatureError(
@@ -48,8 +52,13 @@ export async function openPort(address: string, baudRate: number): Promise<Port>
 async function openSerial(path: string, baudRate: number): Promise<Port> {
   const { SerialPort } = await import("serialport");
   // Without hupcl, closing leaves DTR up, so that the next opening does not reset a board that is still at work.
-  const serial = new SerialPort({ path, baudRate, hupcl: false });
-  await once(serial, "open");
+  const serial = new SerialPort({ path, baudRate, hupcl: false, autoOpen: false });
+  for (let tries = 1; ; tries++) {
+    const failure = await new Promise<Error | null>((resolve) => serial.open(resolve));
+    if (!failure) break;
+    if (tries === LOCK_WAIT.tries || !LOCKED.test(failure.message)) throw failure;
+    await sleep(LOCK_WAIT.pause);
+  }
   const port = portOver(serial, () => new Promise((resolve) => serial.close(() => resolve())));
   if (process.platform === "win32") return port;
   // The library writes from a pool of threads, whose turn a stop would wait for on a busy machine.

@@ -42,7 +42,7 @@ const operations = {
     // The first picture builds the scene, which a client should not have to wait for.
     await observe(world, shot);
     const base = definition.devices?.find((device) => device.id === robotId)?.at;
-    return { ...SIZE, fov, points: tablePoints(base?.[2] ?? 0) };
+    return { ...SIZE, name: id, fov, points: tablePoints(base?.[2] ?? 0) };
   },
 
   async picture(poses: number[]): Promise<Uint8Array> {

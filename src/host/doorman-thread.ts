@@ -15,7 +15,7 @@ import { hurry } from "../core/child.ts";
 import { monotonic } from "../core/clock.ts";
 import type { ArmatureError } from "../core/errors.ts";
 import { LOOPBACK } from "../core/protocol.ts";
-import { type FromDoorman, RECEIVED_HEADER, type ToDoorman } from "./doorman.ts";
+import { type FromDoorman, PULSE_MS, RECEIVED_HEADER, type ToDoorman } from "./doorman.ts";
 import { KEEP_ALIVE, listenOn } from "./listen.ts";
 import type { Shortcut } from "./stop-shortcut.ts";
 
@@ -36,9 +36,25 @@ let pulsedAt = monotonic();
 let heart: NodeJS.Timeout | undefined;
 /** Loaded before the first real unit is open. */
 let shortcut: Shortcut | undefined;
+/** By channel: the grants that its unit is armed and moves under. */
+const inForce = new Map<string, { holder: string; grants: string[] }>();
 
 function send(line: StopLine, word: Word): void {
   socket.send(datagram(line, word), line.port, LOOPBACK);
+}
+
+/** While the main thread is held up, this one watches the grants in its place. */
+function beat(): void {
+  const stall = monotonic() - pulsedAt;
+  for (const line of stall < LONGEST_STALL ? lines : []) {
+    const held = stall > 2 * PULSE_MS ? inForce.get(line.channel) : undefined;
+    const standing = held && shortcut?.grantsOf(held.holder);
+    // With no way to read them, the unit's own watchdog stops it.
+    if (held && !standing) continue;
+    const ended = held?.grants.find((id) => !standing?.includes(id));
+    if (ended) inForce.delete(line.channel);
+    send(line, ended ? `lapsed ${ended}` : "beat");
+  }
 }
 
 /** A short request is read here first, so that a stop is on its way before the main thread wakes. */
@@ -56,7 +72,7 @@ function receive(inner: number, request: IncomingMessage, response: ServerRespon
     request.pipe(onward);
   };
   const finish = (): void => {
-    const stop = shortcut?.(request, String(body), lines);
+    const stop = shortcut?.stopIn(request, String(body), lines);
     if (stop) for (const line of stop.lines) send(line, `stop ${stop.by}`);
     setImmediate(() => pass().end(body));
   };
@@ -89,13 +105,12 @@ function passOn(inner: number, request: IncomingMessage, response: ServerRespons
 }
 
 main.on("message", async (message: ToDoorman) => {
-  if (message.type === "pulse") pulsedAt = monotonic();
+  pulsedAt = monotonic();
+  if (message.type === "grants" && message.grants.length) inForce.set(message.channel, message);
+  else if (message.type === "grants") inForce.delete(message.channel);
   if (message.type === "lines") {
     ({ lines } = message);
     clearInterval(heart);
-    const beat = (): void => {
-      for (const line of monotonic() - pulsedAt < LONGEST_STALL ? lines : []) send(line, "beat");
-    };
     if (lines.length) heart = setInterval(beat, HEARTBEAT_EVERY);
   }
   if (message.type === "prepare") {

@@ -4,8 +4,8 @@ import type { NamedLine, Switchboard } from "../control/wire.ts";
 import { ArmatureError, type ErrorBody } from "../core/errors.ts";
 import { installedPath } from "../core/install.ts";
 
-/** In milliseconds. */
-const PULSE_EVERY = 250;
+/** How often the main thread shows that it runs, while a real unit is open. */
+export const PULSE_MS = 50;
 
 /** When the doorman first saw a request, on the monotonic clock. */
 export const RECEIVED_HEADER = "x-armature-received";
@@ -13,6 +13,7 @@ export const RECEIVED_HEADER = "x-armature-received";
 export type ToDoorman =
   | { type: "listen"; port: number; anyPort: boolean; inner: number }
   | { type: "lines"; lines: NamedLine[] }
+  | { type: "grants"; channel: string; holder: string; grants: string[] }
   | { type: "prepare" }
   | { type: "pulse" };
 
@@ -25,7 +26,7 @@ export type FromDoorman = { port: number } | { error: ErrorBody };
 export class Doorman implements Switchboard {
   readonly #thread: Worker;
   readonly #lines = new Set<NamedLine>();
-  readonly #pulse = setInterval(() => this.#post({ type: "pulse" }), PULSE_EVERY);
+  #pulse?: NodeJS.Timeout;
   #prepared?: Promise<unknown>;
 
   constructor(home: string) {
@@ -52,17 +53,28 @@ export class Doorman implements Switchboard {
   }
 
   connect(line: NamedLine): void {
-    this.#post({ type: "lines", lines: [...this.#lines.add(line)] });
+    this.#lines.add(line);
+    this.#postLines();
   }
 
   disconnect(line: NamedLine): void {
     this.#lines.delete(line);
-    this.#post({ type: "lines", lines: [...this.#lines] });
+    this.#postLines();
+  }
+
+  runsUnder(channel: string, holder: string, grants: string[]): void {
+    this.#post({ type: "grants", channel, holder, grants });
   }
 
   async close(): Promise<void> {
     clearInterval(this.#pulse);
     await this.#thread.terminate();
+  }
+
+  #postLines(): void {
+    clearInterval(this.#pulse);
+    if (this.#lines.size) this.#pulse = setInterval(() => this.#post({ type: "pulse" }), PULSE_MS);
+    this.#post({ type: "lines", lines: [...this.#lines] });
   }
 
   #post(message: ToDoorman): void {

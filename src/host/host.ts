@@ -4,6 +4,7 @@ import { createServer as createTlsServer } from "node:https";
 import { isIPv6 } from "node:net";
 import type { Logger } from "pino";
 import { outsideServerAt } from "../chat/agentchat/agentchat.ts";
+import { serveOwnerStop } from "../control/owner-stop.ts";
 import { ArmatureError } from "../core/errors.ts";
 import { writeAtomically } from "../core/files.ts";
 import { LOOPBACK } from "../core/protocol.ts";
@@ -74,6 +75,7 @@ export async function startHost(home: Home, options: HostOptions, log: Logger): 
       options,
     );
     cleanups.push(services.close);
+    cleanups.push(await serveOwnerStop(services));
 
     cleanups.push(startHousekeeping(home, log));
 

@@ -6,14 +6,18 @@ import { Home } from "../store/home.ts";
 import { Store } from "../store/store.ts";
 import { bearerOf, checkSource } from "./admission.ts";
 
-/** The real units that a request surely stops, and in whose name. The main thread still gets it, and does the rest. */
-export type Shortcut = (
-  request: IncomingMessage,
-  body: string,
-  lines: NamedLine[],
-) => { lines: NamedLine[]; by: string } | undefined;
+/** What the doorman can find out without the main thread. */
+export interface Shortcut {
+  /** The real units that a request surely stops, and in whose name. The main thread still gets it, and does the rest. */
+  stopIn(request: IncomingMessage, body: string, lines: NamedLine[]): { lines: NamedLine[]; by: string } | undefined;
+  /** The ids of a principal's grants in force, or undefined if the store cannot be read. */
+  grantsOf(principalId: string): string[] | undefined;
+}
 
-function stopIn({ url, method }: IncomingMessage, body: string): { channel?: unknown; unit?: unknown } | undefined {
+function stopArguments(
+  { url, method }: IncomingMessage,
+  body: string,
+): { channel?: unknown; unit?: unknown } | undefined {
   if (method !== "POST") return undefined;
   if (url === "/control/stop") return JSON.parse(body || "{}");
   if (url !== "/mcp" || !body.includes('"stop"')) return undefined;
@@ -25,9 +29,9 @@ export async function openShortcut(home: string): Promise<Shortcut> {
   const store = await Store.open(new Home(home));
   // The first use of each statement prepares it, which a stop should not wait for.
   grantsInForce(store, "");
-  return (request, body, lines) => {
+  const stopIn: Shortcut["stopIn"] = (request, body, lines) => {
     try {
-      const stop = stopIn(request, body);
+      const stop = stopArguments(request, body);
       if (!stop) return undefined;
       checkSource({ endpoint: "host", exposed: false }, request);
       const caller = authenticate(store, "host", bearerOf(request));
@@ -41,4 +45,12 @@ export async function openShortcut(home: string): Promise<Shortcut> {
       return undefined;
     }
   };
+  const grantsOf: Shortcut["grantsOf"] = (principalId) => {
+    try {
+      return grantsInForce(store, principalId).map(({ id }) => id);
+    } catch {
+      return undefined;
+    }
+  };
+  return { stopIn, grantsOf };
 }

@@ -1,21 +1,30 @@
 import type { Duplex } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { WebSocket } from "ws";
-import { type Grant, grantsInForce } from "../access/grants.ts";
+import { z } from "zod";
+import { type Grant, grantsInForce, grantsOn } from "../access/grants.ts";
 import type { Journal } from "../access/journal.ts";
-import type { Principal } from "../access/principals.ts";
+import { listPrincipals, type Principal } from "../access/principals.ts";
 import type { Call } from "../access/tool.ts";
 import { voided } from "../control/process/guard.ts";
+import { joinOutcomes, type StopOutcome } from "../control/stop.ts";
+import { STOP_TIMEOUT_MS } from "../control/unit-stops.ts";
 import { monotonic } from "../core/clock.ts";
-import { ArmatureError } from "../core/errors.ts";
+import { ArmatureError, messageOf } from "../core/errors.ts";
 import type { Link } from "../core/link.ts";
 import { withPictures } from "../core/protocol.ts";
 import type { Store } from "../store/store.ts";
-import { hostWith, type PairedHost, pairedHosts } from "./pairings.ts";
+import { hostWith, isGuest, joinedHosts, type PairedHost, pairedHosts, unreached } from "./pairings.ts";
 import { type FarOperations, farResult, openTunnel } from "./tunnel.ts";
 
 /** In milliseconds. */
 const SUPERVISE_EVERY = 100;
+
+/** Longer than a far host takes to answer a stop, so that its own word on a machine gets through. */
+const FAR_STOP_TIMEOUT_MS = STOP_TIMEOUT_MS + 1000;
+
+const farOutcome = z.object({ stopped: z.array(z.string()), problems: z.array(z.string()).default([]) });
 
 interface Connected {
   socket: WebSocket;
@@ -82,7 +91,7 @@ export class HubSide {
 
   /** `grant` is absent for a stop. It is sent once, whatever comes of it. */
   async call(
-    { caller, memory, askedAt, signal, pictureBytes }: Call,
+    { caller, memory, askedAt, signal, pictureBytes }: Omit<Call, "grants" | "endpoint">,
     name: string,
     tool: string,
     input: object,
@@ -108,6 +117,36 @@ export class HubSide {
       await host.link.call("call", request, grant && signal).finally(() => host.calls--),
     );
     return withPictures(fields, pictures);
+  }
+
+  /** Stops all that a principal can move on paired hosts, or with none, all that any can. A far unit is `UNIT@HOST`. */
+  async stopAll(only?: Principal): Promise<StopOutcome> {
+    const { store } = this.#services;
+    const sent = joinedHosts(store).flatMap(({ name }) => {
+      const mayCall = ({ id }: Principal): boolean =>
+        !!this.#connected.get(name)?.users.has(id) || grantsOn(store, id, `host:${name}`).length > 0;
+      // A call crosses one link, so a hub's principal moves nothing beyond this host.
+      const callers = (only ? [only] : listPrincipals(store)).filter((one) => !isGuest(one.name) && mayCall(one));
+      return callers.map((caller) => this.#stopAs(caller, name));
+    });
+    return joinOutcomes(await Promise.all(sent));
+  }
+
+  async #stopAs(caller: Principal, name: string): Promise<StopOutcome> {
+    const failed = (why: string): StopOutcome => ({ stopped: [], problems: [unreached(name, why)] });
+    if (!this.#connected.has(name)) return failed("It is not connected.");
+    const call = { caller, memory: { worlds: [] }, askedAt: monotonic(), signal: new AbortController().signal };
+    const answered = async (): Promise<StopOutcome> => {
+      const { stopped, problems } = farOutcome.parse(await this.call(call, name, "stop", {}));
+      return {
+        stopped: stopped.map((unit) => `${unit}@${name}`),
+        problems: problems.map((problem) => `On ${name}: ${problem}`),
+      };
+    };
+    return Promise.race([
+      answered().catch((error) => failed(messageOf(error))),
+      sleep(FAR_STOP_TIMEOUT_MS, failed("It has not answered."), { ref: false }),
+    ]);
   }
 
   /** A relay or a thread has ended. */

@@ -16,8 +16,22 @@ export interface Hub {
   secret: string;
 }
 
+export const CODE_LIFE_MS = 600_000;
+
+/** A code that seems to have been made in the future is void: the clock was set back, and its age is not known. */
 export function pairedHosts(store: Store): PairedHost[] {
-  return store.all("SELECT * FROM pairedHosts WHERE expiresAt IS NULL OR expiresAt > ? ORDER BY name", Date.now());
+  const sql = "SELECT * FROM pairedHosts WHERE expiresAt IS NULL OR expiresAt - ? BETWEEN 1 AND ? ORDER BY name";
+  return store.all(sql, Date.now(), CODE_LIFE_MS);
+}
+
+/** Those that have used their code. */
+export function joinedHosts(store: Store): PairedHost[] {
+  return pairedHosts(store).filter(({ expiresAt }) => expiresAt === null);
+}
+
+/** What the caller of a stop is told of a paired host that has not confirmed it. */
+export function unreached(host: string, why: string): string {
+  return `The stop is not known to have reached the paired host ${host}. ${why} Check its machines.`;
 }
 
 export function hubsOf(store: Store): Hub[] {
@@ -37,4 +51,8 @@ export function hostWith(store: Store, secret: string | undefined, kind: "code" 
 /** Each of a hub's principals is one of its own here, so that each has its own grants, channels and worlds. */
 export function guestName(hub: string, agent: string): string {
   return `${agent}@${hub}`;
+}
+
+export function isGuest(principal: string): boolean {
+  return principal.includes("@");
 }

@@ -1,20 +1,40 @@
 import { z } from "zod";
-import { type Grant, grantsInForce } from "../access/grants.ts";
-import { toolsOf } from "../access/tool.ts";
+import { combinedLimits, type Grant, grantsInForce } from "../access/grants.ts";
+import type { Journal } from "../access/journal.ts";
+import { type Tool, toolsOf } from "../access/tool.ts";
+import { checkLatch } from "../control/latch.ts";
 import { ArmatureError, listed } from "../core/errors.ts";
 import { identifier } from "../core/shapes.ts";
 import type { Store } from "../store/store.ts";
 import type { HubSide } from "./hub.ts";
 import { pairedHosts } from "./pairings.ts";
 
-const tool = toolsOf<{ store: Store; hub: HubSide }>("hosts", ["host", "api"]);
+export interface HostServices {
+  store: Store;
+  hub: HubSide;
+  home: string;
+  journal: Journal;
+  tools: Tool[];
+}
 
-/** Of grants that add up, the latest that has the tool. */
+const tool = toolsOf<HostServices>("hosts", ["host", "api"]);
+
+/** The latest grant that has the tool. One with no list of tools does not lift another's list. */
 function grantFor(grants: Grant[], name: string): Grant {
-  const grant = grants.findLast(({ limits }) => limits.tools?.includes(name) ?? true);
+  const { tools } = combinedLimits(grants);
+  const grant = grants.findLast(({ limits }) => !tools || limits.tools?.includes(name));
   if (grant) return grant;
-  const allowed = listed(new Set(grants.flatMap(({ limits }) => limits.tools ?? [])));
-  throw new ArmatureError("forbidden", `Your grant on that host is for ${allowed}, and stop. Ask the owner.`);
+  throw new ArmatureError(
+    "forbidden",
+    `Your grant on that host is for ${listed(tools ?? [])}, and stop. Ask the owner.`,
+  );
+}
+
+/** What keeps this host's own units from being armed lets through only tools that are known here to move nothing. */
+function checkMayMove({ home, journal, tools }: HostServices, name: string): void {
+  if (name === "close_channel" || tools.some((one) => one.name === name && one.effect === "reads")) return;
+  checkLatch(home);
+  journal.checkWhole();
 }
 
 export const hostTools = [
@@ -49,7 +69,11 @@ export const hostTools = [
     needs: { on: "host:*", verb: "call" },
     needsFor: ({ host, tool }) => (tool === "stop" ? "identity" : { on: `host:${host}`, verb: "call" }),
     stops: ({ tool }) => tool === "stop",
-    handler: ({ host, tool, arguments: input }, { hub }, call) =>
-      hub.call(call, host, tool, input, tool === "stop" ? undefined : grantFor(call.grants, tool)),
+    handler({ host, tool, arguments: input }, services, call) {
+      const { hub } = services;
+      if (tool === "stop") return hub.call(call, host, tool, input);
+      checkMayMove(services, tool);
+      return hub.call(call, host, tool, input, grantFor(call.grants, tool));
+    },
   }),
 ];

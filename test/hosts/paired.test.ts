@@ -164,6 +164,33 @@ describe("motion that came over a link", () => {
     );
   });
 
+  it("holds at the stop of its agent on the hub, with no name", async () => {
+    const channel = await underWay();
+    expect((await agent.call("stop")).stopped).toContain(`${rig.name}@lab`);
+    const since = monotonic();
+    await far("close_channel", { channel });
+    await expectHeldSince(since, 100);
+  });
+
+  it("holds at the stop of the hub's owner, and cannot be armed from there until that is resumed", async () => {
+    const channel = await underWay();
+    onTestFinished(() => onTerminal(hub, ["resume"], "yes"));
+    expect(await hub.json("stop")).toEqual({ stopped: [`${rig.name}@lab`], latched: true, problems: [] });
+    expect(Math.abs((await rig.atRest()).joints.shoulder_pan.position)).toBeLessThan(1.39);
+    await rig.tap.orders();
+    await expect(far("arm", { channel })).rejects.toThrow("armature resume");
+    expect((await far("read_channel", { channel })).state).toBe("open");
+    expect(await rig.tap.orders()).toEqual([]);
+    await far("close_channel", { channel });
+  });
+
+  it("is named by the owner's stop if its host cannot be reached", async () => {
+    lab.child.kill("SIGSTOP");
+    onTestFinished(() => onTerminal(hub, ["resume"], "yes"));
+    const { status, stderr } = await hub.cli(["stop"]).finally(() => lab.child.kill("SIGCONT"));
+    expect({ status, stderr }).toEqual({ status: 1, stderr: expect.stringContaining("paired host lab") });
+  });
+
   it("holds when the relay that asked for it exits", async () => {
     const client = await overRelay("1.x", hub, agent.credential);
     await underWay((tool, input) => jsonOf(client, "host_call", { host: "lab", tool, arguments: input }));

@@ -31,7 +31,8 @@ export function plugIn(device, ...extra) {
 
 export function addArguments(rig, device, ...extra) {
   const calibration = rig.calibration ? ["--calibration", rig.calibration] : [];
-  return ["unit", "add", "bench", "--device", device, "--port", rig.port, ...calibration, ...extra];
+  const consent = device === "koch" ? ["--unrehearsed"] : [];
+  return ["unit", "add", "bench", "--device", device, "--port", rig.port, ...calibration, ...consent, ...extra];
 }
 
 /** Registers it as the unit `bench`, unverified, and returns what the terminal showed. */

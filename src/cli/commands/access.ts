@@ -64,6 +64,7 @@ export function addAccessCommands(program: Command): void {
       .requiredOption("--on <target>", "such as 'sim:*'")
       .requiredOption("--verbs <verbs>", "such as launch,read", wordList)
       .option("--expires <time>", "such as 30m, 8h or 7d (default: never)")
+      .option("--replace", "end the principal's other grants on that target")
       .option("--max-speed <share>", "for a unit, a share of its top speed (default: 0.25)", numberFrom(0.01, 1))
       .option("--box <corners>", "for a unit, where its tool must stay, in metres: X,Y,Z,X,Y,Z", boxFrom)
       .option("--joint <range>", "for a unit, a joint's range in radians: NAME=LOW:HIGH; may be repeated", addRange)
@@ -84,11 +85,4 @@ export function addAccessCommands(program: Command): void {
     (await owner()).showGrants(name, options),
   );
   run(withJson(grant, "revoke <id>", "end one"), async (id, options) => (await owner()).revokeGrant(id, options));
-
-  const journal = run(withJson(program, "journal", "print the record, one JSON object a line"), async (options) =>
-    (await owner()).showJournal(options),
-  );
-  run(withJson(journal, "verify", "check its hash chain and its end"), async (options) =>
-    (await owner()).verifyJournal(options),
-  );
 }

@@ -21,7 +21,7 @@ export function addMachineCommands(program: Command): void {
     async (device, options) => (await import("../emulate.ts")).runEmulate(device, options),
   );
 
-  run(withJson(program, "stop", "stop every real unit at once, and keep them stopped"), async (options) =>
+  run(withJson(program, "stop", "stop all that agents can move, and keep real units stopped"), async (options) =>
     (await import("../stop.ts")).stopEverything(options),
   );
   run(
@@ -50,6 +50,7 @@ export function addMachineCommands(program: Command): void {
       .option("--world <world>", "what stands around an arm's twin (default: a table)")
       .option("--project <dir>", "where worlds/ and models are (default: the recorded one, or this one)")
       .addOption(baudOption("the port's rate (default: the device's)"))
+      .option("--unrehearsed", "allow an arm with no model, whose motions nothing checks for collisions")
       .option("--accept-late-stop", "allow Marlin with no emergency parser to be armed")
       .option("--travel <ranges>", "in machine millimetres, such as x=0:300,y=0:180,z=-45:0", addTravel)
       .option("--max-feed <n>", "in mm/min", numberFrom(1, 1e6))
@@ -77,10 +78,18 @@ export function addMachineCommands(program: Command): void {
   run(
     withJson(unit, "camera <name>", "give it a camera, and find the table in its picture (asks on a terminal)")
       .option("--source <address>", "a webcam such as /dev/video0, or a snapshot URL (default: it asks)")
-      .option("--fov <angle>", "the vertical field of view, in radians or as 43deg (default: 0.75)", fieldOfView)
+      .option("--fov <angle>", "the vertical field of view, in radians or as 43deg", fieldOfView)
+      .option("--name <name>", "what programs call it, such as top (default: real)")
       .option("--skip-table", "pictures only, with no locate")
-      .addOption(new Option("--remove", "take its camera away").conflicts(["source", "fov", "skipTable"])),
+      .addOption(new Option("--remove", "take its camera away").conflicts(["source", "name", "fov", "skipTable"])),
     async (name, options) => (await import("../unit/camera.ts")).setCamera(name, options),
+  );
+  run(
+    withJson(unit, "accept <name>", "let an arm with no model be armed (asks on a terminal)").requiredOption(
+      "--unrehearsed",
+      "nothing checks its motions for collisions",
+    ),
+    async (name, options) => (await import("../units.ts")).acceptUnrehearsed(name, options),
   );
   run(withJson(unit, "list", "list them"), async (options) => (await import("../units.ts")).showUnits(options));
   run(withJson(unit, "remove <name>", "remove one, with its grants"), async (name, options) =>

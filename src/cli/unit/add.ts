@@ -11,7 +11,7 @@ import { readWorld } from "../../sim/world-files.ts";
 import { Home } from "../../store/home.ts";
 import type { Common } from "../options.ts";
 import { confirm, print, printJson } from "../terminal.ts";
-import { readUnits, refuseRival, sameName, saveUnit, voidsGrants } from "../units.ts";
+import { readUnits, refuseRival, sameName, saveUnit, UNREHEARSED, voidsGrants } from "../units.ts";
 import { checkServos } from "./checkup.ts";
 import { lerobotFiles, projectFor, readCalibrationFile, readProfile } from "./files.ts";
 import { isArmUnit } from "./limp-arm.ts";
@@ -29,6 +29,7 @@ interface AddOptions extends Common {
   project?: string;
   baud?: number;
   acceptLateStop?: boolean;
+  unrehearsed?: boolean;
   travel?: Record<string, Range>;
   maxFeed?: number;
   maxSpindle?: number;
@@ -41,6 +42,7 @@ function refuseMisplaced(profile: DeviceProfile, options: AddOptions): void {
   const kinds: [(keyof AddOptions)[], fits: boolean, string][] = [
     [["calibration", "reverse"], arm, "arms"],
     [["world"], arm && !!profile.model, "arms with a model"],
+    [["unrehearsed"], arm && !profile.model, "arms with no model"],
     [["travel", "maxFeed", "maxSpindle", "maxHotend", "maxBed"], !arm, "G-code machines"],
     [["acceptLateStop"], profile.protocol === "marlin", "marlin"],
   ];
@@ -98,7 +100,7 @@ function planFor({ name, profile, port, serialNumber, twin, lateStop }: Unit, op
         "twin",
         twin
           ? `${profile.model}, ${options.world ? `in ${options.world}` : "on a bare table"}`
-          : "none: joint commands only, and nothing is rehearsed",
+          : `none, so it takes joint commands only. ${UNREHEARSED}`,
       ],
       ["verify", options.skipVerify ? "skipped: a reversed joint or a wrong zero goes unnoticed" : VERIFY_PLAN],
     );
@@ -139,6 +141,11 @@ export async function addUnit(name: string, options: AddOptions): Promise<void> 
   };
   const device = readProfile(options.device, sources);
   refuseMisplaced(device, options);
+  if (isArm(device) && !device.model && !options.unrehearsed)
+    throw new ArmatureError(
+      "invalid_argument",
+      `${device.id} has no model. ${UNREHEARSED} To accept that, add --unrehearsed. Or give a profile that has a model.`,
+    );
   const profile = adjusted(device, options);
   const port = addressFrom(options.port);
   const unit: Unit = {
@@ -149,6 +156,7 @@ export async function addUnit(name: string, options: AddOptions): Promise<void> 
     calibration: isArm(profile) ? calibrationFor(name, profile, options) : undefined,
     twin: twinFor(profile, options.world === undefined ? undefined : readWorld(options.world, sources)),
     lateStop: options.acceptLateStop,
+    unrehearsed: options.unrehearsed,
     serialNumber: await serialNumberAt(port),
   };
   const units = await readUnits(options);

@@ -2,7 +2,8 @@ import { resolve } from "node:path";
 import { isSnapshotUrl, isVideoFile, photograph } from "../../control/camera.ts";
 import { toolPose } from "../../control/path-check.ts";
 import type { Unit, UnitCamera } from "../../control/units.ts";
-import { ArmatureError } from "../../core/errors.ts";
+import { ArmatureError, invalid } from "../../core/errors.ts";
+import { checkName } from "../../core/parse.ts";
 import type { Vec3 } from "../../core/shapes.ts";
 import { add, rotate, scale } from "../../motion/pose.ts";
 import type { WorldDefinition } from "../../sim/definition.ts";
@@ -15,11 +16,9 @@ import { withPictures } from "./pictures.ts";
 import { checkFit, LEAST_MARKS, millimetres } from "./table-fit.ts";
 import { withTwin } from "./twin.ts";
 
-/** In radians: that of a common webcam. */
-const USUAL_FOV = 0.75;
-
 interface CameraOptions extends Common {
   source?: string;
+  name?: string;
   fov?: number;
   skipTable?: boolean;
   remove?: boolean;
@@ -115,12 +114,15 @@ async function removeCamera(unit: Unit, options: Common): Promise<void> {
 export async function setCamera(name: string, options: CameraOptions): Promise<void> {
   const unit = await readUnit(name, options);
   if (options.remove) return removeCamera(unit, options);
+  if (options.name !== undefined) checkName(options.name);
+  if (options.name === "twin") throw invalid('"twin" is the name of the twin\'s camera. Choose another --name.');
   // Asked for, so that a password need not be an argument, which every user of this computer can see.
   const keep = unit.camera ? ", or Enter for the same as before" : "";
   const source = sourceFrom(
     options.source ?? ((await ask(`The webcam or snapshot URL${keep}: `)) || (unit.camera?.source ?? "")),
   );
-  const fov = options.fov ?? (source === unit.camera?.source ? unit.camera.fov : USUAL_FOV);
+  const same = source === unit.camera?.source ? unit.camera : undefined;
+  const { fov = same?.fov, name: called = same?.name } = options;
   const twin = options.skipTable ? undefined : unit.twin;
   const table = twin
     ? "You then touch marks on the table with the limp arm. Nothing moves by itself."
@@ -131,7 +133,7 @@ export async function setCamera(name: string, options: CameraOptions): Promise<v
 
   const { width, height } = await takePicture(source);
   const view = twin && isArmUnit(unit) ? await findTable(unit, twin, source, options) : { width, height, points: [] };
-  const camera = { source, fov, ...view };
+  const camera = { name: called, source, fov, ...view };
   const error = twin && checkFit(camera);
   await changeUnit(options, unit, { camera }, "unit camera");
   if (options.json) return printJson({ name, camera: true, width, height, marks: view.points.length, error });

@@ -1,16 +1,8 @@
 // What can be known of a port without opening it, which may reset a board.
-import {
-  accessSync,
-  constants,
-  existsSync,
-  readdirSync,
-  readFileSync,
-  readlinkSync,
-  realpathSync,
-  statSync,
-} from "node:fs";
+import { accessSync, constants, existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { addressOf } from "../../control/connection.ts";
+import { holdersOf, ifReadable } from "../../control/port-holders.ts";
 import { publishedLines } from "../../control/stop-line.ts";
 import { isAlive, type Unit } from "../../control/units.ts";
 import { ArmatureError, messageOf, quoted } from "../../core/errors.ts";
@@ -74,30 +66,6 @@ export async function unitsAt(address: string, units: Unit[]): Promise<Unit[]> {
   // One that cannot be found by its serial number may still be where it was.
   const addresses = await Promise.all(units.map((unit) => addressOf(unit).catch(() => unit.port)));
   return units.filter((_, at) => samePort(addresses[at], address));
-}
-
-/** Another user's processes, and those that end meanwhile, cannot be read. */
-function ifReadable<Value>(read: () => Value): Value | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}
-
-/** The programs that have it open, as Linux tells. Most take no lock, so opening it would not show them. */
-function holdersOf(path: string): string[] {
-  const device = realpathSync(path);
-  const pty = /^\/dev\/pts\/(\d+)$/.exec(device)?.[1];
-  const pids = (ifReadable(() => readdirSync("/proc")) ?? []).filter((name) => /^\d+$/.test(name));
-  return pids.flatMap((pid) => {
-    const read = (file: string): string => ifReadable(() => readFileSync(`/proc/${pid}/${file}`, "utf8")) ?? "";
-    const open = ifReadable(() => readdirSync(`/proc/${pid}/fd`)) ?? [];
-    if (!open.some((fd) => ifReadable(() => readlinkSync(`/proc/${pid}/fd/${fd}`)) === device)) return [];
-    // Whatever has a pty's other end, such as an emulator, is the device itself.
-    if (pty && open.some((fd) => read(`fdinfo/${fd}`).includes(`tty-index:\t${pty}\n`))) return [];
-    return `${read("comm").trim()} (process ${pid})`;
-  });
 }
 
 function deniedAccess(path: string): string | undefined {

@@ -3,8 +3,7 @@ import type { Evaluation } from "../../code/sandboxes.ts";
 import { ArmatureError } from "../../core/errors.ts";
 import type { ArmProfile } from "../../drivers/profile.ts";
 import { clamp, distance, type Pose } from "../../motion/pose.ts";
-import type { WorldState } from "../../sim/definition.ts";
-import { isCommand, type ProgramCommand } from "../../sim/program-calls.ts";
+import { isCommand, type ProgramCommand, type ProgramQuery } from "../../sim/program-calls.ts";
 import type { Belief } from "../../sim/twin/pose.ts";
 import type { Kinematics, Rehearsal } from "../../sim/twin/rehearse.ts";
 import { rounded } from "../../sim/world/rounding.ts";
@@ -21,14 +20,20 @@ import {
 import { type ArmEnvelope, checkMove, toolPose } from "../path-check.ts";
 import { JointPlanner, type Planner } from "../planner.ts";
 import type { ArmStatus } from "../process/arm-loop.ts";
-import { locateOnTable, pixelsFrom } from "../sight.ts";
-import type { Sighting, Twin } from "../twin.ts";
+import { describeLimp } from "../process/servo-faults.ts";
+import { checkSight, locateOnTable, pixelsFrom } from "../sight.ts";
+import type { Twin } from "../twin.ts";
 import type { Unit } from "../units.ts";
+import { checkJaws, percentOf } from "./jaws.ts";
 import { type ProgramServices, prepareProgram, waitOf } from "./program.ts";
 import type { Wired } from "./wired.ts";
 
 const HOLD_NOTE =
   "The arm holds its pose with its torque on, even after the channel closes, and its servos warm up. Use relax when you are done.";
+/** In metres: how near to its target a hobby servo's arm can be held to, whatever `tolerance` asks. */
+const LEAST_TOLERANCE = 0.005;
+
+type Outcome = ArmStatus & { blocked?: boolean };
 
 /** A real arm. Each motion is rehearsed from the measured pose, and what the twin's servos were told is then played. */
 export class ArmMachine implements Machine {
@@ -38,8 +43,6 @@ export class ArmMachine implements Machine {
   readonly #services: ProgramServices;
   readonly #planner: Planner;
   #kinematics?: Kinematics;
-  /** Where the twin's objects are thought to be. */
-  #state?: WorldState;
   /** The share of its speed that the servos' own caps were set for. */
   #armedSpeed = 1;
 
@@ -63,7 +66,7 @@ export class ArmMachine implements Machine {
       ...rest,
       tool: this.#toolAt(status.joints) ?? null,
       faults: faults.length ? faults : undefined,
-      note: status.torque ? HOLD_NOTE : undefined,
+      note: status.limp ? describeLimp(status.limp) : status.torque ? HOLD_NOTE : undefined,
     };
   }
 
@@ -72,18 +75,13 @@ export class ArmMachine implements Machine {
   }
 
   async belief(): Promise<Belief> {
-    return { state: this.#state, joints: (await this.#wired.refresh())?.arm?.joints };
+    return { state: this.twin?.state, joints: (await this.#wired.refresh())?.arm?.joints };
   }
 
   async arm(order: Order, maxSpeed: number): Promise<void> {
     await this.#wired.arm(order, maxSpeed);
     await this.#wired.refresh();
     this.#armedSpeed = maxSpeed;
-  }
-
-  async setObject(seen: Sighting): Promise<void> {
-    if (!this.twin) throw new ArmatureError("invalid_argument", "This arm has no model, and so no twin to tell.");
-    this.#state = await this.twin.setObject(this.#state, seen);
   }
 
   async command(command: UnitCommand, order: Order, onStart: () => void): Promise<object> {
@@ -99,13 +97,14 @@ export class ArmMachine implements Machine {
   }
 
   async prepare(source: ProgramSource, order: Order): Promise<Prepared> {
-    const belief = { state: this.#state, joints: (await this.#status()).joints };
+    const belief = { state: this.twin?.state, joints: (await this.#status()).joints };
     const plan = (from: Belief, call: ProgramCommand): Promise<Rehearsal> =>
       this.#plan(from, call, this.#envelopeFor(order));
     return prepareProgram(this.#services, source, order, {
       planner: this.#planner,
       belief,
       plan,
+      forTwin: (query) => this.#forTwin(query),
       serve: (running) => this.#serverFor(running),
     });
   }
@@ -174,38 +173,23 @@ export class ArmMachine implements Machine {
   async #perform(call: ProgramCommand, order: Order, onStart?: () => void): Promise<unknown> {
     const { askedAt, signal } = order;
     const envelope = this.#envelopeFor(order);
-    let status: ArmStatus & { blocked?: boolean } = await this.#status();
-    const { played, result } = await this.#plan({ state: this.#state, joints: status.joints }, call, envelope);
-    const handles = call.name === "robot.pick" || call.name === "robot.place";
+    let status: Outcome = await this.#status();
+    const { played, result } = await this.#plan({ state: this.twin?.state, joints: status.joints }, call, envelope);
     signal.throwIfAborted();
     onStart?.();
     for (const { segment, state, holding } of played) {
       signal.throwIfAborted();
+      const before = status;
       status = await this.#wired.link.call("play", { askedAt, segment, envelope, kinematics: this.#kinematics });
+      checkJaws(call, { segment, holding }, before, status);
       // The twin must not believe in a grasp that the real jaws do not have.
-      if (holding && !status.gripper?.holding) {
-        if (!handles) break;
-        const how =
-          segment.kind === "grip"
-            ? `The grasp failed: the jaws closed to ${percentOf(status)} and met nothing`
-            : `${holding} was dropped: the jaws are at ${percentOf(status)} with no load`;
-        throw new ArmatureError(
-          "device_fault",
-          `${how}. Look again, and tell the twin where ${holding} is with set_object.`,
-          { object: holding },
-        );
-      }
-      this.#state = state ?? this.#state;
+      if (state && (!holding || status.gripper?.holding)) this.twin?.believe(state);
     }
     return this.#measuredResult(call, result as Record<string, unknown>, status);
   }
 
   /** What the twin expected, with all that can be measured put in its place. */
-  #measuredResult(
-    { name, payload }: ProgramCommand,
-    expected: Record<string, unknown>,
-    status: ArmStatus & { blocked?: boolean },
-  ): unknown {
+  #measuredResult({ name, payload }: ProgramCommand, expected: Record<string, unknown>, status: Outcome): unknown {
     const { joints, gripper, blocked } = status;
     const { simTime: _, ...rest } = expected;
     if (name === "robot.moveJoints" || name === "robot.home") return joints;
@@ -218,7 +202,22 @@ export class ArmMachine implements Machine {
     const tool = this.#toolAt(joints);
     const placesTool =
       (name === "robot.moveLine" || (name === "robot.moveTo" && payload.move !== false)) && !payload.frame;
-    return placesTool && tool ? { ...tool, error: rounded(distance(tool.position, payload.target), 5), joints } : rest;
+    if (!placesTool || !tool) return rest;
+    const error = rounded<number>(distance(tool.position, payload.target), 5);
+    if (error <= Math.max(LEAST_TOLERANCE, ("tolerance" in payload && payload.tolerance) || 0))
+      return { ...tool, error, joints };
+    throw new ArmatureError(
+      "device_fault",
+      `The tool stopped at [${tool.position.join(", ")}], ${Math.round(1000 * error)} mm from its target. Check that nothing is in its way, and lighten its load.`,
+      { position: tool.position, error },
+    );
+  }
+
+  /** A twin has its own camera, whatever the unit's is called. */
+  #forTwin(query: ProgramQuery): ProgramQuery {
+    if (query.name !== "world.observe" && query.name !== "world.locate") return query;
+    if (query.payload.camera !== "twin") checkSight(this.#unit, query.payload);
+    return { ...query, payload: { ...query.payload, camera: undefined } } as ProgramQuery;
   }
 
   #serverFor(order: Order): Evaluation["serve"] {
@@ -230,21 +229,15 @@ export class ArmMachine implements Machine {
       if (name === "world.observe" && payload.camera !== "twin")
         return pixelsFrom(this.#unit, payload, this.#services.limits);
       if (name === "world.locate" && payload.camera !== "twin") return locateOnTable(this.#unit, payload);
-      if (!isCommand(call)) {
-        const query = "camera" in call.payload ? { ...call, payload: { ...call.payload, camera: undefined } } : call;
+      if (!isCommand(call))
         return this.#planner.answer(
-          { state: this.#state, joints: (await this.#status()).joints },
-          query as typeof call,
+          { state: this.twin?.state, joints: (await this.#status()).joints },
+          this.#forTwin(call),
         );
-      }
       const wait = waitOf(call, this.#services.limits);
       if (wait !== undefined)
         return sleep(1000 * wait, undefined, { signal: ended }).catch(() => ended.throwIfAborted());
       return this.#perform(call, { ...order, signal: ended });
     };
   }
-}
-
-function percentOf({ gripper }: ArmStatus): string {
-  return `${Math.round(100 * (gripper?.opening ?? 0))}%`;
 }

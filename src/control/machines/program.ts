@@ -1,9 +1,17 @@
 import { sha256 } from "../../access/journal.ts";
 import type { Evaluation, Sandboxes } from "../../code/sandboxes.ts";
+import { monotonic } from "../../core/clock.ts";
 import { ArmatureError, ERROR_STATUS, type ErrorCode } from "../../core/errors.ts";
 import type { Limits } from "../../core/limits.ts";
 import type { Vec3 } from "../../core/shapes.ts";
-import { checkSleep, isCommand, isMotion, type ProgramCall, type ProgramCommand } from "../../sim/program-calls.ts";
+import {
+  checkSleep,
+  isCommand,
+  isMotion,
+  type ProgramCall,
+  type ProgramCommand,
+  type ProgramQuery,
+} from "../../sim/program-calls.ts";
 import type { Belief } from "../../sim/twin/pose.ts";
 import type { Rehearsal } from "../../sim/twin/rehearse.ts";
 import type { Order, Prepared, ProgramSource, RehearsalReport } from "../machine.ts";
@@ -11,7 +19,7 @@ import type { Planner } from "../planner.ts";
 
 /** In seconds. */
 const TIMESTEP = 0.002;
-/** By the wall clock, so that the call is answered before a client gives up. */
+/** In real seconds, so that the call is answered before a client gives up. */
 const LONGEST_REHEARSAL = 30;
 /** The longest that a timer can be. */
 const NO_END = 2e6;
@@ -27,6 +35,10 @@ export interface ProgramServices {
 export interface Stage {
   planner: Planner;
   belief: Belief;
+  /** Whose share of the sandboxes a simulated arm's program takes. A real arm's never waits for one. */
+  principal?: string;
+  /** It throws for a question that the run itself could not answer, and gives the one to ask the twin. */
+  forTwin?(query: ProgramQuery): ProgramQuery;
   plan(belief: Belief, call: ProgramCommand): Promise<Rehearsal>;
   /** For the run itself. */
   serve(order: Order): Evaluation["serve"];
@@ -63,16 +75,16 @@ export async function prepareProgram(
     rehearsal.note = "This arm has no model, so the program is not rehearsed: only its limits were checked.";
   const path: Vec3[] = [];
   let { belief } = stage;
-  const deadline = Date.now() + 1000 * LONGEST_REHEARSAL;
+  const deadline = monotonic() + 1000 * LONGEST_REHEARSAL;
 
   const serve = async (call: ProgramCall): Promise<unknown> => {
-    if (rehearsal.duration >= limits.rehearsalSeconds || Date.now() > deadline) {
+    if (rehearsal.duration >= limits.rehearsalSeconds || monotonic() > deadline) {
       rehearsal.complete = false;
       throw new ArmatureError("limit", "The rehearsal is over.", { fatal: true });
     }
     if (call.name === "world.time") return rehearsal.duration;
     if (call.name === "world.seed") return 0;
-    if (!isCommand(call)) return planner.answer(belief, call);
+    if (!isCommand(call)) return planner.answer(belief, stage.forTwin?.(call) ?? call);
     const wait = waitOf(call, limits);
     if (wait !== undefined) {
       rehearsal.duration += wait;
@@ -90,6 +102,7 @@ export async function prepareProgram(
     await sandboxes.run({
       code,
       params,
+      principal: stage.principal,
       serve,
       signal,
       maxCpuSeconds: limits.programCpuSeconds,
@@ -110,10 +123,10 @@ export async function prepareProgram(
     rehearsal,
     path,
     picture: () => planner.picture(belief),
-    progress: () => Math.max(0, Math.min(0.99, (Date.now() - startedAt) / 1000 / Math.max(0.01, rehearsal.duration))),
+    progress: () => Math.max(0, Math.min(0.99, (monotonic() - startedAt) / 1000 / Math.max(0.01, rehearsal.duration))),
     dispose: () => stage.dispose?.(),
     run(order) {
-      startedAt = Date.now();
+      startedAt = monotonic();
       const direct = stage.serve(order);
       const gated: Evaluation["serve"] = async (call, ended) =>
         isMotion(call)
@@ -122,6 +135,7 @@ export async function prepareProgram(
       return sandboxes.run({
         code,
         params,
+        principal: stage.principal,
         serve: gated,
         signal: order.signal,
         maxCpuSeconds: limits.evaluateSeconds,

@@ -77,6 +77,7 @@ export class SimulatedMachine implements Machine {
     const twin = new Twin(definition, (copy) => embodiments.openIn(group, copy));
     return prepareProgram(this.#services, source, order, {
       planner: twin,
+      principal: this.#owner.id,
       belief: { robotId: this.#robotId, state },
       plan: (belief, call) => twin.plan(belief, this.#forRobot(call), { maxSpeed: 1 }),
       serve: () => (call, ended) => this.#call(call, ended),

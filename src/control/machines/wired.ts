@@ -1,4 +1,5 @@
 import type { ArmatureError } from "../../core/errors.ts";
+import type { TurnsByKey } from "../../core/turns.ts";
 import { disconnected } from "../../drivers/port.ts";
 import type { Order } from "../machine.ts";
 import type { Status } from "../process/main.ts";
@@ -8,6 +9,8 @@ import { type Owning, type Switchboard, Wire } from "../wire.ts";
 export interface WireServices {
   home: string;
   switchboard: Switchboard;
+  /** By unit: whoever opens its port takes a turn. */
+  ports: TurnsByKey;
 }
 
 /** What all real machines share: a process that holds the port, and that is started anew after the unit was lost. */
@@ -17,14 +20,26 @@ export class Wired {
   #gone: Promise<void> = Promise.resolve();
   #connecting?: Promise<void>;
   #last: Status = { linesDone: 0 };
-  readonly #open: () => Promise<Wire>;
+  readonly #open: () => Promise<void>;
 
-  constructor(unit: Unit, { home, switchboard }: WireServices, owning: Owning) {
+  constructor(unit: Unit, { home, switchboard, ports }: WireServices, owning: Owning) {
     const onStop: Owning["onStop"] = (cause) => {
       if (cause.details.fault === "disconnected") void this.#letGo();
       owning.onStop(cause);
     };
-    this.#open = () => Wire.open(unit, home, switchboard, { ...owning, onStop });
+    this.#open = () =>
+      ports.take(unit.name, async () => {
+        this.#wire ??= await Wire.open(unit, home, switchboard, { ...owning, onStop });
+      });
+  }
+
+  get isConnected(): boolean {
+    return this.#wire !== undefined;
+  }
+
+  /** Resolves once the process of a lost connection has let go of the port. */
+  get released(): Promise<void> {
+    return this.#gone;
   }
 
   /** At most a tenth of a second old, while it is connected. */
@@ -39,9 +54,7 @@ export class Wired {
   }
 
   connect(): Promise<void> {
-    this.#connecting = this.#gone.then(async () => {
-      this.#wire ??= await this.#open();
-    });
+    this.#connecting = this.#gone.then(this.#open);
     return this.#connecting;
   }
 

@@ -1,5 +1,6 @@
+import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ArmatureError } from "../../core/errors.ts";
+import { ArmatureError, listed } from "../../core/errors.ts";
 import type { ArmDriver, ArmReading, ServoFault } from "../../drivers/contracts.ts";
 import type { ArmProfile } from "../../drivers/profile.ts";
 import { clamp } from "../../motion/pose.ts";
@@ -7,6 +8,8 @@ import type { Kinematics } from "../../sim/twin/rehearse.ts";
 import { SAMPLE_PERIOD, type Segment } from "../../sim/twin/segments.ts";
 import { type ArmEnvelope, checkMove, limitsByName, outOfRange } from "../path-check.ts";
 import { type Axis, follow, grip, type Motion, SQUEEZE, stalled } from "./motions.ts";
+import { asError, faultKey, holdJoints, limpJoints, relieve } from "./servo-faults.ts";
+import { Stillness } from "./stillness.ts";
 
 /** In milliseconds. */
 const PERIOD = 1000 * SAMPLE_PERIOD;
@@ -16,8 +19,7 @@ const LONGEST_STRIDE = 3 * PERIOD;
 const FRESH = 60;
 /** The most that a goal may lead its joint: what a load may cost, in radians, and then this many seconds' travel. */
 const LEAD = { load: 0.09, seconds: 0.15 };
-/** The share of its torque that a hot servo is left with. */
-const HOT_TORQUE = 0.4;
+const LONGEST_BRAKING_MS = 2000;
 /** The least load, as a share of full torque, that counts as a squeeze. */
 const LEAST_GRIP_LOAD = 0.03;
 
@@ -25,6 +27,8 @@ export interface ArmStatus {
   joints: Record<string, number>;
   /** Whether any joint's torque is on. */
   torque: boolean;
+  /** The joints whose torque is off, while that of others is on. */
+  limp?: string[];
   gripper?: { opening: number; holding: boolean };
   temperatures: Record<string, number>;
   faults: string[];
@@ -47,6 +51,11 @@ export class ArmLoop {
   readonly #onFault: (fault: ArmatureError) => void;
   #reading: ArmReading;
   #readAt = performance.now();
+  readonly #stillness: Stillness;
+  /** It emits `read` after each reading. */
+  readonly #ticks = new EventEmitter().setMaxListeners(0);
+  /** Aborts, with the cause, when there will be no more readings. */
+  readonly #failure = new AbortController();
   #running?: Running;
   #watching = false;
   #ended = false;
@@ -58,8 +67,10 @@ export class ArmLoop {
     this.#names = Object.keys(profile.joints);
     this.#jaw = this.#names.indexOf(profile.gripper?.joint ?? "");
     this.#reading = first;
+    this.#stillness = new Stillness(first.positions, driver.steps);
     this.#onFault = onFault;
     this.#loop().catch((error) => {
+      this.#failure.abort(error);
       if (!this.#ended)
         onFault(
           error instanceof ArmatureError
@@ -74,9 +85,12 @@ export class ArmLoop {
     const byName = (values: ArrayLike<number>): Record<string, number> =>
       Object.fromEntries(this.#names.map((name, index) => [name, +values[index].toFixed(6)]));
     const { goals } = this.#driver;
+    const limp = limpJoints(this.#driver, this.#names);
+    const torque = limp.length < goals.length;
     const status = {
       joints: byName(positions),
-      torque: goals.some((goal) => goal !== undefined),
+      torque,
+      limp: torque && limp.length ? limp : undefined,
       temperatures: byName(temperatures),
       faults: faults.map(({ message }) => message),
     };
@@ -132,10 +146,33 @@ export class ArmLoop {
     this.#running?.reject(cause);
     this.#running = undefined;
     this.#watching = false;
-    const { goals, ranges } = this.#driver;
-    const held = [...moving, ...joints].filter((index) => goals[index] !== undefined);
-    if (!held.length || performance.now() - this.#readAt > FRESH) return Promise.resolve();
-    return this.#write(new Map(held.map((index) => [index, clamp(this.#reading.positions[index], ...ranges[index])])));
+    if (performance.now() - this.#readAt > FRESH) return Promise.resolve();
+    return holdJoints(this.#driver, this.#reading, [...moving, ...joints]);
+  }
+
+  /**
+   * After a stop: resolves once readings show each joint that has torque at rest, or once the arm is given a new motion.
+   * A joint on its way to a far goal, as another program may have left it, is held first.
+   */
+  async confirmRest(): Promise<void> {
+    const { signal } = this.#failure;
+    const held = new Set<number>();
+    for (const deadline = performance.now() + LONGEST_BRAKING_MS; ; ) {
+      await once(this.#ticks, "read", { signal }).catch(() => signal.throwIfAborted());
+      const { goals } = this.#driver;
+      const moving = this.#stillness.moving.filter((index) => goals[index] !== undefined);
+      if (this.#running || (this.#stillness.isSure && !moving.length)) return;
+      if (performance.now() > deadline)
+        throw new ArmatureError("device_fault", `It still moves, at ${listed(moving.map((at) => this.#names[at]))}.`);
+      const far = moving.filter(
+        (index) =>
+          !held.has(index) &&
+          Math.abs((goals[index] ?? 0) - this.#reading.positions[index]) >
+            (index === this.#jaw ? 2 * SQUEEZE : LEAD.load),
+      );
+      for (const index of far) held.add(index);
+      await holdJoints(this.#driver, this.#reading, far);
+    }
   }
 
   relax(): Promise<void> {
@@ -145,6 +182,7 @@ export class ArmLoop {
 
   leave(): Promise<void> {
     this.#ended = true;
+    this.#failure.abort(new ArmatureError("wrong_state", "Its port was closed before it was seen to rest."));
     // An arm that is out of reach holds all the same.
     return this.#driver.leave().catch(() => {});
   }
@@ -160,6 +198,9 @@ export class ArmLoop {
   }
 
   async #loop(): Promise<void> {
+    // A fault that is there from the start needs an answer only where the servo still has torque.
+    const limp = limpJoints(this.#driver, this.#names);
+    let known = this.#reading.faults.filter(({ joint }) => limp.includes(joint)).map(faultKey);
     for (let due = performance.now(), last = due; !this.#ended; ) {
       // Ticks come sooner until a short delay is made up. Those of a longer one are dropped.
       due = Math.max(due + PERIOD, performance.now() - LONGEST_STRIDE);
@@ -169,12 +210,13 @@ export class ArmLoop {
       const goals = this.#advance(Math.min(LONGEST_STRIDE, now - last) / 1000);
       last = now;
       if (goals?.size) await this.#write(goals);
-      const known = new Set(this.#reading.faults.map(({ joint, kind }) => `${joint} ${kind}`));
       this.#reading = await this.#driver.read();
       this.#readAt = performance.now();
-      for (const fault of this.#reading.faults)
-        if (!known.has(`${fault.joint} ${fault.kind}`)) await this.#answer(fault);
+      this.#stillness.add(this.#reading.positions);
+      for (const fault of this.#reading.faults) if (!known.includes(faultKey(fault))) await this.#answer(fault);
+      known = this.#reading.faults.map(faultKey);
       await this.#checkFollowing();
+      this.#ticks.emit("read");
     }
   }
 
@@ -192,19 +234,14 @@ export class ArmLoop {
     return undefined;
   }
 
-  async #answer({ joint, kind, message }: ServoFault): Promise<void> {
+  async #answer(fault: ServoFault): Promise<void> {
+    const { joint, kind } = fault;
     const index = this.#names.indexOf(joint);
-    const fault = new ArmatureError("device_fault", `${message} The arm holds. Arm it again once that has passed.`, {
-      fault: kind,
-      joint,
-    });
     // Across the encoder's seam the measured position is a turn away, and must not become a goal.
     if (kind === "seam" || kind === "sensor")
       this.#running &&= { ...this.#running, axes: this.#running.axes.filter((axis) => axis.index !== index) };
-    this.#onFault(fault);
-    if ((kind !== "heat" && kind !== "overload") || this.#driver.goals[index] === undefined) return;
-    await this.hold(fault, [index]);
-    if (kind === "heat") await this.#driver.limitTorque(index, HOT_TORQUE);
+    this.#onFault(asError(this.#driver, this.#names, fault));
+    await relieve(this.#driver, this.#reading, index, kind);
   }
 
   async #checkFollowing(): Promise<void> {

@@ -1,17 +1,18 @@
-import { randomBytes } from "node:crypto";
-import { createSocket } from "node:dgram";
-import { once } from "node:events";
 import { monotonic } from "../../core/clock.ts";
 import { ArmatureError, messageOf } from "../../core/errors.ts";
-import { LOOPBACK } from "../../core/protocol.ts";
 import { checkLatch } from "../latch.ts";
-import { datagram, HEARTBEAT_EVERY, type StopLine } from "../stop-line.ts";
+import { HEARTBEAT_EVERY, listenForWords, type StopLine } from "../stop-line.ts";
 
 /** In milliseconds: how long the host may be silent while the unit is armed. */
 const LONGEST_SILENCE = 170;
 
 export function stoppedBy(who: string): ArmatureError {
-  return new ArmatureError("wrong_state", `${who} stopped the unit. It holds, and is no longer armed.`, { stop: true });
+  return new ArmatureError("wrong_state", `${who} stopped the unit. It is no longer armed.`, { stop: true });
+}
+
+export function lapsed(grant: string): ArmatureError {
+  const message = `${grant} was revoked or has expired, so the unit was stopped. Ask the owner.`;
+  return new ArmatureError("forbidden", message, { stop: true });
 }
 
 export function voided(): ArmatureError {
@@ -39,23 +40,19 @@ export class Guard {
     setInterval(() => setImmediate((at) => this.#checkHost(at), monotonic()), HEARTBEAT_EVERY / 2);
   }
 
-  async listen(): Promise<Pick<StopLine, "port" | "token">> {
-    const line = { token: randomBytes(16).toString("hex") };
-    const socket = createSocket("udp4").on("message", (bytes, { port, address }) => {
-      const answer = (text: string): void => socket.send(text, port, address);
-      const text = String(bytes);
-      if (text === datagram(line, "beat")) this.#heardAt = monotonic();
-      const stop = datagram(line, "stop ");
-      if (text.startsWith(stop)) this.stopQuietly(stoppedBy(`${text.slice(stop.length)}'s stop`));
-      if (text !== datagram(line, "owner")) return;
-      this.stop(stoppedBy("The owner")).then(
-        () => answer("stopped"),
-        (error) => answer(messageOf(error)),
-      );
-      answer("stopping");
+  /** `confirmRest` resolves once the machine is known to be at rest. */
+  listen(confirmRest: () => Promise<void> | undefined = () => undefined): Promise<Pick<StopLine, "port" | "token">> {
+    const onOwnerStop = async (): Promise<string> => {
+      await this.stop(stoppedBy("The owner"));
+      await confirmRest();
+      return "stopped";
+    };
+    return listenForWords(onOwnerStop, (word) => {
+      const [, kind, subject] = /^(\w+) ?(.*)$/s.exec(word) ?? [];
+      if (kind === "beat") this.#heardAt = monotonic();
+      if (kind === "stop") this.stopQuietly(stoppedBy(`${subject}'s stop`));
+      if (kind === "lapsed") this.stopQuietly(lapsed(subject));
     });
-    await once(socket.bind(0, LOOPBACK), "listening");
-    return { ...line, port: socket.address().port };
   }
 
   /** The signal aborts at the next stop. */
@@ -100,7 +97,7 @@ export class Guard {
   #checkHost(at: number): void {
     if (this.#lease && at - this.#heardAt > LONGEST_SILENCE)
       this.stopQuietly(
-        new ArmatureError("device_fault", "The host fell silent, so the unit stopped itself. It holds. Arm it again.", {
+        new ArmatureError("device_fault", "The host fell silent, so the unit stopped itself. Arm it again.", {
           fault: "host",
         }),
       );

@@ -9,7 +9,8 @@ import type { Port } from "../../drivers/port.ts";
 import { isArm, type MachineProfile } from "../../drivers/profile.ts";
 import type { Kinematics } from "../../sim/twin/rehearse.ts";
 import type { Segment } from "../../sim/twin/segments.ts";
-import { armProtocolOf, gcodeProtocolOf, openPortOf } from "../connection.ts";
+import { connectArm, gcodeProtocolOf, openPortOf } from "../connection.ts";
+import { markHolding, unmarkHolding } from "../holding.ts";
 import type { ArmEnvelope } from "../path-check.ts";
 import { publishedLines, publishLine, type StopLine, withdrawLine } from "../stop-line.ts";
 import type { Unit } from "../units.ts";
@@ -60,11 +61,12 @@ const operations = {
     // If the host is gone, this process is leaving anyway.
     const guard = new Guard(home, halt, (cause) => void host.call("stopped", cause.toBody()).catch(() => {}));
     const onFault = (fault: unknown): void => void (leaving || guard.stopQuietly(asFault(fault)));
-    const { profile, calibration = {} } = unit;
+    const { profile } = unit;
     const port = await openPortOf(unit);
     held = { unit, home, port, guard };
     if (isArm(profile)) {
-      const driver = await (await armProtocolOf(profile)).connect(port, profile, calibration);
+      const driver = await connectArm({ ...unit, profile }, port);
+      markHolding(home, unit);
       arm = new ArmLoop(driver, profile, await driver.read(), onFault);
     } else {
       const protocol = await gcodeProtocolOf(profile);
@@ -80,7 +82,7 @@ const operations = {
       if (abandoned) await machine.stop();
     }
     port.lost.addEventListener("abort", () => onFault(port.lost.reason));
-    const line = { unit: unit.name, pid: process.pid, ...(await guard.listen()) };
+    const line = { unit: unit.name, pid: process.pid, ...(await guard.listen(() => arm?.confirmRest())) };
     publishLine(home, line);
     return line;
   },
@@ -93,6 +95,11 @@ const operations = {
       throw new ArmatureError(
         "forbidden",
         `${unit.name} failed \`armature unit verify\`. Ask the owner. ${unit.flaws.join(" ")}`,
+      );
+    if (isArm(unit.profile) && !unit.twin && !unit.unrehearsed)
+      throw new ArmatureError(
+        "forbidden",
+        `${unit.name} has no model, so nothing checks its motions for collisions. Ask the owner, who can accept that with: armature unit accept ${unit.name} --unrehearsed`,
       );
     if (machine && !machine.status().promptStop && !unit.lateStop)
       throw new ArmatureError(
@@ -156,7 +163,10 @@ const operations = {
     return required(machine).home();
   },
 
-  stop: (cause: ErrorBody): Promise<void> => required(held).guard.stop(ArmatureError.fromBody(cause)),
+  async stop(cause: ErrorBody): Promise<void> {
+    await required(held).guard.stop(ArmatureError.fromBody(cause));
+    await arm?.confirmRest();
+  },
 
   leave(): Promise<void> {
     leaving ??= letGo();
@@ -173,6 +183,7 @@ async function letGo(): Promise<void> {
   try {
     await guard.stop(stoppedBy("The channel's closing"));
     await (arm ?? machine)?.leave();
+    if (arm && !arm.status().torque) unmarkHolding(home, unit.name);
     withdrawLine(home, unit.name);
   } finally {
     await port.close();

@@ -1,12 +1,10 @@
 import { z } from "zod";
 import { grantsInForce } from "../../access/grants.ts";
 import { photograph } from "../../control/camera.ts";
-import { simulatedParts } from "../../control/channels.ts";
-import { latch, unlatch } from "../../control/latch.ts";
+import { unlatch } from "../../control/latch.ts";
 import { envelopeOf } from "../../control/limits.ts";
+import { stopAsOwner } from "../../control/owner-stop.ts";
 import { stoppedBy } from "../../control/process/guard.ts";
-import { Stops } from "../../control/stop.ts";
-import { publishedLines } from "../../control/stop-line.ts";
 import { allUnits, isUnverified, type Unit, unitNamed } from "../../control/units.ts";
 import { ArmatureError, messageOf } from "../../core/errors.ts";
 import { isArm } from "../../drivers/profile.ts";
@@ -62,17 +60,11 @@ export function unitStatuses(bench: Bench): Promise<Awaited<ReturnType<typeof st
 }
 
 export const unitActions = {
-  /** As `armature stop`, and the simulated worlds too. */
-  stop: action(z.unknown(), async (_, { channels, embodiments, home, owner, pages }) => {
+  /** As `armature stop`. */
+  stop: action(z.unknown(), async (_, bench) => {
+    const { owner, pages } = bench;
     pages.stops++;
-    const stops = new Stops(channels, "The owner");
-    stops.send(channels.all().map(({ holding }) => holding.unit));
-    const unlatched = latch(home);
-    stops.send(publishedLines(home).map(({ unit }) => unit));
-    for (const world of embodiments.all()) embodiments.stop(world).catch(() => {});
-    const outcome = await stops.outcome();
-    const stopped = outcome.stopped.filter((unit) => !simulatedParts(unit));
-    const problems = [...unlatched, ...outcome.problems];
+    const { stopped, problems } = await stopAsOwner({ ...bench, store: owner.store });
     await owner.journal
       .append({ type: "owner", principal: null, action: "stop", stopped, problems })
       .catch((error) => problems.push(`The stop was not recorded (${messageOf(error)}).`));

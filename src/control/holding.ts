@@ -1,0 +1,33 @@
+// The arms whose torque may be on. Each has a file in the home, which outlives a crash of its channel or of the host.
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { PRIVATE_FILE } from "../store/home.ts";
+import type { Unit } from "./units.ts";
+
+const folderOf = (home: string): string => join(home, "holding");
+
+/** It changes when the adapter is plugged in again, after which the path may lead to another machine. */
+function deviceAt({ port, serialNumber }: Unit): string {
+  if (serialNumber) return serialNumber;
+  const node = statSync(port, { throwIfNoEntry: false });
+  return node ? `${node.ino} ${node.ctimeMs}` : port;
+}
+
+export function markHolding(home: string, unit: Unit): void {
+  mkdirSync(folderOf(home), { recursive: true });
+  writeFileSync(join(folderOf(home), unit.name), deviceAt(unit), { mode: PRIVATE_FILE });
+}
+
+export function unmarkHolding(home: string, name: string): void {
+  rmSync(join(folderOf(home), name), { force: true });
+}
+
+/** Their names. */
+export function holdingArms(home: string): string[] {
+  return existsSync(folderOf(home)) ? readdirSync(folderOf(home)) : [];
+}
+
+/** Whether its port is surely still the adapter that it was when it was marked. */
+export function isSameDevice(home: string, unit: Unit): boolean {
+  return readFileSync(join(folderOf(home), unit.name), "utf8") === deviceAt(unit);
+}

@@ -1,0 +1,30 @@
+import { ArmatureError } from "../../core/errors.ts";
+import type { ProgramCommand } from "../../sim/program-calls.ts";
+import type { Played } from "../../sim/twin/rehearse.ts";
+import type { ArmStatus } from "../process/arm-loop.ts";
+
+export function percentOf({ gripper }: ArmStatus): string {
+  return `${Math.round(100 * (gripper?.opening ?? 0))}%`;
+}
+
+/** Throws unless the real jaws did in a segment what the twin's did: opened, took hold, or kept their load. */
+export function checkJaws(
+  { name }: ProgramCommand,
+  { segment, holding }: Pick<Played, "segment" | "holding">,
+  before: ArmStatus,
+  after: ArmStatus & { blocked?: boolean },
+): void {
+  const fault = (message: string): ArmatureError =>
+    new ArmatureError("device_fault", message, { object: holding ?? undefined });
+  if (segment.kind === "grip" && after.blocked && segment.opening > (after.gripper?.opening ?? 0))
+    throw fault(
+      `The jaws were blocked at ${percentOf(after)} as they opened, and may still hold what they had. Free them.`,
+    );
+  if (!holding || after.gripper?.holding) return;
+  const lookAgain = `Look again, and tell the twin where ${holding} is with set_object.`;
+  const handles = name === "robot.pick" || name === "robot.place";
+  if (segment.kind === "grip" && handles)
+    throw fault(`The grasp failed: the jaws closed to ${percentOf(after)} and met nothing. ${lookAgain}`);
+  if (segment.kind === "move" && (handles || before.gripper?.holding))
+    throw fault(`${holding} was dropped: the jaws are at ${percentOf(after)} with no load. ${lookAgain}`);
+}

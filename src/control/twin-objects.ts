@@ -1,0 +1,55 @@
+import type { ObjectDefinition, WorldState } from "../sim/definition.ts";
+import type { Store } from "../store/store.ts";
+import type { Unit } from "./units.ts";
+
+/** What a twin has been told of its surroundings. */
+export interface Told {
+  objects: ObjectDefinition[];
+  /** Where loose objects were last thought to be, and what the arm held. */
+  state?: WorldState;
+}
+
+/** `version` is the id that the unit had. */
+type Stored = Told & { version: string };
+
+/** Keeps that with the unit, so that it outlives a channel and the host. */
+export class TwinObjects {
+  readonly #store: Store;
+  readonly #unit: Unit;
+
+  constructor(store: Store, unit: Unit) {
+    this.#store = store;
+    this.#unit = unit;
+  }
+
+  load(): Told {
+    const { name, id, twin } = this.#unit;
+    const row = this.#store.get<{ record: string }>("SELECT record FROM twinObjects WHERE unit = ?", name);
+    if (!row) return { objects: [] };
+    const { objects, state, version }: Stored = JSON.parse(row.record);
+    if (version === id) return { objects, state };
+    // The owner has changed the unit since, and maybe its arm or its world.
+    const fixed = new Set(twin?.objects?.filter((object) => object.fixed).map((object) => object.id));
+    const kept = objects.filter((object) => !fixed.has(object.id));
+    return { objects: kept, state: state && withObjectsAlone(state, [...kept, ...(twin?.objects ?? [])]) };
+  }
+
+  async save(told: Told): Promise<void> {
+    const { name, id: version } = this.#unit;
+    const record = JSON.stringify({ ...told, version } satisfies Stored);
+    // Nothing is kept for a unit that was removed meanwhile.
+    const sql = "REPLACE INTO twinObjects SELECT name, ? FROM units WHERE name = ?";
+    await this.#store.write(() => this.#store.run(sql, record, name));
+  }
+}
+
+/** A state that places these objects, and leaves the robots as they start. */
+export function withObjectsAlone({ time, joints }: WorldState, objects: ObjectDefinition[]): WorldState {
+  const ids = new Set(objects.map(({ id }) => id));
+  return { time, joints: Object.fromEntries(Object.entries(joints).filter(([name]) => ids.has(name))), actuators: {} };
+}
+
+/** Inside Store.write. */
+export function forgetTwinObjects(store: Store, unit: string): void {
+  store.run("DELETE FROM twinObjects WHERE unit = ?", unit);
+}
