@@ -20,6 +20,8 @@ export interface Site {
 export class Sites {
   /** Resolves to where they are served. The host sets it, and opens the port only when it is first called. */
   origin: () => Promise<string> = () => Promise.reject(new ArmatureError("wrong_state", "The host is still starting."));
+  /** Whether they can be reached from beyond this computer. The host sets it. */
+  exposed = false;
   readonly #store: Store;
 
   constructor(store: Store) {
