@@ -36,6 +36,11 @@ const OWNER_COMMANDS = [
   "model",
   "outreach",
   "market",
+  "worlds",
+  "journal accept",
+  "archive",
+  "backup",
+  "restore",
 ];
 
 const pretty = (value: object): string => JSON.stringify(value, null, 2);

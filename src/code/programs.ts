@@ -30,7 +30,7 @@ export function readProgram(
   }
   const file = locate(path as string);
   checkProgramSize(statSync(file).size, limits);
-  const text = decodeText(readFileSync(file));
+  const text = decodeText(readFileSync(file), path as string);
   if (text.includes("\0")) throw new ArmatureError("invalid_argument", `${path} is not UTF-8 text. Save it as UTF-8.`);
   return text;
 }

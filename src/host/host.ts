@@ -106,6 +106,7 @@ export async function startHost(home: Home, options: HostOptions, log: Logger): 
       return options.sitesUrl?.replace(/\/+$/, "") ?? apiOrigin(port);
     };
     let sitesOrigin: Promise<string> | undefined;
+    services.sites.exposed = apiDoor.exposed || !!options.sitesUrl;
     services.sites.origin = () => (sitesOrigin ??= serveSites());
     if (services.sites.any) await services.sites.origin();
     const info = {

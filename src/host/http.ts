@@ -58,14 +58,17 @@ async function route(
   if (request.method !== "POST")
     return reply(response, 405, { error: { code: "invalid_argument", message: "Use POST." } }, { allow: "POST" });
 
-  const text = decodeText(await readBody(request, services.limits));
+  const bytes = await readBody(request, services.limits);
   // Again, since a body can be sent slowly enough to outlast its secret.
   const connection = { endpoint, caller: await admit(services, door, request, secret), signal: gone.signal, askedAt };
-  const parse = (): unknown => parseJson(text, "The request's body", services.limits.jsonDepth);
+  const parse = (blank = ""): unknown => {
+    const text = decodeText(bytes, "The request's body");
+    return parseJson(text.trim() ? text : blank, "The request's body", services.limits.jsonDepth);
+  };
   if (tool) {
     let given: unknown = {};
     try {
-      if (text.trim()) given = parse();
+      given = parse("{}");
     } catch (error) {
       // A stop stops, whatever its body.
       if (tool !== "stop") throw error;

@@ -7,6 +7,7 @@ import type { FairSlots } from "../core/fair-slots.ts";
 import { newId } from "../core/ids.ts";
 import { overLimit } from "../core/limits.ts";
 import { cancelled } from "../core/link.ts";
+import type { Project } from "../project/project.ts";
 import type { Store } from "../store/store.ts";
 import type { Threads } from "../threads/threads.ts";
 import type { WorldDefinition } from "./definition.ts";
@@ -124,8 +125,9 @@ export class Embodiments {
   }
 
   /** A world that is no embodiment, in a given group of workers, with its files in `project`. The caller closes it. */
-  openIn(group: string, definition: WorldDefinition, project = this.#sources.project): Promise<LoadedWorld> {
-    return LoadedWorld.open(this.#pool, group, { definition }, { ...this.#sources, project });
+  openIn(group: string, definition: WorldDefinition, twinFolder?: Project): Promise<LoadedWorld> {
+    const sources = twinFolder ? { ...this.#sources, project: twinFolder, twin: true } : this.#sources;
+    return LoadedWorld.open(this.#pool, group, { definition }, sources);
   }
 
   /** Ends its commands and programs, and holds its robots. */

@@ -73,6 +73,6 @@ export class Home {
 
   #rawConfig(): unknown {
     const path = this.file(CONFIG_FILE);
-    return existsSync(path) ? parseJson(decodeText(readFileSync(path)), path, 16) : {};
+    return existsSync(path) ? parseJson(decodeText(readFileSync(path), path), path, 16) : {};
   }
 }

@@ -482,6 +482,20 @@ export const MIGRATIONS = [
   -- 0.75 was filled in where the owner gave no field of view.
   UPDATE units SET record = json_remove(record, '$.camera.fov') WHERE record ->> '$.camera.fov' = 0.75;
 
+  -- A printer that was added with no --travel got an example's, which counts only where its firmware confirms it.
+  UPDATE units SET record = json_set(record, '$.profile.exampleTravel', json('true'))
+    WHERE record ->> '$.profile.id' = 'marlin' AND (record ->> '$.profile.travel.x' = '[0,220]'
+      OR record ->> '$.profile.travel.y' = '[0,220]' OR record ->> '$.profile.travel.z' = '[0,250]');
+
+  -- The grants under which an order was placed. It is cancelled when they have all ended.
+  CREATE TABLE orderGrants (
+    orderId TEXT NOT NULL REFERENCES marketOrders ON DELETE CASCADE,
+    grantId TEXT NOT NULL,
+    PRIMARY KEY (orderId, grantId)
+  ) STRICT, WITHOUT ROWID;
+  INSERT INTO orderGrants SELECT marketOrders.id, grants.id FROM marketOrders JOIN sends USING (id)
+    JOIN grants ON grants.principal = sends.principal AND grants.target = sends.target WHERE status IN ('open', 'unknown');
+
   -- Worlds that close when the script that launched them ends.
   CREATE TABLE scriptWorlds (
     embodiment TEXT PRIMARY KEY REFERENCES embodiments ON DELETE CASCADE,

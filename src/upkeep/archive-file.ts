@@ -1,7 +1,6 @@
 // An archive is gzipped JSON lines. The first says where its part of the journal starts; each other has one key.
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { createInterface } from "node:readline";
 import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
 import { ChainCheck, type ChainLink, type ChainRow, type Gap } from "../access/chain.ts";
@@ -30,13 +29,25 @@ export interface ArchiveReading {
   problem?: string;
 }
 
+/** Not readline, which in newer versions of Node also ends a line at U+2028, inside a JSON string. */
+async function* linesOf(text: AsyncIterable<string>): AsyncGenerator<string> {
+  let rest = "";
+  for await (const chunk of text) {
+    const lines = chunk.split("\n");
+    lines[0] = rest + lines[0];
+    rest = lines.pop() ?? "";
+    yield* lines;
+  }
+  if (rest) yield rest;
+}
+
 export async function readArchive(file: string, gaps: Gap[]): Promise<ArchiveReading> {
   const digest = createHash("sha256");
   await pipeline(createReadStream(file), digest);
   const reading: ArchiveReading = { sha256: digest.digest("hex") };
   let chain: ChainCheck | undefined;
-  const follow = async (input: NodeJS.ReadableStream): Promise<void> => {
-    for await (const line of createInterface({ input })) {
+  const follow = async (text: AsyncIterable<string>): Promise<void> => {
+    for await (const line of linesOf(text)) {
       const { archive, record } = JSON.parse(line);
       if (!chain && archive?.format !== FORMAT) throw new Error("it does not start as an archive does");
       reading.after ??= archive.after as ChainLink;
@@ -46,7 +57,7 @@ export async function readArchive(file: string, gaps: Gap[]): Promise<ArchiveRea
       chain.add({ seq: entry.seq, hash, entry: JSON.stringify(entry) });
     }
   };
-  await pipeline(createReadStream(file), createGunzip(), follow as never).catch((error) => {
+  await pipeline(createReadStream(file), createGunzip().setEncoding("utf8"), follow).catch((error) => {
     reading.unreadable = messageOf(error);
   });
   return { ...reading, last: chain?.last, problem: chain?.problem };

@@ -36,8 +36,8 @@ describe("while one principal takes all that it can", () => {
     const { site, loader, other } = await started(undefined, "--workers", "2");
     const { id } = await longTrials(loader);
     await until(() => count(site, "trials/worker.js") === 2, "a lone principal to have every worker");
-    // Its trials have been handed out once a second run of its own gets no worker to read its world.
-    await loader.call("sim_trials", { ...SHORT_TRIALS, wait: 5 });
+    // Time for its trials to take both workers, which nothing shows.
+    await loader.call("get_trials", { id, wait: 5 });
     expect(await other.call("sim_trials", SHORT_TRIALS)).toMatchObject({ status: "done", successes: 4 });
     expect(await loader.call("get_trials", { id })).toMatchObject({ status: "running", completed: 0 });
   });

@@ -54,6 +54,18 @@ describe("the relay", () => {
     expect((await jsonOf(second, "describe_world")).simTime).toBe(0);
   });
 
+  it("with no id means only a world that it launched, even after it has named another window's", async () => {
+    const [first, second] = [await relay(site, agent.credential), await relay(site, agent.credential)];
+    const { embodimentId } = await jsonOf(first, "launch", { world: "simulation/desk" });
+    expect((await jsonOf(second, "close_world")).error?.message).toContain(`give embodimentId: ${embodimentId}`);
+
+    const own = await jsonOf(second, "launch", { world: "simulation/desk" });
+    expect((await jsonOf(second, "describe_world", { embodimentId })).simTime).toBe(0);
+    expect(await jsonOf(second, "close_world")).toEqual({ closed: own.embodimentId });
+    expect((await jsonOf(second, "close_world")).error?.code).toBe("not_found");
+    expect((await jsonOf(first, "describe_world")).simTime).toBe(0);
+  });
+
   it("with no credential, names armature setup and changes nothing", async () => {
     const client = await relay(site, undefined);
     expect(client.getInstructions()).toContain("armature setup");
