@@ -1,18 +1,22 @@
 import { createInterface } from "node:readline";
+import { writeHomingMark } from "../control/homing.ts";
 import { hurry } from "../core/child.ts";
 import { ArmatureError, messageOf } from "../core/errors.ts";
 import { DEFAULT_LIMITS } from "../core/limits.ts";
-import type { Calibration } from "../drivers/contracts.ts";
+import type { Calibration, HomingMark } from "../drivers/contracts.ts";
 import { type DeviceProfile, isArm } from "../drivers/profile.ts";
 import { emulatedCalibration } from "../drivers/servos/emulated.ts";
 import { type Bench, type BenchSetup, openBench } from "../emulation/bench.ts";
 import { stageFor, withoutLooseObjects } from "../emulation/stage.ts";
 import { openWorldBench } from "../emulation/world-bench.ts";
+import { Home } from "../store/home.ts";
 import type { Common } from "./options.ts";
 import { untilAskedToEnd } from "./terminal.ts";
 import { projectFor, readCalibrationFile, readProfile } from "./unit/files.ts";
 
 const USUAL_BAUD = { arm: 1_000_000, machine: 115_200 };
+/** An emulated GRBL starts as a channel would leave it after homing. */
+const HOMED: HomingMark = { position: [0, 0, 0], tool: 255 };
 
 interface EmulateOptions extends Common {
   as?: string;
@@ -41,7 +45,7 @@ function setupFor(profile: DeviceProfile, options: EmulateOptions): BenchSetup {
   if (misplaced) throw new ArmatureError("invalid_argument", `${misplaced}. Leave it out.`);
   const baud = options.baud ?? profile.baud ?? USUAL_BAUD[isArm(profile) ? "arm" : "machine"];
   const calibration = calibrationFor(profile, options.calibration);
-  return { profile: { ...profile, baud }, baud, calibration, speedup, emergencyParser, log };
+  return { profile: { ...profile, baud }, baud, calibration, speedup, emergencyParser, log, tool: HOMED.tool };
 }
 
 /** Answers each line with one line, in order. JSON has no Infinity, so a cap that is off is null. */
@@ -70,7 +74,7 @@ export async function runEmulate(device: string, options: EmulateOptions): Promi
   let unregister: (() => Promise<void>) | undefined;
   try {
     if (options.as !== undefined) {
-      const { registerEmulated } = await import("./units.ts");
+      const { readUnit, registerEmulated } = await import("./units.ts");
       unregister = await registerEmulated(
         options,
         {
@@ -84,6 +88,8 @@ export async function runEmulate(device: string, options: EmulateOptions): Promi
         },
         sources,
       );
+      if (setup.profile.protocol === "grbl")
+        await writeHomingMark(new Home(options.home).path, await readUnit(options.as, options), HOMED);
     }
     hurry();
     const cameraUrl = worldBench?.camera.source;

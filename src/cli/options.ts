@@ -57,7 +57,7 @@ export function addRange(
 export function addTravel(text: string, ranges: Record<string, [number, number]> = {}): typeof ranges {
   const axes = text.toLowerCase().split(/[,\s]+(?=[a-z])/);
   if (!axes.every((axis) => /^[xyz][=:]/.test(axis)))
-    throw new InvalidArgumentError("Give millimetres for x, y or z, such as x=0:300,y=0:180,z=-45:0.");
+    throw new InvalidArgumentError("Give millimetres for x, y or z, such as x=-300:0,y=-180:0,z=-45:0.");
   return axes.reduce((known, axis) => addRange(axis, known), ranges);
 }
 

@@ -57,7 +57,7 @@ export function machineLimitsOf(
   profile: MachineProfile,
   { maxSpeed = DEFAULT_SPEED, box }: GrantLimits,
 ): MachineLimits {
-  const along = (axis: number, range: Range): Range =>
+  const along = (axis: number, range?: Range): Range =>
     overlap(range, box && [1000 * box.min[axis], 1000 * box.max[axis]]);
   const { x, y, z } = profile.travel;
   return {

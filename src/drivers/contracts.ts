@@ -1,7 +1,7 @@
 // What each protocol's folder gives the rest. Drivers speak to a device; what may be asked of it is decided above them.
 import type { Joints } from "../motion/joint-space.ts";
 import type { Port } from "./port.ts";
-import type { ArmProfile, MachineProfile, Range } from "./profile.ts";
+import type { ArmProfile, MachineProfile, Range, Travel } from "./profile.ts";
 
 /** LeRobot's current format, by joint. */
 export type Calibration = Record<
@@ -54,9 +54,12 @@ export interface ArmDriver {
 }
 
 /** The tightest of the device's, the unit's and the grant's. */
-export type MachineLimits = Pick<MachineProfile, "travel" | "maxFeed" | "maxSpindle" | "maxHotend" | "maxBed"> & {
+export type MachineLimits = Pick<MachineProfile, "maxFeed" | "maxSpindle" | "maxHotend" | "maxBed"> & {
+  travel: Travel;
   /** The share of the machine's own top speed that moves with no feed, such as rapids, may use. */
   rapidShare: number;
+  /** Whether a spindle, coolant or a heater may stay on at the end, as after a single command. A laser never may. */
+  mayLeaveOn?: boolean;
 };
 
 /** A program's bytes. Each call gives the same ones, from the start. */
@@ -80,13 +83,39 @@ export interface MachineStatus {
   /** null for an axis whose position is not trusted. */
   position: (number | null)[];
   needsHoming: boolean;
+  /** Where homing ends. */
+  home: number[];
+  /** The firmware's own, within the owner's. Without it nothing may move, and `travelProblem` says why. */
+  travel?: Travel;
+  travelProblem?: string;
   /** Whether the firmware acts on a stop as it arrives. */
   promptStop: boolean;
   spindle?: number;
   heaters?: Record<string, { celsius: number; target: number }>;
 }
 
+/** How a homed machine was left, by which the next connection can tell that nothing has happened to it since. */
+export interface HomingMark {
+  position: number[];
+  /** A tool number that was left in the firmware's parser, where any reset clears it. */
+  tool: number;
+  /** Where Z is held, on a machine that does not home it. */
+  fixedZ?: number;
+}
+
+/** The ways for a machine to count as homed without homing in this connection. None of them moves it. */
+export interface Homing {
+  /** Takes the owner's word that the reported position is right. It throws if that cannot be so. */
+  declare(): void;
+  /** For a machine at rest. Undefined if it is not homed. */
+  mark(): Promise<HomingMark | undefined>;
+  /** It counts as homed again if it is still as the mark says. */
+  restore(mark: HomingMark): Promise<void>;
+}
+
 export interface GcodeDriver {
+  /** Absent where each connection must home anew. */
+  readonly homing?: Homing;
   /** The latest that is known. The driver polls for it. */
   status(): MachineStatus;
   /** Hears why, each time that the driver begins the stop sequence unasked: an alarm, a silence or a failed job. */
@@ -96,7 +125,7 @@ export interface GcodeDriver {
    * that is refused, with `line` in the error's details. It never holds the event loop for more than a millisecond or two.
    */
   check(source: GcodeSource, limits: MachineLimits, signal: AbortSignal, pen?: Pen): Promise<GcodeCheck>;
-  /** Streams a program, checking each line again as it goes. It resolves when the machine has come to rest. */
+  /** Streams a program, checking each line again as it goes. It resolves when the machine is at rest and off. */
   run(source: GcodeSource, limits: MachineLimits, onLine: (linesDone: number) => void): Promise<void>;
   home(): Promise<void>;
   /**
@@ -119,7 +148,7 @@ export interface GcodeProtocol {
   baud: number;
   /** It never homes, unlocks or moves. */
   connect(port: Port, profile: MachineProfile): Promise<GcodeDriver>;
-  /** The stop sequence with no greeting first, for a machine whose driver died in mid-job. */
+  /** The stop sequence with no greeting first, for a machine in any state: at work for another sender, or restarting. */
   rescue(port: Port): Promise<void>;
 }
 

@@ -5,6 +5,8 @@ import { installedPath } from "../core/install.ts";
 import { direction, fixedArray, identifier, positive, quantity } from "../core/shapes.ts";
 
 export type Range = [lower: number, upper: number];
+/** In machine coordinates, in millimetres. */
+export type Travel = Record<"x" | "y" | "z", Range>;
 
 const range = fixedArray<Range>(2).refine(([lower, upper]) => lower < upper, "the first must be below the second");
 const share = z.number().min(0.05).max(1);
@@ -66,7 +68,9 @@ const machineProfile = z.strictObject({
   protocol: z.enum(["grbl", "marlin"]),
   travel: z
     .strictObject({ x: range, y: range, z: range })
-    .describe("In machine coordinates, in millimetres, as G-code has them."),
+    .partial()
+    .default({})
+    .describe("In machine coordinates, in millimetres, as G-code has them. Default for each axis: the firmware's own."),
   maxFeed: positive.describe("In mm/min."),
   maxSpindle: quantity.min(0).describe("The largest S. 0 allows no spindle or laser."),
   maxHotend: quantity.min(0).describe("In °C. 0 allows no heat."),
@@ -76,7 +80,10 @@ const machineProfile = z.strictObject({
 export const deviceProfile = z.discriminatedUnion("protocol", [armProfile, machineProfile]);
 
 export type ArmProfile = z.infer<typeof armProfile>;
-export type MachineProfile = z.infer<typeof machineProfile>;
+export type MachineProfile = z.infer<typeof machineProfile> & {
+  /** Of a stored unit whose travel may be a mere example. That counts only where the firmware confirms it. */
+  exampleTravel?: boolean;
+};
 export type DeviceProfile = ArmProfile | MachineProfile;
 
 export function isArm(profile: DeviceProfile): profile is ArmProfile {

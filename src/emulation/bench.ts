@@ -16,6 +16,8 @@ export interface BenchSetup {
   calibration?: Calibration;
   speedup?: number;
   emergencyParser?: boolean;
+  /** For GRBL: the tool number that its parser starts with. */
+  tool?: number;
   /** A file to which all traffic is appended. */
   log?: string;
 }
@@ -31,14 +33,14 @@ export interface Bench {
 }
 
 async function deviceFor(setup: BenchSetup, body?: ArmBody): Promise<(send: Send) => Emulator> {
-  const { profile, calibration, speedup, emergencyParser } = setup;
+  const { profile, calibration, speedup, emergencyParser, tool } = setup;
   if (isArm(profile)) return (send) => emulateArm(send, { profile, calibration, body });
   if (profile.protocol === "grbl") {
     const { emulateGrbl } = await import("../drivers/grbl/emulator.ts");
-    return (send) => emulateGrbl(send, { speedup });
+    return (send) => emulateGrbl(send, { speedup, travel: profile.travel, tool });
   }
   const { emulateMarlin } = await import("../drivers/marlin/emulator.ts");
-  return (send) => emulateMarlin(send, { speedup, emergencyParser });
+  return (send) => emulateMarlin(send, { speedup, emergencyParser, travel: profile.travel });
 }
 
 export async function openBench(setup: BenchSetup, body?: ArmBody): Promise<Bench> {

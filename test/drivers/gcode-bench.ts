@@ -8,7 +8,7 @@ import { EmulatedLine } from "../../src/drivers/line.ts";
 import { marlin } from "../../src/drivers/marlin/driver.ts";
 import { emulateMarlin, type MarlinOptions, type MarlinTruth } from "../../src/drivers/marlin/emulator.ts";
 import { openPort, type Port } from "../../src/drivers/port.ts";
-import { type MachineProfile, readDevice } from "../../src/drivers/profile.ts";
+import { type MachineProfile, readDevice, type Travel } from "../../src/drivers/profile.ts";
 
 export const never = new AbortController().signal;
 
@@ -49,8 +49,16 @@ export function cutAt(bytes: Uint8Array, cuts: number[]): Uint8Array[] {
   return ends.slice(1).map((end, index) => bytes.subarray(ends[index], end));
 }
 
+const TRAVEL: Record<string, Travel> = {
+  grbl: { x: [0, 300], y: [0, 180], z: [-45, 0] },
+  marlin: { x: [0, 220], y: [0, 220], z: [0, 250] },
+};
+/** For a single command, where the default is a job. */
+export const COMMAND = { mayLeaveOn: true };
+
+/** Of the emulated machine. */
 export function limitsOf(device: "grbl" | "marlin", changes: Partial<MachineLimits> = {}): MachineLimits {
-  return { ...(readDevice(device) as MachineProfile), rapidShare: 1, ...changes };
+  return { ...(readDevice(device) as MachineProfile), travel: TRAVEL[device], rapidShare: 1, ...changes };
 }
 
 export function sourceOf(program: string | Uint8Array): GcodeSource {
@@ -94,6 +102,7 @@ async function bench<Truth>(
     said: () => textTo("host"),
     async connect() {
       const driver = await protocol.connect(port, readDevice(device) as MachineProfile);
+      if (driver.status().state === "Idle") driver.homing?.declare();
       const faults: Error[] = [];
       driver.onFault((fault) => faults.push(fault));
       cleanup(() => driver.leave());

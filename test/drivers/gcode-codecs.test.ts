@@ -84,7 +84,7 @@ describe("the GRBL emulator", () => {
     expect(greeting).toBe(`\r\n${BANNER}\r\n`);
     expect(say("\x0a")).toBe("ok\r\n");
     expect(say("\x0d\x0a")).toBe("ok\r\nok\r\n");
-    expect(say("$I\n")).toBe("[VER:1.1h.20190825:]\r\n[OPT:V,15,128]\r\nok\r\n");
+    expect(say("$I\n")).toBe("[VER:1.1h.20190825:]\r\n[OPT:VZ,15,128]\r\nok\r\n");
     expect(say("/g53 g0 x-4\n")).toBe("ok\r\n");
     await until(() => !truth().moving);
     expect(say("\x3f")).toContain("|WCO:20.000,20.000,-30.000");

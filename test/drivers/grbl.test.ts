@@ -8,7 +8,7 @@ import { openPort } from "../../src/drivers/port.ts";
 import { type MachineProfile, readDevice } from "../../src/drivers/profile.ts";
 import { seededRandom } from "../../src/motion/random.ts";
 import { until } from "../support/host.ts";
-import { grblBench, limitsOf, refusal, sourceOf, zigzag } from "./gcode-bench.ts";
+import { COMMAND, grblBench, limitsOf, refusal, sourceOf, zigzag } from "./gcode-bench.ts";
 
 const CUT = `M3 S10000\nM8\n${"G1 X200 F1200\nG1 X0\n".repeat(30)}`;
 const failureOf = (job: Promise<unknown>) => job.catch((error) => error);
@@ -22,7 +22,7 @@ describe.concurrent("the GRBL driver", () => {
       await expect(check(`G0 X1\n\nG0 X2 ${character}`)).rejects.toMatchObject(
         refusal("invalid_argument", 3, "comment"),
       );
-    expect(bench.sent().replaceAll("?", "")).toBe("G0X10Y5\nG4P0.01\n");
+    expect(bench.sent().replaceAll("?", "")).toBe("G0X10Y5\nM5M9\nG4P0.01\n$G\n");
     expect(bench.truth()).toMatchObject({ state: "Idle", position: [30, 25, 0] });
   });
 
@@ -73,12 +73,12 @@ describe.concurrent("the GRBL driver", () => {
     expect(driver.status().position[0]).toBeCloseTo(bench.truth().position[0], 2);
   });
 
-  it("G3: turns off a tool that a finished job left on, and resets nothing otherwise", async ({ onTestFinished }) => {
+  it("G3: turns off a tool that a single command left on, and resets nothing otherwise", async ({ onTestFinished }) => {
     const bench = await grblBench(onTestFinished);
     const { run, driver } = await bench.connect();
     await run("G0 X5");
     await driver.stop();
-    await run("M3 S500");
+    await run("M3 S500", COMMAND);
     expect(bench.truth()).toMatchObject({ spindle: 500, resets: 0 });
     await driver.stop();
     expect(bench.truth()).toMatchObject({ spindle: 0, resets: 1, state: "Idle", position: [25, 0, 0] });
@@ -157,6 +157,7 @@ describe.concurrent("the GRBL driver", () => {
     const device = emulateGrbl((bytes) => socket.write(bytes));
     socket.on("data", (bytes) => device.receive(bytes));
     const driver = await grbl.connect(port, readDevice("grbl") as MachineProfile);
+    driver.homing?.declare();
     onTestFinished(async () => {
       await Promise.all([driver.leave(), port.close(), device.close(), server.close()]);
     });
@@ -164,6 +165,29 @@ describe.concurrent("the GRBL driver", () => {
     await until(() => device.state().moving);
     await Promise.all([driver.stop(), job]);
     expect(device.state()).toMatchObject({ state: "Idle", spindle: 0, queued: 0 });
+  });
+
+  it("stops a job whose last M5 the firmware did not carry out", async ({ onTestFinished }) => {
+    const bench = await grblBench(onTestFinished);
+    const { run } = await bench.connect();
+    const { device } = bench.line;
+    const receive = device.receive.bind(device);
+    let last = 0;
+    // One flipped bit makes M4 of M5.
+    device.receive = (bytes) => {
+      const garbled = [...bytes].map((byte, at) => ((bytes[at - 1] ?? last) === 0x4d && byte === 0x35 ? 0x34 : byte));
+      last = bytes[bytes.length - 1];
+      receive(Buffer.from(garbled));
+    };
+    await expect(run("M3 S500\nG1 X1 F600")).rejects.toThrow("did not turn its tool off");
+    expect(bench.truth()).toMatchObject({ spindle: 0, resets: 1 });
+  });
+
+  it("rescues a board that is restarting, without calling it unreachable", async ({ onTestFinished }) => {
+    const bench = await grblBench(onTestFinished);
+    bench.line.fault(["reboot", "3200"]);
+    await grbl.rescue(bench.port);
+    expect(bench.truth().state).toBe("Alarm");
   });
 
   it("will not connect to a board whose startup line moves", async ({ onTestFinished }) => {

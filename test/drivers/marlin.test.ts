@@ -1,6 +1,8 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
+import { marlin } from "../../src/drivers/marlin/driver.ts";
 import { until } from "../support/host.ts";
-import { marlinBench, refusal, zigzag } from "./gcode-bench.ts";
+import { COMMAND, marlinBench, refusal, zigzag } from "./gcode-bench.ts";
 
 const COLD = { hotend: { target: 0 }, bed: { target: 0 } };
 const failureOf = (job: Promise<unknown>) => job.catch((error) => error);
@@ -42,7 +44,7 @@ describe.concurrent("the Marlin driver", () => {
     const { run, driver } = await bench.connect();
     bench.line.fault(["late-stop"]);
     const job = failureOf(run("G28\nG1 X200 F60"));
-    await until(() => /G1 X200.*M400/s.test(bench.sent()));
+    await until(() => /G1 X200.*M5/s.test(bench.sent()));
     await expect(driver.stop()).rejects.toThrow("did not confirm the stop");
     await Promise.all([job, until(() => bench.sent().endsWith("\nM112\n"))]);
   });
@@ -71,7 +73,7 @@ describe.concurrent("the Marlin driver", () => {
   it("G7: fails after a few repeats of one line, and turns the heat off", async ({ onTestFinished }) => {
     const bench = await marlinBench(onTestFinished);
     const { run } = await bench.connect();
-    await run("G28\nM104 S200");
+    await run("G28\nM104 S200", COMMAND);
     const job = run(zigzag(50, [0, 0]).text, {}, (line) => line === 10 && bench.line.fault(["reject", "9"]));
     await expect(job).rejects.toMatchObject(refusal("device_fault", 11, "noise"));
     expect(bench.truth()).toMatchObject({ heaters: COLD, queued: 0 });
@@ -108,13 +110,37 @@ describe.concurrent("the Marlin driver", () => {
     await expect(run("G28\nG1 X250", { travel: wider })).rejects.toThrow("Marlin ended at (220, 0, 0)");
   });
 
+  it.for(["with no channel", "through a channel"])("stops a print from the SD card %s", async (way, context) => {
+    const bench = await marlinBench(context.onTestFinished, { speedup: 1 });
+    const driver = way === "through a channel" ? (await bench.connect()).driver : undefined;
+    bench.line.fault(["sd-print"]);
+    await until(() => bench.truth().moving);
+    await (driver?.stop() ?? marlin.rescue(bench.port));
+    const { position } = bench.truth();
+    await sleep(1200);
+    expect(bench.truth()).toMatchObject({ position, queued: 0, killed: false });
+  });
+
+  it("will not connect to a printer that prints from its SD card", async ({ onTestFinished }) => {
+    const bench = await marlinBench(onTestFinished);
+    bench.line.fault(["sd-print"]);
+    await expect(bench.connect()).rejects.toThrow("SD card");
+  });
+
+  it("rescues a board that is restarting, without shutting it down", async ({ onTestFinished }) => {
+    const bench = await marlinBench(onTestFinished);
+    bench.line.fault(["reset", "2500"]);
+    await marlin.rescue(bench.port);
+    expect(bench.sent()).not.toMatch(/M112|M25/);
+  });
+
   it("guards a hot heater with the firmware's own timer", async ({ onTestFinished }) => {
     const bench = await marlinBench(onTestFinished);
     const { run } = await bench.connect();
-    await run("M109 S200");
+    await run("M109 S200", COMMAND);
     expect(bench.truth().heaters.hotend.celsius).toBeGreaterThan(197);
     expect(bench.truth().watchdog).toBe(60);
-    await run("M104 S0");
+    await run("M104 S0", COMMAND);
     expect(bench.truth().watchdog).toBe(0);
   });
 });

@@ -125,7 +125,7 @@ describe.concurrent("a G-code machine", () => {
       expect((await channel.refused({ gcode })).code).toBe("invalid_argument");
       expect((await channel.refusal("run_program", { gcode })).code).toBe("invalid_argument");
     }
-    expect(textOf(rig, since).replaceAll("?", "")).toBe("G0X1\nG4P0.01\nG0X2\nG4P0.01\n");
+    expect(textOf(rig, since).replaceAll("?", "")).toBe("G0X1\nG4P0.01\nG0X2\nM5M9\nG4P0.01\n$G\n");
   });
 
   it("arms a Marlin with no emergency parser only if the owner has accepted that", async (context) => {

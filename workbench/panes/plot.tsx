@@ -16,11 +16,11 @@ export function Plot({
   range: [number, number];
 }): VNode {
   const history = useRef<[at: number, value: number][]>([]);
-  const now = Date.now();
+  const now = performance.now();
   history.current =
     typeof value === "number" ? [...history.current.filter(([at]) => at > now - SPAN), [now, value]] : [];
   const points = history.current.map(([at, sample]) => {
-    const share = Math.min(1, Math.max(0, (sample - lower) / (upper - lower)));
+    const share = Math.min(1, Math.max(0, (sample - lower) / (upper - lower || 1)));
     return `${(WIDTH * (1 - (now - at) / SPAN)).toFixed(1)},${(HEIGHT - 2 - share * (HEIGHT - 4)).toFixed(1)}`;
   });
   return (

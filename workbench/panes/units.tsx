@@ -1,6 +1,8 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { OWN_PRINCIPAL } from "../../src/access/principals.ts";
+import type { MachineStatus } from "../../src/drivers/contracts.ts";
+import type { Range } from "../../src/drivers/profile.ts";
 import { ask, callTool, type Overview } from "../connection.ts";
 import { useAttempt, useLoaded } from "../hooks.ts";
 import { Badge, Careful, Empty, type PaneProps, Picture, Problem, Time } from "../widgets.tsx";
@@ -22,13 +24,23 @@ export function natureOf({ emulated, device, port, unverified }: Unit): string {
   return `${emulated ? "emulated" : "REAL"} ${device} on ${port}${unverified ? ", not verified" : ""}`;
 }
 
+/** A G-code machine's travel is known only once its firmware has been asked. */
+function rangesOf({ isArm, ranges, reading }: Unit): [name: string, range: Range][] {
+  if (isArm) return Object.entries(ranges);
+  const travel = (reading?.machine as MachineStatus | undefined)?.travel;
+  return (["x", "y", "z"] as const).map((axis) => {
+    const [lower, upper] = travel?.[axis] ?? [-1, 1];
+    return [axis, [lower / 1000, upper / 1000]];
+  });
+}
+
 function Camera({ name }: { name: string }): VNode {
   const { value, error } = useLoaded(() => ask("camera", { unit: name }), [], PHOTOGRAPH_EVERY);
   return value && !error ? <Picture jpeg={value} alt={`The camera of ${name}`} /> : <Problem>{error}</Problem>;
 }
 
 function UnitCard({ unit, go }: { unit: Unit; go: PaneProps["go"] }): VNode {
-  const { name, state, holder, channel, reading, ranges, isArm, run, events } = unit;
+  const { name, state, holder, channel, reading, isArm, run, events } = unit;
   const { attempt, error, busy } = useAttempt();
   const [step, setStep] = useState(5);
   const [scale, symbol] = isArm ? [180 / Math.PI, "°"] : [1000, " mm"];
@@ -100,7 +112,7 @@ function UnitCard({ unit, go }: { unit: Unit; go: PaneProps["go"] }): VNode {
       </div>
       <div class="columns">
         <div class="joints">
-          {Object.entries(ranges).map(([joint, range]) => {
+          {rangesOf(unit).map(([joint, range]) => {
             const value = reading?.joints[joint];
             return (
               <div key={joint} class="joint">

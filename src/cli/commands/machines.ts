@@ -52,7 +52,7 @@ export function addMachineCommands(program: Command): void {
       .addOption(baudOption("the port's rate (default: the device's)"))
       .option("--unrehearsed", "allow an arm with no model, whose motions nothing checks for collisions")
       .option("--accept-late-stop", "allow Marlin with no emergency parser to be armed")
-      .option("--travel <ranges>", "in machine millimetres, such as x=0:300,y=0:180,z=-45:0", addTravel)
+      .option("--travel <ranges>", "within the firmware's own, in machine mm: x=-300:0,y=-180:0,z=-45:0", addTravel)
       .option("--max-feed <n>", "in mm/min", numberFrom(1, 1e6))
       .option("--max-spindle <n>", "the largest S; 0 allows no spindle or laser", numberFrom(0, 1e6))
       .option("--max-hotend <n>", "in °C; 0 allows no heat", numberFrom(0, 600))
@@ -90,6 +90,14 @@ export function addMachineCommands(program: Command): void {
       "nothing checks its motions for collisions",
     ),
     async (name, options) => (await import("../units.ts")).acceptUnrehearsed(name, options),
+  );
+  run(
+    withJson(
+      unit,
+      "homed <name>",
+      "declare that a GRBL machine is homed, until a reset or an alarm (asks on a terminal)",
+    ),
+    async (name, options) => (await import("../unit/homed.ts")).declareHomed(name, options),
   );
   run(withJson(unit, "list", "list them"), async (options) => (await import("../units.ts")).showUnits(options));
   run(withJson(unit, "remove <name>", "remove one, with its grants"), async (name, options) =>

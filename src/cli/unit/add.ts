@@ -16,6 +16,7 @@ import { checkServos } from "./checkup.ts";
 import { lerobotFiles, projectFor, readCalibrationFile, readProfile } from "./files.ts";
 import { isArmUnit } from "./limp-arm.ts";
 import { addressFrom, checkFreeForServos, obstacleAt, serialNumberAt } from "./ports.ts";
+import { travelPlan } from "./travel.ts";
 import { pinTwin, removeFolder, twinFor } from "./twin.ts";
 import { checkJoints, VERIFY_PLAN, withReversed } from "./verify.ts";
 
@@ -105,9 +106,8 @@ function planFor({ name, profile, port, serialNumber, twin, lateStop }: Unit, op
       ["verify", options.skipVerify ? "skipped: a reversed joint or a wrong zero goes unnoticed" : VERIFY_PLAN],
     );
   } else {
-    const travel = Object.entries(profile.travel).map(([axis, range]) => `${axis}=${range.join(":")}`);
     rows.push(
-      ["travel", `${travel.join(",")} mm, in machine coordinates`],
+      ["travel", travelPlan(profile)],
       [
         "at most",
         `feed ${profile.maxFeed} mm/min, spindle S${profile.maxSpindle}, hotend ${profile.maxHotend} °C, bed ${profile.maxBed} °C`,

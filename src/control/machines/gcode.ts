@@ -6,9 +6,10 @@ import { pipeline } from "node:stream/promises";
 import { ArmatureError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { type Limits, overLimit } from "../../core/limits.ts";
-import { checkHoming, homeOf } from "../../drivers/gcode/refusals.ts";
+import type { MachineLimits } from "../../drivers/contracts.ts";
+import { checkHoming } from "../../drivers/gcode/refusals.ts";
 import { jpegOf } from "../../drivers/gcode/sketch.ts";
-import type { MachineProfile } from "../../drivers/profile.ts";
+import type { MachineProfile, Travel } from "../../drivers/profile.ts";
 import { PRIVATE_FILE } from "../../store/home.ts";
 import { machineLimitsOf } from "../limits.ts";
 import type { Machine, Order, Prepared, ProgramSource, Reading, UnitCommand } from "../machine.ts";
@@ -42,7 +43,7 @@ export class GcodeMachine implements Machine {
       millimetres === null ? null : +(millimetres / 1000).toFixed(7),
     );
     const notes = [
-      machine.needsHoming && "It needs homing: arm it, and send {home: true}.",
+      machine.travelProblem ?? (machine.needsHoming && "It needs homing: arm it, and send {home: true}."),
       !machine.promptStop && LATE_STOP,
     ];
     return {
@@ -53,20 +54,21 @@ export class GcodeMachine implements Machine {
     };
   }
 
-  arm(order: Order, maxSpeed: number): Promise<void> {
-    return this.#wired.arm(order, maxSpeed);
+  async arm(order: Order, maxSpeed: number): Promise<void> {
+    await this.#wired.connect();
+    await this.#space(order);
+    await this.#wired.arm(order, maxSpeed);
   }
 
-  async command(
-    { gcode: text, home }: UnitCommand,
-    { askedAt, grant, signal }: Order,
-    onStart: () => void,
-  ): Promise<object> {
+  async command({ gcode: text, home }: UnitCommand, order: Order, onStart: () => void): Promise<object> {
+    const { askedAt, grant, signal } = order;
     const { link } = this.#wired;
     if (text === undefined && !home)
       throw new ArmatureError("invalid_argument", "This unit is a G-code machine. Give gcode or home.");
-    const gcode = { text: text ?? "", limits: machineLimitsOf(this.#profile, grant.limits) };
-    if (home) checkHoming(gcode.limits.travel, homeOf(this.#profile.travel));
+    const space = await this.#space(order);
+    const gcode = { text: text ?? "", limits: { ...space.limits, mayLeaveOn: true } };
+    // Against the grant's box alone: the owner's travel may leave the switches out, and the machine must still home.
+    if (home) checkHoming(machineLimitsOf({ ...this.#profile, travel: {} }, grant.limits).travel, space.home);
     else await link.call("check", gcode, signal);
     signal.throwIfAborted();
     onStart();
@@ -74,7 +76,8 @@ export class GcodeMachine implements Machine {
     return {};
   }
 
-  async prepare(source: ProgramSource, { grant, signal }: Order): Promise<Prepared> {
+  async prepare(source: ProgramSource, order: Order): Promise<Prepared> {
+    const { signal } = order;
     if ("code" in source)
       throw new ArmatureError("invalid_argument", "This unit is a G-code machine. Give gcode or path.");
     const folder = join(this.#services.home, SPOOL);
@@ -84,8 +87,8 @@ export class GcodeMachine implements Machine {
     const dispose = (): void => void rm(file, { force: true }).catch(console.error);
     try {
       const program = await this.#copy(source, file, signal);
-      const gcode = { file, limits: machineLimitsOf(this.#profile, grant.limits) };
-      const view = this.#profile.travel;
+      const { travel: view, limits } = await this.#space(order);
+      const gcode = { file, limits };
       const { seconds, sketch, ...check } = await this.#wired.link.call("check", { ...gcode, view }, signal);
       this.#wired.status.linesDone = 0;
       return {
@@ -112,6 +115,14 @@ export class GcodeMachine implements Machine {
 
   close(): Promise<void> {
     return this.#wired.close();
+  }
+
+  /** The machine's whole travel, what this order may use of it, and where it homes. It throws if that is unsettled. */
+  async #space({ grant }: Order): Promise<{ travel: Travel; limits: MachineLimits; home: number[] }> {
+    const { machine } = await this.#wired.link.call("status", undefined);
+    if (!machine?.travel) throw new ArmatureError("forbidden", String(machine?.travelProblem), { limit: "travel" });
+    const { travel, home } = machine;
+    return { travel, home, limits: machineLimitsOf({ ...this.#profile, travel }, grant.limits) };
   }
 
   /** Returns its SHA-256. */

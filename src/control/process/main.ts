@@ -6,11 +6,12 @@ import { cancelled, Link } from "../../core/link.ts";
 import type { GcodeCheck, GcodeDriver, GcodeSource, MachineLimits, MachineStatus } from "../../drivers/contracts.ts";
 import { Sketch } from "../../drivers/gcode/sketch.ts";
 import type { Port } from "../../drivers/port.ts";
-import { isArm, type MachineProfile } from "../../drivers/profile.ts";
+import { isArm, type Travel } from "../../drivers/profile.ts";
 import type { Kinematics } from "../../sim/twin/rehearse.ts";
 import type { Segment } from "../../sim/twin/segments.ts";
 import { connectArm, gcodeProtocolOf, openPortOf } from "../connection.ts";
 import { markHolding, unmarkHolding } from "../holding.ts";
+import { restoreHoming, saveHoming } from "../homing.ts";
 import type { ArmEnvelope } from "../path-check.ts";
 import { publishedLines, publishLine, type StopLine, withdrawLine } from "../stop-line.ts";
 import type { Unit } from "../units.ts";
@@ -79,6 +80,7 @@ const operations = {
         return protocol.connect(port, profile);
       });
       machine.onFault(onFault);
+      await restoreHoming(machine, home, unit);
       if (abandoned) await machine.stop();
     }
     port.lost.addEventListener("abort", () => onFault(port.lost.reason));
@@ -139,7 +141,7 @@ const operations = {
 
   /** With a `view`, the machine's whole travel, it also draws the toolpath. */
   async check(
-    { view, ...gcode }: Gcode & { view?: MachineProfile["travel"] },
+    { view, ...gcode }: Gcode & { view?: Travel },
     signal: AbortSignal,
   ): Promise<GcodeCheck & { sketch?: Uint8Array }> {
     // Every job is checked first, so none starts with the last one's count.
@@ -182,6 +184,7 @@ async function letGo(): Promise<void> {
   const { guard, port, home, unit } = held;
   try {
     await guard.stop(stoppedBy("The channel's closing"));
+    if (machine) await saveHoming(machine, home, unit);
     await (arm ?? machine)?.leave();
     if (arm && !arm.status().torque) unmarkHolding(home, unit.name);
     withdrawLine(home, unit.name);

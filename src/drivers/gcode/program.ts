@@ -14,6 +14,8 @@ export interface Interpreter<Step> {
   readonly path: Toolpath;
   /** Checks one line's words, takes on their effect, and gives what the driver must do for them. */
   interpret(words: Word[]): Step | undefined;
+  /** Checks the state in which the last line leaves the machine. */
+  checkEnd(): void;
 }
 
 export async function checkProgram(
@@ -51,6 +53,7 @@ export async function followProgram<Step>(
     signal.throwIfAborted();
   }
   if (empty) throw invalid("The G-code holds no command. Check that it was exported whole.");
+  interpreter.checkEnd();
   return line;
 }
 

@@ -15,17 +15,18 @@ export function checkHoming(travel: MachineLimits["travel"], home: number[], axe
     throw beyondLimit("travel", `Homing takes ${"XYZ"[axis]} to ${home[axis]}, which is outside the grant's box`);
 }
 
-/** Where a machine with this travel is taken to home: as near to zero as it goes. */
-export function homeOf({ x, y, z }: MachineLimits["travel"]): number[] {
-  return [x, y, z].map(([lower, upper]) => Math.min(upper, Math.max(lower, 0)));
-}
-
 export function changesSettings(what: string): ArmatureError {
   return invalid(`${what} changes the firmware's settings. Remove it; the owner can set that from another sender.`);
 }
 
 export function needsButton(what: string): ArmatureError {
-  return invalid(`${what} waits for a person at the machine. Split the program there, and run each part by itself.`);
+  return invalid(
+    `${what} waits for a person at the machine. Split the program there, and have each part turn on the tool or heaters that it needs.`,
+  );
+}
+
+export function leavesLaserOn(problem: string): ArmatureError {
+  return invalid(`${problem}. Run it with its moves as a program, which turns it off at the end.`);
 }
 
 /** The same error, naming the physical line that it is about. */

@@ -1,7 +1,5 @@
 import type { Pen } from "../contracts.ts";
-import type { MachineProfile } from "../profile.ts";
-
-type Travel = MachineProfile["travel"];
+import type { Travel } from "../profile.ts";
 
 /** In pixels. */
 const [WIDTH, HEIGHT, BORDER, DOT] = [640, 480, 16, 4];

@@ -4,6 +4,7 @@ import type {
   GcodeDriver,
   GcodeProtocol,
   GcodeSource,
+  Homing,
   MachineLimits,
   MachineStatus,
   Pen,
@@ -13,18 +14,19 @@ import { Replies } from "../gcode/replies.ts";
 import { machineFault, Supervisor } from "../gcode/supervisor.ts";
 import { trustedPosition } from "../gcode/toolpath.ts";
 import type { Port } from "../port.ts";
-import { halt } from "./halt.ts";
-import { GrblInterpreter } from "./interpreter.ts";
+import { halt, PATIENT_RESETS } from "./halt.ts";
+import { GrblHoming, requireSwitches } from "./homing.ts";
+import { GrblInterpreter, type GrblState } from "./interpreter.ts";
 import { GrblLink } from "./link.ts";
 import { GrblMachine } from "./machine.ts";
-import { readParser, readSettings } from "./survey.ts";
+import { readModalWords, readParser, readSettings } from "./survey.ts";
 
 /** In milliseconds. */
 const LONGEST_HOMING = 180_000;
 
 export const grbl: GcodeProtocol = {
   baud: 115_200,
-  async connect(port) {
+  async connect(port, profile) {
     const link = new GrblLink(port);
     await link.greet();
     link.startPolling();
@@ -36,7 +38,7 @@ export const grbl: GcodeProtocol = {
       await link.nextReport();
       if (state !== "Idle" && state !== "Alarm") throw notIdle(state);
       const settings = await readSettings(link);
-      const machine = new GrblMachine(settings, await readParser(link, settings.reportScale));
+      const machine = new GrblMachine(settings, await readParser(link, settings.reportScale), profile.travel);
       link.onReport = (report) => machine.note(report);
       await link.nextReport();
       return new GrblDriver(port, link, machine);
@@ -46,7 +48,7 @@ export const grbl: GcodeProtocol = {
     }
   },
   async rescue(port) {
-    await halt(new Replies(port), false);
+    await halt(new Replies(port), false, PATIENT_RESETS);
   },
 };
 
@@ -55,6 +57,7 @@ function notIdle(state: string): ArmatureError {
 }
 
 class GrblDriver implements GcodeDriver {
+  readonly homing: Homing;
   readonly #link: GrblLink;
   readonly #machine: GrblMachine;
   readonly #supervisor = new Supervisor((interrupted) => this.#halt(interrupted));
@@ -66,13 +69,15 @@ class GrblDriver implements GcodeDriver {
   constructor(port: Port, link: GrblLink, machine: GrblMachine) {
     this.#link = link;
     this.#machine = machine;
+    this.homing = new GrblHoming(link, machine);
     link.onFault = (fault) => this.#fail(fault);
     port.lost.addEventListener("abort", () => this.#fail(port.lost.reason));
   }
 
   status(): MachineStatus {
-    const { state, spindle, place } = this.#machine;
-    return { state, position: trustedPosition(place), needsHoming: !place.trusted[0], promptStop: true, spindle };
+    const { state, spindle, place, travel, settings } = this.#machine;
+    const [position, needsHoming] = [trustedPosition(place), !place.trusted[0]];
+    return { state, position, needsHoming, home: settings.space.home, ...travel, promptStop: true, spindle };
   }
 
   onFault(listener: (fault: Error) => void): void {
@@ -100,7 +105,7 @@ class GrblDriver implements GcodeDriver {
         return this.#link.send(text, signal, dwell, line);
       });
       if (started) {
-        await this.#link.drain(signal);
+        await (limits.mayLeaveOn ? this.#link.drain(signal) : this.#turnOff(interpreter.state, signal));
         await this.#link.nextReport(signal);
         if (!machine.finish(interpreter.state)) {
           throw machineFault(
@@ -117,10 +122,7 @@ class GrblDriver implements GcodeDriver {
     return this.#supervisor.drive(async (signal, commit) => {
       const machine = this.#machine;
       this.#requireRest();
-      if (!machine.settings.canHome) {
-        const problem = "GRBL's homing is off ($22=0), so its coordinates say nothing of where its travel ends.";
-        throw new ArmatureError("wrong_state", `${problem} Fit homing switches and turn it on.`);
-      }
+      requireSwitches(machine);
       if (machine.toolOn) throw new ArmatureError("wrong_state", "The spindle or laser is on. Run M5 before homing.");
       commit();
       machine.trusted = false;
@@ -129,7 +131,10 @@ class GrblDriver implements GcodeDriver {
       await this.#link.ask("$H", signal, LONGEST_HOMING);
       this.#link.homing = false;
       await this.#reread(signal);
-      machine.trusted = machine.state === "Idle";
+      if (!machine.noteHomed()) {
+        const problem = `GRBL ended its homing in ${machine.state} at (${machine.reported?.join(", ")}), where its settings give (${machine.settings.space.home.join(", ")})`;
+        throw machineFault("position", `${problem}. Ask the owner to check that it homes X and Y as GRBL 1.1 does.`);
+      }
     });
   }
 
@@ -140,6 +145,16 @@ class GrblDriver implements GcodeDriver {
   async leave(): Promise<void> {
     this.#left = true;
     this.#link.stopPolling();
+  }
+
+  /** GRBL does so as soon as the last move has ended. A line has no checksum, so the outcome is read back. */
+  async #turnOff(state: GrblState, signal: AbortSignal): Promise<void> {
+    await this.#link.send("M5M9", signal);
+    await this.#link.drain(signal);
+    const words = await readModalWords(this.#link, signal);
+    if (!words.includes("M5") || !words.includes("M9"))
+      throw machineFault("error", "GRBL did not turn its tool off at the job's end. Check the cable for noise.");
+    Object.assign(state.modes, { spindle: "M5", coolant: "M9" });
   }
 
   #requireRest(): void {

@@ -20,7 +20,7 @@ export class EmulatedFirmware implements Board {
     ]),
   );
   /** By their $ numbers. */
-  readonly settings: Record<number, number> = { 10: 1, 13: 0, 20: 0, 21: 1, 22: 1, 30: 24_000, 32: 0 };
+  readonly settings: Record<number, number> = { 10: 1, 13: 0, 20: 0, 21: 1, 22: 1, 23: 3, 27: 1, 30: 24_000, 32: 0 };
   readonly startup = ["", ""];
   readonly received: number[] = [];
   overrides = [100, 100, 100];
@@ -28,6 +28,8 @@ export class EmulatedFirmware implements Board {
   /** `limit` is the alarm in which it heeds nothing but a reset. */
   mode: "ready" | "alarm" | "limit" | "homing" = "ready";
   hasBanner = true;
+  /** HOMING_FORCE_SET_ORIGIN. */
+  forcedOrigin = true;
   /** Lines to go until one is refused, and with what. */
   plannedError?: { after: number; code: number };
   owesReply = false;
@@ -40,7 +42,7 @@ export class EmulatedFirmware implements Board {
 
   constructor(print: (line: string) => void) {
     this.#print = print;
-    for (const [axis, travel] of [300, 180, 45].entries()) {
+    for (const [axis, travel] of [301, 181, 46].entries()) {
       Object.assign(this.settings, { [100 + axis]: 800, [110 + axis]: this.rapidFeed, [130 + axis]: travel });
     }
   }
@@ -137,12 +139,12 @@ export class EmulatedFirmware implements Board {
   }
 
   *#system(command: string): Blocking<number> {
-    const { modes, feed, speed, shift, toolLength } = this.parser;
+    const { modes, feed, speed, shift, toolLength, tool } = this.parser;
     const [, startup, number, value] = /^(N?)(\d+)=(.*)$/.exec(command) ?? [];
     const listings: Record<string, () => string[]> = {
-      G: () => [`[GC:${Object.values(modes).join(" ")} T0 F${this.#rate(feed)} S${speed}]`],
+      G: () => [`[GC:${Object.values(modes).join(" ")} T${tool} F${this.#rate(feed)} S${speed}]`],
       $: () => Object.entries(this.settings).map(([key, set]) => `$${key}=${Number(key) < 100 ? set : set.toFixed(3)}`),
-      I: () => ["[VER:1.1h.20190825:]", "[OPT:V,15,128]"],
+      I: () => ["[VER:1.1h.20190825:]", `[OPT:V${this.forcedOrigin ? "Z" : ""},15,128]`],
       N: () => this.startup.map((line, index) => `$N${index}=${line}`),
       "#": () =>
         Object.entries({ ...this.stored, G92: shift, TLO: [toolLength] })
@@ -164,9 +166,14 @@ export class EmulatedFirmware implements Board {
   *#home(): Blocking<number> {
     const [x, y] = this.motion.position;
     this.mode = "homing";
-    this.motion.addLine([x, y, 0], () => HOMING_FEED);
-    this.motion.addLine([0, 0, 0], () => HOMING_FEED);
-    for (const end = this.#seconds + HOMING_SECONDS; this.motion.queue.length || this.#seconds < end; ) yield;
+    const { settings } = this;
+    const end = [0, 1, 2].map((axis) => {
+      if (this.forcedOrigin) return 0;
+      return (settings[23] >> axis) % 2 ? settings[27] - settings[130 + axis] : -settings[27];
+    });
+    this.motion.addLine([x, y, end[2]], () => HOMING_FEED);
+    this.motion.addLine(end, () => HOMING_FEED);
+    for (const until = this.#seconds + HOMING_SECONDS; this.motion.queue.length || this.#seconds < until; ) yield;
     if (this.mode !== "homing") return 0;
     this.mode = "ready";
     yield* this.#runStartup();

@@ -44,6 +44,7 @@ export class EmulatedParser {
   speed = 0;
   shift = [0, 0, 0];
   toolLength = 0;
+  tool = 0;
   readonly #board: Board;
 
   constructor(board: Board) {
@@ -94,7 +95,7 @@ export class EmulatedParser {
     const changes = (group: string): boolean => modes[group] !== this.modes[group];
     if (changes("spindle") || changes("coolant") || (speed !== this.speed && modes.spindle === "M3"))
       yield* this.#rest();
-    Object.assign(this, { modes, feed, speed });
+    Object.assign(this, { modes, feed, speed, tool: words.T ?? this.tool });
     if (codes.has("G4")) yield* this.#rest(words.P);
     if (codes.has("G43.1") || codes.has("G49")) this.toolLength = words.Z ?? 0;
     if (codes.has("G92.1")) this.shift = [0, 0, 0];

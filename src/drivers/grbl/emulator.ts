@@ -2,6 +2,7 @@ import { ArmatureError, unknownName } from "../../core/errors.ts";
 import type { Emulator } from "../contracts.ts";
 import { EmulatedClock, faultNumber } from "../gcode/emulated-clock.ts";
 import type { MotionState } from "../gcode/emulated-motion.ts";
+import type { Travel } from "../profile.ts";
 import { EmulatedFirmware } from "./emulated-firmware.ts";
 
 const RX_BYTES = 128;
@@ -11,6 +12,12 @@ export interface GrblOptions {
   speedup?: number;
   /** false starts it in Alarm, as a board with homing does at power-up. */
   homed?: boolean;
+  /** false is a stock build, whose machine coordinates are all negative. */
+  forcedOrigin?: boolean;
+  /** Axes whose travel differs. Each runs from zero, where it homes, to the end that is further from there. */
+  travel?: Partial<Travel>;
+  /** The tool number that its parser starts with. */
+  tool?: number;
   /** Settings that differ, by their $ numbers. */
   settings?: Record<number, number>;
   /** G54 to G59, G28 or G30, where they differ. */
@@ -43,10 +50,17 @@ export function emulateGrbl(
   const realtime: Record<string, number> = {};
   const firmware = new EmulatedFirmware((line) => silent || send(Buffer.from(`${line}\r\n`, "latin1")));
   const { motion } = firmware;
+  firmware.forcedOrigin = options.forcedOrigin ?? true;
+  for (const [axis, range] of [options.travel?.x, options.travel?.y, options.travel?.z].entries()) {
+    if (!range) continue;
+    firmware.settings[130 + axis] = Math.max(-range[0], range[1]) + firmware.settings[27];
+    firmware.settings[23] = (firmware.settings[23] & ~(1 << axis)) | (Number(range[1] > -range[0]) << axis);
+  }
   Object.assign(firmware.settings, options.settings);
   Object.assign(firmware.stored, options.points);
   firmware.restart(options.homed === false);
   firmware.advance(0);
+  firmware.parser.tool = options.tool ?? 0;
   firmware.startup[0] = options.startup ?? "";
 
   const clock = new EmulatedClock(options.speedup, (seconds) => {
@@ -75,6 +89,7 @@ export function emulateGrbl(
     /** A power cycle or DTR reset: deaf in its bootloader for some milliseconds, and then locked if it can home. */
     reboot(ms) {
       motion.abandon();
+      motion.position = [0, 0, 0];
       Object.assign(firmware.parser.modes, { spindle: "M5", coolant: "M9" });
       bootedAt = performance.now() + faultNumber(ms, 0);
     },

@@ -9,6 +9,8 @@ const LONGEST_HOLD = 2000;
 const LONGEST_RESET = 1000;
 
 const RESETS = 2;
+/** GRBL misses a reset in its bootloader, as when its port has just been opened, and for half a second after an alarm. */
+export const PATIENT_RESETS = 4;
 /** One Idle may answer a poll from before the hold, when lines were still to start. */
 const IDLE_REPORTS = 3;
 const AT_REST = /^(Hold:0|Door:[01]|Alarm|Sleep|Check)$/;
@@ -17,10 +19,14 @@ const AT_REST = /^(Hold:0|Door:[01]|Alarm|Sleep|Check)$/;
  * Holds, waits for rest, then resets, which alone turns the spindle off and empties the queues.
  * `deaf` is for homing and limit alarms, when GRBL heeds only a reset. It tells whether the position was kept.
  */
-export async function halt(replies: Replies, deaf: boolean): Promise<boolean> {
+export async function halt(
+  replies: Replies,
+  deaf: boolean,
+  resets: number = deaf ? PATIENT_RESETS : RESETS,
+): Promise<boolean> {
   replies.say(REALTIME.hold);
   let kept = !deaf && (await comesToRest(replies));
-  for (let attempt = 0; attempt < RESETS; attempt++) {
+  for (let attempt = 0; attempt < resets; attempt++) {
     replies.say(REALTIME.reset);
     const restarted = (line: string): boolean => {
       if (line.startsWith("ALARM:")) kept = false;

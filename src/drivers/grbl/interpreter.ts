@@ -2,7 +2,7 @@ import { invalid } from "../../core/errors.ts";
 import type { MachineLimits, Pen } from "../contracts.ts";
 import { type Arc, offsetForRadius, type Plane } from "../gcode/arc.ts";
 import type { Interpreter } from "../gcode/program.ts";
-import { beyondLimit } from "../gcode/refusals.ts";
+import { beyondLimit, leavesLaserOn } from "../gcode/refusals.ts";
 import { AXES, MM_PER_INCH, type Place, type Target, Toolpath } from "../gcode/toolpath.ts";
 import { spell, type Word } from "../gcode/words.ts";
 import { type Block, sortBlock } from "./block.ts";
@@ -27,6 +27,7 @@ export interface GrblState extends Place {
   /** The top speed of its fastest axis. */
   rapidFeed: number;
   hasMist: boolean;
+  laserMode: boolean;
 }
 
 export type ParserState = Pick<GrblState, "modes" | "feed" | "speed" | "points" | "toolLength">;
@@ -51,6 +52,7 @@ export class GrblInterpreter implements Interpreter<GrblStep> {
   readonly path: Toolpath;
   readonly state: GrblState;
   readonly #rapidShare: number;
+  readonly #mayLeaveOn: boolean;
   #ended = false;
 
   /** It works on a copy of `state`. */
@@ -58,6 +60,7 @@ export class GrblInterpreter implements Interpreter<GrblStep> {
     this.state = structuredClone(state);
     this.path = new Toolpath(this.state, limits, pen);
     this.#rapidShare = limits.rapidShare;
+    this.#mayLeaveOn = !!limits.mayLeaveOn;
   }
 
   interpret(words: Word[]): GrblStep {
@@ -75,6 +78,13 @@ export class GrblInterpreter implements Interpreter<GrblStep> {
     }
     this.path.seconds += values.P ?? 0;
     return { text, dwell: values.P ?? 0 };
+  }
+
+  checkEnd(): void {
+    const { laserMode, modes, speed } = this.state;
+    // Under M4, GRBL itself turns a laser off whenever the machine rests.
+    if (this.#mayLeaveOn && laserMode && modes.spindle === "M3" && speed > 0)
+      throw leavesLaserOn("It would leave the laser burning in one place");
   }
 
   get #scale(): number {

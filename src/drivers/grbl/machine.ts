@@ -1,4 +1,6 @@
 import type { Place } from "../gcode/toolpath.ts";
+import { type SettledTravel, settleTravel, TRAVEL_AXES } from "../gcode/travel.ts";
+import type { Range, Travel } from "../profile.ts";
 import { RAPID_OVERRIDE, REALTIME, type Report } from "./codec.ts";
 import { type GrblState, originOf, type ParserState, rapidPercent } from "./interpreter.ts";
 import type { Settings } from "./survey.ts";
@@ -9,18 +11,33 @@ export class GrblMachine {
   parser: ParserState;
   state = "Unknown";
   spindle = 0;
-  /** With homing on, GRBL starts in Alarm, so one that is found out of it is taken to have been homed. */
-  trusted: boolean;
+  /** Being out of Alarm proves nothing: any sender can unlock GRBL with $X, wherever it stands. */
+  trusted = false;
+  /** Many lasers home only X and Y. Their Z then says nothing of where its travel ends, and must stay as it is. */
+  fixedZ?: number;
+  readonly #settled: SettledTravel;
   #reported?: number[];
   /** Where the last program ended. GRBL goes on from there, not from the nearest step. */
   #programmed?: number[];
   #workOffset?: number[];
   #overrides = [100, 100, 100];
 
-  constructor(settings: Settings, parser: ParserState) {
+  constructor(settings: Settings, parser: ParserState, travel: Partial<Travel>) {
     this.settings = settings;
     this.parser = parser;
-    this.trusted = settings.canHome;
+    this.#settled = settleTravel(travel, settings.space);
+  }
+
+  get travel(): SettledTravel {
+    const { travel } = this.#settled;
+    return travel && this.fixedZ !== undefined
+      ? { travel: { ...travel, z: [this.fixedZ, this.fixedZ] } }
+      : this.#settled;
+  }
+
+  /** As last reported, trusted or not. */
+  get reported(): number[] | undefined {
+    return this.#reported;
   }
 
   get place(): Place {
@@ -53,6 +70,16 @@ export class GrblMachine {
     if (state === "Alarm") this.trusted = false;
   }
 
+  /** After $H. It tells whether the machine is where its settings say that homing ends. */
+  noteHomed(): boolean {
+    return this.#trustIf((axis) => [this.settings.space.home[axis], this.settings.space.home[axis]]);
+  }
+
+  /** On the owner's word. It tells whether a homed machine could be where this one is. */
+  noteDeclared(): boolean {
+    return this.#trustIf((axis) => this.settings.space.usable[TRAVEL_AXES[axis]]);
+  }
+
   noteReset(): void {
     this.#overrides = [100, 100, 100];
     this.#programmed = this.#workOffset = undefined;
@@ -63,9 +90,10 @@ export class GrblMachine {
   /** The state from which the next program starts. */
   start(): GrblState {
     const { position, trusted } = this.place;
-    const { rapidFeed, hasMist } = this.settings;
-    const exact = this.#programmed && this.#isAt(this.#programmed) ? this.#programmed : position;
-    return { ...this.parser, position: this.trusted ? exact : [null, null, null], trusted, rapidFeed, hasMist };
+    const { rapidFeed, hasMist, laserMode } = this.settings;
+    const exact = this.#programmed && this.isAt(this.#programmed) ? this.#programmed : position;
+    const start = this.trusted ? exact : [null, null, null];
+    return { ...this.parser, position: start, trusted, rapidFeed, hasMist, laserMode };
   }
 
   /** Takes on the state in which a program ended, and tells whether the machine is where that says. */
@@ -73,7 +101,7 @@ export class GrblMachine {
     this.parser = { modes, feed, speed, points, toolLength };
     if (!this.trusted) return true;
     this.#programmed = position as number[];
-    this.trusted = this.#isAt(this.#programmed);
+    this.trusted = this.isAt(this.#programmed);
     return this.trusted;
   }
 
@@ -89,7 +117,19 @@ export class GrblMachine {
     ].join("");
   }
 
-  #isAt(position: number[]): boolean {
-    return !!this.#reported?.every((value, axis) => Math.abs(value - position[axis]) <= this.settings.resolution[axis]);
+  isAt(position: number[]): boolean {
+    return position.every((value, axis) => this.#isWithin(axis, [value, value]));
+  }
+
+  #trustIf(expected: (axis: number) => Range): boolean {
+    const [x, y, z] = [0, 1, 2].map((axis) => this.#isWithin(axis, expected(axis)));
+    this.trusted = this.state === "Idle" && x && y;
+    this.fixedZ = this.trusted && !z ? this.#reported?.[2] : undefined;
+    return this.trusted;
+  }
+
+  #isWithin(axis: number, [lower, upper]: Range): boolean {
+    const [value, slack] = [this.#reported?.[axis] ?? Number.NaN, this.settings.resolution[axis]];
+    return value >= lower - slack && value <= upper + slack;
   }
 }

@@ -3,6 +3,7 @@ import { ArmatureError, quoted } from "../../core/errors.ts";
 import { machineFault } from "../gcode/supervisor.ts";
 import { MM_PER_INCH } from "../gcode/toolpath.ts";
 import { parseNumbers } from "./codec.ts";
+import { type HomedSpace, homedSpace } from "./homed-space.ts";
 import type { ParserState } from "./interpreter.ts";
 import type { GrblLink } from "./link.ts";
 
@@ -14,10 +15,12 @@ export interface Settings {
   /** Millimetres in each unit of a report. */
   reportScale: number;
   canHome: boolean;
+  space: HomedSpace;
   /** How far a report may be from the programmed position, in millimetres: a step, and its own rounding. */
   resolution: number[];
   rapidFeed: number;
   hasMist: boolean;
+  laserMode: boolean;
 }
 
 export async function readSettings(link: GrblLink): Promise<Settings> {
@@ -26,6 +29,8 @@ export async function readSettings(link: GrblLink): Promise<Settings> {
   const lines = await link.ask("$$");
   const setting = (number: number): number => field(lines, `$${number}=`, "", 1)[0];
   const rate = (number: number): number => (setting(number) > 0 ? setting(number) : unreadable(`$${number}=`));
+  const builtWith = (option: string): boolean =>
+    build.some((line) => line.startsWith("[OPT:") && line.slice(5).split(",")[0].includes(option));
   for (const line of await link.ask("$N")) {
     const words = /^\$N\d=(.*)/.exec(line)?.[1].replaceAll(" ", "").toUpperCase();
     if (words === undefined || HARMLESS_STARTUP.test(words)) continue;
@@ -37,15 +42,27 @@ export async function readSettings(link: GrblLink): Promise<Settings> {
   return {
     reportScale: setting(13) ? MM_PER_INCH : 1,
     canHome: setting(22) !== 0,
+    space: homedSpace({
+      lengths: [130, 131, 132].map(setting),
+      directionMask: setting(23),
+      pullOff: setting(27),
+      forcedOrigin: builtWith("Z"),
+    }),
     resolution: [100, 101, 102].map((number) => 1 / rate(number) + 0.003),
     rapidFeed: Math.max(...[110, 111, 112].map(rate)),
-    hasMist: build.some((line) => /^\[OPT:[^,]*M/.test(line)),
+    hasMist: builtWith("M"),
+    laserMode: setting(32) !== 0,
   };
 }
 
-export async function readParser(link: GrblLink, scale: number, signal?: AbortSignal): Promise<ParserState> {
+/** The parser's state, as words such as G21, M5 and T0. */
+export async function readModalWords(link: GrblLink, signal?: AbortSignal): Promise<string[]> {
   const modal = (await link.ask("$G", signal)).find((line) => line.startsWith("[GC:")) ?? "";
-  const words = modal.slice(4, -1).split(" ");
+  return modal.slice(4, -1).split(" ");
+}
+
+export async function readParser(link: GrblLink, scale: number, signal?: AbortSignal): Promise<ParserState> {
+  const words = await readModalWords(link, signal);
   const word = (pattern: RegExp): string => words.find((each) => pattern.test(each)) ?? unreadable("$G");
   if (words.includes("G93")) {
     throw new ArmatureError("wrong_state", "GRBL was left in inverse-time mode (G93). Reset it, then try again.");

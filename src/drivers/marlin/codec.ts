@@ -1,7 +1,11 @@
 // Marlin's framing and its messages.
 import type { MachineStatus } from "../contracts.ts";
+import { travelOf } from "../gcode/travel.ts";
+import type { Travel } from "../profile.ts";
 
 export type Heaters = NonNullable<MachineStatus["heaters"]>;
+
+const LENGTH = String.raw`-?\d{1,9}\.\d+`;
 
 export function frame(number: number, command: string): string {
   const text = `N${number} ${command}`;
@@ -39,11 +43,29 @@ export function parsePosition(line: string): number[] | undefined {
   return /^X:(-?\d{1,9}\.\d+) ?Y:(-?\d{1,9}\.\d+) ?Z:(-?\d{1,9}\.\d+)/.exec(line)?.slice(1).map(Number);
 }
 
+/** M211's report. Marlin 1.1 to 2.1 differ in what comes before it, and in its spaces. */
+export function parseSoftEndstops(line: string): Travel | undefined {
+  const [min, max] = ["Min", "Max"].map((name) =>
+    new RegExp(`${name}: *X(${LENGTH}) +Y(${LENGTH}) +Z(${LENGTH})`).exec(line)?.slice(1).map(Number),
+  );
+  return min && max && travelOf((axis) => [min[axis], max[axis]]);
+}
+
 /** Whether the firmware has shut itself down. Errors of framing are not among these. */
 export function isHalt(line: string): boolean {
   return /^(!!|Error:.*(halted|kill|stopped|runaway|m(in|ax)temp|heating failed|homing failed|probing failed))/i.test(
     line,
   );
+}
+
+/** M27's answer while a print from the SD card is under way or paused. */
+export function isCardPrinting(line: string): boolean {
+  return /^(echo:)?(SD|TF) printing byte/.test(line);
+}
+
+/** The first thing that it says after a reset, perhaps behind the bootloader's noise. */
+export function isStart(line: string): boolean {
+  return /^[^ -~]*start$/.test(line);
 }
 
 export function isUnknown(line: string, command: string): boolean {

@@ -13,12 +13,13 @@ import { atLine } from "../gcode/refusals.ts";
 import { Replies } from "../gcode/replies.ts";
 import { machineFault, Supervisor } from "../gcode/supervisor.ts";
 import { trustedPosition } from "../gcode/toolpath.ts";
+import { type SettledTravel, settleTravel } from "../gcode/travel.ts";
 import type { Port } from "../port.ts";
 import type { MachineProfile } from "../profile.ts";
-import { isHalt } from "./codec.ts";
+import { isHalt, isStart } from "./codec.ts";
 import { type Features, greet } from "./greeting.ts";
-import { halt } from "./halt.ts";
-import { initialState, MarlinInterpreter, type MarlinState } from "./interpreter.ts";
+import { halt, rescue } from "./halt.ts";
+import { initialState, MarlinInterpreter } from "./interpreter.ts";
 import { MarlinJob } from "./job.ts";
 import { MarlinLink } from "./link.ts";
 import { Thermostat } from "./thermostat.ts";
@@ -30,13 +31,13 @@ const LONGEST_POLL = 5 * 60_000;
 export const marlin: GcodeProtocol = {
   baud: 115_200,
   async connect(port, profile) {
-    const driver = new MarlinDriver(port, profile);
-    await driver.open();
+    const driver = new MarlinDriver(port);
+    await driver.open(profile);
     return driver;
   },
   rescue(port) {
     const replies = new Replies(port);
-    return halt(replies, new MarlinLink(replies), true);
+    return rescue(replies, new MarlinLink(replies));
   },
 };
 
@@ -47,24 +48,29 @@ class MarlinDriver implements GcodeDriver {
   readonly #thermostat: Thermostat;
   readonly #supervisor = new Supervisor((interrupted) => this.#halt(interrupted));
   #features: Features = { emergencyParser: false, watchdog: false };
-  #state: MarlinState;
+  #state = initialState();
+  #travel: SettledTravel = {};
   #word: "Idle" | "Run" | "Home" | "Stopping" | "Halted" | "Unknown" = "Idle";
   /** Of the program under way. */
   #line?: number;
   #polling?: AbortController;
   #left = false;
 
-  constructor(port: Port, profile: MachineProfile) {
+  constructor(port: Port) {
     this.#port = port;
     this.#replies = new Replies(port);
     this.#link = new MarlinLink(this.#replies);
     this.#thermostat = new Thermostat(this.#replies, this.#link, () => this.#features.watchdog);
-    this.#state = initialState(profile.travel);
   }
 
-  async open(): Promise<void> {
+  async open({ travel: given, exampleTravel }: MachineProfile): Promise<void> {
     const { lost } = this.#port;
     this.#features = await greet(this.#replies, this.#link, lost);
+    const own = this.#features.travel;
+    this.#travel = own
+      ? settleTravel(given, { settings: own, usable: own, source: "M211" })
+      : settleTravel(exampleTravel ? {} : given, undefined);
+    this.#state = initialState(this.#travel.travel);
     this.#replies.listen((line) => this.#hear(line));
     lost.addEventListener("abort", () => this.#fail(lost.reason, "Unknown"));
     this.#startPolling();
@@ -75,6 +81,8 @@ class MarlinDriver implements GcodeDriver {
       state: this.#word,
       position: trustedPosition(this.#state),
       needsHoming: this.#state.trusted.includes(false),
+      home: this.#state.home,
+      ...this.#travel,
       promptStop: this.#features.emergencyParser,
       spindle: this.#state.spindle ?? 0,
       heaters: structuredClone(this.#thermostat.heaters),
@@ -99,6 +107,10 @@ class MarlinDriver implements GcodeDriver {
         await job.perform(step, interpreter.path.seconds).catch((error) => Promise.reject(atLine(line, error)));
         onLine(line);
       });
+      if (!limits.mayLeaveOn) {
+        commit();
+        await job.turnOff();
+      }
       await job.finish();
       this.#state = interpreter.state;
       onLine(lines);
@@ -158,7 +170,7 @@ class MarlinDriver implements GcodeDriver {
         `Marlin shut itself down: ${quoted(line)}. Clear the cause, then restart it.`,
       );
       this.#fail(fault, "Halted");
-    } else if (/^[^ -~]*start$/.test(line)) {
+    } else if (isStart(line)) {
       this.#fail(machineFault("reset", "Marlin was reset, and its position is lost. Home the machine."), "Unknown");
     }
   }
@@ -175,7 +187,7 @@ class MarlinDriver implements GcodeDriver {
     this.#polling?.abort();
     this.#line = undefined;
     // A copy, so that an interrupted job can no longer touch it.
-    this.#state = { ...structuredClone(this.#state), spindle: undefined };
+    this.#state = { ...structuredClone(this.#state), spindle: undefined, fanOn: false };
     if (moving) this.#state.trusted.fill(false);
     if (this.#word === "Halted") {
       // "Printer stopped" leaves the firmware listening, and a spindle as it was.
@@ -183,7 +195,7 @@ class MarlinDriver implements GcodeDriver {
     } else {
       this.#word = "Stopping";
       try {
-        await halt(this.#replies, this.#link, moving);
+        if (await halt(this.#replies, this.#link, moving)) this.#state.trusted.fill(false);
       } catch (error) {
         this.#word = "Unknown";
         throw error;

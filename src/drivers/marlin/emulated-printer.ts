@@ -2,7 +2,6 @@
 import { EmulatedMotion } from "../gcode/emulated-motion.ts";
 
 const PLANNER_MOVES = 15;
-const TRAVEL = [220, 220, 250];
 /** In mm/min. */
 const HOMING_FEED = 3000;
 const HOMING_SECONDS = 0.5;
@@ -10,6 +9,13 @@ const HOMING_SECONDS = 0.5;
 const ROOM = 21;
 const HEATING_RATES = { hotend: 4, bed: 1 };
 const DOES_NOTHING_HERE = /^(G21|M(17|73|108|110|117|204|220|221|410)|T0)$/;
+
+/** What the firmware was built with. */
+export interface Build {
+  emergencyParser: boolean;
+  /** Its software endstops, low and high for each axis, if it has them. */
+  endstops?: number[][];
+}
 
 type Words = Record<string, number | undefined>;
 /** It yields for as long as the firmware would block. */
@@ -26,13 +32,14 @@ export class EmulatedPrinter {
   clipped = 0;
   hasArcs = true;
   waitingForHeat = false;
+  card: "idle" | "printing" | "paused" = "idle";
   /** In the wall's seconds, since they are agreed with the host. 0 is off. */
   keepalive = 2;
   watchdog = 0;
   /** On the clock of `performance.now()`. */
   activeAt = performance.now();
   readonly #print: (line: string) => void;
-  readonly #emergencyParser: boolean;
+  readonly #build: Build;
   #seconds = 0;
   #discardingUntil = 0;
   #feed = 1500;
@@ -40,9 +47,9 @@ export class EmulatedPrinter {
   /** Logical minus machine, for X, Y, Z and E. */
   #shift = [0, 0, 0, 0];
 
-  constructor(print: (line: string) => void, emergencyParser: boolean, motion: EmulatedMotion = new EmulatedMotion()) {
+  constructor(print: (line: string) => void, build: Build, motion: EmulatedMotion = new EmulatedMotion()) {
     this.#print = print;
-    this.#emergencyParser = emergencyParser;
+    this.#build = build;
     this.motion = motion;
   }
 
@@ -57,6 +64,13 @@ export class EmulatedPrinter {
     }
   }
 
+  /** The SD card's print goes to and fro, whenever no other command is running. */
+  readCard(): void {
+    if (this.card !== "printing" || performance.now() < this.#discardingUntil) return;
+    while (this.motion.queue.length < PLANNER_MOVES)
+      this.motion.addLine([(this.motion.planned[0] + 7) % 100, 0, 0], () => this.#feed);
+  }
+
   quickStop(): void {
     this.motion.abandon();
     this.#discardingUntil = performance.now() + 1000;
@@ -66,6 +80,7 @@ export class EmulatedPrinter {
     this.motion.abandon();
     this.heaters.hotend.target = this.heaters.bed.target = this.spindle = this.fan = this.watchdog = 0;
     this.homed.fill(false);
+    this.card = "idle";
   }
 
   /** Runs a command that has no line number or checksum, and answers it. */
@@ -93,6 +108,8 @@ export class EmulatedPrinter {
     else if (code === "G92")
       this.#shift = this.#shift.map((old, axis) => (words["XYZE"[axis]] ?? native[axis] + old) - native[axis]);
     else if (code === "M106" || code === "M107") this.fan = code === "M106" ? (words.S ?? 255) : 0;
+    else if (code === "M25") this.card = this.card === "idle" ? "idle" : "paused";
+    else if (code === "M27") this.#print(this.card === "idle" ? "Not SD printing" : "SD printing byte 2048/1048576");
     else if (code === "M113") this.keepalive = words.S ?? this.keepalive;
     else if (code === "M85") [this.watchdog, this.activeAt] = [words.S ?? this.watchdog, performance.now()];
     else if (code === "M114") {
@@ -105,7 +122,13 @@ export class EmulatedPrinter {
       this.#print(
         "FIRMWARE_NAME:Marlin 2.1.2 (emulated) PROTOCOL_VERSION:1.0 MACHINE_TYPE:3D Printer EXTRUDER_COUNT:1",
       );
-      this.#print(`Cap:EMERGENCY_PARSER:${Number(this.#emergencyParser)}`);
+      this.#print(`Cap:EMERGENCY_PARSER:${Number(this.#build.emergencyParser)}`);
+    } else if (code === "M211" && this.#build.endstops) {
+      const { endstops } = this.#build;
+      const corner = (end: number): string =>
+        endstops.map((range, axis) => ` ${"XYZ"[axis]}${range[end].toFixed(2)}`).join("");
+      this.#print("  M211 S1 ; ON");
+      this.#print(`  Min: ${corner(0)}   Max: ${corner(1)}`);
     } else return false;
     return true;
   }
@@ -120,8 +143,9 @@ export class EmulatedPrinter {
       if (word === undefined) return value;
       return (axis === 3 ? this.#relative.extruder : this.#relative.axes) ? value + word : word - this.#shift[axis];
     });
+    const { endstops } = this.#build;
     const target = [x, y, z].map((value, axis) =>
-      this.homed[axis] ? Math.min(TRAVEL[axis], Math.max(0, value)) : value,
+      endstops && this.homed[axis] ? Math.min(endstops[axis][1], Math.max(endstops[axis][0], value)) : value,
     );
     if (target.some((value, axis) => Math.abs(value - [x, y, z][axis]) > 0.001)) this.clipped++;
     const feed = this.#feed;

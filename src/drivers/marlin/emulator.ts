@@ -2,7 +2,8 @@ import { unknownName } from "../../core/errors.ts";
 import type { Emulator } from "../contracts.ts";
 import { EmulatedClock, faultNumber } from "../gcode/emulated-clock.ts";
 import type { MotionState } from "../gcode/emulated-motion.ts";
-import { EmulatedPrinter } from "./emulated-printer.ts";
+import type { Travel } from "../profile.ts";
+import { type Build, EmulatedPrinter } from "./emulated-printer.ts";
 
 const RX_BYTES = 128;
 const QUEUED_COMMANDS = 4;
@@ -14,6 +15,10 @@ export interface MarlinOptions {
   speedup?: number;
   /** Default true. */
   emergencyParser?: boolean;
+  /** Axes whose travel differs. */
+  travel?: Partial<Travel>;
+  /** Default true. Without them it knows no M211. */
+  softEndstops?: boolean;
 }
 
 export interface MarlinTruth extends MotionState {
@@ -36,26 +41,28 @@ export interface MarlinTruth extends MotionState {
 /** A Marlin 2.1 printer, cold and not homed. */
 export function emulateMarlin(
   send: (bytes: Uint8Array) => void,
-  { speedup, emergencyParser = true }: MarlinOptions = {},
+  { speedup, emergencyParser = true, travel = {}, softEndstops = true }: MarlinOptions = {},
 ): Emulator & { state(): MarlinTruth } {
-  return new EmulatedMarlin(send, speedup, emergencyParser);
+  const { x = [0, 220], y = [0, 220], z = [0, 250] } = travel;
+  return new EmulatedMarlin(send, speedup, { emergencyParser, endstops: softEndstops ? [x, y, z] : undefined });
 }
 
 /** The serial side of the firmware: its buffers, line numbers and urgent commands. */
 class EmulatedMarlin implements Emulator {
   readonly #send: (bytes: Uint8Array) => void;
-  readonly #emergencyParser: boolean;
+  readonly #build: Build;
   readonly #clock: EmulatedClock;
   readonly #counts = { overflows: 0, resends: 0, realtime: {} as Record<string, number> };
   readonly #quirks = { silence: 0, reject: 0, "resend-bare": 0, "resend-no-ok": 0, "drop-ok": 0, "late-stop": 0 };
   #printer: EmulatedPrinter;
+  #booting?: NodeJS.Timeout;
   #serial = { received: "", line: "", watched: "", lastNumber: 0, queue: [] as string[], killed: false };
   #running?: { steps: Generator<void, void>; spokeAt: number };
 
-  constructor(send: (bytes: Uint8Array) => void, speedup: number | undefined, emergencyParser: boolean) {
+  constructor(send: (bytes: Uint8Array) => void, speedup: number | undefined, build: Build) {
     this.#send = send;
-    this.#emergencyParser = emergencyParser;
-    this.#printer = new EmulatedPrinter((line) => this.#print(line), emergencyParser);
+    this.#build = build;
+    this.#printer = new EmulatedPrinter((line) => this.#print(line), build);
     this.#clock = new EmulatedClock(speedup, (seconds) => this.#advance(seconds));
     this.#print("start");
   }
@@ -63,9 +70,9 @@ class EmulatedMarlin implements Emulator {
   receive(bytes: Buffer): void {
     this.#clock.tick();
     const serial = this.#serial;
-    for (const character of serial.killed ? "" : bytes.toString("latin1")) {
+    for (const character of serial.killed || this.#booting ? "" : bytes.toString("latin1")) {
       const ends = character === "\n" || character === "\r";
-      if (ends && this.#emergencyParser) this.#act(URGENT.exec(serial.watched)?.[1]);
+      if (ends && this.#build.emergencyParser) this.#act(URGENT.exec(serial.watched)?.[1]);
       serial.watched = ends ? "" : (serial.watched + character).slice(0, LINE_CHARACTERS);
       if (serial.received.length < RX_BYTES) serial.received += character;
       else this.#counts.overflows++;
@@ -77,7 +84,8 @@ class EmulatedMarlin implements Emulator {
 
   fault([name, value]: string[]): void {
     const events: Record<string, () => void> = {
-      reset: () => this.#restart(),
+      reset: () => this.#restart(faultNumber(value, 0)),
+      "sd-print": () => Object.assign(this.#printer, { card: "printing" }),
       runaway: () => this.#kill("Error:Thermal Runaway, system stopped! Heater_ID: 0"),
       "no-arcs": () => Object.assign(this.#printer, { hasArcs: false }),
     };
@@ -95,6 +103,7 @@ class EmulatedMarlin implements Emulator {
   }
 
   close(): void {
+    clearTimeout(this.#booting);
     this.#clock.close();
   }
 
@@ -118,6 +127,7 @@ class EmulatedMarlin implements Emulator {
       this.#running = undefined;
       serial.queue.shift();
     }
+    printer.readCard();
     return printer.motion.moving;
   }
 
@@ -136,7 +146,7 @@ class EmulatedMarlin implements Emulator {
 
   #take(line: string): void {
     if (line[0] !== "N") {
-      if (!this.#emergencyParser && !this.#quirks["late-stop"]) this.#act(URGENT.exec(line)?.[1]);
+      if (!this.#build.emergencyParser && !this.#quirks["late-stop"]) this.#act(URGENT.exec(line)?.[1]);
       this.#serial.queue.push(line);
       return;
     }
@@ -181,12 +191,19 @@ class EmulatedMarlin implements Emulator {
     this.#print("Error:Printer halted. kill() called!");
   }
 
-  #restart(): void {
+  /** It is deaf in its bootloader for `bootMs`. */
+  #restart(bootMs: number): void {
     this.#printer.powerDown();
-    this.#printer = new EmulatedPrinter((line) => this.#print(line), this.#emergencyParser, this.#printer.motion);
+    this.#printer = new EmulatedPrinter((line) => this.#print(line), this.#build, this.#printer.motion);
     this.#serial = { received: "", line: "", watched: "", lastNumber: 0, queue: [], killed: false };
     this.#running = undefined;
-    this.#print("start");
+    const start = (): void => {
+      this.#booting = undefined;
+      this.#print("start");
+    };
+    clearTimeout(this.#booting);
+    if (bootMs) this.#booting = setTimeout(start, bootMs);
+    else start();
   }
 
   #print(line: string): void {

@@ -1,6 +1,8 @@
+import { ArmatureError } from "../../core/errors.ts";
 import type { Replies } from "../gcode/replies.ts";
 import { disconnected } from "../port.ts";
-import { frame, isUnknown } from "./codec.ts";
+import type { Travel } from "../profile.ts";
+import { frame, isCardPrinting, isUnknown, parseSoftEndstops } from "./codec.ts";
 import type { MarlinLink } from "./link.ts";
 
 /** In milliseconds. A board that resets on opening is in its bootloader, which each byte can prolong: ask seldom. */
@@ -11,17 +13,27 @@ export interface Features {
   emergencyParser: boolean;
   /** Whether M85 restarts its own timer. Where it does not, the timer would run out during a wait for heat. */
   watchdog: boolean;
+  /** Its software endstops, if it is built with them. */
+  travel?: Travel;
 }
 
 /** Finds the firmware, starts the line count, and learns what it can do. */
 export async function greet(replies: Replies, link: MarlinLink, signal: AbortSignal): Promise<Features> {
   await awaitLife(replies);
   await link.renumber(signal, LONGEST_ANSWER);
+  if ((await link.send("M27", signal, LONGEST_ANSWER)).some(isCardPrinting))
+    throw new ArmatureError("wrong_state", "Marlin has a print from its SD card. Finish or cancel it at the machine.");
   const features = await link.read("M115", parseFeatures, signal, LONGEST_ANSWER);
   link.hasKeepalive = !(await link.send("M113 S1", signal, LONGEST_ANSWER)).some((line) => isUnknown(line, "M113"));
+  const travel = await link.read(
+    "M211",
+    (lines) => lines.map(parseSoftEndstops).findLast(Boolean) ?? null,
+    signal,
+    LONGEST_ANSWER,
+  );
   // Moves that another sender left queued must end before the machine is called idle.
   await link.send("M400", signal, LONGEST_ANSWER);
-  return features;
+  return { ...features, travel: travel ?? undefined };
 }
 
 async function awaitLife(replies: Replies): Promise<void> {

@@ -2,9 +2,10 @@ import { invalid } from "../../core/errors.ts";
 import type { MachineLimits, Pen } from "../contracts.ts";
 import { type Arc, offsetForRadius } from "../gcode/arc.ts";
 import type { Interpreter } from "../gcode/program.ts";
-import { beyondLimit, checkHoming, homeOf } from "../gcode/refusals.ts";
+import { beyondLimit, checkHoming, leavesLaserOn } from "../gcode/refusals.ts";
 import { AXES, MM_PER_INCH, type Place, type Target, Toolpath } from "../gcode/toolpath.ts";
 import { rounded, spell, type Word } from "../gcode/words.ts";
+import type { Travel } from "../profile.ts";
 import { type Command, sortCommand } from "./commands.ts";
 
 /** Marlin keeps 95 characters, of which the line number and checksum may take 15. */
@@ -27,6 +28,7 @@ export interface MarlinState extends Place {
   feed?: number;
   /** Undefined while it is off. */
   spindle?: number;
+  fanOn?: boolean;
 }
 
 export type Heater = "hotend" | "bed";
@@ -37,12 +39,17 @@ export type MarlinStep =
   | { kind: "dwell"; seconds: number }
   | { kind: "heat"; heater: Heater; celsius: number; wait?: "warm" | "reach" };
 
+/** Until it has been measured: as near to zero as the machine goes. */
+function assumedHome({ x, y, z }: Travel): number[] {
+  return [x, y, z].map(([lower, upper]) => Math.min(upper, Math.max(lower, 0)));
+}
+
 /** Marlin's state at power-up, with nothing homed. */
-export function initialState(travel: MachineLimits["travel"]): MarlinState {
+export function initialState(travel?: Travel): MarlinState {
   return {
     position: [null, null, null],
     trusted: [false, false, false],
-    home: homeOf(travel),
+    home: travel ? assumedHome(travel) : [0, 0, 0],
     shift: [0, 0, 0],
     relative: false,
     relativeExtrusion: false,
@@ -80,6 +87,14 @@ export class MarlinInterpreter implements Interpreter<MarlinStep> {
     return send(spelled, /^M[34]$/.test(code));
   }
 
+  checkEnd(): void {
+    if (!this.#limits.mayLeaveOn) return;
+    if (this.state.spindle)
+      throw leavesLaserOn("It would leave the tool on, and Marlin does not tell a laser from a spindle");
+    if (this.state.fanOn && !this.#limits.maxHotend)
+      throw leavesLaserOn("It would leave the fan's output on, which may drive a laser where no hotend is");
+  }
+
   get #scale(): number {
     return this.state.inches ? MM_PER_INCH : 1;
   }
@@ -110,8 +125,9 @@ export class MarlinInterpreter implements Interpreter<MarlinStep> {
       for (const axis of Object.keys(values).length ? named(values) : [0, 1, 2]) state.trusted[axis] = false;
     } else if (code === "M220" && Number(values.S) > 100) {
       throw beyondLimit("maxFeed", "M220 over 100% would raise feeds after they are checked");
-    } else if ((code === "M106" || code === "M107") && values.P) {
-      throw invalid("Only the first fan is supported, since a stop turns off no other. Remove the line.");
+    } else if (code === "M106" || code === "M107") {
+      if (values.P) throw invalid("Only the first fan is supported, since a stop turns off no other. Remove the line.");
+      state.fanOn = code === "M106" && values.S !== 0;
     }
   }
 

@@ -1,6 +1,7 @@
 import type { Replies } from "../gcode/replies.ts";
 import { machineFault } from "../gcode/supervisor.ts";
-import { isUnknown, parsePosition } from "./codec.ts";
+import { isUnknown } from "./codec.ts";
+import { readPosition, TOOLS_OFF, turnHeatersOff } from "./halt.ts";
 import type { MarlinState, MarlinStep } from "./interpreter.ts";
 import type { MarlinLink } from "./link.ts";
 import type { Thermostat } from "./thermostat.ts";
@@ -55,6 +56,15 @@ export class MarlinJob {
     }
   }
 
+  /** The tool goes off with the last move, and the heaters once that has ended. */
+  async turnOff(): Promise<void> {
+    for (const command of [...TOOLS_OFF, "M400"]) await this.#send(command);
+    Object.assign(this.#state, { spindle: undefined, fanOn: false });
+    // First, so that a poll in between does not start the inactivity timer again.
+    this.#thermostat.noteOff();
+    await turnHeatersOff(this.#link, this.#signal, this.#patience);
+  }
+
   /** Waits for rest, and checks that the firmware ended where the program does. */
   async finish(): Promise<void> {
     if (!this.#started) return;
@@ -90,7 +100,7 @@ export class MarlinJob {
 
   async #rest(): Promise<number[]> {
     await this.#send("M400");
-    return this.#link.read("M114", (lines) => lines.map(parsePosition).findLast(Boolean), this.#signal, this.#patience);
+    return readPosition(this.#link, this.#signal, this.#patience);
   }
 
   /** Marlin says `ok` to a command that its build lacks, and goes on without it. */

@@ -34,7 +34,7 @@ export class Thermostat {
     });
   }
 
-  /** After a stop. */
+  /** For a stop, or a job's end. */
   noteOff(): void {
     this.#on.clear();
     for (const heater of Object.values(this.heaters)) heater.target = 0;
