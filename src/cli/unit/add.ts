@@ -164,9 +164,9 @@ export async function addUnit(name: string, options: AddOptions): Promise<void> 
   const old = units.find((other) => sameName(other.name, name));
   const replacing = old ? `\n${voidsGrants(old.name)}${old.camera ? " Its camera must be added again." : ""}` : "";
 
-  await pinTwin(home, unit, sources);
+  const notes = (await pinTwin(home, unit, sources)).map((note) => `\n${"model".padEnd(13)}${note}`).join("");
   try {
-    await confirm(`${planFor(unit, options)}${replacing}\nNo agent can use it until you grant it.`);
+    await confirm(`${planFor(unit, options)}${notes}${replacing}\nNo agent can use it until you grant it.`);
     if (isArmUnit(unit) && !options.skipVerify) {
       const problems = await checkJoints(unit, options);
       if (problems.length) throw new ArmatureError("device_fault", `${problems.join("\n")}\n${name} was not added.`);

@@ -27,7 +27,7 @@ function textOf(file: string, what: string): string {
   const stats = statSync(file, { throwIfNoEntry: false });
   if (!stats?.isFile()) throw new ArmatureError("not_found", `There is no file ${file}. Give the path of ${what}.`);
   if (stats.size > LARGEST_BYTES) throw new ArmatureError("limit", `${file} is too large to be ${what}.`);
-  return decodeText(readFileSync(file));
+  return decodeText(readFileSync(file), file);
 }
 
 /** The usual project, or the profile's own folder if it lies outside that. */
