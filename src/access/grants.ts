@@ -7,13 +7,14 @@ import { fixedArray, vec3 } from "../core/shapes.ts";
 import type { Store } from "../store/store.ts";
 
 const UNIT_VERBS = ["open", "arm", "run", "command", "read", "drop"] as const;
+const ACCOUNT_VERBS = ["threads", "drive", "sites"] as const;
 
 /** Each kind of target: what follows its colon (capitals stand for the owner's choice), its verbs, and its limits. */
 const KINDS = {
   sim: { only: "*", verbs: [...UNIT_VERBS, "launch", "save"], limits: ["maxWorlds"] },
   code: { only: "*", verbs: ["evaluate", "trials"], limits: ["maxCpuSeconds"] },
   chat: { only: "*", verbs: ["read", "send", "manage"], limits: [] },
-  account: { only: "self", verbs: ["threads", "drive", "sites"], limits: [] },
+  account: { only: "self", verbs: [...ACCOUNT_VERBS, "publish"], limits: [] },
   unit: { only: "NAME", verbs: UNIT_VERBS, limits: ["maxSpeed", "box", "joints"] },
   host: { only: "NAME", verbs: ["call"], limits: ["tools"] },
   file: { only: "GLOB", verbs: ["read", "write"], limits: [] },
@@ -41,7 +42,11 @@ export const grantLimits = z
     maxWorlds: z.int().min(1),
     maxCpuSeconds: z.number().positive(),
     maxDailyMessages: z.int().min(1),
-    recipients: z.array(z.string().max(254)).min(1).max(1000).describe("Addresses, or whole domains as @example.com."),
+    recipients: z
+      .array(z.string().max(254))
+      .min(1)
+      .max(1000)
+      .describe("Addresses, whole domains as @example.com, or * for anyone."),
     currency: z.string().max(20).describe("That of the limits on value. Only symbols priced in it may be traded."),
     maxOrderValue: z.number().positive(),
     maxDailyValue: z.number().positive(),
@@ -70,7 +75,7 @@ export const STANDING_TERMS: Terms[] = [
   { on: "sim:*", verbs: [...KINDS.sim.verbs] },
   { on: "code:*", verbs: [...KINDS.code.verbs] },
   { on: "chat:*", verbs: ["read", "send"] },
-  { on: "account:self", verbs: [...KINDS.account.verbs] },
+  { on: "account:self", verbs: [...ACCOUNT_VERBS] },
 ].map((terms) => ({ ...terms, limits: {}, expiresAt: null }));
 
 export function targetKinds(): { target: string; only: string; verbs: readonly string[]; limits: readonly string[] }[] {

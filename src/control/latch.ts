@@ -45,11 +45,17 @@ export function latch(home: string): string[] {
   }
 }
 
-/** Ends the stop that is on now, once `approve` has resolved. A later one stays on. */
-export async function unlatch(home: string, approve: () => Promise<unknown>): Promise<void> {
-  const stop = standingStop(home);
-  await approve();
-  if (stop) writeMark(home, stop, MARK_BYTES);
+/** Tells the stop that is on from any other. */
+export function stopMark(home: string): string | undefined {
+  return standingStop(home)?.toString("hex");
+}
+
+/** Ends the stop that the owner was shown, by default the one that is on now, once `approve` has resolved. A later one stays on. */
+export async function unlatch(home: string, approve: () => Promise<unknown>, shown = stopMark(home)): Promise<void> {
+  if (shown !== undefined && shown === stopMark(home)) {
+    await approve();
+    writeMark(home, Buffer.from(shown, "hex"), MARK_BYTES);
+  }
   if (isLatched(home))
     throw new ArmatureError("wrong_state", "Another stop came after this resume was asked for, and it is still on.");
 }

@@ -70,7 +70,11 @@ export function addAccessCommands(program: Command): void {
       .option("--joint <range>", "for a unit, a joint's range in radians: NAME=LOW:HIGH; may be repeated", addRange)
       .option("--tools <names>", "for host:NAME, the only tools that may be called", wordList)
       .option("--max-messages <n>", "for outreach:APP, how many in 24 hours", wholeNumber(1, 1e6))
-      .option("--recipients <addresses>", "for outreach:APP, the only addresses, or domains as @example.com", wordList)
+      .option(
+        "--recipients <addresses>",
+        "for outreach:APP, needed with send: addresses, domains as @example.com, or '*'",
+        wordList,
+      )
       .option("--currency <code>", "for market:VENUE, that of its limits on value, such as USDT", (code) =>
         code.toUpperCase(),
       )

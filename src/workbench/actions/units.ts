@@ -71,8 +71,8 @@ export const unitActions = {
     return { stopped, problems };
   }),
 
-  resume: action(z.strictObject({}), (_, { home, owner }) =>
-    unlatch(home, () => owner.journal.append({ type: "owner", principal: null, action: "resume" })),
+  resume: action(z.strictObject({ stop: z.string().optional() }), ({ stop }, { home, owner }) =>
+    unlatch(home, () => owner.journal.append({ type: "owner", principal: null, action: "resume" }), stop),
   ),
 
   /** The owner jogs as an agent would: under a grant, through a channel that closes with the page. */
