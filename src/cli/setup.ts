@@ -36,7 +36,7 @@ const OWNER_COMMANDS = [
   "model",
   "outreach",
   "market",
-  "worlds",
+  "worlds close",
   "journal accept",
   "archive",
   "backup",

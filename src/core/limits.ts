@@ -33,6 +33,7 @@ export const limitsSchema = z.strictObject({
   sandboxes: count.default(Math.max(10, availableParallelism())),
   trialsPerCall: count.default(100_000),
   trialSimSeconds: count.default(3600),
+  trialPictures: count.default(10_000),
   trialRunsPerPrincipal: count.default(8),
   rehearsalSeconds: count.default(120),
   gcodeBytes: count.default(256 * MIB),

@@ -1,6 +1,5 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import { finished } from "node:stream";
-import type { Principal } from "../access/principals.ts";
 import { monotonic } from "../core/clock.ts";
 import { ArmatureError, ERROR_STATUS } from "../core/errors.ts";
 import { type Limits, overLimit } from "../core/limits.ts";
@@ -39,14 +38,13 @@ async function route(
   const caller = await admit(services, door, request, secret);
 
   const path = (request.url ?? "").split("?")[0];
-  const client = endpoint === "host" ? /^\/client\/([\w-]{1,100})$/.exec(path)?.[1] : undefined;
-  if (client && caller) {
-    // Never answered. It ends when the relay does, however that happens.
-    response.once("close", () => services.abandon(caller, client));
-    return response.flushHeaders();
+  const [, kind, id] = /^\/(client|script)\/([\w-]{1,100})$/.exec(path) ?? [];
+  if (id) {
+    const holder = services.gate.identified(caller);
+    if (kind === "client") return hold(response, () => services.abandon(holder, id));
+    const disconnect = services.embodiments.scripts.connect(holder, id);
+    return hold(response, () => disconnect(!door.exposed));
   }
-  const script = /^\/script\/([\w-]{1,100})$/.exec(path)?.[1];
-  if (script) return holdForScript(services, door, services.gate.identified(caller), script, response);
   const tool = endpoint === "host" ? /^\/control\/([^/]+)$/.exec(path)?.[1] : undefined;
   if (path !== "/mcp" && !tool) {
     const routes =
@@ -94,20 +92,13 @@ async function route(
   await serveMcp(services, connection, request, response, body);
 }
 
-/** Never finishes its answer, so that the connection ends when the script does. */
-function holdForScript(
-  { embodiments }: Services,
-  door: Door,
-  caller: Principal,
-  script: string,
-  response: ServerResponse,
-): void {
-  const disconnect = embodiments.scripts.connect(caller, script);
+/** Never finishes the answer, so that the connection ends when its client does, however that happens. */
+function hold(response: ServerResponse, onEnd: () => void): void {
   // Keeps a proxy from ending it as idle, and finds a computer that has left the network.
   const heartbeat = setInterval(() => response.write("\n"), HEARTBEAT_EVERY_MS);
   finished(response, () => {
     clearInterval(heartbeat);
-    disconnect(!door.exposed);
+    onEnd();
   });
   // nginx would otherwise hold the answer back.
   response.setHeader("x-accel-buffering", "no").write("\n");

@@ -18,7 +18,7 @@ export const seed = z
   .describe("Draws the world's randomisation, the same each time. With none, objects start as laid out.");
 
 export const address = {
-  embodimentId: z.string().optional().describe("From launch. Not needed if you run one world."),
+  embodimentId: z.string().optional().describe("From launch. Not needed if you launched one."),
   threadId: z.string().optional(),
 };
 

@@ -496,6 +496,10 @@ export const MIGRATIONS = [
   INSERT INTO orderGrants SELECT marketOrders.id, grants.id FROM marketOrders JOIN sends USING (id)
     JOIN grants ON grants.principal = sends.principal AND grants.target = sends.target WHERE status IN ('open', 'unknown');
 
+  -- The owner's name in a room is reserved now. An agent that took it would go on reading what is meant for the owner.
+  DELETE FROM roomNames
+    WHERE name = 'the owner' AND principal IS NOT (SELECT id FROM principals WHERE name = 'the owner');
+
   -- Worlds that close when the script that launched them ends.
   CREATE TABLE scriptWorlds (
     embodiment TEXT PRIMARY KEY REFERENCES embodiments ON DELETE CASCADE,

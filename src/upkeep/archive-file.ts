@@ -1,7 +1,7 @@
 // An archive is gzipped JSON lines. The first says where its part of the journal starts; each other has one key.
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { pipeline } from "node:stream/promises";
+import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { ChainCheck, type ChainLink, type ChainRow, type Gap } from "../access/chain.ts";
 import { messageOf } from "../core/errors.ts";
@@ -43,7 +43,7 @@ async function* linesOf(text: AsyncIterable<string>): AsyncGenerator<string> {
 
 export async function readArchive(file: string, gaps: Gap[]): Promise<ArchiveReading> {
   const digest = createHash("sha256");
-  await pipeline(createReadStream(file), digest);
+  for await (const chunk of createReadStream(file)) digest.update(chunk);
   const reading: ArchiveReading = { sha256: digest.digest("hex") };
   let chain: ChainCheck | undefined;
   const follow = async (text: AsyncIterable<string>): Promise<void> => {
@@ -57,7 +57,9 @@ export async function readArchive(file: string, gaps: Gap[]): Promise<ArchiveRea
       chain.add({ seq: entry.seq, hash, entry: JSON.stringify(entry) });
     }
   };
-  await pipeline(createReadStream(file), createGunzip().setEncoding("utf8"), follow).catch((error) => {
+  // Its errors reach the reader of its last stream.
+  const text = pipeline(createReadStream(file), createGunzip(), () => {}).setEncoding("utf8");
+  await follow(text).catch((error) => {
     reading.unreadable = messageOf(error);
   });
   return { ...reading, last: chain?.last, problem: chain?.problem };

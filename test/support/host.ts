@@ -18,7 +18,7 @@ export function temporaryFolder() {
 }
 
 export async function until(condition, what = "a condition", seconds = 30, everyMillis = 10) {
-  for (const deadline = Date.now() + 1000 * seconds; Date.now() < deadline; await sleep(everyMillis)) {
+  for (const deadline = performance.now() + 1000 * seconds; performance.now() < deadline; await sleep(everyMillis)) {
     const value = await condition();
     if (value) return value;
   }
