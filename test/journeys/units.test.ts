@@ -11,7 +11,7 @@ import { openPort } from "../../src/drivers/port.ts";
 import { readDevice } from "../../src/drivers/profile.ts";
 import { BARE_ENV, until } from "../support/host.ts";
 import { armUrdf } from "../support/models.ts";
-import { channelOf, grant } from "../support/rig.ts";
+import { asOwner, channelOf, grant } from "../support/rig.ts";
 import { onTerminal, Terminal } from "../support/terminal.ts";
 import { add, addArguments, bytesHeard, emulated, newSite, plugIn, pose, writesHeard } from "../support/workshop.ts";
 
@@ -84,6 +84,30 @@ describe("unit add", () => {
     expect((await site.json("grant", "list")).grants.map(({ on }) => on)).not.toContain("unit:bench");
     expect(await unitsOf(site)).toMatchObject([{ name: "bench", twin: true, verified: false }]);
     expect(writesHeard(rig)).toEqual([]);
+  });
+
+  it("arms an arm with no model only once its owner has accepted that by name", async () => {
+    const [site, rig] = [newSite(), await plugIn("koch")];
+    const args = addArguments(rig, "koch", "--skip-verify").filter((word) => word !== "--unrehearsed");
+    expect(await onTerminal(site, args, "yes")).toMatchObject({
+      status: 1,
+      output: expect.stringContaining("--unrehearsed"),
+    });
+    expect(await unitsOf(site)).toEqual([]);
+
+    // As an earlier release stored it.
+    await add(site, rig, "koch");
+    const forget = "UPDATE units SET record = json_remove(record, '$.unrehearsed')";
+    await asOwner(site, ({ store }) => store.write(() => store.run(forget)));
+    const { agent, channel } = await openBench(site);
+    expect((await channel.refusal("arm")).message).toContain("armature unit accept bench --unrehearsed");
+    expect(writesHeard(rig, "dynamixel")).toEqual([]);
+
+    expect((await onTerminal(site, ["unit", "accept", "bench", "--unrehearsed"], "yes")).status).toBe(0);
+    await grant(site, agent, "bench");
+    await until(async () => (await channel.read()).state === "closed", "the channel to close");
+    await channelOf(agent, (await agent.call("open_channel", { unit: "bench" })).channel).call("arm");
+    expect((await rig.joint("elbow_flex")).torque).toBe(true);
   });
 
   it("refuses an arm with no calibration, and names LeRobot's own file", async () => {
