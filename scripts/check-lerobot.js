@@ -10,8 +10,15 @@ const ROOT = fileURLToPath(new URL("..", import.meta.url));
 /** The rest are its `dataset` extra. */
 const PACKAGES = ["python=3.12", "lerobot=0.6", "datasets", "pandas", "pyarrow", "av", "jsonlines"];
 const [FPS, TASK] = [25, "Put the red cube in the tray"];
-/** In radians: a program reads joints rounded. */
-const TOLERANCE = 1e-4;
+/** In LeRobot's units: a program reads joints rounded. */
+const TOLERANCE = 0.01;
+const MOTORS = ["shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper"];
+
+/** Degrees, or for the gripper the percentage of its travel from -10° to 100°. */
+function asLerobot(motor, radians) {
+  const degrees = (radians * 180) / Math.PI;
+  return motor === "gripper" ? (degrees + 10) / 1.1 : degrees;
+}
 
 /** After each motion it waits for the next frame's instant, and notes the joints there. */
 const code = `
@@ -49,19 +56,23 @@ try {
   });
   const { version, names, frames, red, batch } = read("loaded.json");
   assert.equal(frames.length, made.frames);
+  assert.deepEqual(
+    names,
+    MOTORS.map((motor) => `${motor}.pos`),
+  );
   assert.deepEqual(batch, [2, 4, names.length]);
   for (const { task, picture } of frames) assert.deepEqual([task, picture], [TASK, [3, 120, 160]]);
   assert.ok(Math.abs(frames.reduce((sum, frame) => sum + frame.red, 0) / frames.length - red) < 0.01);
   const errors = read("set/meta/armature.json").episodes.flatMap(({ trial }, episode) => {
     const own = frames.filter((frame) => frame.episode === episode);
     const notes = armature("trials", "trials.json", "--only", String(trial)).logs.map((line) => JSON.parse(line));
-    return notes.flatMap(({ frame, joints }) => names.map((name, at) => Math.abs(own[frame].state[at] - joints[name])));
+    return notes.flatMap(({ frame, joints }) =>
+      MOTORS.map((motor, at) => Math.abs(own[frame].state[at] - asLerobot(motor, joints[motor]))),
+    );
   });
   assert.equal(errors.length, 2 * 3 * 6);
-  assert.ok(Math.max(...errors) < TOLERANCE, `A joint differs by ${Math.max(...errors)} rad.`);
-  console.log(
-    `lerobot ${version} loaded ${frames.length} frames. Joints differ by at most ${Math.max(...errors)} rad.`,
-  );
+  assert.ok(Math.max(...errors) < TOLERANCE, `A joint differs by ${Math.max(...errors)}.`);
+  console.log(`lerobot ${version} loaded ${frames.length} frames. Joints differ by at most ${Math.max(...errors)}.`);
 } finally {
   rmSync(folder, { recursive: true, force: true });
 }

@@ -56,6 +56,7 @@ export async function exportTrials(file: string, options: ExportOptions): Promis
     width,
     height,
     cameras,
+    units,
     workers = availableParallelism(),
     task = basename(file, extname(file)),
   } = options;
@@ -83,7 +84,7 @@ export async function exportTrials(file: string, options: ExportOptions): Promis
         };
         const record = trialPlace(draft, plan.input.world);
         await runAll({ ...plan, input: { ...plan.input, only: index }, record, onTrial }, local);
-        const job = { draft, folder, episode, first, length, fps, width, height, cameras };
+        const job = { draft, folder, episode, first, length, fps, width, height, cameras, units };
         episodes[episode] = { ...(await scribes.call("writeEpisode", job)), first, length };
         await rm(draft);
       }
@@ -91,7 +92,7 @@ export async function exportTrials(file: string, options: ExportOptions): Promis
     await Promise.all(Array.from({ length: workers }, lane));
     await writeMeta(folder, episodes, task, fps);
     const origins = successes.map(({ index, seed, swept, digest }) => ({ trial: index, seed, swept, digest }));
-    const provenance = { engine: ENGINE, world: plan.input.world, episodes: origins };
+    const provenance = { engine: ENGINE, world: plan.input.world, units, episodes: origins };
     await writeFile(join(folder, "meta/armature.json"), `${JSON.stringify(provenance, null, 2)}\n`);
     await rename(folder, out);
     return successes;

@@ -16,7 +16,20 @@ writeFileSync(at("reach.json"), JSON.stringify({ ...REACHING, trials: 6 }));
 
 describe("trials", { timeout: 120_000 }, () => {
   it("export their successes as a LeRobot dataset, with the joints of their recordings", async () => {
-    const options = ["--out", "set", "--task", "Reach, 到", "--width", "64", "--height", "48", "--fps", "10"];
+    const options = [
+      "--out",
+      "set",
+      "--task",
+      "Reach, 到",
+      "--width",
+      "64",
+      "--height",
+      "48",
+      "--fps",
+      "10",
+      "--units",
+      "si",
+    ];
     const [made, summary] = await Promise.all([
       site.json("export", "reach.json", ...options),
       site.json("trials", "reach.json", "--workers", "1"),

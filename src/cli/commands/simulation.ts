@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { numberFrom, wholeNumber, wordList } from "../options.ts";
 import { queueOption, run, withJson, workersOption } from "./declare.ts";
 
@@ -34,6 +34,11 @@ export function addSimulationCommands(program: Command): void {
       .option("--cameras <ids>", "such as overview,top (default: all of the world's)", wordList)
       .option("--width <n>", "of the pictures", wholeNumber(16, 8192), 640)
       .option("--height <n>", "of the pictures", wholeNumber(16, 8192), 480)
+      .addOption(
+        new Option("--units <units>", "LeRobot's names and units for its own robots, or radians and metres for all")
+          .choices(["lerobot", "si"])
+          .default("lerobot"),
+      )
       .option("--project <dir>", "where worlds/ and models are (default: this folder)")
       .addOption(workersOption(1)),
     async (file, options) => (await import("../export.ts")).exportTrials(file, options),

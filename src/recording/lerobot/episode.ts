@@ -5,10 +5,10 @@ import sharp from "sharp";
 import { ArmatureError } from "../../core/errors.ts";
 import { pixelsOf } from "../../sim/world/sight.ts";
 import type { World } from "../../sim/world/world.ts";
-import { jointsOf, qualified } from "../scribe/puppet.ts";
 import { simulate } from "../scribe/replay.ts";
 import { columnsOf, type Feature, image, list, placeOf, scalar, tableOf } from "./layout.ts";
 import { type Stats, statsOf } from "./stats.ts";
+import { type Component, type Units, type Vectors, vectorsOf } from "./vectors.ts";
 
 const ROWS_A_GROUP = 100;
 /** About how many pixels of an episode its colour statistics come from. */
@@ -21,6 +21,7 @@ export interface Filming {
   height: number;
   /** Default: all of the world's. */
   cameras?: string[];
+  units: Units;
 }
 
 interface Job extends Filming {
@@ -39,28 +40,22 @@ export interface Episode {
   robotType: string;
 }
 
-function actuatorsOf(world: World): { name: string; control: number }[] {
-  return world.compiled.robots.flatMap(({ id, actuators }) =>
-    actuators.map(({ name, control }) => ({ name: qualified(world, id, name), control })),
-  );
-}
-
 function imageKey(camera: string): string {
   // LeRobot refuses a slash in a feature's name.
   return `observation.images.${camera.replaceAll("/", "_")}`;
 }
 
-function featuresOf(world: World, cameras: string[], { width, height }: Filming): Episode["features"] {
-  const vector = (parts: { name: string }[]): Feature => {
+function featuresOf({ state, action }: Vectors, cameras: string[], { width, height }: Filming): Episode["features"] {
+  const vector = (parts: Component[]): Feature => {
     if (!parts.length)
       throw new ArmatureError("invalid_argument", "This world has no robot with joints and actuators to learn from.");
     return { dtype: "float32", shape: [parts.length], names: parts.map(({ name }) => name) };
   };
   const picture: Feature = { dtype: "image", shape: [height, width, 3], names: ["height", "width", "channels"] };
   return {
-    "observation.state": vector(jointsOf(world)),
+    "observation.state": vector(state),
     ...Object.fromEntries(cameras.map((camera) => [imageKey(camera), picture])),
-    action: vector(actuatorsOf(world)),
+    action: vector(action),
     timestamp: { dtype: "float32", shape: [1], names: null },
     ...Object.fromEntries(COUNTERS.map((name) => [name, { dtype: "int64", shape: [1], names: null }])),
   };
@@ -69,7 +64,7 @@ function featuresOf(world: World, cameras: string[], { width, height }: Filming)
 /** One episode's rows, from a world as it is simulated. */
 class Rows {
   readonly features: Episode["features"];
-  readonly robotType: string;
+  readonly vectors: Vectors;
   readonly #job: Job;
   readonly #cameras: string[];
   readonly #parquet: ParquetWriter;
@@ -83,8 +78,8 @@ class Rows {
   constructor(world: World, job: Job, path: string) {
     this.#job = job;
     this.#cameras = [...new Set(job.cameras ?? world.compiled.cameras.map(({ id }) => id))];
-    this.features = featuresOf(world, this.#cameras, job);
-    this.robotType = world.compiled.robots.map(({ id, profile }) => profile?.id ?? id).join("+");
+    this.vectors = vectorsOf(world, job.units);
+    this.features = featuresOf(this.vectors, this.#cameras, job);
     const columns = Object.entries(this.features).map(([name, { dtype, shape }]) => {
       if (dtype === "image") return image(name);
       return shape[0] === 1 ? scalar(name, dtype) : list(name, scalar("element", dtype));
@@ -96,14 +91,15 @@ class Rows {
   /** Frame n is the state at the step nearest to n / fps, and its action is the controls at the next frame's. */
   async watch(world: World, step: number): Promise<void> {
     const { fps, length, episode, first } = this.#job;
-    if (this.#open) this.#open.action = actuatorsOf(world).map(({ control }) => world.controls[control]);
+    const valuesOf = (name: "state" | "action"): number[] => this.vectors[name].map(({ read }) => read(world));
+    if (this.#open) this.#open.action = valuesOf("action");
     while (this.#frames < length && Math.round(this.#frames / fps / world.timestep) <= step) {
       await this.#closeFrame(ROWS_A_GROUP);
       const frame = this.#frames++;
       this.#open = {
-        "observation.state": jointsOf(world).map(({ position }) => position),
+        "observation.state": valuesOf("state"),
         ...(await this.#pictures(world)),
-        action: actuatorsOf(world).map(({ control }) => world.controls[control]),
+        action: valuesOf("action"),
         timestamp: [frame / fps],
         ...Object.fromEntries([frame, episode, first + frame, 0].map((count, index) => [COUNTERS[index], [count]])),
       };
@@ -175,5 +171,5 @@ export async function writeEpisode(job: Job): Promise<Episode> {
       "wrong_state",
       "A trial could not be recorded whole, or did not repeat. Check the disk's room.",
     );
-  return { features: rows.features, robotType: rows.robotType, stats: await rows.end() };
+  return { features: rows.features, robotType: rows.vectors.robotType, stats: await rows.end() };
 }
