@@ -58,8 +58,8 @@ class Scorer {
     return {
       successes,
       rate: successes / Math.max(1, this.trials),
-      // Copies of one start are one trial, however many there are.
-      interval: distinctStarts > 1 ? wilson(successes, this.trials) : undefined,
+      // Trials that share a start, as a sweep's do, are not independent. They count as one, with their mean score.
+      interval: distinctStarts > 1 ? wilson((successes * distinctStarts) / this.trials, distinctStarts) : undefined,
       distinctStarts,
       metrics: Object.fromEntries([...this.#metrics].map(([name, { spread }]) => [name, spread])),
     };
