@@ -1,8 +1,8 @@
 import { writeFile } from "node:fs/promises";
-import { text as readAll } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import type { Endpoint } from "../access/principals.ts";
 import { ArmatureError } from "../core/errors.ts";
-import { parseJson } from "../core/parse.ts";
+import { decodeText, parseJson } from "../core/parse.ts";
 import { withBase64 } from "../core/protocol.ts";
 import { type Connection, callTool } from "../sdk/call.ts";
 import { homePath } from "../store/home.ts";
@@ -48,7 +48,7 @@ export async function call(name: string, given: object | string, { home, out }: 
     const input =
       typeof given === "object"
         ? given
-        : parseJson(given === "-" ? await readAll(process.stdin) : given, "--json", 1000);
+        : parseJson(given === "-" ? decodeText(await buffer(process.stdin), "Standard input") : given, "--json", 1000);
     if (typeof input !== "object" || input === null || Array.isArray(input))
       throw new ArmatureError(
         "invalid_argument",
