@@ -21,9 +21,9 @@ export interface Intent {
   /** What it takes from the day's limit, as a decimal, and in what: "messages", or a currency. */
   amount: string;
   unit: string;
-  /** Why a grant does not allow it, the day's limit aside. */
-  objection(grant: Grant): ArmatureError | undefined;
-  dailyLimit(grant: Grant): number | undefined;
+  /** Why these grants together do not allow it, the day's limit aside. */
+  objection(grants: Grant[]): ArmatureError | undefined;
+  dailyLimit(grants: Grant[]): number | undefined;
 }
 
 /**
@@ -59,27 +59,29 @@ export class Sends {
     return row?.id;
   }
 
-  /** Throws unless one of the caller's grants allows it now. It takes nothing. */
-  check(intent: Intent): void {
-    const objections = this.#gate.check(intent.caller, intent.need).map((grant) => this.#objection(intent, grant));
-    if (objections.every(Boolean)) throw objections.at(-1);
+  /** Throws unless the caller's grants allow it now, and gives them. It takes nothing. */
+  check(intent: Intent): Grant[] {
+    const grants = this.#gate.check(intent.caller, intent.need);
+    const objection = this.#objection(intent, grants);
+    if (objection) throw objection;
+    return grants;
   }
 
   /**
    * Checks the grant and its limits and takes the amount, in one transaction with `alongside`, which may throw to refuse.
    * Only a caller who gets `fresh` may send.
    */
-  claim(intent: Intent, alongside: (id: string) => void): Promise<{ id: string; fresh: boolean }> {
+  claim(intent: Intent, alongside: (id: string, grants: Grant[]) => void): Promise<{ id: string; fresh: boolean }> {
     const { caller, need, requestId = null, asked, amount, unit } = intent;
     return this.#store.write(() => {
       const earlier = this.earlier(intent);
       if (earlier) return { id: earlier, fresh: false };
-      this.check(intent);
+      const grants = this.check(intent);
       const [id, at] = [newId("send"), Date.now()];
       const row = [id, caller.id, need.on, requestId, sha256(JSON.stringify(asked)), amount, unit, at];
       this.#store.run("INSERT INTO sends VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'unknown')", ...row);
       this.#totals.add([caller.id, need.on, unit], at, amount);
-      alongside(id);
+      alongside(id, grants);
       return { id, fresh: true };
     });
   }
@@ -108,9 +110,9 @@ export class Sends {
     if (send) this.#totals.recount([send.principal, send.target, send.unit], send.at);
   }
 
-  #objection(intent: Intent, grant: Grant): ArmatureError | undefined {
+  #objection(intent: Intent, grants: Grant[]): ArmatureError | undefined {
     const { caller, need, amount, unit } = intent;
-    const [objection, limit] = [intent.objection(grant), intent.dailyLimit(grant)];
+    const [objection, limit] = [intent.objection(grants), intent.dailyLimit(grants)];
     if (objection || limit === undefined) return objection;
     const used = this.usedToday(caller, need.on, unit);
     if (used.plus(amount).lte(limit)) return undefined;

@@ -1,5 +1,7 @@
 import { resolve } from "node:path";
 import { accountNamed, removeAccount, saveAccount } from "../access/accounts.ts";
+import { allGrants } from "../access/grants.ts";
+import type { Owner } from "../access/owner.ts";
 import { ArmatureError, invalid, listed, quoted } from "../core/errors.ts";
 import { DEFAULT_LIMITS } from "../core/limits.ts";
 import { checkName } from "../core/parse.ts";
@@ -22,7 +24,8 @@ import {
 import type { Store } from "../store/store.ts";
 import type { Common } from "./options.ts";
 import { asOwner } from "./owner.ts";
-import { askSecret, confirm, print, printJson, printTable } from "./terminal.ts";
+import { askSecret, confirm, print, printJson, printTable, say } from "./terminal.ts";
+import { cancelUngrantedOrders } from "./ungranted-orders.ts";
 
 type VenueOptions = Common & { paper?: boolean } & Partial<
     Record<"exchange" | "url" | "keyEnv" | "secretEnv" | "prices" | "balance", string>
@@ -95,26 +98,35 @@ function leftBehind(store: Store, venue: Venue): string {
   return ids.length ? ` These orders may still be open, and only you can cancel them now: ${listed(ids)}.` : "";
 }
 
+/** While its key is still there: ends its grants, and so cancels its orders. */
+async function closeVenue(owner: Owner, { name }: Venue, options: Common): Promise<void> {
+  for (const { id, on } of allGrants(owner.store)) if (on === `market:${name}`) await owner.revokeGrant(id);
+  await cancelUngrantedOrders(owner, options);
+}
+
 export function addVenue(given: string, options: VenueOptions): Promise<void> {
   const name = checkName(given);
   if (name.toLowerCase() === PAPER.name) throw invalid("paper is built in, and is always paper. Choose another name.");
-  return asOwner(options, async ({ store, journal }) => {
+  return asOwner(options, async (owner) => {
+    const { store, journal } = owner;
     const venue = { name, ...(await settingsIn(options)) };
     const old = allVenues(store).find((one) => one.name.toLowerCase() === name.toLowerCase());
     const starting = Object.entries(venue.balances ?? {}).map(([currency, amount]) => `${amount} ${currency}`);
     const terms = venue.paper
       ? `Each principal starts with ${listed(starting)}.`
       : "Its key is kept in the home. Use one that may trade spot and has NO withdrawal rights, on an account that holds only what you can lose.";
-    const replacing = old ? `\nIt replaces ${old.name}, whose grants end.${leftBehind(store, old)}` : "";
+    const replacing = old ? `\nIt replaces ${old.name}, whose grants end and whose open orders are cancelled.` : "";
     await confirm(`${name} will be ${aboutVenue(venue)}.\n${terms}${replacing}`);
     const secrets: Record<string, string> = venue.paper
       ? {}
       : { apiKey: await secretFrom(options.keyEnv, "API key"), secret: await secretFrom(options.secretEnv, "secret") };
     if (venue.exchange) await tryOut(store, { ...venue, id: name }, secrets);
+    if (old) await closeVenue(owner, old, options);
     await journal.recordChange(
       () => saveAccount(store, "market", venue, secrets),
       () => ({ action: "market add", ...venue }),
     );
+    if (old && leftBehind(store, old)) say(leftBehind(store, old).trim());
     const limits = venue.paper ? "" : " --currency USDT --max-order 50 --max-daily 200";
     const grant = `armature grant add PRINCIPAL --on market:${name} --verbs read,order,cancel${limits}`;
     await (options.json ? printJson(venue) : print(`Added ${name}. To let a principal trade there: ${grant}`));
@@ -134,8 +146,10 @@ export function showVenues(options: Common): Promise<void> {
 
 export function removeVenue(name: string, options: Common): Promise<void> {
   if (name === PAPER.name) throw invalid("paper is built in. To keep a principal from it, revoke its grant.");
-  return asOwner(options, async ({ store, journal }) => {
+  return asOwner(options, async (owner) => {
+    const { store, journal } = owner;
     const venue = accountNamed<VenueSettings>(store, "market", name);
+    await closeVenue(owner, venue, options);
     await journal.recordChange(
       () => removeAccount(store, "market", name),
       () => ({ action: "market remove", name }),

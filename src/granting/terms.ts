@@ -2,12 +2,14 @@ import { type Account, accountNamed, accountsOf } from "../access/accounts.ts";
 import { checkTerms, type Terms } from "../access/grants.ts";
 import { checkGrantOn, DEFAULT_SPEED } from "../control/limits.ts";
 import { isUnverified, unitNamed } from "../control/units.ts";
-import { unknownName } from "../core/errors.ts";
+import { invalid, unknownName } from "../core/errors.ts";
 import { pairedHosts } from "../hosts/pairings.ts";
 import { aboutVenue, allVenues, checkGrantOnVenue, type Venue, venueNamed } from "../markets/venues.ts";
 import { DEFAULT_DAILY_MESSAGES, type MailSettings } from "../outreach/account.ts";
 import { recipientEntry } from "../outreach/addresses.ts";
 import type { Store } from "../store/store.ts";
+
+const MOVING_VERBS = ["arm", "command", "run"];
 
 /** What stands behind a grant's target, for the owner to read before a yes. */
 export interface Target {
@@ -42,6 +44,10 @@ const EXAMINE: Record<string, Examine> = {
     return { about, version: unit.id };
   },
 
+  account(_store, _name, { verbs }) {
+    return verbs.includes("publish") ? { about: "whose sites, old and new, are then served BEYOND this computer" } : {};
+  },
+
   host(store, name) {
     const hosts = pairedHosts(store).map((one) => one.name);
     if (!hosts.includes(name)) throw unknownName("paired host", name, hosts);
@@ -61,6 +67,10 @@ const EXAMINE: Record<string, Examine> = {
 
 function outreachLimits({ verbs, limits }: Terms): Terms["limits"] {
   const { maxDailyMessages = verbs.includes("send") ? DEFAULT_DAILY_MESSAGES : undefined, recipients } = limits;
+  if (verbs.includes("send") && !recipients)
+    throw invalid(
+      "A grant to send mail must name its recipients: addresses, domains such as @example.com, or * for anyone. Give --recipients, or limits.recipients in a request.",
+    );
   return { maxDailyMessages, recipients: recipients?.map(recipientEntry) };
 }
 
@@ -68,7 +78,9 @@ function outreachLimits({ verbs, limits }: Terms): Terms["limits"] {
 export function settledTerms(store: Store, asked: Terms): { terms: Terms } & Target {
   checkTerms(asked);
   const [, kind, name] = /^(\w+):(.*)/s.exec(asked.on) ?? [];
-  const limits = kind === "unit" ? { ...asked.limits, maxSpeed: asked.limits.maxSpeed ?? DEFAULT_SPEED } : asked.limits;
+  // The tightest limit of all grants holds, so one that only reads must not slow the unit.
+  const moves = kind === "unit" && asked.verbs.some((verb) => MOVING_VERBS.includes(verb));
+  const limits = moves ? { ...asked.limits, maxSpeed: asked.limits.maxSpeed ?? DEFAULT_SPEED } : asked.limits;
   const terms = { ...asked, limits: kind === "outreach" ? outreachLimits(asked) : limits };
   return { terms, ...EXAMINE[kind]?.(store, name, terms) };
 }

@@ -1,5 +1,5 @@
 import type { Gate } from "../access/gate.ts";
-import { grantsInForce } from "../access/grants.ts";
+import { type Grant, grantsInForce } from "../access/grants.ts";
 import type { Principal } from "../access/principals.ts";
 import { Sends } from "../access/sends.ts";
 import type { Call } from "../access/tool.ts";
@@ -12,7 +12,7 @@ import { LiveBroker } from "./live.ts";
 import { type Broker, type Draft, Orders, type Seat } from "./orders.ts";
 import { PaperBroker } from "./paper/broker.ts";
 import { readPrices } from "./paper/prices.ts";
-import { askedIn, objectionTo, priced } from "./pricing.ts";
+import { askedIn, limitsFor, objectionTo, priced, symbolObjection } from "./pricing.ts";
 import { type Book, currenciesOf, type Order, type OrderRequest, type Statement, type VenueEntry } from "./shapes.ts";
 import { aboutVenue, allVenues, type Venue, venueNamed } from "./venues.ts";
 
@@ -80,11 +80,15 @@ export class Desk {
           ...common,
           amount: terms.value,
           unit: currenciesOf(terms.symbol).quote,
-          objection: (grant) => objectionTo(terms, venue, grant),
-          dailyLimit: ({ limits }) => limits.maxDailyValue,
+          objection: (grants) => objectionTo(terms, venue, limitsFor(terms.symbol, grants)),
+          dailyLimit: (grants) => limitsFor(terms.symbol, grants).maxDailyValue,
         },
-        record: (orderId) =>
-          this.#record(seat, { orderId, requestId, venue: venue.name, paper: venue.paper, ...terms }),
+        record: (orderId, grants) =>
+          this.#record(
+            seat,
+            { orderId, requestId, venue: venue.name, paper: venue.paper, ...terms },
+            grants.filter(({ limits }) => !symbolObjection(terms.symbol, venue, limits)),
+          ),
       };
     };
     const earlier = this.#sends.earlier(common);
@@ -116,8 +120,19 @@ export class Desk {
 
   async cancel(name: string, orderId: string, caller: Principal): Promise<Order> {
     const seat = { caller, venue: venueNamed(this.#store, name) };
-    await this.#brokerOf(seat.venue).cancel(seat, this.#own(seat, orderId));
+    const order = this.#own(seat, orderId);
+    // What the market has reached fills first. With no prices to be had, it can still be cancelled.
+    if (seat.venue.paper) await this.#paper.refresh(seat, [order]).catch(() => {});
+    await this.#brokerOf(seat.venue).cancel(seat, order);
     return this.#orders.get(orderId);
+  }
+
+  /** Cancels an order whose grants have ended. It throws if that may still rest. */
+  async withdraw(seat: Seat, orderId: string): Promise<Order> {
+    await this.#brokerOf(seat.venue).cancel(seat, this.#orders.get(orderId));
+    const order = this.#orders.get(orderId);
+    if (order.status === "open") throw new ArmatureError("wrong_state", `${seat.venue.name} still shows it as open.`);
+    return order;
   }
 
   async close(): Promise<void> {
@@ -136,7 +151,7 @@ export class Desk {
     throw new ArmatureError("not_found", `${problem}. Name its venue, whose account lists your orders.`);
   }
 
-  #record(seat: Seat, terms: Omit<Order, "status" | "filled" | "cost" | "fees" | "createdAt">): Order {
+  #record(seat: Seat, terms: Omit<Order, "status" | "filled" | "cost" | "fees" | "createdAt">, grants: Grant[]): Order {
     if (this.#orders.pending(seat).length >= MOST_PENDING)
       throw new ArmatureError(
         "limit",
@@ -144,7 +159,7 @@ export class Desk {
       );
     const createdAt = new Date().toISOString();
     const order: Order = { ...terms, status: "unknown", filled: "0", cost: "0", fees: {}, createdAt };
-    this.#orders.insert(seat, order);
+    this.#orders.insert(seat, order, grants);
     return order;
   }
 }

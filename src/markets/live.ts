@@ -54,8 +54,8 @@ export class LiveBroker implements Broker {
     };
     let claimed = "";
     try {
-      const { id, fresh } = await sends.claim(intent, (id) => {
-        orders.update({ ...record(id), note: UNKNOWN });
+      const { id, fresh } = await sends.claim(intent, (id, grants) => {
+        orders.update({ ...record(id, grants), note: UNKNOWN });
         claimed = id;
         this.#placing.add(id);
       });
@@ -101,7 +101,8 @@ export class LiveBroker implements Broker {
   #checkStillAllowed({ caller, venue }: Seat, { need, unit, objection, dailyLimit }: Intent): void {
     const { gate, sends, store } = this.#parts;
     const used = sends.usedToday(caller, need.on, unit);
-    const allowed = gate.check(caller, need).some((grant) => !objection(grant) && used.lte(dailyLimit(grant) ?? 0));
+    const grants = gate.check(caller, need);
+    const allowed = !objection(grants) && used.lte(dailyLimit(grants) ?? 0);
     if (!allowed || venueNamed(store, venue.name).id !== venue.id)
       throw new ArmatureError("forbidden", "The grant that allowed it ended before the order left.");
   }

@@ -1,14 +1,28 @@
 import type { Gate } from "../access/gate.ts";
+import { monotonic } from "../core/clock.ts";
+import { messageOf } from "../core/errors.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Store } from "../store/store.ts";
 import type { Desk } from "./desk.ts";
+import { type UngrantedOrder, ungrantedOrders } from "./ungranted.ts";
 
-/** Loads the desk when it is first used. */
+const CHECK_INTERVAL_MS = 500;
+/** After a cancellation has failed, the wait doubles from the first of these to the second. */
+const RETRY_MS = [2000, 60_000];
+
+/** Loads the desk when it is first used, and cancels orders whose grants have ended. */
 export class Markets {
+  readonly #store: Store;
+  readonly #gate: Gate;
   readonly #open: () => Promise<Desk>;
+  readonly #timer = setInterval(() => this.#check(), CHECK_INTERVAL_MS).unref();
+  /** By order id: when to try again, which is never while a try is under way. */
+  readonly #retries = new Map<string, { at: number; failures: number }>();
   #desk?: Promise<Desk>;
 
   constructor(store: Store, gate: Gate, limits: Limits) {
+    this.#store = store;
+    this.#gate = gate;
     this.#open = async () => new (await import("./desk.ts")).Desk(store, gate, limits);
   }
 
@@ -17,7 +31,40 @@ export class Markets {
     return this.#desk;
   }
 
+  /** Tries each order whose grants have ended, unless it is being tried or is not yet due again. */
+  async cancelUngranted(): Promise<void> {
+    const ungranted = ungrantedOrders(this.#store);
+    const left = new Set(ungranted.map(({ orderId }) => orderId));
+    for (const orderId of this.#retries.keys()) if (!left.has(orderId)) this.#retries.delete(orderId);
+    const due = ungranted.filter(({ orderId }) => (this.#retries.get(orderId)?.at ?? 0) <= monotonic());
+    await Promise.all(due.map((order) => this.#cancel(order)));
+  }
+
   async close(): Promise<void> {
+    clearInterval(this.#timer);
     await (await this.#desk)?.close();
+  }
+
+  #check(): void {
+    this.cancelUngranted().catch(console.error);
+  }
+
+  async #cancel({ seat, orderId }: UngrantedOrder): Promise<void> {
+    const { failures = 0 } = this.#retries.get(orderId) ?? {};
+    const event = {
+      type: "send",
+      principal: seat.caller.name,
+      on: `market:${seat.venue.name}`,
+      send: orderId,
+    } as const;
+    this.#retries.set(orderId, { at: Infinity, failures });
+    try {
+      const { status } = await (await this.desk()).withdraw(seat, orderId);
+      this.#gate.note({ ...event, cause: "Its grant ended.", status });
+    } catch (error) {
+      if (!failures) this.#gate.note({ ...event, cause: "Its grant ended.", problem: messageOf(error) });
+      const wait = Math.min(RETRY_MS[0] * 2 ** failures, RETRY_MS[1]);
+      this.#retries.set(orderId, { at: monotonic() + wait, failures: failures + 1 });
+    }
   }
 }

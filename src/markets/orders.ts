@@ -1,3 +1,4 @@
+import type { Grant } from "../access/grants.ts";
 import type { Principal } from "../access/principals.ts";
 import type { Intent } from "../access/sends.ts";
 import type { Store } from "../store/store.ts";
@@ -16,7 +17,7 @@ export interface Seat {
 export interface Draft {
   intent: Intent;
   /** Only inside the claim, which it may refuse. */
-  record(id: string): Order;
+  record(id: string, grants: Grant[]): Order;
 }
 
 /** What paper and live venues each do in their own way. */
@@ -66,9 +67,10 @@ export class Orders {
   }
 
   /** This and those below are only for use inside Store.write. */
-  insert({ caller, venue }: Seat, order: Order): void {
+  insert({ caller, venue }: Seat, order: Order, grants: Grant[]): void {
     const row = [order.orderId, venue.id, caller.id, order.status, JSON.stringify(order)];
     this.#store.run("INSERT INTO marketOrders VALUES (?, ?, ?, ?, ?, NULL)", ...row);
+    for (const { id } of grants) this.#store.run("INSERT INTO orderGrants VALUES (?, ?)", order.orderId, id);
   }
 
   update(order: Order): void {

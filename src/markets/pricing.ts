@@ -1,5 +1,5 @@
 import { Decimal } from "decimal.js";
-import type { Grant } from "../access/grants.ts";
+import { combinedLimits, type Grant, type GrantLimits } from "../access/grants.ts";
 import { ArmatureError, listed } from "../core/errors.ts";
 import { exact, plain } from "./exact.ts";
 import { type Book, currenciesOf, type Order, type OrderRequest } from "./shapes.ts";
@@ -62,18 +62,37 @@ export function priced(asked: Asked, book: Book): Priced {
   return { symbol, side, type, amount, price, value };
 }
 
-/** Why the grant does not allow the order, the day's limit aside. */
-export function objectionTo({ symbol, value }: Priced, venue: Venue, { on, limits }: Grant): ArmatureError | undefined {
-  const { currency, symbols, maxOrderValue } = limits;
-  const refuse = (code: "forbidden" | "limit", problem: string): ArmatureError =>
-    new ArmatureError(code, `${problem} Nothing was sent. Only the owner can allow more.`);
+/** Values compare only within one currency, so grants for other currencies have no say while one is for the symbol's. */
+export function limitsFor(symbol: string, grants: Grant[]): GrantLimits {
+  const { quote } = currenciesOf(symbol);
+  const own = grants.filter(({ limits }) => (limits.currency?.toUpperCase() ?? quote) === quote);
+  return combinedLimits(own.some(({ limits }) => limits.currency) ? own : grants);
+}
+
+function refusal(code: "forbidden" | "limit", problem: string): ArmatureError {
+  return new ArmatureError(code, `${problem} Nothing was sent. Only the owner can allow more.`);
+}
+
+/** Why the limits allow no order at all for the symbol. */
+export function symbolObjection(symbol: string, venue: Venue, limits: GrantLimits): ArmatureError | undefined {
+  const { currency, symbols } = limits;
+  const grant = `The grant on market:${venue.name}`;
   const gap = gapIn(limits, venue);
-  if (gap) return refuse("forbidden", gap);
+  if (gap) return refusal("forbidden", gap);
   if (symbols && !symbols.some((one) => one.toUpperCase() === symbol))
-    return refuse("forbidden", `The grant on ${on} allows only ${listed(symbols)}.`);
+    return refusal("forbidden", `${grant} allows only ${listed(symbols)}.`);
   if (currency && currency.toUpperCase() !== currenciesOf(symbol).quote)
-    return refuse("forbidden", `The grant on ${on} allows only symbols that are priced in ${currency}.`);
-  if (maxOrderValue && exact(value).gt(maxOrderValue))
-    return refuse("limit", `The grant on ${on} allows ${maxOrderValue} ${currency} an order, and this is ${value}.`);
+    return refusal("forbidden", `${grant} allows only symbols that are priced in ${currency}.`);
   return undefined;
+}
+
+/** Why the limits do not allow the order, the day's limit aside. */
+export function objectionTo({ symbol, value }: Priced, venue: Venue, limits: GrantLimits): ArmatureError | undefined {
+  const { currency, maxOrderValue } = limits;
+  const objection = symbolObjection(symbol, venue, limits);
+  if (objection || !maxOrderValue || exact(value).lte(maxOrderValue)) return objection;
+  return refusal(
+    "limit",
+    `The grant on market:${venue.name} allows ${maxOrderValue} ${currency} an order, and this is ${value}.`,
+  );
 }

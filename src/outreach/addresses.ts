@@ -1,10 +1,13 @@
 import { domainToASCII } from "node:url";
-import type { Grant } from "../access/grants.ts";
+import { combinedLimits, type Grant } from "../access/grants.ts";
 import { ArmatureError, listed, quoted } from "../core/errors.ts";
 
 /** RFC 5322's dot-atom without % and !, which some servers take for a route to another domain. */
 const LOCAL_PART = /^[\w#$&'*+/=?^`{|}~-]+(\.[\w#$&'*+/=?^`{|}~-]+)*$/;
 const DOMAIN = /^([a-z\d][a-z\d-]{0,62}\.)+[a-z][a-z\d-]{1,62}$/;
+
+/** Among a grant's recipients. */
+const ANYONE = "*";
 
 /** For a subject or a name. */
 export function oneLine(text: string): string {
@@ -46,18 +49,23 @@ export function personOf(address: string): string {
 
 /** An entry of a grant's recipients, as it is kept. */
 export function recipientEntry(text: string): string {
+  if (text === ANYONE) return text;
   const domain = text.startsWith("@") && domainOf(text.slice(1));
   const entry = domain ? `@${domain}` : normalised(text);
   if (entry) return entry;
   throw new ArmatureError(
     "invalid_argument",
-    `${quoted(text)} is no recipient. Give addresses such as ann@example.com, or whole domains such as @example.com.`,
+    `${quoted(text)} is no recipient. Give addresses such as ann@example.com, whole domains such as @example.com, or * for anyone.`,
   );
 }
 
-export function objectionTo(address: string, { on, limits: { recipients } }: Grant): ArmatureError | undefined {
-  if (!recipients || recipients.includes(address) || recipients.includes(address.slice(address.indexOf("@"))))
+export function objectionTo(address: string, grants: Grant[]): ArmatureError | undefined {
+  const [{ on }] = grants;
+  const { recipients = [] } = combinedLimits(grants);
+  if ([ANYONE, address, address.slice(address.indexOf("@"))].some((entry) => recipients.includes(entry)))
     return undefined;
-  const problem = `The grant on ${on} allows mail only to ${listed(recipients)}, and not to ${address}`;
+  const problem = recipients.length
+    ? `The grant on ${on} allows mail only to ${listed(recipients)}, and not to ${address}`
+    : `The grant on ${on} names no recipients, so it reaches nobody until it is made again with --recipients`;
   return new ArmatureError("forbidden", `${problem}. Nothing was sent. Ask the owner.`);
 }

@@ -41,7 +41,20 @@ const ASKS_TO_STOP = [
   /\b(remove (me|us|my (e-?mail|address)) from|take (me|us) off)\b|\bremove me\W{0,3}$/,
   /\b(stop|quit) (e-?mailing|mailing|contacting|messaging|spamming|writing to (me|us)|sending (me|us))\b/,
   /\b(do not|don't|never) (e-?mail|mail|contact|write to) (me|us)( (again|any ?more)|[.!]|$)/,
+  // German, French, Spanish, Italian, Portuguese, Dutch, Russian, Japanese and Chinese, in that order.
+  /\bkeine (weiteren (e-?)?mails|(e-?)?mails mehr)\b|\b(aus|von) (dem|ihrem|eurem) verteiler\b/,
+  /\bdésinscri(re|vez)|\bdésabonne[rz]|\bne (plus me contacter|me contactez plus)\b/,
+  /\b(darme|denme|dame|dadme) de baja\b|\bno me (env[ií]en?|escriban?) más/,
+  /\bdisiscrivetemi\b|\bnon (scrivetemi|contattatemi) più/,
+  /\bdescadastr|\bnão me (envie|mande)m? mais\b/,
+  /\bgeen (e-?)?mails? meer\b/,
+  /отпишите меня|хочу отписаться/,
+  /配信(を)?(停止|解除)/,
+  /退订|退訂|取消订阅|取消訂閱/,
 ];
+/** Within a sentence, these may be about something else. */
+const ONE_WORD =
+  /^(please |bitte |por favor,? )?(stop|remove|stopp|abmelden|abbestellen|austragen|désinscription|désabonnement|baja|cancellami|disiscrivimi|remover|afmelden|uitschrijven|стоп|отписаться)[\s\p{P}\p{S}]*$/iu;
 
 function flattened(text: string): string {
   return text.replace(/\s+/g, " ").trim().toLowerCase().replaceAll("’", "'");
@@ -53,8 +66,7 @@ export function asksToStop(text: string, sent: string[]): boolean {
   const [own] = lines.join("\n").split(END_OF_OWN_WORDS);
   const words = [...sent, FOOTER].reduce((rest, ours) => rest.replaceAll(flattened(ours), " "), flattened(own));
   const [firstLine] = own.trim().replace(ATTRIBUTION, "").split("\n");
-  const isOneWord = /^(please )?(stop|remove)\W*$/i.test(firstLine);
-  return isOneWord || ASKS_TO_STOP.some((pattern) => pattern.test(words.trim()));
+  return ONE_WORD.test(firstLine) || ASKS_TO_STOP.some((pattern) => pattern.test(words.trim()));
 }
 
 export function withoutRe(subject: string): string {

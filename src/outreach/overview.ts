@@ -1,6 +1,6 @@
 // What a principal sees over all of its accounts.
 import { accountsOf } from "../access/accounts.ts";
-import { allows, grantsInForce } from "../access/grants.ts";
+import { allows, combinedLimits, type Grant, type GrantLimits, grantsInForce } from "../access/grants.ts";
 import type { Principal } from "../access/principals.ts";
 import type { MailSettings } from "./account.ts";
 import { conversationOf, conversationsOn, stepOf, summaryOf } from "./conversations.ts";
@@ -17,8 +17,13 @@ export async function appsOf({ store, post }: OutreachServices, caller: Principa
       app: name,
       address,
       sentToday: sender.sentToday(caller, name),
-      maySend: grants.filter((grant) => allows(grant, may("send", name))).map(({ limits }) => limits),
+      maySend: sendingLimits(grants.filter((grant) => allows(grant, may("send", name)))),
     }));
+}
+
+/** Those that hold under all of these grants, if there is any. */
+function sendingLimits(grants: Grant[]): GrantLimits[] {
+  return grants.length ? [{ recipients: [], ...combinedLimits(grants) }] : [];
 }
 
 export async function dueOf(services: OutreachServices, caller: Principal): Promise<Due> {

@@ -1,5 +1,6 @@
 import { type Account, accountNamed, accountsOf, secretsOf } from "../access/accounts.ts";
 import type { Gate } from "../access/gate.ts";
+import { combinedLimits } from "../access/grants.ts";
 import type { Principal } from "../access/principals.ts";
 import { type Intent, Sends } from "../access/sends.ts";
 import type { Call } from "../access/tool.ts";
@@ -65,8 +66,8 @@ export class Post {
       asked: { id, ...content },
       amount: "1",
       unit: UNIT,
-      objection: (grant) => objectionTo(address, grant),
-      dailyLimit: ({ limits }) => limits.maxDailyMessages ?? DEFAULT_DAILY_MESSAGES,
+      objection: (grants) => objectionTo(address, grants),
+      dailyLimit: (grants) => combinedLimits(grants).maxDailyMessages ?? DEFAULT_DAILY_MESSAGES,
     };
     const earlier = this.#sends.earlier(intent) ?? this.#sameMail(id, content, requestId);
     if (earlier) return this.#resultOf(earlier, true);

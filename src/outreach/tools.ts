@@ -86,8 +86,8 @@ export const outreachTools = [
     async handler({ app, contactId, steps }, services, { caller, grants }) {
       const { store } = services;
       const contact = contactOf(store, caller, contactId);
-      const objections = grants.map((grant) => objectionTo(contact.address, grant));
-      if (objections.every(Boolean)) throw objections.at(-1);
+      const objection = objectionTo(contact.address, grants);
+      if (objection) throw objection;
       return summaryNow(store, caller, await store.write(() => start(services, caller, app, contact, steps)));
     },
   }),

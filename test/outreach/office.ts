@@ -39,7 +39,12 @@ export async function openOffice(options) {
     grant(name, limits = { maxDailyMessages: 1000 }, app = "sales", verbs = ["read", "send"]) {
       return owner.addGrant(
         name,
-        settledTerms(owner.store, { on: `outreach:${app}`, verbs, limits, expiresAt: null }).terms,
+        settledTerms(owner.store, {
+          on: `outreach:${app}`,
+          verbs,
+          limits: { recipients: ["*"], ...limits },
+          expiresAt: null,
+        }).terms,
       );
     },
 

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { jsonOf, overHttp } from "../support/clients.ts";
 import { until } from "../support/host.ts";
+import { asOwner } from "../support/rig.ts";
 import { onTerminal } from "../support/terminal.ts";
 import { openOffice, SALES, STEPS } from "./office.ts";
 import { HAS_SERVERS } from "./servers.ts";
@@ -24,7 +25,7 @@ describe.skipIf(!HAS_SERVERS)("outreach against Exim and Dovecot", () => {
     const cy = await office.site.agent("cy");
     const granted = await onTerminal(
       office.site,
-      ["grant", "add", "cy", "--on", "outreach:sales", "--verbs", "read,send"],
+      ["grant", "add", "cy", "--on", "outreach:sales", "--verbs", "read,send", "--recipients", "*"],
       "yes",
     );
     expect(granted.output).toMatch(/REAL email as sales@firm.test.*maxDailyMessages=20/s);
@@ -132,6 +133,22 @@ describe.skipIf(!HAS_SERVERS)("outreach against Exim and Dovecot", () => {
     await office.grant("dee", { recipients: ["only@client.test"] });
     expect((await talk.refusal("send", { step: 2 })).message).toContain("only to only@client.test");
     expect(await office.received("ann@xn--bcher-kva.test")).toHaveLength(1);
+  });
+
+  it("mails nobody under a grant that names no recipients, and no more under a second, looser grant", async () => {
+    const fay = await office.agent("fay");
+    const talk = await office.begin(fay);
+    const args = ["grant", "add", "fay", "--on", "outreach:sales", "--verbs", "read,send"];
+    await office.site.json("grant", "revoke", (await fay.call("list_grants")).grants.at(-1).id);
+    const stored = { on: "outreach:sales", verbs: ["read", "send"], limits: { maxDailyMessages: 1 }, expiresAt: null };
+    await asOwner(office.site, (owner) => owner.addGrant("fay", stored));
+    expect((await talk.refusal("send", { step: 1 })).message).toContain("names no recipients");
+    expect((await onTerminal(office.site, args, "yes")).output).toContain("must name its recipients");
+    expect(await talk.received()).toHaveLength(0);
+    await office.grant("fay", { recipients: [talk.address], maxDailyMessages: 100 });
+    await talk.send(1);
+    expect((await talk.refusal("send", { step: 2 })).code).toBe("limit");
+    expect(await talk.received()).toHaveLength(1);
   });
 
   it("takes the unsubscribe link from an alias, on another account, after its principal has gone", async () => {

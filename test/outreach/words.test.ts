@@ -71,6 +71,16 @@ describe("what a reply means", () => {
     `> ${FOOTER}\n\nremove me from this list`,
     `unsubscribe\n\n${ours}`,
     "On Monday, The Firm <a@x.test>\nwrote:\n> Hello\n\nSTOP",
+    "Bitte abmelden!",
+    "Guten Tag, bitte keine weiteren E-Mails.",
+    "Merci de me désinscrire.",
+    "Quiero darme de baja",
+    "Non contattatemi più",
+    "Não me envie mais mensagens",
+    "Ik wil geen mails meer",
+    "Отпишите меня, пожалуйста",
+    "配信停止をお願いします。",
+    "请退订",
   ])("%j opts out", (text) => expect(asksToStop(text, [ours])).toBe(true));
 
   it.each([
@@ -78,6 +88,9 @@ describe("what a reply means", () => {
     `Yes\n\n${ours.replaceAll(" the ", "\nthe ")}`,
     "Yes\n\nVon: Firm <a@x.test>\nYou can opt out",
     "Stop by on Monday",
+    "Ich muss mich vom Termin abmelden.",
+    "La oferta es muy baja",
+    "Stop 会議室で",
     "On Monday, The Firm wrote:\n> Stop\n\nYes",
     "Please don't unsubscribe me",
     "Yes.\nTo unsubscribe from our news, click here",

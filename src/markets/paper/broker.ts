@@ -39,9 +39,9 @@ export class PaperBroker implements Broker {
       const book = await this.book(seat.venue, symbol);
       await this.#observe(seat, [book]);
       const { intent, record } = draftFor(book);
-      const { id, fresh } = await sends.claim(intent, (id) =>
+      const { id, fresh } = await sends.claim(intent, (id, grants) =>
         this.#change(seat, (ledger) => {
-          const order = record(id);
+          const order = record(id, grants);
           ledger.place(order, book);
           orders.update(order);
         }),
@@ -62,10 +62,8 @@ export class PaperBroker implements Broker {
     });
   }
 
-  async cancel(seat: Seat, order: Order): Promise<void> {
+  async cancel(_: Seat, order: Order): Promise<void> {
     const { store, orders } = this.#parts;
-    // What the market has reached fills first. With no prices to be had, it can still be cancelled.
-    await this.refresh(seat, [order]).catch(() => {});
     await store.write(() => {
       const now = orders.get(order.orderId);
       if (now.status === "open") orders.update({ ...now, status: "cancelled" });

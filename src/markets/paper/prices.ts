@@ -1,5 +1,6 @@
 import { readFile, stat } from "node:fs/promises";
 import { ArmatureError, messageOf, quoted, systemCodeOf } from "../../core/errors.ts";
+import { decodeText } from "../../core/parse.ts";
 import { bestFirst, exact, plain } from "../exact.ts";
 import { type Book, DECIMAL, type Level, SYMBOL } from "../shapes.ts";
 
@@ -113,5 +114,5 @@ export async function readPrices(path?: string): Promise<Map<string, Book>> {
   const found = await stat(path).catch(unreadable);
   if (!found.isFile() || found.size > LARGEST_FILE)
     throw invalid(`must be a file of at most ${LARGEST_FILE / 1024} KiB. Keep only the prices of now.`);
-  return parsePrices(new TextDecoder().decode(await readFile(path).catch(unreadable)));
+  return parsePrices(decodeText(await readFile(path).catch(unreadable), "The price file"));
 }

@@ -1,0 +1,43 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Owner } from "../access/owner.ts";
+import { monotonic } from "../core/clock.ts";
+import { listed } from "../core/errors.ts";
+import { ungrantedOrders } from "../markets/ungranted.ts";
+import { Home } from "../store/home.ts";
+import { runningHost } from "../store/host-lock.ts";
+import type { Common } from "./options.ts";
+import { say } from "./terminal.ts";
+
+const HOST_TIMEOUT_MS = 15_000;
+const POLL_MS = 100;
+
+/** A running host cancels them within a second. With none, this process does. It gives the ids of those that are left. */
+export async function cancelUngrantedOrders({ store, journal }: Owner, options: Common): Promise<string[]> {
+  const left = (): string[] => ungrantedOrders(store).map(({ orderId }) => orderId);
+  if (!left().length) return [];
+  const home = new Home(options.home);
+  if (runningHost(home.path)) {
+    for (const end = monotonic() + HOST_TIMEOUT_MS; left().length && monotonic() < end; ) await sleep(POLL_MS);
+    return left();
+  }
+  const [{ Gate }, { Markets }, { pino }] = await Promise.all([
+    import("../access/gate.ts"),
+    import("../markets/markets.ts"),
+    import("pino"),
+  ]);
+  const { limits } = home.readConfig();
+  const markets = new Markets(store, new Gate(store, journal, limits, pino(process.stderr)), limits);
+  await markets.cancelUngranted().finally(() => markets.close());
+  await store.drain();
+  return left();
+}
+
+/** For each command that ends grants. It fails the command if an order may still rest. */
+export async function settleOrders(owner: Owner, options: Common): Promise<void> {
+  const left = await cancelUngrantedOrders(owner, options);
+  if (!left.length) return;
+  process.exitCode = 1;
+  say(
+    `These orders could not be cancelled yet, and may still fill: ${listed(left)}. A running host keeps trying, and \`armature journal\` has the cause. You can also cancel them at the exchange.`,
+  );
+}
