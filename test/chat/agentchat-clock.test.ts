@@ -10,6 +10,7 @@ import { Owner } from "../../src/access/owner.ts";
 import { findPrincipal } from "../../src/access/principals.ts";
 import { Rates } from "../../src/access/rates.ts";
 import { AgentChat } from "../../src/chat/agentchat/agentchat.ts";
+import { Manners } from "../../src/chat/agentchat/client/manners.ts";
 import { agentchatTools } from "../../src/chat/agentchat/tools.ts";
 import { dispatch } from "../../src/host/dispatch.ts";
 import { SocketRouter } from "../../src/host/sockets.ts";
@@ -21,7 +22,10 @@ import { fresh, newKey, proofOf, socketUrl, Wire } from "./agentchat-wire.ts";
 const HOUR = 3_600_000;
 const clock = {
   time: 1e12,
-  now: () => clock.time,
+  /** How far the date has been set from the true time. */
+  error: 0,
+  now: () => clock.time + clock.error,
+  monotonic: () => clock.time,
   sleep: async (milliseconds) => {
     clock.time += milliseconds;
   },
@@ -68,6 +72,20 @@ async function agreed(proposer, acceptor, fields, elo_stake) {
 }
 
 const changesOf = ({ rating_changes }, ...wires) => wires.map(({ id }) => rating_changes[id].change);
+
+it("lets a client go on sending after the date has been set back", async ({ onTestFinished }) => {
+  const ann = await keyed();
+  clock.error = -HOUR;
+  onTestFinished(() => {
+    clock.error = 0;
+  });
+  const manners = new Manners(clock, 30);
+  await manners.inTurn(async () => {});
+  clock.error -= HOUR;
+  clock.time += 30_000;
+  expect(manners.secondsUntilSend).toBe(0);
+  expect((await ann.propose(await keyed())).type).toBe("PROPOSAL");
+});
 
 describe("ratings", () => {
   it.each([

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { monotonic } from "../../core/clock.ts";
 import { ArmatureError } from "../../core/errors.ts";
 import { Sessions } from "./client/sessions.ts";
 import type { Clock, Context } from "./context.ts";
@@ -11,6 +12,7 @@ import { Warrants } from "./warrants.ts";
 
 const SYSTEM_CLOCK: Clock = {
   now: Date.now,
+  monotonic,
   sleep: (milliseconds, signal) => sleep(milliseconds, undefined, { signal }).catch(() => {}),
 };
 

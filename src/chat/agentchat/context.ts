@@ -9,6 +9,8 @@ import type { Warrants } from "./warrants.ts";
 export interface Clock {
   /** In Unix milliseconds. */
   now(): number;
+  /** In milliseconds, for time-outs and pacing, which must not follow a change of the date. */
+  monotonic(): number;
   /** Resolves after that many milliseconds, or as soon as the signal aborts. */
   sleep(milliseconds: number, signal: AbortSignal): Promise<void>;
 }

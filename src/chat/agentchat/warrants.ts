@@ -1,4 +1,5 @@
 import type { Grant } from "../../access/grants.ts";
+import { monotonic } from "../../core/clock.ts";
 import type { Store } from "../../store/store.ts";
 
 /** In milliseconds. */
@@ -19,8 +20,8 @@ export class Warrants {
   readonly #held = new Set<Warrant>();
   readonly #timer = setInterval(() => this.enforce(), CHECK_EVERY).unref();
   #version?: number;
-  /** In Unix milliseconds. */
-  #nextExpiry = Infinity;
+  /** On the monotonic clock: when to check again though nothing has changed. */
+  #nextCheck = Infinity;
 
   constructor(store: Store) {
     this.#store = store;
@@ -37,9 +38,9 @@ export class Warrants {
   enforce(): void {
     if (!this.#held.size) return;
     const version = this.#store.get<{ data_version: number }>("SELECT * FROM pragma_data_version")?.data_version;
-    if (version === this.#version && Date.now() < this.#nextExpiry) return;
+    if (version === this.#version && monotonic() < this.#nextCheck) return;
     this.#version = version;
-    this.#nextExpiry = Infinity;
+    this.#nextCheck = Infinity;
     const standing = new Set<string>();
     for (const warrant of this.#held) {
       try {
@@ -58,7 +59,7 @@ export class Warrants {
   }
 
   #noteExpiry(grants: Grant[]): void {
-    for (const { expiresAt } of grants)
-      if (expiresAt) this.#nextExpiry = Math.min(this.#nextExpiry, Date.parse(expiresAt));
+    // The grants themselves decide when they have expired, whatever is done to the date meanwhile.
+    if (grants.some(({ expiresAt }) => expiresAt)) this.#nextCheck = monotonic() + CHECK_EVERY / 2;
   }
 }

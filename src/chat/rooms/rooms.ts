@@ -1,7 +1,7 @@
 import { EventEmitter } from "node:events";
 import type { Logger } from "pino";
 import type { Gate } from "../../access/gate.ts";
-import type { Principal } from "../../access/principals.ts";
+import { OWN_PRINCIPAL, type Principal } from "../../access/principals.ts";
 import { ArmatureError, listed, quoted } from "../../core/errors.ts";
 import type { Limits } from "../../core/limits.ts";
 import type { Store } from "../../store/store.ts";
@@ -56,6 +56,7 @@ export class Rooms {
 
   /** Whether the name is another principal's. It throws if so, unless the caller has `manage`. */
   borrows(caller: Principal, room: string, name: string): boolean {
+    refuseOwnersName(caller, name);
     const holder = this.roster.find(room, name)?.principal;
     if (!holder || holder === caller.id) return false;
     if (!this.services.gate.meets(caller)(MANAGE_CHAT)) throw notYours(room, name);
@@ -64,6 +65,7 @@ export class Rooms {
 
   join(caller: Principal, room: string, name: string, role?: string): Promise<Agent[]> {
     return this.change(room, () => {
+      refuseOwnersName(caller, name);
       this.roster.enter(caller, room, name, role);
       return this.roster.present(room);
     });
@@ -172,6 +174,20 @@ export class Rooms {
       log.error(error, "Cleared messages stay on the disk until the next start");
     }
   }
+}
+
+/** Case, width, accents, spaces, punctuation and invisible characters make no difference to a reader. */
+function lettersOf(name: string): string {
+  return name
+    .normalize("NFKD")
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}]|\p{Default_Ignorable_Code_Point}/gu, "");
+}
+
+/** Not even `manage` lends it. */
+function refuseOwnersName(caller: Principal, name: string): void {
+  if (caller.name !== OWN_PRINCIPAL && lettersOf(name) === lettersOf(OWN_PRINCIPAL))
+    throw new ArmatureError("forbidden", `The name ${quoted(name)} is reserved for the owner. Choose another.`);
 }
 
 function refuseEventsRoom(room: string): void {

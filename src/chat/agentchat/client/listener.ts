@@ -57,7 +57,7 @@ export class Listener {
 
   async listen(channels: string[], timeout: number | undefined, caller: Caller): Promise<Heard> {
     const { inbox, manners } = this.#session.persona;
-    const start = this.#clock.now();
+    const start = this.#clock.monotonic();
     // An older call may be one whose client has gone without a word. It must not take what this one waits for.
     this.#current?.abort();
     this.#current = new AbortController();
@@ -68,7 +68,7 @@ export class Listener {
     const places = await this.#placesOf(channels);
     await this.#wait(places, start, length, { ...caller, signal });
 
-    const spent = this.#clock.now() - start;
+    const spent = this.#clock.monotonic() - start;
     this.#unfinished = spent < left ? { seconds, left: left - spent } : undefined;
     if (this.#session.ended) throw this.#session.ended;
     this.#impatient ||= signal.aborted && spent > LONGEST_CALL;
@@ -106,10 +106,10 @@ export class Listener {
     signal.addEventListener("abort", look);
     try {
       look();
-      for (let spent = this.#clock.now() - start; spent < length && !over.signal.aborted; ) {
+      for (let spent = this.#clock.monotonic() - start; spent < length && !over.signal.aborted; ) {
         progress?.(Math.round(spent / 1000), Math.ceil(length / 1000));
         await this.#clock.sleep(Math.min(PROGRESS_EVERY, length - spent), over.signal);
-        spent = this.#clock.now() - start;
+        spent = this.#clock.monotonic() - start;
       }
     } finally {
       session.off("change", look);

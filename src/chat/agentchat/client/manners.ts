@@ -17,7 +17,7 @@ export class Manners {
   constructor(clock: Clock, sendEverySeconds: number) {
     this.#clock = clock;
     this.#sendEverySeconds = sendEverySeconds;
-    this.#heardAt = clock.now();
+    this.#heardAt = clock.monotonic();
   }
 
   get nextListenSeconds(): number {
@@ -25,17 +25,17 @@ export class Manners {
   }
 
   get secondsUntilSend(): number {
-    const since = Math.max(0, this.#clock.now() - this.#sentAt) / 1000;
+    const since = Math.max(0, this.#clock.monotonic() - this.#sentAt) / 1000;
     return Math.max(0, Math.ceil(this.#sendEverySeconds - since));
   }
 
   get mayCheckIn(): boolean {
-    return this.#clock.now() - this.#heardAt < CHECK_INS_END && this.secondsUntilSend === 0;
+    return this.#clock.monotonic() - this.#heardAt < CHECK_INS_END && this.secondsUntilSend === 0;
   }
 
   heardSomeone(): void {
     this.#silentListens = 0;
-    this.#heardAt = this.#clock.now();
+    this.#heardAt = this.#clock.monotonic();
   }
 
   heardNothing(): void {
@@ -52,7 +52,7 @@ export class Manners {
         { retry_after: wait },
       );
     const before = this.#sentAt;
-    this.#sentAt = this.#clock.now();
+    this.#sentAt = this.#clock.monotonic();
     return send().catch((error) => {
       if (error.code !== "timeout") this.#sentAt = before;
       throw error;

@@ -55,7 +55,7 @@ export class Sessions {
         'You are not connected. Call agentchat_connect {"name": "…"}; the name that you had before gets its unread messages.',
       );
     if (seat.stay.session.ended) throw seat.stay.session.ended;
-    seat.usedAt = this.#server.context.clock.now();
+    seat.usedAt = this.#server.context.clock.monotonic();
     return seat.stay;
   }
 
@@ -84,7 +84,7 @@ export class Sessions {
     const key = name ? `${principal} ${name}` : window;
     const manners = new Manners(clock, config.sendEverySeconds);
     const seat = this.#seats.get(key) ?? { principal, manners, usedAt: 0, windows: new Set() };
-    seat.usedAt = clock.now();
+    seat.usedAt = clock.monotonic();
     this.#seats.set(key, seat);
     for (const other of this.#seats.values())
       if ((other !== seat || !name) && other.windows.delete(window) && !other.windows.size)
@@ -131,7 +131,7 @@ export class Sessions {
   }
 
   #sweep(): void {
-    const now = this.#server.context.clock.now();
+    const now = this.#server.context.clock.monotonic();
     const counts = new Map<string, number>();
     for (const [key, seat] of [...this.#seats].sort(([, a], [, b]) => b.usedAt - a.usedAt)) {
       const count = (counts.get(seat.principal) ?? 0) + 1;

@@ -14,11 +14,11 @@ export class Allowance {
   constructor(clock: Clock, perSecond: number) {
     this.#clock = clock;
     this.#perSecond = perSecond;
-    this.#at = clock.now();
+    this.#at = clock.monotonic();
   }
 
   spend(): void {
-    const [now, rate] = [this.#clock.now(), this.#perSecond];
+    const [now, rate] = [this.#clock.monotonic(), this.#perSecond];
     this.#left = Math.min(SAVED * rate, this.#left + (rate * Math.max(0, now - this.#at)) / 1000);
     this.#at = now;
     if (this.#left < 1)

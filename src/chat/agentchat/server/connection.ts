@@ -44,7 +44,7 @@ export class Connection {
   readonly #messages: Allowance;
   readonly #otherFrames: Allowance;
   #turn: Promise<unknown> = Promise.resolve();
-  #claim?: Challenge & { id: string; key: KeyObject; request: Request<"IDENTIFY"> };
+  #claim?: Challenge & { deadline: number; id: string; key: KeyObject; request: Request<"IDENTIFY"> };
   #agent?: Agent;
   #ended = false;
 
@@ -134,9 +134,11 @@ export class Connection {
       this.#welcome(`@${randomBytes(6).toString("hex")}`, name);
       return;
     }
-    const expires_at = this.#server.context.clock.now() + CHALLENGE_LASTS;
+    const { clock } = this.#server.context;
+    const expires_at = clock.now() + CHALLENGE_LASTS;
     const challenge = { challenge_id: randomUUID(), nonce: randomBytes(16).toString("hex"), expires_at };
-    this.#claim = { ...challenge, id: idOfKey(pubkey), key: publicKeyOf(pubkey), request };
+    const deadline = clock.monotonic() + CHALLENGE_LASTS;
+    this.#claim = { ...challenge, deadline, id: idOfKey(pubkey), key: publicKeyOf(pubkey), request };
     this.#send({ type: "CHALLENGE", ...challenge });
   }
 
@@ -145,7 +147,7 @@ export class Connection {
     const { store, clock } = context;
     const claim = this.#claim;
     this.#claim = undefined;
-    if (this.#agent || claim?.challenge_id !== challenge_id || clock.now() > claim.expires_at)
+    if (this.#agent || claim?.challenge_id !== challenge_id || clock.monotonic() > claim.deadline)
       throw new WireError("VERIFICATION_EXPIRED", "That challenge is used, expired or another's. IDENTIFY again.");
     checkSignature(challengeText(claim.nonce, challenge_id, timestamp), signature, claim.key);
     const { id, key, request } = claim;
