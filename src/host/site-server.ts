@@ -2,7 +2,6 @@ import type { RequestListener } from "node:http";
 import { unescape as decodePath } from "node:querystring";
 import mime from "mime";
 import { bytesOf } from "../drive/drive.ts";
-import { SITES } from "../sites/tools.ts";
 import { type Door, isLoopback } from "./admission.ts";
 import type { Services } from "./services.ts";
 
@@ -18,6 +17,10 @@ const HEADERS = new Map([
 ]);
 
 export function siteListener({ store, sites, gate, log }: Services, { exposed }: Door): RequestListener {
+  const served: typeof sites.lookUp = (siteId, path) => {
+    const file = sites.lookUp(siteId, path);
+    return file && sites.needs.every(gate.meets({ id: file.principal, name: "" })) ? file : undefined;
+  };
   const answer: RequestListener = ({ method, url = "", headers }, response) => {
     const refuse = (status: number, text: string): void =>
       void response.writeHead(status, { "content-type": "text/plain" }).end(text);
@@ -27,10 +30,10 @@ export function siteListener({ store, sites, gate, log }: Services, { exposed }:
     const [address] = url.split("?");
     const [, siteId = "", ...parts] = decodePath(address).normalize().split("/");
     const path = parts.at(-1) === "" ? `${parts.join("/")}index.html` : parts.join("/");
-    const file = sites.lookUp(siteId, path);
-    if (!file && sites.lookUp(siteId, [...parts, "index.html"].join("/")))
+    const file = served(siteId, path);
+    if (!file && served(siteId, [...parts, "index.html"].join("/")))
       return void response.writeHead(307, { location: `./${address.split("/").at(-1)}/` }).end();
-    if (!file || !gate.meets({ id: file.principal, name: "" })(SITES)) return refuse(404, "There is no such page.");
+    if (!file) return refuse(404, "There is no such page.");
     const etag = `"${file.content}"`;
     if (headers["if-none-match"] === etag) return void response.writeHead(304).end();
     const type = mime.getType(path) ?? "application/octet-stream";

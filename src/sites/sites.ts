@@ -1,8 +1,12 @@
 import { randomBytes } from "node:crypto";
+import type { Permission } from "../access/grants.ts";
 import type { Principal } from "../access/principals.ts";
 import { ArmatureError, quoted, unknownName } from "../core/errors.ts";
 import { rangeUnder } from "../drive/drive.ts";
 import type { Store } from "../store/store.ts";
+
+export const SITES = { on: "account:self", verb: "sites" } as const;
+const PUBLISH = { on: "account:self", verb: "publish" } as const;
 
 const MOST_SITES = 100;
 const MOST_FILES = 10_000;
@@ -26,6 +30,11 @@ export class Sites {
 
   constructor(store: Store) {
     this.#store = store;
+  }
+
+  /** What a principal must hold to deploy a site, and for as long as one is served. */
+  get needs(): Permission[] {
+    return this.exposed ? [SITES, PUBLISH] : [SITES];
   }
 
   get any(): boolean {

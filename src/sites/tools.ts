@@ -4,11 +4,10 @@ import { toolsOf } from "../access/tool.ts";
 import { identifier } from "../core/shapes.ts";
 import { drivePath } from "../drive/drive.ts";
 import { DRIVE } from "../drive/tools.ts";
-import type { Site, Sites } from "./sites.ts";
+import { SITES, type Site, type Sites } from "./sites.ts";
 
 const tool = toolsOf<{ sites: Sites; gate: Gate }>("sites", ["api"]);
 
-export const SITES = { on: "account:self", verb: "sites" } as const;
 const siteId = z.string().max(100).describe("From create_site, or the site's name.");
 const path = drivePath.optional().describe("A folder of your drive.");
 const site = z.object({
@@ -38,13 +37,13 @@ export const siteTools = [
   tool({
     name: "deploy_site",
     description:
-      'Publishes a folder of your drive as it is now, all at once and in place of the last deployment. index.html is the front page. Names that start with a dot are left out. Example: {"siteId": "report", "path": "reports"}.',
+      'Publishes a folder of your drive as it is now, all at once and in place of the last deployment. index.html is the front page. Names that start with a dot are left out. A host that other computers can reach needs the verb publish, from the owner. Example: {"siteId": "report", "path": "reports"}.',
     input: z.strictObject({ siteId, path }),
     output: site.extend({ files: z.number() }),
     effect: "destroys",
     needs: SITES,
     async handler({ siteId, path }, { sites, gate }, { caller }) {
-      gate.check(caller, DRIVE);
+      for (const need of [DRIVE, ...sites.needs]) gate.check(caller, need);
       return withUrl(sites, await sites.deploy(caller, siteId, path));
     },
   }),
@@ -52,11 +51,14 @@ export const siteTools = [
     name: "list_sites",
     description: "Lists your sites, with their addresses.",
     input: z.strictObject({}),
-    output: z.object({ sites: z.array(site) }),
+    output: z.object({ sites: z.array(site), note: z.string().optional() }),
     effect: "reads",
     needs: SITES,
-    handler: async (_, { sites }, { caller }) => ({
+    handler: async (_, { sites, gate }, { caller }) => ({
       sites: await Promise.all(sites.list(caller).map((one) => withUrl(sites, one))),
+      note: sites.needs.every(gate.meets(caller))
+        ? undefined
+        : "None is served: other computers can reach this host, so that needs the verb publish on account:self. Ask the owner.",
     }),
   }),
   tool({

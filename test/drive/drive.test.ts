@@ -101,6 +101,30 @@ describe("a site", () => {
     expect((await fetch(url)).status).toBe(404);
   });
 
+  it("are served beyond this computer only with the owner's grant, old ones too", async () => {
+    const own = await Site.start();
+    onTestFinished(() => own.close());
+    const ivy = await user("ivy", own);
+    await ivy.write("www/index.html", "internal");
+    const { siteId } = await ivy.call("create_site", { name: "home", path: "www" });
+    await ivy.call("deploy_site", { siteId });
+    const restart = (...flags) => own.stopHost().then(() => own.startHost(...flags));
+    await restart("--sites-url", "https://sites.example.test");
+    expect(await ivy.code("deploy_site", { siteId })).toBe("forbidden");
+    await restart("--behind-proxy");
+    const [{ url }] = (await ivy.call("list_sites")).sites;
+    expect(await textAt(url)).not.toContain("internal");
+    await expect(ivy.call("deploy_site", { siteId })).rejects.toThrow("--verbs publish");
+    expect((await ivy.call("list_sites")).note).toContain("None is served");
+
+    const terms = { on: "account:self", verbs: ["publish"], limits: {}, expiresAt: null };
+    const { id } = await asOwner(own, (owner) => owner.addGrant("ivy", terms));
+    expect(await textAt(url)).toContain("internal");
+    await ivy.call("deploy_site", { siteId });
+    await asOwner(own, (owner) => owner.revokeGrant(id));
+    expect(await textAt(url)).not.toContain("internal");
+  });
+
   it("and a drive are their principal's alone, and outlast kill -9", async () => {
     const [eve, fay] = [await user("eve"), await user("fay")];
     await eve.write("www/index.html", "hers");
