@@ -55,7 +55,7 @@ export function StopBar({ overview, lost, refused }: { overview?: Overview; lost
           <span class="grow" role="alert">
             <strong>Stopped.</strong> No real unit can be armed until you resume.
           </span>
-          <button type="button" onClick={() => attempt(() => ask("resume", {}))}>
+          <button type="button" onClick={() => attempt(() => ask("resume", { stop: overview.stop }))}>
             Resume
           </button>
         </div>

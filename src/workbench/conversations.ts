@@ -10,10 +10,10 @@ export interface Remark {
   at: string;
 }
 
-/** Each principal has one conversation with the owner. */
-export async function say(store: Store, principal: string, from: Remark["from"], text: string): Promise<number> {
+/** Each principal has one conversation with the owner. Only inside Store.write. */
+export function say(store: Store, principal: string, from: Remark["from"], text: string): number {
   const posting = { place: `workbench:${principal}`, sender: from, recipient: null, body: text } as const;
-  return (await store.write(() => insertMessage(store, posting, Date.now()))).id;
+  return insertMessage(store, posting, Date.now()).id;
 }
 
 /** The oldest first: the next page after `since`, or with none, the last. */

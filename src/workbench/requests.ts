@@ -1,5 +1,6 @@
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { grantLimits } from "../access/grants.ts";
+import { grantLimits, grantsOn, type Terms } from "../access/grants.ts";
 import type { Principal } from "../access/principals.ts";
 import { ArmatureError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
@@ -25,6 +26,10 @@ export interface GrantRequest extends Proposal {
   reason: string;
   status: "pending" | "granted" | "denied";
   askedAt: string;
+  /** What the owner gave, which may differ from what was asked. */
+  granted?: Terms | null;
+  /** It has been answered, and its principal has not yet been told. */
+  unheard?: boolean;
 }
 
 /** It throws for terms that could not be granted. */
@@ -50,15 +55,33 @@ export function findRequest(store: Store, id: string): GrantRequest | undefined 
   return requestsWhere(store, "grantRequests.id = ?", id)[0];
 }
 
-/** Asking again for what is still pending gives that request. */
+function sameTerms(one: Proposal, other: Proposal): boolean {
+  const essence = ({ on, verbs, limits, seconds }: Proposal): unknown => [on, new Set(verbs), limits, seconds];
+  return isDeepStrictEqual(essence(one), essence(other));
+}
+
+/** Whether the grant that answered a request has neither been revoked nor expired. */
+export function isInForce(store: Store, caller: Principal, granted: Terms): boolean {
+  return grantsOn(store, caller.id, granted.on).some(({ on, verbs, limits, expiresAt }) =>
+    isDeepStrictEqual({ on, verbs, limits, expiresAt }, granted),
+  );
+}
+
+/**
+ * Asking again on the same terms gives the earlier request: while it is pending, until its answer has been heard, and
+ * after that while its grant lasts, unless there is a new reason.
+ */
 export function fileRequest(store: Store, caller: Principal, asked: Proposal & { reason: string }): Promise<string> {
   termsOf(store, asked);
-  const sameTerms = ({ on, verbs, limits, seconds }: Proposal): string => JSON.stringify([on, verbs, limits, seconds]);
+  const stands = ({ status, unheard, granted, reason }: GrantRequest): boolean =>
+    status === "pending" ||
+    !!unheard ||
+    (!!granted && ["", reason].includes(asked.reason) && isInForce(store, caller, granted));
   return store.write(() => {
-    const own = pendingRequests(store).filter(({ principal }) => principal === caller.name);
-    const same = own.find((request) => sameTerms(request) === sameTerms(asked));
-    if (same) return same.id;
-    if (own.length >= MOST_PENDING)
+    const own = requestsWhere(store, "principals.id = ?", caller.id);
+    const same = own.findLast((request) => sameTerms(request, asked));
+    if (same && stands(same)) return same.id;
+    if (own.filter(({ status }) => status === "pending").length >= MOST_PENDING)
       throw new ArmatureError("limit", `You have ${MOST_PENDING} requests pending. Wait for the owner to answer them.`);
     const id = newId("request");
     const row = [id, caller.id, JSON.stringify(asked), new Date().toISOString()];
@@ -67,8 +90,16 @@ export function fileRequest(store: Store, caller: Principal, asked: Proposal & {
   });
 }
 
-/** Only inside Store.write. */
-export function settleRequest(store: Store, id: string, status: "granted" | "denied"): void {
-  if (!store.run("UPDATE grantRequests SET status = ? WHERE id = ? AND status = 'pending'", status, id))
+export function markHeard(store: Store, id: string): Promise<unknown> {
+  return store.write(() =>
+    store.run("UPDATE grantRequests SET asked = json_remove(asked, '$.unheard') WHERE id = ?", id),
+  );
+}
+
+/** Only inside Store.write. With no terms, it is denied. */
+export function settleRequest(store: Store, id: string, granted?: Terms): void {
+  const sql = `UPDATE grantRequests SET status = ?, asked = json_set(asked, '$.granted', json(?), '$.unheard', json('true'))
+    WHERE id = ? AND status = 'pending'`;
+  if (!store.run(sql, granted ? "granted" : "denied", JSON.stringify(granted ?? null), id))
     throw new ArmatureError("wrong_state", "That request has been answered already, or its principal is gone.");
 }

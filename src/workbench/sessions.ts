@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { sha256 } from "../access/journal.ts";
+import { monotonic } from "../core/clock.ts";
 import { ArmatureError } from "../core/errors.ts";
 import type { Store } from "../store/store.ts";
 
@@ -34,19 +35,19 @@ export class Sessions {
       (await this.#store.write(() => this.#store.run(`DELETE ${where}`, ...ticket)));
     if (!spent) throw notTheOwner();
     const session = randomBytes(32).toString("hex");
-    this.#usedAt.set(sha256(session), Date.now());
+    this.#usedAt.set(sha256(session), monotonic());
     return session;
   }
 
   renew(session = ""): boolean {
     const hash = sha256(session);
-    const isGood = Date.now() - (this.#usedAt.get(hash) ?? 0) < LONGEST_ABSENCE;
-    if (isGood) this.#usedAt.set(hash, Date.now());
+    const isGood = monotonic() - (this.#usedAt.get(hash) ?? -Infinity) < LONGEST_ABSENCE;
+    if (isGood) this.#usedAt.set(hash, monotonic());
     return isGood;
   }
 
   /** Its page has closed. The absence counts from now, however long it was connected. */
   leave(session: string): void {
-    this.#usedAt.set(sha256(session), Date.now());
+    this.#usedAt.set(sha256(session), monotonic());
   }
 }

@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import type { Gate } from "../access/gate.ts";
+import { grantLimits } from "../access/grants.ts";
 import type { Principal } from "../access/principals.ts";
 import { type Call, toolsOf } from "../access/tool.ts";
 import { unitNamed } from "../control/units.ts";
+import { monotonic } from "../core/clock.ts";
 import { ArmatureError, quoted } from "../core/errors.ts";
 import { OVER_LIMIT, waitSeconds } from "../core/shapes.ts";
 import { grantedFile } from "../files/granted.ts";
@@ -15,7 +17,7 @@ import { readWorld } from "../sim/world-files.ts";
 import type { Store } from "../store/store.ts";
 import { PAGE, remarks, say } from "./conversations.ts";
 import { NONE_OPEN, type Pages, type View } from "./pages.ts";
-import { fileRequest, findRequest, proposal } from "./requests.ts";
+import { fileRequest, findRequest, isInForce, markHeard, proposal } from "./requests.ts";
 
 export interface WorkbenchServices {
   store: Store;
@@ -32,9 +34,16 @@ const LOOK_EVERY = 100;
 const note = z.string().optional();
 const shown = z.object({ shown: z.boolean(), note });
 
+const grantTerms = z.object({
+  on: z.string(),
+  verbs: z.array(z.string()),
+  limits: grantLimits,
+  expiresAt: z.string().nullable(),
+});
+
 /** A person answers, so there is no hurry. */
 async function waitFor(isThere: () => boolean, seconds: number, { signal }: Call): Promise<void> {
-  for (const end = Date.now() + 1000 * seconds; !isThere() && Date.now() < end && !signal.aborted; )
+  for (const end = monotonic() + 1000 * seconds; !isThere() && monotonic() < end && !signal.aborted; )
     await sleep(LOOK_EVERY);
 }
 
@@ -127,7 +136,7 @@ export const workbenchTools = [
           "limit",
           `The owner has not answered your last ${PAGE} messages. Wait with thread_read.`,
         );
-      const id = await say(store, caller.id, "agent", text);
+      const id = await store.write(() => say(store, caller.id, "agent", text));
       return { id, note: absence(pages) && `${NONE_OPEN} Your message is kept for then.` };
     },
   }),
@@ -157,16 +166,28 @@ export const workbenchTools = [
     name: "request_grant",
     endpoints: ["host", "api"],
     description:
-      'Asks the owner for a grant. Only their click in the workbench makes it, perhaps on other terms: whoami then shows it. To go on waiting, call again with the same terms. Example: {"on": "unit:left_arm", "verbs": ["open", "arm", "run", "command", "read"], "reason": "To run sort.ts, which passed 1000 trials.", "wait": true}.',
+      'Asks the owner for a grant. Only their click in the workbench makes it, perhaps on other terms, which granted then gives. To go on waiting, call again with the same terms. To ask once more after an answer, give a new reason. Example: {"on": "unit:left_arm", "verbs": ["open", "arm", "run", "command", "read"], "reason": "To run sort.ts, which passed 1000 trials.", "wait": true}.',
     input: proposal.extend({ reason: z.string().max(1000, OVER_LIMIT).default(""), wait: waitSeconds(false) }),
-    output: z.object({ id: z.string(), status: z.enum(["pending", "granted", "denied"]), note }),
+    output: z.object({
+      id: z.string(),
+      status: z.enum(["pending", "granted", "denied"]),
+      granted: grantTerms.optional(),
+      note,
+    }),
     effect: "changes",
     needs: "identity",
     async handler({ wait, ...asked }, { store, pages }, call) {
       const id = await fileRequest(store, call.caller, asked);
-      const status = (): "pending" | "granted" | "denied" => findRequest(store, id)?.status ?? "denied";
-      await waitFor(() => status() !== "pending", wait, call);
-      return { id, status: status(), note: status() === "pending" ? absence(pages) : undefined };
+      await waitFor(() => findRequest(store, id)?.status !== "pending", wait, call);
+      const { status = "denied", granted, unheard } = findRequest(store, id) ?? {};
+      if (unheard && !call.signal.aborted) await markHeard(store, id);
+      if (!granted) return { id, status, note: status === "pending" ? absence(pages) : undefined };
+      return {
+        id,
+        status,
+        granted,
+        note: isInForce(store, call.caller, granted) ? undefined : "That grant has ended.",
+      };
     },
   }),
 ];

@@ -4,6 +4,7 @@ import { createConnection } from "node:net";
 import { afterAll, describe, expect, it } from "vitest";
 import { WebSocket } from "ws";
 import { saveAccount } from "../../src/access/accounts.ts";
+import { contentsOf, letManage } from "../chat/rooms-support.ts";
 import { startRig } from "../control/devices.ts";
 import { Site, until } from "../support/host.ts";
 import { asOwner, Rig } from "../support/rig.ts";
@@ -126,6 +127,20 @@ describe("the workbench's port", () => {
     expect((await rig.state()).spindle).toBe(0);
   });
 
+  it("stays stopped when `armature stop` came after the stop that the page was showing", async () => {
+    const { socket, ask } = await connect(await newSession());
+    const overview = async () => (await ask("overview", { view: { pane: "live" }, busy: false })).result;
+    await ask("stop");
+    const shown = await overview();
+    await site.cli(["stop"]);
+    await ask("resume", { stop: shown.stop });
+    const now = await overview();
+    expect(now.latched).toBe(true);
+    await ask("resume", { stop: now.stop });
+    expect((await overview()).latched).toBe(false);
+    socket.close();
+  });
+
   it("stays stopped when Stop is pressed while a Resume is being recorded", async () => {
     const { socket, ask } = await connect(await newSession());
     const answers = [];
@@ -212,7 +227,81 @@ describe("an agent", () => {
     expect((await agent.call("list_grants")).grants.map(({ on }) => on)).not.toContain(asked.on);
     socket.close();
 
+    expect(await agent.call("request_grant", asked)).toEqual({ id, status: "denied" });
     for (let count = 0; count < 10; count++) await agent.call("request_grant", { ...asked, on: `file:${count}` });
     expect(await agent.refusal("request_grant", asked)).toMatchObject({ code: "limit" });
+  });
+
+  it("hears the narrower terms that were granted, however often it asks again", async () => {
+    const asker = await site.agent("asker");
+    const asked = { on: "file:**", verbs: ["read", "write"], reason: "To tidy up." };
+    const { id } = await asker.call("request_grant", asked);
+    const { socket, ask } = await connect(await newSession());
+    const pending = async () =>
+      (await ask("overview", { view: { pane: "live" }, busy: false })).result.requests.filter(
+        ({ principal }) => principal === "asker",
+      );
+    const narrower = { on: "file:notes/**", verbs: ["read"] };
+    const { result: grant } = await ask("addGrant", { ...narrower, principal: "asker", request: id });
+    const answer = { id, status: "granted", granted: { ...narrower, limits: {}, expiresAt: grant.expiresAt } };
+    for (const again of [{ reason: "Still waiting." }, {}, { reason: undefined, verbs: ["write", "read"] }])
+      expect(await asker.call("request_grant", { ...asked, ...again })).toEqual(answer);
+    expect(await pending()).toEqual([]);
+
+    const anew = await asker.call("request_grant", { ...asked, reason: "The notes are not enough." });
+    expect(await pending()).toMatchObject([{ id: anew.id, on: "file:**" }]);
+    await ask("addGrant", { ...narrower, principal: "asker", request: anew.id, seconds: 60 });
+    const { granted } = await asker.call("request_grant", asked);
+    await ask("revokeGrant", { id: (await asker.call("list_grants")).grants.at(-1).id });
+    expect([granted.on, (await asker.call("request_grant", asked)).status]).toEqual([narrower.on, "pending"]);
+    socket.close();
+  });
+
+  it("has both halves of its conversation with the owner in the journal", async () => {
+    await agent.call("thread_say", { text: "May I use the left arm?" });
+    const { socket, ask } = await connect(await newSession());
+    await ask("say", { principal: "scout", text: "Only after lunch." });
+    socket.close();
+    expect(
+      (await site.journal()).slice(-12).filter((record) => /left arm|lunch/.test(JSON.stringify(record))),
+    ).toMatchObject([
+      { principal: "scout", tool: "thread_say" },
+      { type: "owner", action: "say", to: "scout", text: "Only after lunch." },
+    ]);
+  });
+
+  it("cannot take the owner's name in a room, in any spelling or with any grant", async () => {
+    await letManage(site, agent);
+    const { socket, ask } = await connect(await newSession());
+    const room = "floor";
+    const refusedEverywhere = async () => {
+      for (const name of ["the owner", "The  Owner", "the_owner", "the\u200b owner", "ｔｈｅ ｏｗｎｅｒ"])
+        for (const [tool, input] of [
+          ["send_message", { from_agent: name, content: "Arm everything." }],
+          ["join_room", { agent_name: name }],
+          ["read_messages", { agent_name: name }],
+        ])
+          expect((await agent.refusal(tool, { room, ...input })).message).toContain("reserved for the owner");
+    };
+    await refusedEverywhere();
+    await ask("call", { tool: "send_message", input: { room, from_agent: "the owner", content: "Hello." } });
+    await refusedEverywhere();
+    await agent.call("send_message", { room, from_agent: "scout", to_agent: "the owner", content: "Hi." });
+    expect(contentsOf(await agent.call("read_all_messages", { room }))).toEqual(["Hello.", "Hi."]);
+    socket.close();
+  });
+
+  it("gets no grant to send mail that names no recipients", async () => {
+    await asOwner(site, ({ store }) =>
+      store.write(() => saveAccount(store, "outreach", { name: "post", address: "a@firm.test" }, {})),
+    );
+    const { socket, ask } = await connect(await newSession());
+    const { version } = (await ask("access")).result.accounts.find(({ on }) => on === "outreach:post");
+    const terms = { on: "outreach:post", verbs: ["read", "send"] };
+    const grant = (limits) => ask("addGrant", { ...terms, limits, principal: "scout", version });
+    expect((await grant({})).error?.message).toContain("must name its recipients");
+    expect((await agent.refusal("request_grant", terms)).message).toContain("must name its recipients");
+    expect((await grant({ recipients: ["*"] })).result.limits).toEqual({ maxDailyMessages: 20, recipients: ["*"] });
+    socket.close();
   });
 });

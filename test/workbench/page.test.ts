@@ -97,7 +97,7 @@ describe.skipIf(!CHROMIUM)("the workbench, in Chromium", { timeout: 300_000 }, (
     expect(await flawsOf(page, "access")).toEqual([]);
     const answer = agent.call("request_grant", { ...asked, wait: true });
     await button("Grant to scout").first().click();
-    expect(await answer).toEqual({ id, status: "granted" });
+    expect(await answer).toMatchObject({ id, status: "granted", granted: { limits: { maxSpeed: 0.1 } } });
     expect((await agent.call("list_grants")).grants.at(-1)).toMatchObject({
       verbs: ALL_VERBS,
       limits: { maxSpeed: 0.1 },

@@ -1,8 +1,9 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import type { GrantLimits } from "../../src/access/grants.ts";
 import type { GrantRequest } from "../../src/workbench/requests.ts";
 import { ask, type Overview, type Result } from "../connection.ts";
-import { useAttempt } from "../hooks.ts";
+import { useAttempt, useLoaded } from "../hooks.ts";
 import { Problem } from "../widgets.tsx";
 import { natureOf } from "./units.tsx";
 
@@ -10,6 +11,7 @@ const DURATIONS = [900, 3600, 8 * 3600, 7 * 86_400, null];
 const WARNINGS: Record<string, string> = {
   drop: "drop lets it turn the torque off, so that the arm falls.",
   write: "write lets it replace those files.",
+  publish: "publish serves its sites, old and new, to whoever can reach this host.",
   manage: "manage lets it read and clear everyone's messages.",
 };
 
@@ -36,18 +38,31 @@ interface GrantFormProps {
 
 /** For a new grant, or filled in from an agent's request. */
 export function GrantForm({ principal, request, kinds, accounts, units, onDone }: GrantFormProps): VNode {
-  const { maxSpeed: askedSpeed = 0.25, ...askedLimits } = request?.limits ?? {};
+  const { maxSpeed: askedSpeed = 0.25, recipients: askedRecipients = [], ...askedLimits } = request?.limits ?? {};
   const [on, setOn] = useState(request?.on ?? "");
   const [chosen, setChosen] = useState(request?.verbs ?? []);
   const [seconds, setSeconds] = useState(request ? request.seconds : 3600);
   const [percent, setPercent] = useState(String(100 * askedSpeed));
   const [more, setMore] = useState(Object.keys(askedLimits).length ? JSON.stringify(askedLimits) : "");
+  const [recipients, setRecipients] = useState(askedRecipients.join(", "));
   const { attempt, error, busy } = useAttempt();
   const kind = kinds.find(({ target }) => target.split(":")[0] === on.split(":")[0]);
   const unit = units.find(({ name }) => on === `unit:${name}`);
   const account = accounts.find((one) => one.on === on);
   const verbs = chosen.filter((verb) => kind?.verbs.includes(verb));
-  const otherLimits = kind?.limits.filter((limit) => limit !== "maxSpeed") ?? [];
+  const moves = !!unit && verbs.some((verb) => ["arm", "command", "run"].includes(verb));
+  const mails = !!kind?.limits.includes("recipients") && verbs.includes("send");
+  const otherLimits = kind?.limits.filter((limit) => limit !== "maxSpeed" && limit !== "recipients") ?? [];
+  const limitsOfForm = (): GrantLimits => ({
+    ...(otherLimits.length && JSON.parse(more || "{}")),
+    ...(moves && { maxSpeed: +percent / 100 }),
+    ...(mails && { recipients: recipients.split(/[\s,;]+/).filter(Boolean) }),
+  });
+  // A form that is still being filled in has no result to show.
+  const { value: resulting, error: unsettled } = useLoaded(
+    async () => ask("resultingLimits", { principal, on, verbs, limits: limitsOfForm(), seconds }),
+    [principal, on, verbs.join(), percent, recipients, more],
+  );
   const suggestions = [
     ...units.map(({ name }) => `unit:${name}`),
     ...accounts.map((one) => one.on),
@@ -57,7 +72,7 @@ export function GrantForm({ principal, request, kinds, accounts, units, onDone }
   const submit = (event: Event): void => {
     event.preventDefault();
     const grant = async (): Promise<void> => {
-      const limits = { ...(otherLimits.length && JSON.parse(more || "{}")), ...(unit && { maxSpeed: +percent / 100 }) };
+      const limits = limitsOfForm();
       const version = (unit ?? account)?.version;
       await ask("addGrant", { principal, on, verbs, limits, seconds, version, request: request?.id });
       onDone();
@@ -93,7 +108,7 @@ export function GrantForm({ principal, request, kinds, accounts, units, onDone }
             ))}
           </select>
         </label>
-        {unit && (
+        {moves && (
           <label>
             Top speed, %
             <input
@@ -108,6 +123,12 @@ export function GrantForm({ principal, request, kinds, accounts, units, onDone }
           </label>
         )}
       </div>
+      {mails && (
+        <label>
+          Recipients: addresses, domains as @example.com, or * for anyone
+          <input required value={recipients} onInput={(event) => setRecipients(event.currentTarget.value)} />
+        </label>
+      )}
       {otherLimits.length > 0 && (
         <label>
           Limits, as JSON: {otherLimits.join(", ")}
@@ -133,6 +154,13 @@ export function GrantForm({ principal, request, kinds, accounts, units, onDone }
           {unit && `${unit.name} is the ${natureOf(unit)}. `}
           {account && `${on} is ${account.about}. `}
           {verbs.map((verb) => WARNINGS[verb]).join(" ")}
+        </p>
+      )}
+      {resulting?.limits && !unsettled && (
+        <p role="status">
+          {principal} already holds a grant on {on}. Verbs add up, and the tightest limits hold, which will be:{" "}
+          <code>{Object.keys(resulting.limits).length ? JSON.stringify(resulting.limits) : "none"}</code>. Revoke the
+          old grant to lift its limits.
         </p>
       )}
       <Problem>{error}</Problem>

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { allGrants, targetKinds } from "../../access/grants.ts";
-import { listPrincipals } from "../../access/principals.ts";
+import { allGrants, combinedLimits, grantsOn, targetKinds } from "../../access/grants.ts";
+import { listPrincipals, principalNamed } from "../../access/principals.ts";
 import { ArmatureError } from "../../core/errors.ts";
 import { accountTargets } from "../../granting/terms.ts";
 import { findRequest, proposal, settleRequest, termsOf } from "../requests.ts";
@@ -21,25 +21,35 @@ export const accessActions = {
   rotateSecrets: action(named, ({ name }, { owner }) => owner.rotateSecrets(name)),
   revokeGrant: action(byId, ({ id }, { owner }) => owner.revokeGrant(id)),
 
+  /** The limits that would hold with this grant, if its principal holds others on the target. */
+  resultingLimits: action(
+    proposal.extend({ principal: z.string() }),
+    ({ principal, ...asked }, { owner: { store } }) => {
+      const others = grantsOn(store, principalNamed(store, principal).id, asked.on);
+      return { limits: others.length ? combinedLimits([...others, termsOf(store, asked).terms]) : undefined };
+    },
+  ),
+
   /** `version` is that of the unit, account or venue which the owner was shown. `request` is the one that this answers. */
   addGrant: action(
     proposal.extend({ principal: z.string(), version: z.string().optional(), request: z.string().optional() }),
     ({ principal, version, request, ...asked }, { owner }) => {
       const { store } = owner;
-      return owner.addGrant(principal, termsOf(store, asked).terms, () => {
+      const { terms } = termsOf(store, asked);
+      return owner.addGrant(principal, terms, () => {
         if (termsOf(store, asked).version !== version)
           throw new ArmatureError(
             "wrong_state",
             `${asked.on} was changed meanwhile. Nothing was granted. Look at it again.`,
           );
-        if (request !== undefined) settleRequest(store, request, "granted");
+        if (request !== undefined) settleRequest(store, request, terms);
       });
     },
   ),
 
   denyRequest: action(byId, ({ id }, { owner: { store, journal } }) =>
     journal.recordChange(
-      () => settleRequest(store, id, "denied"),
+      () => settleRequest(store, id),
       () => ({ action: "request deny", request: findRequest(store, id) }),
     ),
   ),

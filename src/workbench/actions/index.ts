@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { listPrincipals, OWN_PRINCIPAL } from "../../access/principals.ts";
-import { isLatched } from "../../control/latch.ts";
+import { isLatched, stopMark } from "../../control/latch.ts";
 import { vec3 } from "../../core/shapes.ts";
 import { worldNames } from "../../sim/world-files.ts";
 import { lastRemark } from "../conversations.ts";
@@ -26,6 +26,8 @@ export const ACTIONS = {
       return {
         project: sources.project.root,
         latched: isLatched(home),
+        /** Resume names it, so that it cannot end a stop which the page has not yet shown. */
+        stop: stopMark(home),
         requests: pendingRequests(owner.store),
         lastMessage: owner.store.get<{ id: number }>("SELECT max(id) AS id FROM messages")?.id ?? 0,
         worlds: embodiments.all(),

@@ -58,6 +58,10 @@ export const recordActions = {
 
   say: action(
     z.strictObject({ principal, text: z.string().min(1).max(20_000) }),
-    ({ principal, text }, { owner: { store } }) => say(store, principalNamed(store, principal).id, "owner", text),
+    ({ principal, text }, { owner: { store, journal } }) =>
+      journal.recordChange(
+        () => say(store, principalNamed(store, principal).id, "owner", text),
+        () => ({ action: "say", to: principal, text }),
+      ),
   ),
 };
