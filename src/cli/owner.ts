@@ -10,6 +10,7 @@ import { guestName, hubsOf } from "../hosts/pairings.ts";
 import { Home } from "../store/home.ts";
 import type { Common } from "./options.ts";
 import { confirm, print, printJson, printTable } from "./terminal.ts";
+import { settleOrders } from "./ungranted-orders.ts";
 
 const SECONDS_IN = { s: 1, m: 60, h: 3600, d: 86_400 };
 
@@ -48,6 +49,7 @@ export function showPrincipals(options: Common): Promise<void> {
 export function removePrincipal(name: string, options: Common): Promise<void> {
   return asOwner(options, async (owner) => {
     await owner.removePrincipal(name);
+    await settleOrders(owner, options);
     await (options.json
       ? printJson({ removed: name })
       : print(`Removed ${name}, with its grants, threads and running worlds.`));
@@ -148,6 +150,7 @@ export function addGrant(name: string, options: GrantOptions): Promise<void> {
     });
     // In this order, so that no moment has looser limits than the owner has agreed to, or none of the verbs.
     for (const { id } of options.replace || answer === "replace" ? others : []) await owner.revokeGrant(id);
+    await settleOrders(owner, options);
     await (options.json ? printJson(grant) : print(`Made ${grant.id}.`));
   });
 }
@@ -173,6 +176,7 @@ export function showGrants(name: string | undefined, options: Common): Promise<v
 export function revokeGrant(id: string, options: Common): Promise<void> {
   return asOwner(options, async (owner) => {
     const grant = await owner.revokeGrant(id);
+    await settleOrders(owner, options);
     await (options.json ? printJson({ revoked: grant }) : print(`Revoked ${grant.principal}'s grant on ${grant.on}.`));
   });
 }

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import sharp from "sharp";
 import { afterAll, describe, expect, it, type TestContext } from "vitest";
 import { monotonic } from "../../src/core/clock.ts";
+import { homeIfNeeded } from "../control/devices.ts";
 import { zigzag } from "../drivers/gcode-bench.ts";
 import { isAlive, SHARED, Site, until } from "../support/host.ts";
 import { asOwner, Rig } from "../support/rig.ts";
@@ -43,6 +44,8 @@ function textOf(rig: Rig, since = 0): string {
 
 async function inMidJob(rig: Rig, channel, device: (typeof DEVICES)[number]) {
   await channel.call("arm");
+  // Marlin's job homes it.
+  if (device === "grbl") await homeIfNeeded(channel);
   await channel.call("run_program", { gcode: MACHINES[device].job });
   await until(async () => {
     const state = await rig.state();
