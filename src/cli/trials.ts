@@ -105,7 +105,7 @@ export async function readPlan(
   const project = openProject(options.project ?? ".");
   const inputs = [file];
   const code = readProgram(input, limits, (path) => {
-    const places = [...new Set([resolve(project.root, path), resolve(dirname(file), path)])];
+    const places = [...new Set([resolve(dirname(file), path), resolve(project.root, path)])];
     const found = places.find((place) => existsSync(place));
     if (!found) throw new ArmatureError("not_found", `There is no program at ${places.join(" or ")}.`);
     inputs.push(found);

@@ -3,8 +3,10 @@ import { sha256 } from "../access/journal.ts";
 import { cpuSeconds, type Outcome, runIsolated } from "../code/isolate.ts";
 import { type Program, transpile } from "../code/transpile.ts";
 import { ArmatureError } from "../core/errors.ts";
+import { overLimit } from "../core/limits.ts";
 import { cancelled } from "../core/link.ts";
 import type { Place } from "../recording/format.ts";
+import { checkPictureSize } from "../sim/arguments.ts";
 import type { Randomization, WorldDefinition } from "../sim/definition.ts";
 import type { Envelope } from "../sim/envelope.ts";
 import type { Sources } from "../sim/model/compose.ts";
@@ -15,6 +17,7 @@ import { observe } from "../sim/world/sight.ts";
 import { solidOf } from "../sim/world/solids.ts";
 import { digestOf } from "../sim/world/state.ts";
 import { World } from "../sim/world/world.ts";
+import { ProgramCpu } from "./cpu-budget.ts";
 
 /** Between two looks at the engine's warnings, and two turns of the event loop. */
 const STEPS_A_SLICE = 1024;
@@ -68,8 +71,9 @@ export class Rig {
   readonly #experiment: Experiment;
   readonly #program: Program;
   readonly #success?: Program;
-  /** The CPU time that physics has taken. It is bounded by simulated time, and not by the program's budget. */
-  #physicsSeconds = 0;
+  readonly #cpu = new ProgramCpu();
+  /** What this trial has drawn, in pictures of the usual size. */
+  #pictures = 0;
   #lastSound: Float64Array = new Float64Array();
 
   constructor(experiment: Experiment) {
@@ -124,6 +128,7 @@ export class Rig {
     const layout = Object.fromEntries(drawn.map((object) => [object.id, solidOf(posed, object).position.slice(0, 2)]));
     this.#lastSound = world.data.qpos.slice();
 
+    this.#pictures = 0;
     const budget = { steps: Math.round(maxSimSeconds / world.timestep), used: 0 };
     const ran = await this.#isolated(this.#program, params, signal, (command) =>
       this.#perform(command, budget, signal),
@@ -160,8 +165,7 @@ export class Rig {
     perform: (command: ProgramCommand) => unknown,
   ): Promise<Outcome> {
     const { limits } = this.#experiment.sources;
-    const ownSeconds = (): number => cpuSeconds() - this.#physicsSeconds;
-    const deadline = ownSeconds() + limits.programCpuSeconds;
+    const deadline = this.#cpu.seconds + limits.programCpuSeconds;
     return runIsolated({
       program,
       params,
@@ -169,17 +173,33 @@ export class Rig {
       signal,
       serve: (name, payload) => {
         const call = programCall(name, payload);
-        return isCommand(call) ? perform(call) : answer(this.world, call, limits);
+        if (isCommand(call)) return perform(call);
+        if (call.name !== "world.observe") return answer(this.world, call, limits);
+        this.#countPicture(call.payload);
+        return this.#cpu.excluding(() => answer(this.world, call, limits));
       },
       // By CPU time and not by the clock, so that a busy machine cannot fail a trial.
       overBudget: () =>
-        ownSeconds() < deadline
+        this.#cpu.seconds < deadline
           ? undefined
           : new ArmatureError(
               "timeout",
               `The ${program.name} used up its ${limits.programCpuSeconds} s of CPU. Look for a loop that never ends.`,
             ),
     });
+  }
+
+  #countPicture(size: { width: number; height: number }): void {
+    const { limits } = this.#experiment.sources;
+    checkPictureSize(size, limits);
+    this.#pictures += Math.ceil((size.width * size.height) / (PICTURE.width * PICTURE.height));
+    if (this.#pictures > limits.trialPictures)
+      throw overLimit(
+        "trialPictures",
+        limits.trialPictures,
+        "The trial took too many pictures",
+        "Take fewer or smaller ones",
+      );
   }
 
   async #perform(
@@ -189,8 +209,11 @@ export class Rig {
   ): Promise<unknown> {
     const { world } = this;
     const steps = programSteps(world, command, this.#experiment.sources.limits);
-    // The plan is made before the first step, and counts as the program's own work.
-    for (let next = steps.next(); ; await nextTurn()) {
+    // Simulated time bounds the plans that lead to a motion. One that is refused, or only solves, is the program's work.
+    const planning = cpuSeconds();
+    let next = steps.next();
+    if (!next.done) this.#cpu.excludeSince(planning);
+    for (; ; await nextTurn()) {
       const began = cpuSeconds();
       try {
         for (let step = 0; step < STEPS_A_SLICE && !next.done; step++) {
@@ -205,7 +228,7 @@ export class Rig {
           next = steps.next();
         }
       } finally {
-        this.#physicsSeconds += cpuSeconds() - began;
+        this.#cpu.excludeSince(began);
         this.#checkStable();
       }
       if (next.done) return next.value;
