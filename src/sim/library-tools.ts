@@ -25,7 +25,7 @@ export const libraryTools = [
   tool({
     name: "list_worlds",
     description:
-      "Lists the worlds that launch takes by name: the built-in ones, and those in the project's worlds/ folder.",
+      "Lists the worlds that launch takes by name: the built-in ones and, for a caller with a credential, those in the project's worlds/ folder.",
     input: z.strictObject({}),
     output: z.object({
       worlds: z.array(
@@ -39,10 +39,11 @@ export const libraryTools = [
     }),
     effect: "reads",
     needs: "nothing",
-    async handler(_, { sources }) {
+    async handler(_, { sources }, { caller }) {
       const worlds: WorldSummary[] = [];
+      const names = worldNames(sources).filter((name) => caller || isBuiltIn(name));
       // A file at a time, so that other calls are answered meanwhile.
-      for (const name of worldNames(sources)) worlds.push(await nextTurn(summarize(name, sources)));
+      for (const name of names) worlds.push(await nextTurn(summarize(name, sources)));
       return { worlds };
     },
   }),
@@ -54,7 +55,12 @@ export const libraryTools = [
     output: z.object({ name: z.string(), builtIn: z.boolean(), definition: anyObject }),
     effect: "reads",
     needs: "nothing",
-    handler({ name }, { sources }) {
+    handler({ name }, { sources }, { caller }) {
+      if (!caller && !isBuiltIn(name))
+        throw new ArmatureError(
+          "unauthenticated",
+          "With no credential, only the built-in worlds can be read. The owner makes one with `armature setup`.",
+        );
       if (isModelPath(name))
         throw new ArmatureError(
           "invalid_argument",

@@ -300,7 +300,7 @@ describe("a grant", () => {
   });
 
   it("is not passed by a link among the worlds", async () => {
-    const { code, message } = await site.anonymous().refusal("get_world", { name: "keys" });
+    const { code, message } = await plain.refusal("get_world", { name: "keys" });
     expect([code, message.includes(SECRET)]).toEqual(["forbidden", false]);
   });
 });

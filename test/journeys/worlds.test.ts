@@ -306,6 +306,17 @@ describe("results repeat", () => {
 describe("world files", () => {
   const definition = { description: "A ball.", objects: [TABLE, BALL] };
 
+  it("are hidden from a caller with no credential", async () => {
+    site.write("worlds/private.json", JSON.stringify(definition));
+    const stranger = site.anonymous();
+    expect((await stranger.call("list_worlds")).worlds.map(({ name }) => name)).toEqual([
+      "simulation/desk",
+      "simulation/warehouse",
+    ]);
+    expect(await stranger.refusal("get_world", { name: "private" })).toMatchObject({ code: "unauthenticated" });
+    expect(await stranger.call("get_world", { name: "simulation/desk" })).toMatchObject({ builtIn: true });
+  });
+
   it("are readable JSON, which anyone may launch and only their saver may replace", async () => {
     await agent.call("save_world", { name: "drop", definition });
     const text = readFileSync(join(site.project, "worlds/drop.json"), "utf8");
