@@ -11,7 +11,7 @@ type Point = readonly number[] | { x: number; y: number; z: number };
 type Turn = readonly number[] | { w: number; x: number; y: number; z: number };
 
 interface RobotError extends Error {
-  /** After `unreachable` and `would_collide`, nothing has moved. */
+  /** After `unreachable` and `would_collide`, nothing has moved. `device_fault`: it moved, and did not succeed. */
   code:
     | "unreachable"
     | "would_collide"
@@ -65,12 +65,12 @@ interface WorldObject {
   heldBy: string | null;
   fixed?: true;
   velocity: Vec3;
-  /** Slower than 2 mm/s and 0.05 rad/s. */
+  /** Every part of it is slower than 2 mm/s and 0.05 rad/s. */
   atRest: boolean;
 }
 
 interface Shot {
-  /** Default: the first. */
+  /** Default: the first. A name that the world or the unit does not have is an error. */
   camera?: string;
   /** Default 640 by 480. */
   width?: number;
@@ -102,14 +102,14 @@ interface Robot {
     options?: MotionOptions,
   ): Promise<Record<string, number>>;
   home(options?: MotionOptions): Promise<Record<string, number>>;
-  /** `opening` and `gripper` run from 0, closed, to 1, open. */
+  /** `opening` and `gripper` run from 0, closed, to 1, open. It rejects if the gripper cannot get there, unless it has closed on something. */
   grip(
     close: boolean,
     options?: { opening?: number; robotId?: string },
-  ): Promise<{ gripper: number; holding: string | null }>;
-  /** Grasps from above and lifts. It rejects if the grasp fails. */
+  ): Promise<{ gripper: number; holding: string | null; blocked?: string }>;
+  /** Grasps from above and lifts. It rejects unless the object is then held and lifted. */
   pick(object: string | WorldObject, options?: MotionOptions): Promise<{ object: string; position: Vec3 }>;
-  /** Sets the held object down in or on another, or on the surface at a point. */
+  /** Sets the held object down in or on another, or on the surface at a point. It rejects unless that is then there, released and at rest. */
   place(
     at: string | WorldObject | Point,
     options?: MotionOptions & { yaw?: number },
@@ -129,7 +129,7 @@ interface World {
   /** Up to 100,000 timesteps. Default 1. */
   step(n?: number): Promise<void>;
   observe(options?: Shot & { depth?: boolean; segmentation?: boolean }): Picture;
-  /** The point on the surface that a pixel shows. A real camera must be told how far that is `above` the table. */
+  /** The point on the surface that a pixel shows. A real arm needs `above`: its height over the table, which may be 0. */
   locate(
     pixel: readonly [u: number, v: number],
     options?: Shot & { above?: number },

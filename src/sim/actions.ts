@@ -83,7 +83,8 @@ export const ACTIONS = {
     payload: z.strictObject({ robotId, joints: valuesByName }),
   },
   trajectory: {
-    label: "Play actuators' targets through the physics, in straight lines between waypoints, with no planning.",
+    label:
+      "Play actuators' targets through the physics, in straight lines between waypoints, with no planning. It fails if a servo is stopped short of its last target.",
     payload: z.strictObject({
       robotId,
       waypoints: z
@@ -93,7 +94,8 @@ export const ACTIONS = {
     }),
   },
   grip: {
-    label: "Close or open the gripper, and wait until it stops. The result names what it holds.",
+    label:
+      "Close or open the gripper, and wait until it stops. The result names what it holds. It fails if a finger is blocked.",
     payload: z.strictObject({
       robotId,
       close: z.boolean(),
@@ -105,7 +107,8 @@ export const ACTIONS = {
     payload: z.strictObject({ robotId: z.string().optional().describe("Default: every robot.") }),
   },
   grab: {
-    label: "Tie a spring from a point on a body to a target. It pulls when time passes: follow with step or run.",
+    label:
+      "Tie a spring from a point on a body to a target. It pulls when time passes: follow with step or run. The result says how far the point still is.",
     payload: z.strictObject({
       body: z.string().describe("An object's id, or a robot's link as robotId/link."),
       local: vec3.describe("The point, in the body's frame."),
@@ -117,7 +120,7 @@ export const ACTIONS = {
     }),
   },
   drag: { label: "Move the spring's target.", payload: z.strictObject({ target: vec3 }) },
-  release: { label: "Take the spring off.", payload: nothing },
+  release: { label: "Take the spring of grab off. It does not open the gripper.", payload: nothing },
   add_robot: { label: "Add a robot. All else stays as it is.", payload: devicePlacement.required({ at: true }) },
   remove_robot: { label: "Take a robot away.", payload: z.strictObject({ robotId }) },
 } as const;

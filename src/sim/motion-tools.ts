@@ -44,7 +44,7 @@ export const motionTools = [
   tool({
     name: "pick",
     description:
-      'Picks up an object: finds a grasp from above, goes there around obstacles, closes the gripper and lifts. Only friction holds it, and a grasp that fails is an error. Example: {"object": "parcel_red"}.',
+      'Picks up an object: finds a grasp from above, goes there around obstacles, closes the gripper and lifts. Only friction holds it. If it is not held and lifted, the error says where it is. Example: {"object": "parcel_red"}.',
     input: ACTIONS.pick.payload.extend(address),
     output: handlingResult,
     effect: "changes",
@@ -54,7 +54,7 @@ export const motionTools = [
   tool({
     name: "place",
     description:
-      'Sets down the object that the gripper holds, lets go, and backs away. In a bin it finds a free spot. Examples: {"at": "bin_left"}; {"at": [0.5, 0.1, 0]}.',
+      'Sets down the object that the gripper holds, lets go, and backs away. In a bin it finds a free spot. It succeeds only if the object is then there, released and at rest; otherwise the error says where it is. Examples: {"at": "bin_left"}; {"at": [0.5, 0.1, 0]}.',
     input: ACTIONS.place.payload.extend(address),
     output: handlingResult,
     effect: "changes",
