@@ -7,6 +7,8 @@ import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { BARE_ENV, ROOT, Site, until } from "../support/host.ts";
+import { asOwner, grant, Rig } from "../support/rig.ts";
+import { onTerminal, Terminal } from "../support/terminal.ts";
 
 const PYTHON = process.env.ARMATURE_PYTHON ?? "python3";
 
@@ -151,6 +153,39 @@ os.wait()`;
     await untilWorlds(0);
     await script.end();
   });
+});
+
+it("a paired host's arm stops when the Python script that drives it dies", async () => {
+  const [{ site: hub, start }, lab] = [await started(), await Site.start()];
+  onTestFinished(() => lab.close());
+  const rig = await Rig.start(lab, "so101");
+  onTestFinished(() => rig.close());
+  const [code] = /(\w{4}-){5}\w{4}/.exec((await onTerminal(hub, ["pair", "lab"], "yes")).output);
+  const joining = await new Terminal(lab, ["pair", "cloud", "--to", hub.info.apiUrl]).agrees();
+  await joining.sees(/code from the hub/);
+  joining.type(code);
+  await joining.ended;
+  await asOwner(hub, (owner) =>
+    owner.addGrant("ada", { on: "host:lab", verbs: ["call"], limits: {}, expiresAt: null }),
+  );
+  await asOwner(lab, (owner) => owner.addGuest("ada@cloud"));
+  await grant(lab, { name: "ada@cloud" }, rig.name, { maxSpeed: 0.05 });
+
+  const script = await start([
+    PYTHON,
+    "-c",
+    `import sys, time, armature
+cagi = armature.CommandAGI()
+while not cagi.call("list_hosts")["hosts"][0]["online"]: time.sleep(0.1)
+channel = cagi.open_channel("${rig.name}", host="lab")
+channel.arm()
+cagi.api.host_call(host="lab", tool="run_program", arguments={"channel": channel.id, "code": "await robot.moveJoints({shoulder_pan: 1.4})"})
+print("launched", flush=True)
+sys.stdin.read()`,
+  ]);
+  await until(async () => (await rig.joint("shoulder_pan")).position > 0.05, "the arm to move");
+  await script.kill();
+  expect((await rig.atRest()).joints.shoulder_pan.position).toBeLessThan(1.2);
 });
 
 it("the owner lists and closes worlds, with a host or without", async () => {

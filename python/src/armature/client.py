@@ -108,13 +108,16 @@ class CommandAGI:
         return result
 
     def open_channel(self, unit: str, *, host: str | None = None) -> Channel:
-        """A unit of this computer, which stops if this process dies, or by way of `host_call`, of a paired `host`."""
-        if host is not None:
-            return Channel(lambda tool, given: self.api.host_call(host=host, tool=tool, arguments=given), unit)
+        """A unit of this computer, or by way of `host_call`, of a paired `host`. It stops if this process dies."""
+        endpoint = self._host_endpoint() if host is None else self._api_endpoint()
+        connection, presence = endpoint.attend(uuid.uuid4().hex)
+
+        def call_far(tool: str, given: Mapping[str, Any]) -> Any:
+            return connection.call("host_call", {"host": host, "tool": tool, "arguments": given})
+
         with ExitStack() as stack:
-            connection, presence = self._host_endpoint().attend(uuid.uuid4().hex)
             stack.enter_context(presence)
-            channel = Channel(connection.call, unit)
+            channel = Channel(connection.call if host is None else call_far, unit)
             channel.resources.enter_context(stack.pop_all())
             return channel
 
