@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { ArmatureError } from "../core/errors.ts";
 import type { Limits } from "../core/limits.ts";
 import { cancelled } from "../core/link.ts";
@@ -8,6 +9,8 @@ import type { SandboxOperations } from "./sandbox.ts";
 /** In milliseconds: how long a sandbox has to end a program itself, and so keep its logs. */
 const GRACE = 1000;
 const LOGS_IN_ERROR = 20;
+/** By default. Each takes about 60 MiB. */
+const MIN_SANDBOXES = 10;
 
 export interface Evaluation {
   /**
@@ -39,7 +42,8 @@ export class Sandboxes {
 
   constructor(limits: Limits) {
     this.#limits = limits;
-    this.#pool = new SandboxPool("code/sandbox.js", limits.sandboxes, limits.workerSilenceSeconds);
+    const size = limits.sandboxes ?? Math.max(MIN_SANDBOXES, availableParallelism());
+    this.#pool = new SandboxPool("code/sandbox.js", size, limits.workerSilenceSeconds);
   }
 
   run({ principal, code, params, maxCpuSeconds, maxSeconds, signal, serve }: Evaluation): Promise<Evaluated> {

@@ -1,4 +1,3 @@
-import { availableParallelism } from "node:os";
 import { z } from "zod";
 import { ArmatureError } from "./errors.ts";
 
@@ -30,7 +29,8 @@ export const limitsSchema = z.strictObject({
   programOutputBytes: count.default(MIB),
   programCpuSeconds: z.number().positive().max(1e6).default(10),
   evaluateSeconds: z.number().positive().max(1e6).default(300),
-  sandboxes: count.default(Math.max(10, availableParallelism())),
+  /** Default: one a core, and at least 10. */
+  sandboxes: count.optional(),
   trialsPerCall: count.default(100_000),
   trialSimSeconds: count.default(3600),
   trialPictures: count.default(10_000),

@@ -5,6 +5,7 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { afterAll, describe, expect, it, onTestFinished } from "vitest";
 import { BARE_ENV, BIN, ROOT, Site, until } from "../support/host.ts";
+import { longTrials, SHORT_TRIALS } from "../support/loads.ts";
 import { armUrdf, boxStl } from "../support/models.ts";
 import { onTerminal } from "../support/terminal.ts";
 import { REACHING } from "../support/trials.ts";
@@ -120,6 +121,19 @@ describe.skipIf(!hasValkey)("the queue, on a real valkey-server", () => {
     );
   const worker = (url) =>
     started(process.execPath, [BIN, "worker", "--queue", url, "--workers", "1"], /Running trials/);
+
+  it("runs one principal's short trials while another's long ones fill it", async () => {
+    const port = await freePort();
+    await valkey(port);
+    const own = new Site();
+    onTestFinished(() => own.close());
+    await own.startHost("--queue", `redis://:hunter2@127.0.0.1:${port}`, "--workers", "1");
+    const [loader, other] = [await own.agent("loader"), await own.agent("other")];
+    const { id } = await longTrials(loader);
+    await loader.call("get_trials", { id, wait: 5 });
+    expect(await other.call("sim_trials", SHORT_TRIALS)).toMatchObject({ status: "done", successes: 4 });
+    expect(await loader.call("get_trials", { id })).toMatchObject({ status: "running", completed: 0 });
+  });
 
   it("gives the local result, with the world's files sent along, though a worker is killed and the server restarts", async () => {
     site.write("cell/base.stl", boxStl([0.1, 0.1, 0.1]));
