@@ -77,6 +77,27 @@ describe.skipIf(!CHROMIUM)("the workbench, in Chromium", { timeout: 300_000 }, (
     await until(async () => (await world.describe()).robots[0].tool.position[2] > 0.44, "the tool to follow the drag");
   });
 
+  it("names the recipients of a grant to mail, and sees which limits will hold", async () => {
+    const on = "outreach:post";
+    await asOwner(site, async (owner) => {
+      const { store } = owner;
+      await store.write(() => saveAccount(store, "outreach", { name: "post", address: "a@firm.test" }, {}));
+      const limits = { maxDailyMessages: 3, recipients: ["ann@client.test"] };
+      await owner.addGrant("scout", { on, verbs: ["send"], limits, expiresAt: null });
+    });
+    const asked = { on, verbs: ["send"], limits: { recipients: ["*"] } };
+    await agent.call("request_grant", asked);
+    await goTo(page, "Access");
+    await button("Review").click();
+    await page.getByLabel("Recipients").fill("@shop.test");
+    await sees('{"maxDailyMessages":3,"recipients":["ann@client.test","@shop.test"]}');
+    expect(await flawsOf(page, "mail-grant")).toEqual([]);
+    await button("Grant to scout").first().click();
+    const { granted } = await agent.call("request_grant", { ...asked, wait: true });
+    expect(granted.limits.recipients).toEqual(["@shop.test"]);
+    await goTo(page, "Live");
+  });
+
   it("approves a grant, sees an emulated arm move, stops it, and finds that in the journal", async () => {
     const rig = await startRig(site, "so101", "--world", "simulation/desk");
     onTestFinished(() => rig.close());
