@@ -123,7 +123,7 @@ describe("unit add", () => {
   it("leaves a G-code machine's port alone, and its limits then hold", async () => {
     const [site, rig] = [newSite(), await plugIn("grbl")];
     const args = addArguments(rig, "grbl", "--travel", "x=0:50,z=-10:0", "--max-spindle", "0");
-    expect((await onTerminal(site, args, "yes")).output).toMatch(/x=0:50,y=0:180,z=-10:0.*Added bench/s);
+    expect((await onTerminal(site, args, "yes")).output).toMatch(/x=0:50,z=-10:0 mm.*Added bench/s);
     const link = join(site.folder, "by-id");
     symlinkSync(rig.port, link);
     const twice = await site.cli(["unit", "add", "other", "--device", "grbl", "--port", link]);
