@@ -23,8 +23,11 @@ export async function runHost(options: Common & HostOptions): Promise<void> {
     `Armature is running.\n  agents here  ${info.hostUrl}/mcp\n  API          ${info.apiUrl}\n  project      ${project}\n  home         ${home.path}\nTo watch it in a browser: armature open`,
   );
   await asked;
-  await close();
-  const unsaved = await unsavedIn(home);
-  if (unsaved) say(unsaved);
-  process.exit(unsaved ? 1 : 0);
+  await close(async () => {
+    const unsaved = await unsavedIn(home);
+    if (!unsaved) return;
+    say(unsaved);
+    process.exitCode = 1;
+  });
+  process.exit();
 }

@@ -42,8 +42,8 @@ export interface HostOptions extends WorkforceOptions {
 export interface Host {
   info: HostInfo;
   project: string;
-  /** Saves the running worlds, for the next host on this home. */
-  close(): Promise<void>;
+  /** Saves the running worlds, for the next host on this home. `lastStep` runs while the home is still locked. */
+  close(lastStep?: () => Promise<void>): Promise<void>;
 }
 
 export async function startHost(home: Home, options: HostOptions, log: Logger): Promise<Host> {
@@ -59,9 +59,11 @@ export async function startHost(home: Home, options: HostOptions, log: Logger): 
       `A host is already running on ${home.path}; ${HOST_FILE} there gives its pid and ports. Use it, or name another --home.`,
     );
 
-  const cleanups: (() => unknown)[] = [unlock];
-  const close = async (): Promise<void> => {
+  const cleanups: (() => unknown)[] = [];
+  const close: Host["close"] = async (lastStep) => {
     for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
+    await lastStep?.();
+    unlock();
   };
   const listen = async (server: Server, port: number, address: string, anyPort = options.anyPort): Promise<number> => {
     cleanups.push(() => server.close().closeAllConnections());

@@ -1,7 +1,7 @@
 // A backup is a copy of the home's database, with two more tables that hold the home's other files.
 import { createHash } from "node:crypto";
 import { createReadStream, lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import Database from "libsql";
 import { HEAD_FILE } from "../access/journal.ts";
@@ -10,7 +10,7 @@ import { systemCodeOf } from "../core/errors.ts";
 import { createAtomically } from "../core/files.ts";
 import { MIB } from "../core/limits.ts";
 import { storedWorlds } from "../sim/stored-worlds.ts";
-import type { Home } from "../store/home.ts";
+import { type Home, PRIVATE_FILE } from "../store/home.ts";
 import { runningHost } from "../store/host-lock.ts";
 import { createPrivately, DATABASE_FILE, type Store } from "../store/store.ts";
 
@@ -53,8 +53,8 @@ export async function backUp(home: Home, store: Store, file: string): Promise<Ba
       const unsaved = copy.database.prepare("SELECT id FROM embodiments WHERE snapshot IS NULL");
       result.unsavedWorlds = unsaved.pluck().all() as string[];
       copy.database.exec(`${TABLES} BEGIN`);
-      const writer = new EntryWriter(copy.database, home, [file, draft]);
-      await writer.addFile(HEAD_FILE, 0o600, [copy.head]);
+      const writer = new EntryWriter(copy.database, home, basename(draft));
+      await writer.addFile(HEAD_FILE, PRIVATE_FILE, [copy.head]);
       await writer.addFolder("", () => contentsOf(home.path).filter((name) => !name.startsWith(DATABASE_FILE)));
       copy.database.exec("COMMIT");
       result.files = writer.files;
@@ -98,15 +98,15 @@ async function copyDatabase(
 class EntryWriter {
   files = 0;
   readonly #home: Home;
-  readonly #skipped: string[];
+  readonly #draftName: string;
   readonly #seen = new Set<string>();
   readonly #insertEntry: Database.Statement<unknown[]>;
   readonly #insertChunk: Database.Statement<unknown[]>;
 
-  /** `skipped` are absolute paths. */
-  constructor(database: Database.Database, home: Home, skipped: string[]) {
+  /** The backup's own draft is left out, since it may lie in the home. */
+  constructor(database: Database.Database, home: Home, draftName: string) {
     this.#home = home;
-    this.#skipped = skipped;
+    this.#draftName = draftName;
     this.#insertEntry = database.prepare("INSERT INTO backupEntries VALUES (?, ?, ?, ?)");
     this.#insertChunk = database.prepare("INSERT INTO backupChunks VALUES (?, ?)");
   }
@@ -132,7 +132,7 @@ class EntryWriter {
 
   async #add(path: string): Promise<void> {
     const absolute = join(this.#home.path, path);
-    if (this.#seen.has(path) || this.#skipped.includes(absolute)) return;
+    if (this.#seen.has(path) || basename(path) === this.#draftName) return;
     const stats = lstatSync(absolute);
     const mode = stats.mode & 0o777;
     if (stats.isFile()) await this.addFile(path, mode, createReadStream(absolute, { highWaterMark: CHUNK_BYTES }));

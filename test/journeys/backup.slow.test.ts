@@ -161,8 +161,10 @@ describe("a backup", () => {
   it("restores a home whose database is ruined, and writes nothing outside it", async () => {
     const site = newSite();
     await site.agent("ada");
-    const [file, straying] = [join(site.folder, "home.backup"), join(site.folder, "straying.backup")];
-    await site.json("backup", file);
+    // The backup may lie in the home, under any name for that.
+    symlinkSync(site.home, join(site.folder, "alias"));
+    const [file, straying] = [join(site.folder, "alias/home.backup"), join(site.folder, "straying.backup")];
+    expect((await site.json("backup", file)).files).toBe(1);
     copyFileSync(file, straying);
     const database = new Database(straying);
     database.exec("INSERT INTO backupEntries VALUES ('../../outside', 'folder', 448, NULL)");

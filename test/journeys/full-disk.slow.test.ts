@@ -22,13 +22,14 @@ async function started() {
   await agent.call("stop_recording", { recordingId });
 
   /** Until the disk is full, and the room that the database had within its own files is used too. */
-  const fill = async () => {
+  const fill = async ({ reserve = true } = {}) => {
     const grow = () => appendFileSync(join(site.home, "filler"), Buffer.alloc(64 * 2 ** 20));
+    expect(grow).toThrow("ENOSPC");
+    if (!reserve) rmSync(join(site.home, "reserve"), { force: true });
     expect(grow).toThrow("ENOSPC");
     await until(async () => (await agent.post("act", { action: "pause" })).status === 500, "a change to be refused");
   };
-  const dropReserve = () => rmSync(join(site.home, "reserve"), { force: true });
-  return { site, agent, world, recordingId, fill, dropReserve };
+  return { site, agent, world, recordingId, fill };
 }
 
 describe.skipIf(process.platform !== "linux" || process.getuid() !== 0)(
@@ -49,9 +50,8 @@ describe.skipIf(process.platform !== "linux" || process.getuid() !== 0)(
     });
 
     it("a shutdown that cannot save a world names it", async () => {
-      const { site, world, fill, dropReserve } = await started();
-      dropReserve();
-      await fill();
+      const { site, world, fill } = await started();
+      await fill({ reserve: false });
       const { status, stdout } = await site.cli(["shutdown"]);
       expect(stdout).toContain(`ada's world ${world.embodimentId} (simulation/desk) was not saved`);
       expect([status, stdout]).toEqual([1, expect.stringContaining("is full")]);
@@ -59,9 +59,8 @@ describe.skipIf(process.platform !== "linux" || process.getuid() !== 0)(
     });
 
     it("delete_recording frees space even with no reserve left, and is recorded", async () => {
-      const { site, agent, world, recordingId, fill, dropReserve } = await started();
-      dropReserve();
-      await fill();
+      const { site, agent, world, recordingId, fill } = await started();
+      await fill({ reserve: false });
       await agent.call("delete_recording", { recordingId });
       expect(existsSync(join(site.home, "recordings", `${recordingId}.mcap`))).toBe(false);
       expect((await agent.call("list_recordings")).recordings).toEqual([]);

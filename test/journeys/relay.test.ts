@@ -57,7 +57,9 @@ describe("the relay", () => {
   it("with no id means only a world that it launched, even after it has named another window's", async () => {
     const [first, second] = [await relay(site, agent.credential), await relay(site, agent.credential)];
     const { embodimentId } = await jsonOf(first, "launch", { world: "simulation/desk" });
-    expect((await jsonOf(second, "close_world")).error?.message).toContain(`give embodimentId: ${embodimentId}`);
+    expect(await jsonOf(second, "close_world")).toEqual({
+      error: { code: "not_found", message: expect.stringContaining(`give embodimentId: ${embodimentId}`) },
+    });
 
     const own = await jsonOf(second, "launch", { world: "simulation/desk" });
     expect((await jsonOf(second, "describe_world", { embodimentId })).simTime).toBe(0);

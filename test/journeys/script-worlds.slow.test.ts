@@ -122,7 +122,7 @@ describe("a principal's room for worlds", () => {
   });
 
   it("is taken back at once from a script that died while no host ran", async () => {
-    const { site, agent, start } = await started({ worldsPerPrincipal: 1, reconnectSeconds: 1000 });
+    const { site, agent, start } = await started({ worldsPerPrincipal: 1 });
     const script = await start(SCRIPTS.Python(false));
     expect((await agent.refusal("launch", { world: "simulation/desk" })).code).toBe("limit");
     await site.stopHost();
