@@ -1,4 +1,5 @@
 import { afterAll, expect, it, onTestFinished } from "vitest";
+import { monotonic } from "../../src/core/clock.ts";
 import { Site, until } from "../support/host.ts";
 import { asOwner, grant } from "../support/rig.ts";
 import { startRig } from "./devices.ts";
@@ -28,13 +29,15 @@ it("stops a motion whose grant is revoked while the host's main thread hangs", a
   const channel = await rig.armed(agent);
   await channel.send(SWEEP, { wait: false });
   await until(async () => (await rig.joint("shoulder_pan")).position > 0.03, "the arm to move");
-  await asOwner(site, async (owner) => {
+  const revokedAt = await asOwner(site, async (owner) => {
     await bringOn("SIGWINCH", "hangs");
     await owner.revokeGrant(channel.granted.id);
+    return monotonic();
   });
-  expect((await rig.atRest()).joints.shoulder_pan.position).toBeLessThan(1);
-  expect(site.log).not.toContain("runs again");
   await until(() => site.log.includes("runs again"));
+  await rig.atRest();
+  // The main thread hangs for 2.5 s.
+  expect((await rig.tap.motions()).at(-1).at - revokedAt).toBeLessThan(1000);
 });
 
 it("ends a grant on time, and its motion, after the wall clock is set back", async () => {

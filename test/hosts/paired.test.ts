@@ -59,6 +59,11 @@ async function expectHeldSince(since, within) {
   );
 }
 
+async function expectNoGoalAfter(time) {
+  await rig.atRest();
+  expect((await rig.tap.motions()).at(-1).at).toBeLessThan(time);
+}
+
 describe("pairing", () => {
   it("takes a terminal on each side, and a code that works once", async () => {
     expect((await hub.cli(["pair", "lab"])).status).toBe(1);
@@ -166,22 +171,21 @@ describe("motion that came over a link", () => {
 
   it("holds at the stop of its agent on the hub, with no name", async () => {
     const channel = await underWay();
-    expect((await agent.call("stop")).stopped).toContain(`${rig.name}@lab`);
-    const since = monotonic();
-    await far("close_channel", { channel });
-    await expectHeldSince(since, 100);
+    onTestFinished(() => far("close_channel", { channel }));
+    const { stopped } = await agent.call("stop");
+    await expectNoGoalAfter(monotonic());
+    expect(stopped).toContain(`${rig.name}@lab`);
   });
 
   it("holds at the stop of the hub's owner, and cannot be armed from there until that is resumed", async () => {
     const channel = await underWay();
-    onTestFinished(() => onTerminal(hub, ["resume"], "yes"));
-    expect(await hub.json("stop")).toEqual({ stopped: [`${rig.name}@lab`], latched: true, problems: [] });
-    expect(Math.abs((await rig.atRest()).joints.shoulder_pan.position)).toBeLessThan(1.39);
-    await rig.tap.orders();
+    onTestFinished(() => far("close_channel", { channel }).finally(() => onTerminal(hub, ["resume"], "yes")));
+    const outcome = await hub.json("stop");
+    await expectNoGoalAfter(monotonic());
+    expect(outcome).toEqual({ stopped: [`${rig.name}@lab`], latched: true, problems: [] });
     await expect(far("arm", { channel })).rejects.toThrow("armature resume");
     expect((await far("read_channel", { channel })).state).toBe("open");
     expect(await rig.tap.orders()).toEqual([]);
-    await far("close_channel", { channel });
   });
 
   it("is named by the owner's stop if its host cannot be reached", async () => {
