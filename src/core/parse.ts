@@ -28,7 +28,7 @@ export function checkDecoded(bytes: Uint8Array, part: string, where: (index: num
 }
 
 /** As `decodeLoosely`, but text in any other encoding is an error. `what` names it. */
-export function decodeText(bytes: Uint8Array, what = "The file"): string {
+export function decodeText(bytes: Uint8Array, what: string): string {
   const text = decodeLoosely(bytes);
   checkDecoded(bytes, text, (index) => `${what}, line ${lineAt(text, index)}`);
   return text;

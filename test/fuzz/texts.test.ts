@@ -38,7 +38,7 @@ const depthOf = (value): number =>
 fuzz("JSON keeps to its depth", {
   samples: ['\ufeff{"a": [[1, 2], {"b": "]]\\"[{\\\\"}], "c": {"d": [[0.5]]}, "e": "é"}'],
   runs: 500,
-  read: (_, bytes) => parseJson(decodeText(bytes), "It", 4),
+  read: (_, bytes) => parseJson(decodeText(bytes, "It"), "It", 4),
   holds: (value) => expect(depthOf(value)).toBeLessThanOrEqual(4),
 });
 

@@ -8,11 +8,11 @@ import { compileModel, writeDocuments } from "./compile.ts";
 import { type Composition, composeWorld, type Sources } from "./compose.ts";
 import { setFriction } from "./friction.ts";
 import { SCENERY_PREFIX } from "./layout.ts";
-import { findCollisionGaps, makeSolid, numberGeoms, shapelessTwin } from "./link-collision.ts";
+import { intangibleLinks, isShapeless, makeSolid, namesOf, numberGeoms, shapelessTwin } from "./link-collision.ts";
 import { findObjects, type WorldObject } from "./objects.ts";
 import { findRobots, type Robot } from "./robots.ts";
 import { placeMocapBodies, type Start, startOf } from "./start.ts";
-import { findContacts, JOINT, jointsAbove, nameOf, radiusOf, range } from "./tree.ts";
+import { collides, findContacts, JOINT, jointsAbove, nameOf, radiusOf, range } from "./tree.ts";
 import { allocated } from "./workspace.ts";
 import { element } from "./xml.ts";
 
@@ -56,10 +56,12 @@ export class CompiledWorld {
 
   private constructor(key: string, composition: Composition, definition: WorldDefinition, twin: boolean) {
     let parts = twin ? assembleTwin(composition, definition) : assemble(composition, definition);
-    const { intangible } = findCollisionGaps(parts.model, parts.scratch, parts.robots);
-    if (intangible.length)
+    const onlyDrawn = intangibleLinks(parts.model, parts.robots).filter(
+      ({ geoms }) => geoms.length > 0 && !geoms.some((geom) => collides(parts.model, geom)),
+    );
+    if (onlyDrawn.length)
       composition.files.notes.add(
-        `These links have no collision shapes, so they pass through things: ${listed(intangible.map(({ link }) => link))}.`,
+        `These links have no collision shapes, so they pass through everything: ${namesOf(onlyDrawn)}.`,
       );
     const overlaps = overlapsAtRest(parts);
     if (overlaps.length) {
@@ -167,17 +169,16 @@ function assemble(composition: Composition, { devices = [] }: WorldDefinition): 
 function assembleTwin(composition: Composition, definition: WorldDefinition): Parts {
   const numbered = numberGeoms(composition);
   const parts = assemble(composition, definition);
-  const { intangible, shapeless } = findCollisionGaps(parts.model, parts.scratch, parts.robots);
-  if (!intangible.length && !shapeless.length) return parts;
-  makeSolid(
-    parts.model,
-    numbered,
-    intangible.flatMap(({ geoms }) => geoms),
-  );
+  const links = intangibleLinks(parts.model, parts.robots);
+  const shapeless = links.filter((link) => isShapeless(parts.model, parts.scratch, link));
+  const shaped = links.filter(({ geoms }) => geoms.length > 0);
+  if (!shaped.length && !shapeless.length) return parts;
+  for (const link of shaped) makeSolid(parts.model, numbered, link);
   discard(parts);
   if (shapeless.length) throw shapelessTwin(shapeless);
-  const links = listed(intangible.map(({ link }) => link));
-  composition.files.notes.add(`These links have no collision shapes, so their visual shapes collide: ${links}.`);
+  composition.files.notes.add(
+    `These links have no collision shapes, so their visual shapes collide: ${namesOf(shaped)}.`,
+  );
   return assemble(composition, definition);
 }
 

@@ -15,32 +15,38 @@ const SAME_PLACE_METRES = 0.01;
 /** The bit of `contype` and `conaffinity` that a world's objects and scenery have. */
 const WORLD_BIT = 1;
 
-/** What a user's model has that the world would pass through. */
-export interface CollisionGaps {
-  /** Links whose shapes all miss the world's, with the shapes that could stand in. */
-  intangible: { link: string; geoms: number[] }[];
-  /** Real links, as against frames, whose shape is not known. */
-  shapeless: string[];
+interface Link {
+  robot: Robot;
+  name: string;
+  body: number;
+  geoms: number[];
 }
 
-/** `posed` has up-to-date kinematics. */
-export function findCollisionGaps(model: MjModel, posed: MjData, robots: Robot[]): CollisionGaps {
-  const gaps: CollisionGaps = { intangible: [], shapeless: [] };
+/** The links of users' models that a world's objects pass through. The built-in devices are known to be whole. */
+export function intangibleLinks(model: MjModel, robots: Robot[]): Link[] {
   const meetsWorld = (geom: number): boolean =>
     ((model.geom_contype[geom] | model.geom_conaffinity[geom]) & WORLD_BIT) > 0;
-  for (const robot of robots.filter(({ profile }) => !profile)) {
-    for (const body of robot.bodies) {
-      const geoms = geomsOf(model, body);
-      if (geoms.some(meetsWorld)) continue;
-      const name = nameOf(model, "body", body);
-      const link = name.slice(robot.prefix.length);
-      const solids = geoms.filter((geom) => collides(model, geom));
-      if (geoms.length) gaps.intangible.push({ link, geoms: solids.length ? solids : geoms });
-      const unread = idOf(model, "numeric", name + UNREAD_SUFFIX) !== undefined;
-      if (unread || (!geoms.length && takesUpRoom(model, posed, robot, body))) gaps.shapeless.push(link);
-    }
-  }
-  return gaps;
+  return robots
+    .filter(({ profile }) => !profile)
+    .flatMap((robot) =>
+      [...robot.bodies].map((body) => ({
+        robot,
+        body,
+        name: nameOf(model, "body", body).slice(robot.prefix.length),
+        geoms: geomsOf(model, body),
+      })),
+    )
+    .filter(({ geoms }) => !geoms.some(meetsWorld));
+}
+
+export function namesOf(links: Link[]): string {
+  return listed(links.map(({ name }) => name));
+}
+
+/** Whether it is a real link, and no mere frame, whose shape is not known. `posed` has up-to-date kinematics. */
+export function isShapeless(model: MjModel, posed: MjData, { robot, name, body, geoms }: Link): boolean {
+  const unread = idOf(model, "numeric", robot.prefix + name + UNREAD_SUFFIX) !== undefined;
+  return unread || (!geoms.length && takesUpRoom(model, posed, robot, body));
 }
 
 /** Whether a body with no shapes stands for something solid that the shapes fixed to it do not cover. */
@@ -62,11 +68,10 @@ function takesUpRoom(model: MjModel, posed: MjData, { bodies }: Robot, body: num
   return heavy || (model.body_weldid[body] === body && carried.some(far));
 }
 
-export function shapelessTwin(links: string[]): ArmatureError {
+export function shapelessTwin(links: Link[]): ArmatureError {
   return new ArmatureError(
     "invalid_argument",
-    `These links of the twin have no shape to check for collisions, so no motion can be rehearsed: ${listed(links)}. Give each a <collision> (in MJCF, a <geom>) of a box, a cylinder, or an STL or OBJ mesh; if one is only a frame, take its mass away. The owner then adds the unit again.`,
-    { links },
+    `These links of the twin have no shape to check for collisions, so no motion can be rehearsed: ${namesOf(links)}. Give each a <collision> (in MJCF, a <geom>) of a box, a cylinder, or an STL or OBJ mesh; if one is only a frame, take its mass away. The owner then adds the unit again.`,
   );
 }
 
@@ -88,8 +93,9 @@ export function numberGeoms({ root, files }: Composition): XmlNode[] {
 }
 
 /** Edits the composition, which must then be compiled again: MuJoCo makes hulls only of meshes that collide. */
-export function makeSolid(model: MjModel, numbered: XmlNode[], geoms: number[]): void {
-  for (const geom of geoms)
+export function makeSolid(model: MjModel, numbered: XmlNode[], { geoms }: Link): void {
+  const solids = geoms.filter((geom) => collides(model, geom));
+  for (const geom of solids.length ? solids : geoms)
     Object.assign(numbered[model.geom_user[model.nuser_geom * geom]].attributes, {
       contype: String(model.geom_contype[geom] | WORLD_BIT),
       conaffinity: String(model.geom_conaffinity[geom] | WORLD_BIT),
