@@ -15,7 +15,7 @@ export function qualified({ compiled: { robots } }: World, robotId: string, name
   return robots.length > 1 ? `${robotId}/${name}` : name;
 }
 
-export function jointsOf(world: World): { name: string; position: number }[] {
+function jointsOf(world: World): { name: string; position: number }[] {
   const { qpos } = world.data;
   return world.compiled.robots.flatMap(({ id, joints }) =>
     joints.map((joint) => ({ name: qualified(world, id, joint.name), position: qpos[joint.qpos] })),
