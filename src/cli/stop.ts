@@ -64,7 +64,7 @@ export async function stopEverything(options: Common): Promise<void> {
   if (options.json) return printJson({ stopped, latched, problems });
   for (const problem of problems) console.error(problem);
   const outcome = [
-    !stopped.length && !problems.length && "There is no real unit.",
+    !answers.length && "No unit was open.",
     stopped.length > 0 && `Stopped ${stopped.join(", ")}.`,
     latched && "Nothing real can be armed until `armature resume`.",
   ];

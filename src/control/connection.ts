@@ -4,7 +4,7 @@ import { openPort, type Port } from "../drivers/port.ts";
 import { type ArmProfile, isArm, type MachineProfile } from "../drivers/profile.ts";
 import type { Unit } from "./units.ts";
 
-export async function armProtocolOf({ protocol, id }: ArmProfile): Promise<ArmProtocol> {
+async function armProtocolOf({ protocol, id }: ArmProfile): Promise<ArmProtocol> {
   if (protocol === "feetech") return (await import("../drivers/feetech/driver.ts")).feetech;
   if (protocol === "dynamixel") return (await import("../drivers/dynamixel/driver.ts")).dynamixel;
   throw new ArmatureError("invalid_argument", `${id} exists only in simulation.`);

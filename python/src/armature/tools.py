@@ -329,9 +329,37 @@ DeleteRecording = TypedDict("DeleteRecording", {
     "deleted": "str",
 })
 
+RequestGrantGrantedLimitsBox = TypedDict("RequestGrantGrantedLimitsBox", {
+    "min": "list[float]",
+    "max": "list[float]",
+})
+
+RequestGrantGrantedLimits = TypedDict("RequestGrantGrantedLimits", {
+    "maxSpeed": "NotRequired[float]",
+    "box": "NotRequired[RequestGrantGrantedLimitsBox]",
+    "joints": "NotRequired[dict[str, list[float]]]",
+    "tools": "NotRequired[list[str]]",
+    "maxWorlds": "NotRequired[int]",
+    "maxCpuSeconds": "NotRequired[float]",
+    "maxDailyMessages": "NotRequired[int]",
+    "recipients": "NotRequired[list[str]]",
+    "currency": "NotRequired[str]",
+    "maxOrderValue": "NotRequired[float]",
+    "maxDailyValue": "NotRequired[float]",
+    "symbols": "NotRequired[list[str]]",
+})
+
+RequestGrantGranted = TypedDict("RequestGrantGranted", {
+    "on": "str",
+    "verbs": "list[str]",
+    "limits": "RequestGrantGrantedLimits",
+    "expiresAt": "str | None",
+})
+
 RequestGrant = TypedDict("RequestGrant", {
     "id": "str",
     "status": "Literal[\"pending\", \"granted\", \"denied\"]",
+    "granted": "NotRequired[RequestGrantGranted]",
     "note": "NotRequired[str]",
 })
 
@@ -615,6 +643,7 @@ ListSitesSites = TypedDict("ListSitesSites", {
 
 ListSites = TypedDict("ListSites", {
     "sites": "list[ListSitesSites]",
+    "note": "NotRequired[str]",
 })
 
 DeleteSite = TypedDict("DeleteSite", {
@@ -1470,7 +1499,7 @@ class SharedTools(Caller):
         embodiment_id: str | None = None,
         thread_id: str | None = None,
     ) -> Pick:
-        "Picks up an object: finds a grasp from above, goes there around obstacles, closes the gripper and lifts. Only friction holds it, and a grasp that fails is an error. Example: {\"object\": \"parcel_red\"}."
+        "Picks up an object: finds a grasp from above, goes there around obstacles, closes the gripper and lifts. Only friction holds it. If it is not held and lifted, the error says where it is. Example: {\"object\": \"parcel_red\"}."
         return cast("Pick", self._call("pick", {"object": object, "speed": speed, "robotId": robot_id, "embodimentId": embodiment_id, "threadId": thread_id}))
 
     def place(
@@ -1483,7 +1512,7 @@ class SharedTools(Caller):
         embodiment_id: str | None = None,
         thread_id: str | None = None,
     ) -> Place:
-        "Sets down the object that the gripper holds, lets go, and backs away. In a bin it finds a free spot. Examples: {\"at\": \"bin_left\"}; {\"at\": [0.5, 0.1, 0]}."
+        "Sets down the object that the gripper holds, lets go, and backs away. In a bin it finds a free spot. It succeeds only if the object is then there, released and at rest; otherwise the error says where it is. Examples: {\"at\": \"bin_left\"}; {\"at\": [0.5, 0.1, 0]}."
         return cast("Place", self._call("place", {"at": at, "yaw": yaw, "speed": speed, "robotId": robot_id, "embodimentId": embodiment_id, "threadId": thread_id}))
 
     def observe(
@@ -1549,7 +1578,7 @@ class SharedTools(Caller):
     def list_worlds(
         self,
     ) -> ListWorlds:
-        "Lists the worlds that launch takes by name: the built-in ones, and those in the project's worlds/ folder."
+        "Lists the worlds that launch takes by name: the built-in ones and, for a caller with a credential, those in the project's worlds/ folder."
         return cast("ListWorlds", self._call("list_worlds", {}))
 
     def get_world(
@@ -1701,7 +1730,7 @@ class SharedTools(Caller):
         reason: str | None = None,
         wait: bool | float | None = None,
     ) -> RequestGrant:
-        "Asks the owner for a grant. Only their click in the workbench makes it, perhaps on other terms: whoami then shows it. To go on waiting, call again with the same terms. Example: {\"on\": \"unit:left_arm\", \"verbs\": [\"open\", \"arm\", \"run\", \"command\", \"read\"], \"reason\": \"To run sort.ts, which passed 1000 trials.\", \"wait\": true}."
+        "Asks the owner for a grant. Only their click in the workbench makes it, perhaps on other terms, which granted then gives. To go on waiting, call again with the same terms. To ask once more after an answer, give a new reason. Example: {\"on\": \"unit:left_arm\", \"verbs\": [\"open\", \"arm\", \"run\", \"command\", \"read\"], \"reason\": \"To run sort.ts, which passed 1000 trials.\", \"wait\": true}."
         return cast("RequestGrant", self._call("request_grant", {"on": on, "verbs": verbs, "limits": limits, "seconds": seconds, "reason": reason, "wait": wait}, ("seconds",)))
 
     def list_hosts(
@@ -1915,7 +1944,7 @@ class ApiTools(SharedTools):
         site_id: str,
         path: str | None = None,
     ) -> DeploySite:
-        "Publishes a folder of your drive as it is now, all at once and in place of the last deployment. index.html is the front page. Names that start with a dot are left out. Example: {\"siteId\": \"report\", \"path\": \"reports\"}."
+        "Publishes a folder of your drive as it is now, all at once and in place of the last deployment. index.html is the front page. Names that start with a dot are left out. A host that other computers can reach needs the verb publish, from the owner. Example: {\"siteId\": \"report\", \"path\": \"reports\"}."
         return cast("DeploySite", self._call("deploy_site", {"siteId": site_id, "path": path}))
 
     def list_sites(
@@ -1957,7 +1986,7 @@ class HostTools(SharedTools):
         *,
         unit: str,
     ) -> dict[str, Any]:
-        "Takes hold of a unit, and reads its state. Nothing moves, and no torque comes on, until arm. A unit has one holder at a time. Example: {\"unit\": \"left_arm\"}."
+        "Takes hold of a unit, and reads its state. Nothing moves, and no torque comes on, until arm. A unit has one holder at a time. objects are those that its twin was told of earlier. Example: {\"unit\": \"left_arm\"}."
         return cast("dict[str, Any]", self._call("open_channel", {"unit": unit}))
 
     def arm(
@@ -2002,7 +2031,7 @@ class HostTools(SharedTools):
         since: int | None = None,
         wait: bool | float | None = None,
     ) -> dict[str, Any]:
-        "Gives a unit's state, measured joints and tool pose, its program's progress and value, and what has happened: stops, faults and refusals. With wait it first waits for the motion to end, or with since, for a new event. Example: {\"channel\": \"chan_1a2b\", \"wait\": true}."
+        "Gives a unit's state, measured joints and tool pose, its program's progress and value, and what has happened: stops, faults and refusals. With wait it first waits for all queued motions to end, or with since, for a new event. Example: {\"channel\": \"chan_1a2b\", \"wait\": true}."
         return cast("dict[str, Any]", self._call("read_channel", {"channel": channel, "since": since, "wait": wait}))
 
     def stop(
@@ -2011,24 +2040,25 @@ class HostTools(SharedTools):
         channel: str | None = None,
         unit: str | None = None,
     ) -> Stop:
-        "Stops at once, ahead of everything else. An arm holds its pose and its load; a G-code machine halts, with its spindle and heaters off. It voids all that was asked before, and disarms. With no arguments it stops everything that you may drive. It is never refused."
+        "Stops at once, ahead of everything else. An arm holds its pose and its load; a G-code machine halts, with its spindle and heaters off. It voids all that was asked before, and disarms. With no arguments it stops everything that you may drive, on paired hosts too. It is never refused."
         return cast("Stop", self._call("stop", {"channel": channel, "unit": unit}))
 
     def set_object(
         self,
         *,
         id: str,
-        position: Sequence[float],
-        size: Sequence[float],
+        position: Sequence[float] | None = None,
+        size: Sequence[float] | None = None,
         yaw: float | None = None,
         shape: Literal["box", "sphere", "cylinder", "bin"] | None = None,
         kind: str | None = None,
         color: str | None = None,
         fixed: bool | None = None,
         channel: str,
+        remove: bool | None = None,
     ) -> SetObject:
-        "Tells a real arm's twin of an object that you have seen, so that motions avoid it and pick can find it. Use it again when the object has moved. Example: {\"channel\": \"chan_1a2b\", \"id\": \"cube\", \"position\": [0.22, 0.03, 0.0125], \"size\": [0.025, 0.025, 0.025], \"yaw\": 0.3}."
-        return cast("SetObject", self._call("set_object", {"id": id, "position": position, "size": size, "yaw": yaw, "shape": shape, "kind": kind, "color": color, "fixed": fixed, "channel": channel}))
+        "Tells a real arm's twin of an object that you have seen, so that motions avoid it and pick can find it. It stays with the unit: use this again when it has moved, and with remove when it is gone. Example: {\"channel\": \"chan_1a2b\", \"id\": \"cube\", \"position\": [0.22, 0.03, 0.0125], \"size\": [0.025, 0.025, 0.025], \"yaw\": 0.3}."
+        return cast("SetObject", self._call("set_object", {"id": id, "position": position, "size": size, "yaw": yaw, "shape": shape, "kind": kind, "color": color, "fixed": fixed, "channel": channel, "remove": remove}))
 
     def close_channel(
         self,
@@ -2698,7 +2728,7 @@ class Sim(Caller):
         robot_id: str | None = None,
         waypoints: Sequence[Mapping[str, Any]],
     ) -> dict[str, Any]:
-        "Play actuators' targets through the physics, in straight lines between waypoints, with no planning."
+        "Play actuators' targets through the physics, in straight lines between waypoints, with no planning. It fails if a servo is stopped short of its last target."
         return cast("dict[str, Any]", self._call("trajectory", {"robotId": robot_id, "waypoints": waypoints}))
 
     def grip(
@@ -2708,7 +2738,7 @@ class Sim(Caller):
         close: bool,
         opening: float | None = None,
     ) -> dict[str, Any]:
-        "Close or open the gripper, and wait until it stops. The result names what it holds."
+        "Close or open the gripper, and wait until it stops. The result names what it holds. It fails if a finger is blocked."
         return cast("dict[str, Any]", self._call("grip", {"robotId": robot_id, "close": close, "opening": opening}))
 
     def stop(
@@ -2730,7 +2760,7 @@ class Sim(Caller):
         max_force: float | None = None,
         max_speed: float | None = None,
     ) -> dict[str, Any]:
-        "Tie a spring from a point on a body to a target. It pulls when time passes: follow with step or run."
+        "Tie a spring from a point on a body to a target. It pulls when time passes: follow with step or run. The result says how far the point still is."
         return cast("dict[str, Any]", self._call("grab", {"body": body, "local": local, "target": target, "stiffness": stiffness, "damping": damping, "max_force": max_force, "max_speed": max_speed}))
 
     def drag(
@@ -2744,7 +2774,7 @@ class Sim(Caller):
     def release(
         self,
     ) -> dict[str, Any]:
-        "Take the spring off."
+        "Take the spring of grab off. It does not open the gripper."
         return cast("dict[str, Any]", self._call("release", {}))
 
     def add_robot(
