@@ -6,25 +6,30 @@ import { oneLine } from "./addresses.ts";
 import { firstWrittenAt } from "./conversations.ts";
 import { fileMail, HEADERS, mayConcernUs } from "./incoming.ts";
 
-/** Where a filter or the owner may have put a reply before the host looked. */
-const USES = ["\\Junk", "\\Trash", "\\Archive", "\\All"];
-const NAMES = /^(junk|spam|trash|archives?)$/i;
+/** A filter or the owner may have put a reply in any folder but these, before the host looked. */
+const OWN_MAIL = ["\\Sent", "\\Drafts"];
 /** How much of a mail is read. Its text comes before its attachments. */
 const MAIL_BYTES = 256 * 1024;
 const BATCH = 200;
 /** In milliseconds. IMAP searches by whole days, in the server's time zone. */
 const TWO_DAYS = 172_800_000;
 
-/** ImapFlow gives each `specialUse` to one folder alone, and a mailbox may have both Junk and Spam. */
-function mayHoldReplies({ name, specialUse, flags }: ListResponse): boolean {
-  return (NAMES.test(name) || USES.some((use) => use === specialUse || flags.has(use))) && !flags.has("\\Noselect");
+/** The first UID that has not been looked at. */
+function cursorOf(store: Store, login: Login, folder: string, uidValidity: bigint | undefined): number {
+  const sql = "SELECT next FROM outreachCursors WHERE mailbox = ? AND folder = ? AND uidValidity = ?";
+  return store.get<{ next: number }>(sql, mailboxOf(login), folder, String(uidValidity))?.next ?? 1;
+}
+
+/** A folder whose status the server did not give is opened, so that a fault shows and is not taken for no mail. */
+function mayHoldNewReplies(store: Store, login: Login, { path, specialUse, flags, status }: ListResponse): boolean {
+  if ([...OWN_MAIL, "\\Noselect", "\\NonExistent"].some((use) => use === specialUse || flags.has(use))) return false;
+  return cursorOf(store, login, path, status?.uidValidity) < (status?.uidNext ?? Infinity);
 }
 
 async function readFolder(client: ImapFlow, store: Store, login: Login, folder: string): Promise<void> {
   const { uidValidity, uidNext } = await client.mailboxOpen(folder, { readOnly: true });
   const place = [mailboxOf(login), folder, String(uidValidity)];
-  const cursor = "SELECT next FROM outreachCursors WHERE mailbox = ? AND folder = ? AND uidValidity = ?";
-  const from = store.get<{ next: number }>(cursor, ...place)?.next ?? 1;
+  const from = cursorOf(store, login, folder, uidValidity);
   const moveTo = (next: number): Promise<number> =>
     store.write(() => store.run("INSERT OR REPLACE INTO outreachCursors VALUES (?, ?, ?, ?)", ...place, next));
   if (from >= uidNext) return;
@@ -67,7 +72,8 @@ export async function readMailbox(store: Store, login: Login, seconds: number): 
   const broken = new Promise((_, reject) => client.on("error", reject));
   const read = async (): Promise<void> => {
     await client.connect();
-    const others = (await client.list()).filter(mayHoldReplies);
+    const folders = await client.list({ statusQuery: { uidNext: true, uidValidity: true } });
+    const others = folders.filter((folder) => mayHoldNewReplies(store, login, folder));
     for (const folder of new Set(["INBOX", ...others.map(({ path }) => path)]))
       await readFolder(client, store, login, folder);
   };

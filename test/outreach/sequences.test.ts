@@ -60,7 +60,7 @@ describe.skipIf(!HAS_SERVERS)("outreach against Exim and Dovecot", () => {
     expect((await call("advance", { conversationId })).error.code).toBe("forbidden");
     expect((await call("status")).totals.states).toEqual({ optedOut: 1 });
     expect((await call("apps")).apps).toEqual([
-      { app: "sales", address: SALES, sentToday: 3, maySend: [{ maxDailyMessages: 20 }] },
+      { app: "sales", address: SALES, sentToday: 3, maySend: [{ maxDailyMessages: 20, recipients: ["*"] }] },
     ]);
     await client.close();
 
@@ -226,6 +226,7 @@ describe.skipIf(!HAS_SERVERS)("outreach against Exim and Dovecot", () => {
     ["the trash", "Bin"],
     ["a second trash", "Discarded"],
     ["the archive", "Kept"],
+    ["a folder of the owner's own", "Customers"],
   ])("finds an opt-out in %s, at the head of a large mail", async (_, folder) => {
     const talk = await office.underWay(ada);
     const before = servers.files(SALES);

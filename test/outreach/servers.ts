@@ -125,6 +125,9 @@ namespace inbox {
   mailbox Junk {
     auto = create
   }
+  mailbox Customers {
+    auto = create
+  }
 }
 service anvil {
   chroot =
