@@ -101,7 +101,7 @@ function leftBehind(store: Store, venue: Venue): string {
 /** While its key is still there: ends its grants, and so cancels its orders. */
 async function closeVenue(owner: Owner, { name }: Venue, options: Common): Promise<void> {
   for (const { id, on } of allGrants(owner.store)) if (on === `market:${name}`) await owner.revokeGrant(id);
-  await cancelUngrantedOrders(owner, options);
+  await cancelUngrantedOrders(owner, options, ({ seat }) => seat.venue.name === name);
 }
 
 export function addVenue(given: string, options: VenueOptions): Promise<void> {

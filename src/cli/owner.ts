@@ -10,7 +10,7 @@ import { guestName, hubsOf } from "../hosts/pairings.ts";
 import { Home } from "../store/home.ts";
 import type { Common } from "./options.ts";
 import { confirm, print, printJson, printTable } from "./terminal.ts";
-import { settleOrders } from "./ungranted-orders.ts";
+import { withOrdersCancelled } from "./ungranted-orders.ts";
 
 const SECONDS_IN = { s: 1, m: 60, h: 3600, d: 86_400 };
 
@@ -48,8 +48,7 @@ export function showPrincipals(options: Common): Promise<void> {
 
 export function removePrincipal(name: string, options: Common): Promise<void> {
   return asOwner(options, async (owner) => {
-    await owner.removePrincipal(name);
-    await settleOrders(owner, options);
+    await withOrdersCancelled(owner, options, () => owner.removePrincipal(name));
     await (options.json
       ? printJson({ removed: name })
       : print(`Removed ${name}, with its grants, threads and running worlds.`));
@@ -149,8 +148,8 @@ export function addGrant(name: string, options: GrantOptions): Promise<void> {
         throw new ArmatureError("wrong_state", `${on} was changed meanwhile. Nothing was granted.`);
     });
     // In this order, so that no moment has looser limits than the owner has agreed to, or none of the verbs.
-    for (const { id } of options.replace || answer === "replace" ? others : []) await owner.revokeGrant(id);
-    await settleOrders(owner, options);
+    for (const { id } of options.replace || answer === "replace" ? others : [])
+      await withOrdersCancelled(owner, options, () => owner.revokeGrant(id));
     await (options.json ? printJson(grant) : print(`Made ${grant.id}.`));
   });
 }
@@ -175,8 +174,7 @@ export function showGrants(name: string | undefined, options: Common): Promise<v
 
 export function revokeGrant(id: string, options: Common): Promise<void> {
   return asOwner(options, async (owner) => {
-    const grant = await owner.revokeGrant(id);
-    await settleOrders(owner, options);
+    const grant = await withOrdersCancelled(owner, options, () => owner.revokeGrant(id));
     await (options.json ? printJson({ revoked: grant }) : print(`Revoked ${grant.principal}'s grant on ${grant.on}.`));
   });
 }

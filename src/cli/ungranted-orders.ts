@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Owner } from "../access/owner.ts";
 import { monotonic } from "../core/clock.ts";
 import { listed } from "../core/errors.ts";
-import { ungrantedOrders } from "../markets/ungranted.ts";
+import { type UngrantedOrder, ungrantedOrders } from "../markets/ungranted.ts";
 import { Home } from "../store/home.ts";
 import { runningHost } from "../store/host-lock.ts";
 import type { Common } from "./options.ts";
@@ -11,9 +11,13 @@ import { say } from "./terminal.ts";
 const HOST_TIMEOUT_MS = 15_000;
 const POLL_MS = 100;
 
-/** A running host cancels them within a second. With none, this process does. It gives the ids of those that are left. */
-export async function cancelUngrantedOrders({ store, journal }: Owner, options: Common): Promise<string[]> {
-  const left = (): string[] => ungrantedOrders(store).map(({ orderId }) => orderId);
+/** A running host cancels them within a second. With none, this process does. It gives the ids of `awaited` ones that are left. */
+export async function cancelUngrantedOrders(
+  { store, journal }: Owner,
+  options: Common,
+  awaited: (order: UngrantedOrder) => boolean,
+): Promise<string[]> {
+  const left = (): string[] => ungrantedOrders(store).flatMap((order) => (awaited(order) ? order.orderId : []));
   if (!left().length) return [];
   const home = new Home(options.home);
   if (runningHost(home.path)) {
@@ -32,12 +36,19 @@ export async function cancelUngrantedOrders({ store, journal }: Owner, options: 
   return left();
 }
 
-/** For each command that ends grants. It fails the command if an order may still rest. */
-export async function settleOrders(owner: Owner, options: Common): Promise<void> {
-  const left = await cancelUngrantedOrders(owner, options);
-  if (!left.length) return;
+/** Ends grants with `end`, and waits for their orders to be cancelled. It fails the command if one may still rest. */
+export async function withOrdersCancelled<Result>(
+  owner: Owner,
+  options: Common,
+  end: () => Promise<Result>,
+): Promise<Result> {
+  const earlier = new Set(ungrantedOrders(owner.store).map(({ orderId }) => orderId));
+  const result = await end();
+  const left = await cancelUngrantedOrders(owner, options, ({ orderId }) => !earlier.has(orderId));
+  if (!left.length) return result;
   process.exitCode = 1;
   say(
     `These orders could not be cancelled yet, and may still fill: ${listed(left)}. A running host keeps trying, and \`armature journal\` has the cause. You can also cancel them at the exchange.`,
   );
+  return result;
 }

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { Site, until } from "../support/host.ts";
+import { asOwner } from "../support/rig.ts";
 import { onTerminal, Terminal } from "../support/terminal.ts";
 import { addArgs, Binance, keysOf, refusal } from "./binance.ts";
 import { agreed, exchangeProcess, grantArgs, trader, units } from "./support.ts";
@@ -76,11 +77,17 @@ describe("the owner", () => {
     expect(ada.shown).toMatch(/market:spot, LIVE/);
   });
 
-  test("is told of the orders that a removed venue leaves, here on Binance.US's adapter", async () => {
+  test("is told of the orders that could not be cancelled, here on Binance.US's adapter", async () => {
     await agreed(site, addArgs("us", binance, "binanceus"), keysOf(binance));
     const bob = await trader(site, "us", WIDE);
     const { orderId } = await bob.order({ ...resting, requestId: "a" });
-    expect((await site.json("market", "remove", "us")).note).toContain(orderId);
+    binance.intercept = ({ route }, usual) => (route.startsWith("DELETE") ? refusal(-1001, "Down.", 500) : usual());
+    const [{ id }] = (await bob.call("list_grants")).grants.slice(-1);
+    await site.stopHost();
+    const revoked = await site.cli(["grant", "revoke", id]);
+    const removed = await site.json("market", "remove", "us").finally(() => site.startHost());
+    expect(revoked).toMatchObject({ status: 1, stderr: expect.stringContaining(`may still fill: ${orderId}`) });
+    expect(removed.note).toContain(orderId);
     expect((await bob.refused({ ...resting, requestId: "b" })).code).toBe("forbidden");
     expect(posts()).toHaveLength(1);
   });
@@ -217,7 +224,7 @@ test("an order that waits in the rate limiter does not leave once its grant is r
   binance.next(POST, (_, accept) => process.kill(pid, "SIGSTOP") && accept());
   const calls = Promise.all(Array.from({ length: 60 }, (_, at) => bob.attempt({ ...resting, requestId: `${at}` })));
   await until(() => posts().length);
-  await site.json("grant", "revoke", id);
+  await asOwner(site, (owner) => owner.revokeGrant(id));
   const revokedAt = binance.now();
   process.kill(pid, "SIGCONT");
   const held = (await calls).filter(({ body }) => body.error?.order?.status === "failed");
@@ -225,6 +232,8 @@ test("an order that waits in the rate limiter does not leave once its grant is r
   expect(posts().filter(({ parameters }) => parameters.timestamp >= revokedAt)).toEqual([]);
   const arrived = posts().map(({ parameters }) => parameters.newClientOrderId);
   expect(held.filter(({ body }) => arrived.includes(body.error.order.orderId))).toEqual([]);
+  const resolved = ({ clientOrderId, status }) => !arrived.includes(clientOrderId) || status === "CANCELED";
+  await until(() => binance.orders.every(resolved), "those that had left to be cancelled");
 });
 
 test("a paper venue on the public book sends no key and no order", async () => {
