@@ -19,7 +19,7 @@ export const recordActions = {
   /** The newest first. `before` goes on to older ones, and is absent at the start of the journal. */
   journal: action(
     z.strictObject({ type: z.string(), principal, text: z.string(), before: z.int().optional() }),
-    ({ type, principal, text, before }, { owner: { store } }) => {
+    ({ type, principal, text, before }, { owner: { store, journal } }) => {
       const end = before ?? (store.get<{ last: number }>("SELECT max(seq) AS last FROM journal")?.last ?? 0) + 1;
       const sql = `SELECT entry FROM journal WHERE seq < ?1 AND seq >= ?1 - ${LONGEST_SCAN}
         AND (?2 = '' OR entry ->> 'type' = ?2) AND (?3 = '' OR entry ->> 'principal' = ?3)
@@ -28,7 +28,7 @@ export const recordActions = {
         .all<{ entry: string }>(sql, end, type, principal, text)
         .map(({ entry }): JournalRecord => JSON.parse(entry));
       const reached = records.length === PAGE ? records[PAGE - 1].seq : end - LONGEST_SCAN;
-      return { records, before: reached > 1 ? reached : undefined };
+      return { records, before: reached > journal.start().seq + 1 ? reached : undefined };
     },
   ),
 
