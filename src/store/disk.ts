@@ -6,7 +6,7 @@ import { writeAtomically } from "../core/files.ts";
 import { MIB } from "../core/limits.ts";
 import { PRIVATE_FILE } from "./home.ts";
 
-export const RESERVE_FILE = "reserve";
+const RESERVE_FILE = "reserve";
 /** Twice what SQLite lets its write-ahead log grow to. */
 const RESERVE_BYTES = 8 * MIB;
 /** With less free than this, the disk counts as full. */
@@ -18,7 +18,7 @@ export function freeBytes(home: string): number {
   return bavail * bsize;
 }
 
-export function isDiskFull(home: string): boolean {
+function isDiskFull(home: string): boolean {
   return freeBytes(home) < MIN_FREE_BYTES;
 }
 
