@@ -1,4 +1,4 @@
-import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { chownSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
@@ -235,6 +235,12 @@ describe.skipIf(!HAS_SERVERS)("outreach against Exim and Dovecot", () => {
       attachments: [{ filename: "a.bin", content: Buffer.alloc(5e6) }],
     });
     const path = servers.files(SALES).find((one) => !before.includes(one));
+    // The server makes a folder only when it is first opened.
+    const { uid, gid } = statSync(path);
+    for (const part of ["", "cur", "new", "tmp"].map((name) => servers.box(SALES, `.${folder}`, name))) {
+      mkdirSync(part, { recursive: true });
+      chownSync(part, uid, gid);
+    }
     renameSync(path, servers.box(SALES, `.${folder}/new`, basename(path)));
     expect((await talk.refusal("send", { step: 2 })).message).toContain("opted out");
   });
