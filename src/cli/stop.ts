@@ -12,7 +12,7 @@ const FIRST_SIGN = 300;
 /** The host answers on its main thread, which a large request can hold up. */
 const FIRST_SIGN_OF_HOST = 2000;
 const LONGEST_STOP = 15_000;
-const PORT_TRIES = 10;
+const PORT_TRIES = 3;
 
 /** The owner's stop. All that it needs before the machines hear of it is loaded with this file, and is small. */
 export async function stopEverything(options: Common): Promise<void> {
@@ -36,8 +36,10 @@ export async function stopEverything(options: Common): Promise<void> {
     if (said === "stopped") stopped.push(unit);
     else problems.push(`${unit} may not have stopped: ${said} Cut its power.`);
   };
-  const settle = async ({ line, answer }: (typeof answers)[number]): Promise<void> =>
-    note(line.unit, (await answer) ?? (await takeOver(options, home, line).then(() => "stopped", messageOf)));
+  const settle = async ({ line, answer }: (typeof answers)[number]): Promise<void> => {
+    const said = (await answer) ?? (await takeOver(options, home, line).catch(messageOf));
+    if (said) note(line.unit, said);
+  };
   const stopTheRest = async (): Promise<void> => {
     const { readUnits } = await import("./units.ts");
     const { stopDirectly } = await import("../control/direct-stop.ts");
@@ -82,8 +84,8 @@ async function outcomeOfHost(options: Common, said: string | undefined): Promise
   return { stopped: [], problems: hosts.map(({ name }) => unreached(name, "No host answers on this computer.")) };
 }
 
-/** For a channel whose process is dead or frozen. */
-async function takeOver(options: Common, home: Home, line: StopLine): Promise<void> {
+/** For a channel whose process is dead or frozen. It says nothing of a unit that the owner has removed since. */
+async function takeOver(options: Common, home: Home, line: StopLine): Promise<"stopped" | undefined> {
   const [{ asOwner }, { findUnit }, { stopDirectly }, { isArm }, { execFile }] = await Promise.all([
     import("./owner.ts"),
     import("../control/units.ts"),
@@ -109,11 +111,12 @@ async function takeOver(options: Common, home: Home, line: StopLine): Promise<vo
     } catch (error) {
       // A live host takes a G-code machine's port too, and withdraws the line when it has stopped the machine.
       await sleep(FIRST_SIGN);
-      if (!isArm(unit.profile) && !publishedLines(home.path).some(({ pid }) => pid === line.pid)) return;
+      if (!isArm(unit.profile) && !publishedLines(home.path).some(({ pid }) => pid === line.pid)) return "stopped";
       if (tries === PORT_TRIES) throw error;
     }
   }
   withdrawLine(home.path, line.unit);
+  return unit && "stopped";
 }
 
 export async function resume(options: Common): Promise<void> {

@@ -107,6 +107,11 @@ export class Channels {
     throw new ArmatureError("not_found", `There is no channel ${quoted(id)}. Get one from open_channel.`);
   }
 
+  /** The unit that a channel had, if it has closed lately. */
+  unitOfClosed(id: string): string | undefined {
+    return this.#closed.get(id)?.holding.unit;
+  }
+
   heldBy(caller: Principal, id: string): Channel {
     const channel = this.find(caller, id);
     const { holder, unit } = channel.holding;
@@ -209,6 +214,11 @@ export class Channels {
     const channel = this.of(unit);
     if (!simulatedParts(unit)) return this.#unitStops.stop(unit, channel, cause);
     return Promise.resolve(channel?.stop(cause));
+  }
+
+  /** For a stop that takes the ports itself. */
+  abortOpenings(cause: ArmatureError): void {
+    for (const { wired } of this.#open.values()) wired?.abortOpening(cause);
   }
 
   async shutDown(): Promise<void> {

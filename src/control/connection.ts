@@ -35,10 +35,13 @@ export async function addressOf({
   });
 }
 
-export async function openPortOf(unit: Pick<Unit, "port" | "serialNumber" | "name" | "profile">): Promise<Port> {
+export async function openPortOf(
+  unit: Pick<Unit, "port" | "serialNumber" | "name" | "profile">,
+  lockWaitMs?: number,
+): Promise<Port> {
   const { profile } = unit;
   const { baud } = isArm(profile) ? await armProtocolOf(profile) : await gcodeProtocolOf(profile);
-  return openPort(await addressOf(unit), profile.baud ?? baud);
+  return openPort(await addressOf(unit), profile.baud ?? baud, lockWaitMs);
 }
 
 /** It only reads. */

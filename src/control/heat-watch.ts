@@ -26,7 +26,7 @@ interface Services {
 /** Goes on watching the servos of each arm that was left with its torque on, until it is limp. */
 export class HeatWatch {
   readonly #services: Services;
-  readonly #timer = setInterval(() => this.#lookAtAll(), LOOK_EVERY_MS);
+  readonly #timer = setInterval(() => this.#lookAtAll().catch(console.error), LOOK_EVERY_MS);
   /** By unit. */
   readonly #seen = new Map<string, { known: string[]; misses: number }>();
   #checker?: OnDemand<HeatCheckOperations>;
@@ -45,12 +45,12 @@ export class HeatWatch {
     this.#checker = undefined;
   }
 
-  #lookAtAll(): void {
+  async #lookAtAll(): Promise<void> {
     const { home, ports, isAttended } = this.#services;
     const names = holdingArms(home).filter((name) => !isAttended(name));
     for (const name of this.#seen.keys()) if (!names.includes(name) && !ports.isTaken(name)) this.#seen.delete(name);
     if (!names.length && !this.#seen.size) this.#retire();
-    for (const name of names) if (!ports.isTaken(name)) ports.take(name, () => this.#look(name)).catch(console.error);
+    await Promise.all(names.map((name) => ports.isTaken(name) || ports.take(name, () => this.#look(name))));
   }
 
   async #look(name: string): Promise<void> {

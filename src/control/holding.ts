@@ -10,7 +10,8 @@ const folderOf = (home: string): string => join(home, "holding");
 function deviceAt({ port, serialNumber }: Unit): string {
   if (serialNumber) return serialNumber;
   const node = statSync(port, { throwIfNoEntry: false });
-  return node ? `${node.ino} ${node.ctimeMs}` : port;
+  // Not every file system keeps the time of birth. The time of change also moves at a chmod.
+  return node ? `${node.ino} ${node.birthtimeMs || node.ctimeMs}` : port;
 }
 
 export function markHolding(home: string, unit: Unit): void {

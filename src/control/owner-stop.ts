@@ -2,6 +2,7 @@
 import { messageOf } from "../core/errors.ts";
 import { simulatedParts } from "./channels.ts";
 import { latch } from "./latch.ts";
+import { stoppedBy } from "./process/guard.ts";
 import { type StopOutcome, type StopServices, Stops } from "./stop.ts";
 import { listenForWords, publishHostLine } from "./stop-line.ts";
 import { allUnits } from "./units.ts";
@@ -29,6 +30,7 @@ export async function stopAsOwner(services: Services): Promise<StopOutcome> {
 export async function serveOwnerStop(services: Services): Promise<() => void> {
   const line = await listenForWords(async () => {
     const stops = new Stops(services, "The owner");
+    services.channels.abortOpenings(stoppedBy("The owner"));
     stops.toPairedHosts();
     stops.toWorlds(services.embodiments.all(), { listed: false });
     return JSON.stringify(await stops.outcome());

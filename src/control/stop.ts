@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { grantsInForce } from "../access/grants.ts";
+import { type Grant, grantsInForce } from "../access/grants.ts";
 import type { Principal } from "../access/principals.ts";
 import { type ArmatureError, messageOf } from "../core/errors.ts";
 import type { Embodiment, Embodiments } from "../sim/embodiments.ts";
@@ -91,9 +91,10 @@ export class Stops {
 export async function stop(
   services: StopServices,
   caller: Principal,
-  names: (string | undefined)[],
+  given: (string | undefined)[],
 ): Promise<{ stopped: string[]; problems?: string[] }> {
   const { store, channels, embodiments } = services;
+  const names = given.map((name) => (name && channels.unitOfClosed(name)) ?? name);
   const isOwn = ({ holding }: Channel): boolean => holding.holder.id === caller.id;
   const unitOf = ({ holding }: Channel): string => holding.unit;
   const reachable = channels.all().filter((channel) => isOwn(channel) || !simulatedParts(unitOf(channel)));
@@ -108,10 +109,14 @@ export async function stop(
       names.some((name) => name?.split("/")[0] === embodimentId && !channels.of(name)),
     ),
   );
-  if (stops.count === 0) {
+  // A closed channel's world may be gone too, and that is no reason to stop all else.
+  if (stops.count === 0 && names.every((name, at) => name === given[at])) {
     stops.toUnits(reachable.filter(isOwn).map(unitOf));
-    const granted = new Set(grantsInForce(store, caller.id).map(({ on }) => on));
-    stops.toUnits(units.filter((unit) => granted.has(`unit:${unit}`)));
+    // One that may only watch a unit does not end what another program does with it, unless it names the unit.
+    const reaches = ({ on, verbs }: Grant, unit: string): boolean =>
+      on === `unit:${unit}` && (!!channels.of(unit) || verbs.some((verb) => verb !== "read"));
+    const grants = grantsInForce(store, caller.id);
+    stops.toUnits(units.filter((unit) => grants.some((grant) => reaches(grant, unit))));
     stops.toPairedHosts(caller);
     stops.toWorlds(worlds);
   }

@@ -48,6 +48,7 @@ export class UnitStops {
     const { wiredOf, closed, ports } = this.#services;
     const wired = wiredOf(name);
     const wasConnected = wired?.isConnected;
+    wired?.abortOpening(cause);
     const failure = await channel?.stop(cause);
     if (channel && wasConnected && (wired.isConnected || !failure)) return failure && unconfirmed(name, failure);
     await wired?.released;

@@ -48,8 +48,21 @@ export class Wire {
   /** Whether the process saw its machine stop, so that its end calls for no rescue. */
   #stopped = false;
 
-  static async open(unit: Unit, home: string, switchboard: Switchboard, { channel, onStop }: Owning): Promise<Wire> {
+  /** `signal` gives the opening up, and frees the port at once. */
+  static async open(
+    unit: Unit,
+    home: string,
+    switchboard: Switchboard,
+    { channel, onStop }: Owning,
+    signal: AbortSignal,
+  ): Promise<Wire> {
+    signal.throwIfAborted();
     const wire = new Wire(unit, home, switchboard, onStop);
+    const giveUp = (): void => {
+      wire.#stopped = true;
+      wire.#child.kill("SIGKILL");
+    };
+    signal.addEventListener("abort", giveUp);
     try {
       await switchboard.prepare();
       // A rescue must not wait for its code to load.
@@ -57,13 +70,17 @@ export class Wire {
       wire.#line = { channel, ...(await wire.link.call("connect", { unit, home })) };
       switchboard.connect(wire.#line);
       await wire.refresh();
+      signal.throwIfAborted();
       wire.#watch();
       return wire;
     } catch (error) {
-      wire.#stopped = true;
-      wire.#child.kill("SIGKILL");
+      giveUp();
       await wire.ended;
-      throw error;
+      // Its process may have ended before its line was made known.
+      if (wire.#line) switchboard.disconnect(wire.#line);
+      throw signal.aborted ? signal.reason : error;
+    } finally {
+      signal.removeEventListener("abort", giveUp);
     }
   }
 

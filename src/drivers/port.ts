@@ -9,7 +9,8 @@ import { ArmatureError, messageOf } from "../core/errors.ts";
 const LONGEST_WRITE = 500;
 const LONGEST_OPENING = 5000;
 /** A look at a holding arm's heat locks its port for a moment. */
-const LOCK_WAIT = { tries: 10, pause: 40 };
+const LOCK_WAIT_MS = 400;
+const LOCK_RETRY_MS = 40;
 const LOCKED = /lock|busy/i;
 
 /** Moves bytes, and knows nothing of what they mean. */
@@ -31,9 +32,11 @@ export function disconnected(cause: string): ArmatureError {
 }
 
 /** `address` is a serial device's path, or tcp://host:port. Nobody else can open a serial port meanwhile. */
-export async function openPort(address: string, baudRate: number): Promise<Port> {
+export async function openPort(address: string, baudRate: number, lockWaitMs = LOCK_WAIT_MS): Promise<Port> {
   try {
-    return await (address.startsWith("tcp://") ? openSocket(new URL(address)) : openSerial(address, baudRate));
+    return await (address.startsWith("tcp://")
+      ? openSocket(new URL(address))
+      : openSerial(address, baudRate, lockWaitMs));
   } catch (error) {
     const cause = messageOf(error).replace(/^Error:? /, "");
     const wayOut = /permission|access/i.test(cause)
@@ -49,15 +52,14 @@ export async function openPort(address: string, baudRate: number): Promise<Port>
   }
 }
 
-async function openSerial(path: string, baudRate: number): Promise<Port> {
+async function openSerial(path: string, baudRate: number, lockWaitMs: number): Promise<Port> {
   const { SerialPort } = await import("serialport");
   // Without hupcl, closing leaves DTR up, so that the next opening does not reset a board that is still at work.
   const serial = new SerialPort({ path, baudRate, hupcl: false, autoOpen: false });
-  for (let tries = 1; ; tries++) {
+  for (const deadline = performance.now() + lockWaitMs; ; await sleep(LOCK_RETRY_MS)) {
     const failure = await new Promise<Error | null>((resolve) => serial.open(resolve));
     if (!failure) break;
-    if (tries === LOCK_WAIT.tries || !LOCKED.test(failure.message)) throw failure;
-    await sleep(LOCK_WAIT.pause);
+    if (performance.now() > deadline || !LOCKED.test(failure.message)) throw failure;
   }
   const port = portOver(serial, () => new Promise((resolve) => serial.close(() => resolve())));
   if (process.platform === "win32") return port;

@@ -59,20 +59,63 @@ describe("with no channel open, a stop", () => {
     expect((await rig.state()).position).toEqual(halted.position);
   });
 
-  it("holds an arm that another program left on its way, and writes nothing to one that rests", async () => {
-    const rig = await rigOf("so101");
-    expect(await agent.call("stop", { unit: rig.name })).toEqual({ stopped: [rig.name] });
-    expect(await rig.tap.orders()).toEqual([]);
+  it.each(["by name", "by the owner"])(
+    "%s does not wait for a channel that is still greeting its machine",
+    async (how) => {
+      const rig = await rigOf("marlin");
+      await grant(site, agent, rig.name);
+      await sendAndLeave(rig, 115_200, Buffer.from("M104 S200\nG1 X100 F60\n"));
+      const before = rig.heard().length;
+      const opening = agent.refusal("open_channel", { unit: rig.name });
+      await until(() => rig.heard().length > before, "the greeting");
+      if (how === "by the owner") onTestFinished(() => onTerminal(site, ["resume"], "yes"));
+      const { stopped } = await (how === "by name" ? agent.call("stop", { unit: rig.name }) : site.json("stop"));
+      expect(await rig.state()).toMatchObject({ moving: false, heaters: { hotend: { target: 0 } } });
+      expect(stopped).toEqual([rig.name]);
+      expect((await opening).message).toContain("stopped the unit");
+    },
+  );
 
-    // Goal_Position 3200, with a Goal_Velocity of 80 ticks a second.
-    await sendAndLeave(rig, 1_000_000, feetechWrite(1, 42, 0x80, 0x0c, 0, 0, 80, 0));
-    expect(await agent.call("stop", { unit: rig.name })).toEqual({ stopped: [rig.name] });
-    const { position, goal, torque } = await rig.joint("shoulder_pan");
-    expect(torque).toBe(true);
-    expect(position).toBeGreaterThan(0.01);
-    expect(goal).toBeCloseTo(position, 1);
-    expect((await rig.joint("elbow_flex")).torque).toBe(false);
+  it("with no name, or a closed channel's, leaves alone a cut that the caller may only watch", async () => {
+    const rig = await rigOf("grbl");
+    await grant(site, agent, rig.name, { verbs: ["read"] });
+    const { robots } = (await agent.launch("simulation/desk")).launched;
+    const { channel } = await agent.call("open_channel", { unit: robots[0].unit });
+    await agent.call("close_channel", { channel });
+    await agent.closeAll();
+    await sendAndLeave(rig, 115_200, Buffer.from("M3 S500\nG91 G1 Z-20 F10\n"));
+    await agent.call("stop");
+    await grant(site, agent, rig.name);
+    await agent.call("stop", { channel });
+    expect(await rig.state()).toMatchObject({ state: "Run", spindle: 500 });
+    expect(await agent.call("stop")).toEqual({ stopped: [rig.name] });
+    expect(await rig.state()).toMatchObject({ state: "Idle", spindle: 0 });
   });
+
+  it("by the owner, twice at once, is confirmed both times", async () => {
+    const names = [(await rigOf("grbl")).name, (await rigOf("so101")).name];
+    onTestFinished(() => onTerminal(site, ["resume"], "yes"));
+    for (const { stopped } of await Promise.all([site.json("stop"), site.json("stop")]))
+      expect(stopped.toSorted()).toEqual(names);
+  });
+
+  it.each([80, 12])(
+    "holds an arm that another program left moving at %i ticks a second, and no other",
+    async (speed) => {
+      const rig = await rigOf("so101");
+      expect(await agent.call("stop", { unit: rig.name })).toEqual({ stopped: [rig.name] });
+      expect(await rig.tap.orders()).toEqual([]);
+
+      // Goal_Position 3200, and Goal_Velocity.
+      await sendAndLeave(rig, 1_000_000, feetechWrite(1, 42, 0x80, 0x0c, 0, 0, speed, 0));
+      expect(await agent.call("stop", { unit: rig.name })).toEqual({ stopped: [rig.name] });
+      const { position, goal, torque } = await rig.joint("shoulder_pan");
+      expect(torque).toBe(true);
+      expect(position).toBeGreaterThan(0);
+      expect(goal).toBeCloseTo(position, 1);
+      expect((await rig.joint("elbow_flex")).torque).toBe(false);
+    },
+  );
 
   it.each(["grbl", "so101"])("names a %s that is unplugged, or that another program has open", async (device) => {
     const rig = await rigOf(device);
@@ -114,6 +157,17 @@ describe("an arm that holds after its channel has closed", () => {
     expect(joints.elbow_flex.torqueLimit).toBe(1);
     await until(async () => (await faultsOf(rig)).length, "its record");
     expect(await faultsOf(rig)).toEqual([expect.stringMatching(/shoulder_lift.*65 °C/)]);
+  });
+
+  it("has a hot servo's torque capped though its watchdog has tripped, after its channel's process died", async () => {
+    const rig = await rigOf("koch");
+    const channel = await rig.armed(agent);
+    process.kill(rig.channelPid(), "SIGKILL");
+    await channel.inState("disconnected");
+    await sleep(400);
+    await rig.tell("heat 2 65");
+    await until(async () => (await rig.joint("shoulder_lift")).torqueLimit < 0.5, "the cap");
+    expect((await rig.joint("shoulder_lift")).torque).toBe(true);
   });
 
   it.skipIf(process.platform !== "linux")(

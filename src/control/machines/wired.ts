@@ -20,16 +20,17 @@ export class Wired {
   #gone: Promise<void> = Promise.resolve();
   #connecting?: Promise<void>;
   #last: Status = { linesDone: 0 };
-  readonly #open: () => Promise<void>;
+  #opening = new AbortController();
+  readonly #open: (signal: AbortSignal) => Promise<void>;
 
   constructor(unit: Unit, { home, switchboard, ports }: WireServices, owning: Owning) {
     const onStop: Owning["onStop"] = (cause) => {
       if (cause.details.fault === "disconnected") void this.#letGo();
       owning.onStop(cause);
     };
-    this.#open = () =>
+    this.#open = (signal) =>
       ports.take(unit.name, async () => {
-        this.#wire ??= await Wire.open(unit, home, switchboard, { ...owning, onStop });
+        this.#wire ??= await Wire.open(unit, home, switchboard, { ...owning, onStop }, signal);
       });
   }
 
@@ -54,8 +55,15 @@ export class Wired {
   }
 
   connect(): Promise<void> {
-    this.#connecting = this.#gone.then(this.#open);
+    const { signal } = this.#opening;
+    this.#connecting = this.#gone.then(() => this.#open(signal));
     return this.#connecting;
+  }
+
+  /** A machine that is at work can take seconds to greet, and a stop must not wait behind that for the port. */
+  abortOpening(cause: ArmatureError): void {
+    this.#opening.abort(cause);
+    this.#opening = new AbortController();
   }
 
   /** Undefined while it is disconnected: an old reading must not pass for a fresh one. */

@@ -20,6 +20,10 @@ const FRESH = 60;
 /** The most that a goal may lead its joint: what a load may cost, in radians, and then this many seconds' travel. */
 const LEAD = { load: 0.09, seconds: 0.15 };
 const LONGEST_BRAKING_MS = 2000;
+/** How long an arm is still before it counts as at rest. It takes longer to see a creep towards another program's goal. */
+const STILL_MS = { own: 80, foreign: 500 };
+/** In radians: a goal so near its joint that no creep matters, and one so far that it is no mere sag. */
+const GOAL_GAP = { near: 0.02, far: 0.15 };
 /** The least load, as a share of full torque, that counts as a squeeze. */
 const LEAST_GRIP_LOAD = 0.03;
 
@@ -58,6 +62,8 @@ export class ArmLoop {
   readonly #failure = new AbortController();
   #running?: Running;
   #watching = false;
+  /** Whether its goals are this loop's own, and not as another program left them. */
+  #wasArmed = false;
   #ended = false;
 
   /** `onFault` must call `hold`. */
@@ -108,6 +114,7 @@ export class ArmLoop {
       signal,
     );
     this.#watching = !signal.aborted;
+    this.#wasArmed = true;
   }
 
   play(segment: Segment, envelope: ArmEnvelope, kinematics: Kinematics | undefined): Promise<unknown> {
@@ -159,17 +166,21 @@ export class ArmLoop {
     const held = new Set<number>();
     for (const deadline = performance.now() + LONGEST_BRAKING_MS; ; ) {
       await once(this.#ticks, "read", { signal }).catch(() => signal.throwIfAborted());
-      const { goals } = this.#driver;
-      const moving = this.#stillness.moving.filter((index) => goals[index] !== undefined);
-      if (this.#running || (this.#stillness.isSure && !moving.length)) return;
+      if (this.#running) return;
+      const gaps = this.#driver.goals.map((goal, index) =>
+        Math.abs((goal ?? Number.NaN) - this.#reading.positions[index]),
+      );
+      const stillMs = !this.#wasArmed && gaps.some((gap) => gap > GOAL_GAP.near) ? STILL_MS.foreign : STILL_MS.own;
+      const moving = this.#stillness.movedWithin(stillMs).filter((index) => !Number.isNaN(gaps[index]));
+      // A jaw that is still keeps its goal, and so its load.
+      const allowedGap = (index: number): number => {
+        if (!moving.includes(index)) return index === this.#jaw ? Infinity : GOAL_GAP.far;
+        return index === this.#jaw ? 2 * SQUEEZE : this.#wasArmed ? LEAD.load : GOAL_GAP.near;
+      };
+      const far = [...gaps.keys()].filter((index) => !held.has(index) && gaps[index] > allowedGap(index));
+      if (this.#stillness.hasWatchedFor(stillMs) && !moving.length && !far.length) return;
       if (performance.now() > deadline)
         throw new ArmatureError("device_fault", `It still moves, at ${listed(moving.map((at) => this.#names[at]))}.`);
-      const far = moving.filter(
-        (index) =>
-          !held.has(index) &&
-          Math.abs((goals[index] ?? 0) - this.#reading.positions[index]) >
-            (index === this.#jaw ? 2 * SQUEEZE : LEAD.load),
-      );
       for (const index of far) held.add(index);
       await holdJoints(this.#driver, this.#reading, far);
     }

@@ -2,7 +2,6 @@ import type { Joints } from "../../motion/joint-space.ts";
 
 /** A servo that holds may hunt by a step or two. */
 const TOLERANCE_STEPS = 2.5;
-const STILL_MS = 80;
 
 /** When each joint last moved, from its readings. */
 export class Stillness {
@@ -19,14 +18,13 @@ export class Stillness {
     this.#movedAt = steps.map(() => undefined);
   }
 
-  /** Whether it has watched for long enough to call a joint still. */
-  get isSure(): boolean {
-    return this.#readAt - this.#since >= STILL_MS;
+  hasWatchedFor(milliseconds: number): boolean {
+    return this.#readAt - this.#since >= milliseconds;
   }
 
   /** By index. */
-  get moving(): number[] {
-    return this.#movedAt.flatMap((at, index) => (at !== undefined && this.#readAt - at < STILL_MS ? [index] : []));
+  movedWithin(milliseconds: number): number[] {
+    return this.#movedAt.flatMap((at, index) => (at !== undefined && this.#readAt - at < milliseconds ? [index] : []));
   }
 
   add(positions: Joints): void {

@@ -99,8 +99,11 @@ class ServoArm implements ArmDriver {
     await this.#bus.sendGoals(ticks);
   }
 
-  limitTorque(joint: number, share: number): Promise<void> {
-    return this.#bus.capTorque([[this.#ids[joint], Math.min(share, this.#mostTorque(this.#joints[joint]))]]);
+  async limitTorque(joint: number, share: number): Promise<void> {
+    // A process that died has left the watchdogs on, and they have tripped since.
+    if (this.#bus.setWatchdog && !this.#joints.some(({ enabled }) => enabled))
+      await this.#clearWatchdogs(await this.#sample(false));
+    await this.#bus.capTorque([[this.#ids[joint], Math.min(share, this.#mostTorque(this.#joints[joint]))]]);
   }
 
   relax(joints: number[]): Promise<void> {
@@ -147,7 +150,7 @@ class ServoArm implements ArmDriver {
    * A tripped watchdog refuses caps and goals. The manual does not say that clearing it drops the goal which it cut
    * short, so a hold goes out right behind the clearing, before either is read back. A jaw keeps its goal, and its load.
    */
-  async #clearWatchdogs(states: ServoState[], signal: AbortSignal): Promise<void> {
+  async #clearWatchdogs(states: ServoState[], signal?: AbortSignal): Promise<void> {
     const holds = this.#joints
       .filter(({ goal, isGripper }, at) => states[at].drive?.watchdogTripped && goal !== undefined && !isGripper)
       .map((joint) => joint.stay());
