@@ -13,10 +13,9 @@ import {
   type Principal,
   principalNamed,
   type Secrets,
+  TICKET_LIFE_MS,
 } from "./principals.ts";
 
-/** In milliseconds. */
-const TICKET_LIFE = 300_000;
 const OWN_TERMS: Terms[] = [
   { on: "chat:*", verbs: ["manage"], limits: {}, expiresAt: null },
   { on: "file:**", verbs: ["read", "write"], limits: {}, expiresAt: null },
@@ -63,7 +62,7 @@ export class Owner {
     const ticket = randomBytes(32).toString("hex");
     const issue = (): void => {
       this.store.run("DELETE FROM workbenchTickets WHERE expiresAt < ?", Date.now());
-      this.store.run("INSERT INTO workbenchTickets VALUES (?, ?)", sha256(ticket), Date.now() + TICKET_LIFE);
+      this.store.run("INSERT INTO workbenchTickets VALUES (?, ?)", sha256(ticket), Date.now() + TICKET_LIFE_MS);
     };
     await this.journal.recordChange(issue, () => ({ action: "open" }));
     return ticket;

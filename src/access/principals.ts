@@ -14,6 +14,8 @@ export interface Principal {
 
 /** The principal that the owner calls tools as, from the workbench. No other can have a name like it. */
 export const OWN_PRINCIPAL = "the owner";
+/** Of the link with which the owner opens the workbench. */
+export const TICKET_LIFE_MS = 300_000;
 
 export interface Secrets {
   credential: string;

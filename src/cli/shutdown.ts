@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { holdingArms } from "../control/holding.ts";
 import { monotonic } from "../core/clock.ts";
 import { ArmatureError } from "../core/errors.ts";
 import { printable } from "../core/text.ts";
@@ -44,7 +45,9 @@ export async function shutDown({ home }: Common): Promise<void> {
   if (!(await endHost(homePath(home)))) return print("No host is running.");
   const unsaved = await unsavedIn(new Home(home));
   if (unsaved) process.exitCode = 1;
-  return print(
+  await print(
     unsaved ? `The host has ended.\n${unsaved}` : "The host has ended. Its worlds are saved for the next one.",
   );
+  for (const name of holdingArms(homePath(home)))
+    await print(`${name} may still hold its pose, and nothing watches its heat now. Support it, and switch it off.`);
 }

@@ -30,7 +30,7 @@ export class CommandGrants {
   readonly #log: Logger;
   /** By principal id. */
   readonly #watches = new Map<string, Watch>();
-  readonly #timer = setInterval(() => this.#supervise(), SUPERVISE_EVERY_MS);
+  readonly #timer = setInterval(() => this.#supervise().catch((error) => this.#log.error(error)), SUPERVISE_EVERY_MS);
 
   constructor(gate: Gate, embodiments: Embodiments, log: Logger) {
     this.#gate = gate;
@@ -56,7 +56,7 @@ export class CommandGrants {
     clearInterval(this.#timer);
   }
 
-  #supervise(): void {
+  async #supervise(): Promise<void> {
     for (const [id, watch] of this.#watches) {
       const loaded = this.#embodiments.list(watch.caller).filter(({ status }) => status === "loaded");
       const lapsed = !this.#gate.meets(watch.caller)(COMMAND);

@@ -31,7 +31,7 @@ export class ScriptWorlds {
   readonly #connections = new Set<{ key: string }>();
   /** On the monotonic clock, for each script that has worlds and no connection. */
   #absentSince = new Map<string, number>();
-  #sweeper?: NodeJS.Timeout = setInterval(() => void this.#sweep(), SWEEP_EVERY_MS);
+  #sweeper?: NodeJS.Timeout = setInterval(() => this.#sweepQuietly(), SWEEP_EVERY_MS);
 
   constructor(store: Store, limits: Limits, log: Logger, closeWorld: (world: Row) => Promise<void>) {
     this.#store = store;
@@ -56,7 +56,7 @@ export class ScriptWorlds {
       this.#connections.delete(connection);
       if (!this.#sweeper) return;
       this.#absentSince.set(connection.key, ended ? -Infinity : monotonic());
-      void this.#sweep();
+      this.#sweepQuietly();
     };
   }
 
@@ -86,6 +86,10 @@ export class ScriptWorlds {
     });
     this.#absentSince = new Map(worlds.map(({ key, since }) => [key, since]));
     return worlds;
+  }
+
+  #sweepQuietly(): void {
+    this.#sweep().catch((error) => this.#log.error(error));
   }
 
   async #sweep(): Promise<void> {

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { sha256 } from "../access/journal.ts";
+import { TICKET_LIFE_MS } from "../access/principals.ts";
 import { monotonic } from "../core/clock.ts";
 import { ArmatureError } from "../core/errors.ts";
 import type { Store } from "../store/store.ts";
@@ -27,8 +28,9 @@ export class Sessions {
   /** Takes a link's ticket, or a session that is still good. */
   async enter(secret = ""): Promise<string> {
     if (this.renew(secret)) return secret;
-    const ticket = [sha256(secret), Date.now()];
-    const where = "FROM workbenchTickets WHERE hash = ? AND expiresAt > ?";
+    const ticket = [sha256(secret), Date.now(), TICKET_LIFE_MS];
+    // One that seems to come from the future is void: the clock was set back, and its age is not known.
+    const where = "FROM workbenchTickets WHERE hash = ? AND expiresAt - ? BETWEEN 1 AND ?";
     // Looked for first, so that a wrong one costs no write.
     const spent =
       this.#store.get(`SELECT 1 ${where}`, ...ticket) &&
