@@ -88,7 +88,11 @@ export class Sandboxes {
         clearTimeout(killer);
       }
     };
-    return principal === undefined ? this.#pool.useAtOnce(work) : this.#pool.use(signal, work, principal);
+    const ran = principal === undefined ? this.#pool.useAtOnce(work) : this.#pool.use(signal, work, principal);
+    // One that was ended before it began, and so has no logs, gives the same cause as any other.
+    return ran.catch((error) =>
+      Promise.reject(signal.reason instanceof ArmatureError && !error.details?.logs ? signal.reason : error),
+    );
   }
 
   close(): void {

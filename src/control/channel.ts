@@ -321,7 +321,7 @@ export class Channel {
     });
   }
 
-  /** The unit is `running` from the start of the first motion in its queue to the end of the last. */
+  /** The unit is `running` for as long as a motion is in its queue. */
   #move<Result>(pending: Pending, work: (order: Order) => Promise<Result>): Promise<Result> {
     const queue = this.#queue;
     const { failures } = queue;
@@ -331,7 +331,6 @@ export class Channel {
           "wrong_state",
           "A command ahead of this one failed, so this one was dropped. read_channel gives the cause.",
         );
-      if (this.#state !== "running") this.#become(after(this.#state, "start"));
       this.#runUnder({ ...this.#inForce, motion: order.grant });
       try {
         return await work(order);
@@ -343,6 +342,7 @@ export class Channel {
       }
     });
     queue.length++;
+    if (this.#state !== "running") this.#become(after(this.#state, "start"));
     return moved.finally(() => {
       if (--queue.length > 0 || pending.signal.aborted || this.#state !== "running") return;
       this.#renew();

@@ -1,3 +1,4 @@
+import { sha256 } from "../access/journal.ts";
 import type { ObjectDefinition, WorldState } from "../sim/definition.ts";
 import type { Store } from "../store/store.ts";
 import type { Unit } from "./units.ts";
@@ -9,34 +10,37 @@ export interface Told {
   state?: WorldState;
 }
 
-/** `version` is the id that the unit had. */
-type Stored = Told & { version: string };
+/** `version` is the id that the unit had, and `world` the SHA-256 of its twin's world. */
+type Stored = Told & { version: string; world: string };
 
 /** Keeps that with the unit, so that it outlives a channel and the host. */
 export class TwinObjects {
   readonly #store: Store;
   readonly #unit: Unit;
+  readonly #world: string;
 
   constructor(store: Store, unit: Unit) {
     this.#store = store;
     this.#unit = unit;
+    this.#world = sha256(JSON.stringify(unit.twin));
   }
 
   load(): Told {
     const { name, id, twin } = this.#unit;
     const row = this.#store.get<{ record: string }>("SELECT record FROM twinObjects WHERE unit = ?", name);
     if (!row) return { objects: [] };
-    const { objects, state, version }: Stored = JSON.parse(row.record);
+    const { objects, state, version, world }: Stored = JSON.parse(row.record);
     if (version === id) return { objects, state };
-    // The owner has changed the unit since, and maybe its arm or its world.
-    const fixed = new Set(twin?.objects?.filter((object) => object.fixed).map((object) => object.id));
-    const kept = objects.filter((object) => !fixed.has(object.id));
-    return { objects: kept, state: state && withObjectsAlone(state, [...kept, ...(twin?.objects ?? [])]) };
+    // The owner has changed the unit since, and maybe its arm. If its world too, that has the last word on its objects.
+    const owners = twin?.objects ?? [];
+    const isSameWorld = world === this.#world;
+    const kept = objects.filter((object) => isSameWorld || !owners.some((own) => own.id === object.id));
+    return { objects: kept, state: state && withObjectsAlone(state, isSameWorld ? [...kept, ...owners] : kept) };
   }
 
   async save(told: Told): Promise<void> {
     const { name, id: version } = this.#unit;
-    const record = JSON.stringify({ ...told, version } satisfies Stored);
+    const record = JSON.stringify({ ...told, version, world: this.#world } satisfies Stored);
     // Nothing is kept for a unit that was removed meanwhile.
     const sql = "REPLACE INTO twinObjects SELECT name, ? FROM units WHERE name = ?";
     await this.#store.write(() => this.#store.run(sql, record, name));

@@ -3,6 +3,7 @@ import { locateWith } from "../../src/control/table-view.ts";
 import { jsonOf, overRelay } from "../support/clients.ts";
 import { Site, until } from "../support/host.ts";
 import { channelOf, grant, Rig } from "../support/rig.ts";
+import { add, newSite, plugIn } from "../support/workshop.ts";
 import { startRig } from "./devices.ts";
 import { Tap } from "./tap.ts";
 
@@ -84,6 +85,33 @@ describe("what a twin was told", () => {
     await channel.call("close_channel");
     await (await rig.armed(agent, FULL_SPEED)).send(intoPost);
     expect((await rig.joint("shoulder_pan")).position).toBeCloseTo(0.9, 2);
+  });
+
+  it("gives way to the owner's world when that changes", async () => {
+    const [own, rig] = [newSite(), await plugIn("so101")];
+    const addWith = (can) => {
+      const table = { id: "table", size: [2, 2, 0.05], position: [0, 0, -0.025], fixed: true };
+      own.write("worlds/cell.json", JSON.stringify({ objects: [table, { id: "can", ...can }] }));
+      return add(own, rig, "so101", "--world", "cell", "--project", own.project);
+    };
+    const open = async () => {
+      await grant(own, driver, "bench", FULL_SPEED);
+      const { channel, objects } = await driver.call("open_channel", { unit: "bench" });
+      return { ...channelOf(driver, channel), objects };
+    };
+    await addWith({ size: [0.03, 0.03, 0.03], position: [0.3, 0.2, 0.015] });
+    await own.startHost();
+    const driver = await own.agent("driver");
+    const first = await open();
+    await first.call("set_object", { id: "can", size: [0.03, 0.03, 0.03], position: [0.3, 0.25, 0.015] });
+    await first.call("set_object", { ...CUBE, position: [0.2, 0.2, 0.0125] });
+    await first.call("close_channel");
+
+    await addWith({ size: [0.08, 0.08, 0.2], position: [0.3, -0.2, 0.1] });
+    const second = await open();
+    expect(second.objects.map(({ id }) => id)).toEqual(["cube"]);
+    const code = "const { size } = world.object('can'); if (size[2] !== 0.2) throw new Error('It is ' + size)";
+    await second.call("run_program", { code, dryRun: true });
   });
 
   it("includes what the arm holds, and where it has put it", async () => {

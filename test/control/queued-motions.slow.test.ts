@@ -42,3 +42,13 @@ describe("behind queued motions", () => {
     expect(state).toBe("armed");
   });
 });
+
+it("a read that waits returns only after a motion that was queued behind a dry run", async () => {
+  const code = "for (let turn = 0; turn < 20; turn++) await robot.moveJoints({ shoulder_pan: (turn % 2) / 2 })";
+  const dryRun = channel.call("run_program", { code, dryRun: true });
+  await channel.read();
+  await queue(0.8);
+  await channel.read({ wait: true });
+  expect((await rig.joint("shoulder_pan")).position).toBeCloseTo(0.8, 1);
+  await dryRun;
+});

@@ -157,6 +157,12 @@ describe("an arm that holds after its channel has closed", () => {
     expect(joints.elbow_flex.torqueLimit).toBe(1);
     await until(async () => (await faultsOf(rig)).length, "its record");
     expect(await faultsOf(rig)).toEqual([expect.stringMatching(/shoulder_lift.*65 °C/)]);
+
+    // Each new goal would let the capped joint sink further.
+    await rig.tap.orders();
+    await agent.call("stop", { unit: rig.name });
+    await rig.open(agent);
+    expect(await rig.tap.motions()).toEqual([]);
   });
 
   it("has a hot servo's torque capped though its watchdog has tripped, after its channel's process died", async () => {

@@ -8,7 +8,7 @@ import type { Kinematics } from "../../sim/twin/rehearse.ts";
 import { SAMPLE_PERIOD, type Segment } from "../../sim/twin/segments.ts";
 import { type ArmEnvelope, checkMove, limitsByName, outOfRange } from "../path-check.ts";
 import { type Axis, follow, grip, type Motion, SQUEEZE, stalled } from "./motions.ts";
-import { asError, faultKey, holdJoints, limpJoints, relieve } from "./servo-faults.ts";
+import { asError, capHotServo, faultKey, holdJoints, limpJoints, relieve } from "./servo-faults.ts";
 import { Stillness } from "./stillness.ts";
 
 /** In milliseconds. */
@@ -209,9 +209,10 @@ export class ArmLoop {
   }
 
   async #loop(): Promise<void> {
-    // A fault that is there from the start needs an answer only where the servo still has torque.
-    const limp = limpJoints(this.#driver, this.#names);
-    let known = this.#reading.faults.filter(({ joint }) => limp.includes(joint)).map(faultKey);
+    let known = this.#reading.faults.map(faultKey);
+    // A servo that is hot from the start is capped. It gets no new goal, which would let it sink at each connection.
+    for (const { joint, kind } of this.#reading.faults)
+      if (kind === "heat") await capHotServo(this.#driver, this.#names.indexOf(joint));
     for (let due = performance.now(), last = due; !this.#ended; ) {
       // Ticks come sooner until a short delay is made up. Those of a longer one are dropped.
       due = Math.max(due + PERIOD, performance.now() - LONGEST_STRIDE);

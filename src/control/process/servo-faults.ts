@@ -54,5 +54,9 @@ export async function relieve(
 ): Promise<void> {
   if ((kind !== "heat" && kind !== "overload") || driver.goals[index] === undefined) return;
   await holdJoints(driver, reading, [index]);
-  if (kind === "heat") await driver.limitTorque(index, HOT_TORQUE);
+  if (kind === "heat") await capHotServo(driver, index);
+}
+
+export async function capHotServo(driver: ArmDriver, index: number): Promise<void> {
+  if (driver.goals[index] !== undefined) await driver.limitTorque(index, HOT_TORQUE);
 }
