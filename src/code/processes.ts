@@ -1,6 +1,6 @@
 import type { ChildProcess } from "node:child_process";
 import { availableParallelism } from "node:os";
-import { forkWorker } from "../core/child.ts";
+import { forkWorker, NICENESS } from "../core/child.ts";
 import { monotonic } from "../core/clock.ts";
 import { ArmatureError } from "../core/errors.ts";
 import { FairSlots } from "../core/fair-slots.ts";
@@ -48,11 +48,11 @@ export class SandboxProcess<Remote extends Pingable> {
   readonly background: boolean;
   readonly #child: ChildProcess;
 
-  constructor(entry: string, background = false) {
-    this.background = background;
+  constructor(entry: string, niceness: number) {
+    this.background = niceness === NICENESS.idle;
     // isolated-vm cannot run in a Node that started from its snapshot. At V8's own budget, half a second goes on
     // optimising parts of the engine that run only to load a world.
-    this.#child = forkWorker(entry, ["--no-node-snapshot", "--wasm-tiering-budget=10000000"], background);
+    this.#child = forkWorker(entry, ["--no-node-snapshot", "--wasm-tiering-budget=10000000"], niceness);
     const serve: HostOperations["serve"] = (call) => this.serve?.(call) ?? Promise.reject(cancelled());
     this.link = new Link(this.#child, { serve }, console.error);
     this.#child.on("error", (error) => this.kill(new ProcessLost(`could not start (${error.message})`)));
@@ -74,13 +74,17 @@ export class SandboxPool<Remote extends Pingable> {
   readonly size: number;
   readonly #entry: string;
   readonly #silenceSeconds: number;
+  readonly #kind: "interactive" | "batch";
   readonly #busy = new Set<SandboxProcess<Remote>>();
   #idle: SandboxProcess<Remote>[] = [];
   readonly #slots: FairSlots;
+  /** Many that start at once would crowd out others' work, even at the lowest priority, and be ready no sooner. */
+  readonly #backgroundStarts = new FairSlots(availableParallelism());
   readonly #watch = setInterval(() => this.#check(), WATCH_EVERY).unref();
 
-  constructor(entry: string, size: number, silenceSeconds: number) {
+  constructor(entry: string, size: number, silenceSeconds: number, kind: "interactive" | "batch") {
     this.#entry = entry;
+    this.#kind = kind;
     this.size = size;
     this.#slots = new FairSlots(size, Math.max(size, MIN_SPARE_PROCESSES));
     this.#silenceSeconds = silenceSeconds;
@@ -88,21 +92,27 @@ export class SandboxPool<Remote extends Pingable> {
 
   /** A principal's processes beyond one a core add nothing to its speed, so they yield the CPU to others' work. */
   use<Result>(signal: AbortSignal, work: Work<Remote, Result>, principal = ""): Promise<Result> {
-    return this.#slots.use({ principal, signal }, () => {
+    return this.#slots.use({ principal, signal }, async () => {
       const own = [...this.#busy].filter((one) => one.principal === principal && !one.background);
-      return this.#run(work, principal, own.length >= availableParallelism());
+      if (own.length < availableParallelism()) return this.#run(this.#take(false, principal), work);
+      const started = await this.#backgroundStarts.use({ principal, signal }, async () => {
+        const sandbox = this.#take(true, principal);
+        // If it has died, the work is told.
+        if (!sandbox.used) await sandbox.link.call("ping", undefined as never).catch(() => {});
+        return sandbox;
+      });
+      return this.#run(started, work);
     });
   }
 
   /** Outside every share, and beyond `size`. */
   useAtOnce<Result>(work: Work<Remote, Result>): Promise<Result> {
-    return this.#run(work, undefined, false);
+    return this.#run(this.#take(false), work);
   }
 
   warm(count: number): void {
     this.#idle = this.#idle.filter(({ alive }) => alive);
-    while (this.#busy.size + this.#idle.length < Math.min(count, this.size))
-      this.#idle.unshift(new SandboxProcess<Remote>(this.#entry));
+    while (this.#busy.size + this.#idle.length < Math.min(count, this.size)) this.#idle.unshift(this.#start(false));
   }
 
   close(): void {
@@ -110,8 +120,7 @@ export class SandboxPool<Remote extends Pingable> {
     for (const sandbox of [...this.#busy, ...this.#idle]) sandbox.kill();
   }
 
-  async #run<Result>(work: Work<Remote, Result>, principal: string | undefined, background: boolean): Promise<Result> {
-    const sandbox = Object.assign(this.#take(background), { principal });
+  async #run<Result>(sandbox: SandboxProcess<Remote>, work: Work<Remote, Result>): Promise<Result> {
     try {
       return await work(sandbox);
     } finally {
@@ -121,15 +130,25 @@ export class SandboxPool<Remote extends Pingable> {
     }
   }
 
-  #take(background: boolean): SandboxProcess<Remote> {
-    const alive = this.#idle.filter((one) => one.alive);
+  #take(background: boolean, principal?: string): SandboxProcess<Remote> {
+    this.#idle = this.#idle.filter(({ alive }) => alive);
+    // While one principal fills every core, a process stands ready for the next, whose call would else wait for its start.
+    const keepsOne = background && this.#kind === "interactive";
+    const others = [...this.#idle, ...[...this.#busy].filter((one) => one.principal !== principal)];
+    if (keepsOne && others.every((one) => one.background)) this.#idle.push(this.#start(false));
+    const kept = keepsOne ? this.#idle.findLast((one) => !one.background) : undefined;
+    const free = this.#idle.filter((one) => one !== kept);
     const sandbox =
-      alive.findLast((one) => one.background === background) ??
-      (background ? alive.at(-1) : undefined) ??
-      new SandboxProcess<Remote>(this.#entry, background);
-    this.#idle = alive.filter((one) => one !== sandbox);
+      free.findLast((one) => one.background === background) ??
+      (background ? free.at(-1) : undefined) ??
+      this.#start(background);
+    this.#idle = this.#idle.filter((one) => one !== sandbox);
     this.#busy.add(sandbox);
-    return sandbox;
+    return Object.assign(sandbox, { principal });
+  }
+
+  #start(background: boolean): SandboxProcess<Remote> {
+    return new SandboxProcess<Remote>(this.#entry, NICENESS[background ? "idle" : this.#kind]);
   }
 
   #check(): void {

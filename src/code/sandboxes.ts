@@ -43,7 +43,7 @@ export class Sandboxes {
   constructor(limits: Limits) {
     this.#limits = limits;
     const size = limits.sandboxes ?? Math.max(MIN_SANDBOXES, availableParallelism());
-    this.#pool = new SandboxPool("code/sandbox.js", size, limits.workerSilenceSeconds);
+    this.#pool = new SandboxPool("code/sandbox.js", size, limits.workerSilenceSeconds, "interactive");
   }
 
   run({ principal, code, params, maxCpuSeconds, maxSeconds, signal, serve }: Evaluation): Promise<Evaluated> {

@@ -21,11 +21,17 @@ export function forkProgram(entry: string, execArgv: string[] = []): ChildProces
   });
 }
 
-/** For heavy work, which yields the CPU to the host and to the channels. In the `background` it yields to other workers too. */
-export function forkWorker(entry: string, execArgv: string[] = [], background = false): ChildProcess {
+/** Nice values: for what a caller waits for, for long runs, and for what should run only on a core that is free. */
+export const NICENESS = {
+  interactive: constants.priority.PRIORITY_BELOW_NORMAL,
+  batch: 15,
+  idle: constants.priority.PRIORITY_LOW,
+};
+
+/** For heavy work, which yields the CPU to the host and to the channels. */
+export function forkWorker(entry: string, execArgv: string[] = [], niceness = NICENESS.interactive): ChildProcess {
   const child = forkProgram(entry, [TIGHT_HEAP, ...execArgv]);
-  const priority = background ? constants.priority.PRIORITY_LOW : constants.priority.PRIORITY_BELOW_NORMAL;
-  if (child.pid) setPriority(child.pid, Math.max(getPriority(), priority));
+  if (child.pid) setPriority(child.pid, Math.max(getPriority(), niceness));
   return child;
 }
 

@@ -10,7 +10,7 @@ export class Scribes {
   readonly #closing = new AbortController();
 
   constructor(count: number, { workerSilenceSeconds }: Limits) {
-    this.#pool = new SandboxPool("recording/scribe/main.js", count, workerSilenceSeconds);
+    this.#pool = new SandboxPool("recording/scribe/main.js", count, workerSilenceSeconds, "interactive");
     setMaxListeners(0, this.#closing.signal);
   }
 

@@ -32,7 +32,7 @@ export class LocalWorkers implements Executor {
 
   constructor(count: number, { workerSilenceSeconds }: Pick<Limits, "workerSilenceSeconds">) {
     this.width = count;
-    this.#pool = new SandboxPool("trials/worker.js", count, workerSilenceSeconds);
+    this.#pool = new SandboxPool("trials/worker.js", count, workerSilenceSeconds, "batch");
   }
 
   pack(id: string, experiment: Experiment, signal: AbortSignal): Promise<Uint8Array> {
