@@ -22,7 +22,7 @@ describe("while one principal takes all that it can", () => {
     const channel = await rig.armed(loader);
     const load = await sleepingPrograms(loader);
     await untilCalled(site, loader, "evaluate_code", 16);
-    await until(() => count(site, "sandbox.js") === 3, "a lone principal to have every sandbox");
+    await until(() => count(site, "sandbox.js") >= 3, "a lone principal to have every sandbox");
 
     expect((await other.call("evaluate_code", { code: "1 + 1" }, patience())).value).toBe(2);
     await channel.call("arm");

@@ -133,6 +133,8 @@ describe("unit add", () => {
     expect(rig.heard()).toEqual([]);
 
     const { channel } = await openBench(site);
+    await channel.call("arm");
+    await channel.send({ home: true });
     const dryRun = (gcode) => channel.call("run_program", { gcode, dryRun: true });
     await dryRun("G21 G90 G53 G1 X49 F500");
     await expect(dryRun("G21 G90 G53 G1 X51 F500")).rejects.toThrow(/X/);
