@@ -50,7 +50,9 @@ async function inMidJob(rig: Rig, channel, device: (typeof DEVICES)[number]) {
   await until(async () => {
     const state = await rig.state();
     return state.queued === 15 && MACHINES[device].isOn(state);
-  }, "the job to be under way");
+  }, "the job to be under way").catch(async (error) => {
+    throw new Error(`${error.message} The channel has ${JSON.stringify((await channel.read()).events)}`);
+  });
 }
 
 function halted(rig: Rig, device: (typeof DEVICES)[number]) {
