@@ -18,7 +18,8 @@ export function unconfirmed(unit: string, why: string): string {
 async function refuseOtherSenders(unit: Unit): Promise<void> {
   const address = await addressOf(unit);
   // Twice, since one who waits for the lock has the port open for an instant at each try.
-  const holders = holdersOf(address).filter((holder) => holdersOf(address).includes(holder));
+  const first = holdersOf(address);
+  const holders = first.length ? holdersOf(address).filter((holder) => first.includes(holder)) : [];
   if (holders.length)
     throw new ArmatureError("device_fault", `${listed(holders)} has its port open, and may go on driving it.`);
 }
