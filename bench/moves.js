@@ -1,4 +1,4 @@
-import { between, seededRandom } from "../src/motion/random.ts";
+import { between, seededRandom } from "../src/robot/random.ts";
 
 /** Where each arm works, in view of its cameras: the corners of a box, and `ik`'s other arguments. */
 const WORKSPACES = {

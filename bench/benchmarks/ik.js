@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { ArmatureError } from "../../src/core/errors.ts";
-import { solveIk } from "../../src/motion/ik.ts";
+import { solveIk } from "../../src/robot/kinematics/inverse-kinematics.ts";
 import { Arm, frameNamed } from "../../src/sim/world/arm.ts";
 import { reach } from "../../src/sim/world/reach.ts";
 import { degreesBetween, distance } from "../../test/support/geometry.ts";

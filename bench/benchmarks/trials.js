@@ -3,8 +3,8 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DEFAULT_LIMITS } from "../../src/core/limits.ts";
-import { programCall } from "../../src/sim/program-calls.ts";
-import { answer, programSteps } from "../../src/sim/world/program.ts";
+import { programCall } from "../../src/robot/program-calls.ts";
+import { answerQuery, programSteps } from "../../src/sim/world/queries.ts";
 import { Schedule } from "../../src/trials/schedule.ts";
 import { distance } from "../../test/support/geometry.ts";
 import { BIN } from "../../test/support/host.ts";
@@ -101,7 +101,7 @@ async function record(input) {
       finish(world, programSteps(world, programCall(name, payload), DEFAULT_LIMITS), () =>
         controls.push(...world.controls),
       );
-    const ask = (name) => answer(world, programCall(name, {}), DEFAULT_LIMITS);
+    const ask = (name) => answerQuery(world, programCall(name, {}), DEFAULT_LIMITS);
     const robot = {
       pick: (object) => command("robot.pick", { object }),
       place: (at) => command("robot.place", { at }),

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { between, seededRandom } from "../../src/motion/random.ts";
+import { between, seededRandom } from "../../src/robot/random.ts";
 import { descendantsOf } from "../processes.js";
 import { MACHINES, WatchdogTrip } from "./machines.js";
 import { RUDE } from "./rude.js";

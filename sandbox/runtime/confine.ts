@@ -1,4 +1,4 @@
-import { type Random, seededRandom } from "../../src/motion/random.ts";
+import { type Random, seededRandom } from "../../src/robot/random.ts";
 import type { Ask } from "./api.ts";
 
 /** WebAssembly's and shared memory are not counted by the isolate's limit. The rest would tell the real time. */

@@ -15,7 +15,7 @@ import { printable } from "../core/text.ts";
 import { openProject } from "../project/project.ts";
 import { DRAFT_SUFFIX } from "../recording/format.ts";
 import { trialPlace } from "../recording/trial.ts";
-import type { Envelope } from "../sim/envelope.ts";
+import type { Envelope } from "../robot/limits.ts";
 import { Home, homePath } from "../store/home.ts";
 import { type TrialsArguments, trialsArguments } from "../trials/arguments.ts";
 import { LocalWorkers } from "../trials/local.ts";

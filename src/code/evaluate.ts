@@ -6,7 +6,7 @@ import type { Limits } from "../core/limits.ts";
 import { COMMAND, READ } from "../sim/arguments.ts";
 import type { CommandGrants } from "../sim/command-grants.ts";
 import type { Address, Embodiment, Embodiments } from "../sim/embodiments.ts";
-import { checkSleep, isCommand, isMotion, type ProgramCall } from "../sim/program-calls.ts";
+import { checkSleep, isCommand, isMotion, type ProgramCall } from "../robot/program-calls.ts";
 import type { Evaluated, Evaluation, Sandboxes } from "./sandboxes.ts";
 
 export const EVALUATE = { on: "code:*", verb: "evaluate" } as const;

@@ -2,7 +2,7 @@ import { availableParallelism } from "node:os";
 import { ArmatureError } from "../core/errors.ts";
 import type { Limits } from "../core/limits.ts";
 import { cancelled } from "../core/link.ts";
-import { type ProgramCall, programCall } from "../sim/program-calls.ts";
+import { type ProgramCall, programCall } from "../robot/program-calls.ts";
 import { SandboxPool, type SandboxProcess } from "./processes.ts";
 import type { SandboxOperations } from "./sandbox.ts";
 

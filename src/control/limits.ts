@@ -4,7 +4,7 @@ import { ArmatureError, invalid, listed } from "../core/errors.ts";
 import type { MachineLimits } from "../drivers/contracts.ts";
 import { type ArmProfile, isArm, type MachineProfile, type Range } from "../drivers/profile.ts";
 import { rangesOf } from "../drivers/servos/calibration.ts";
-import type { Envelope } from "../sim/envelope.ts";
+import type { Envelope } from "../robot/limits.ts";
 import type { ArmEnvelope } from "./path-check.ts";
 import type { Unit } from "./units.ts";
 

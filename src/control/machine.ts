@@ -3,7 +3,7 @@ import type { Grant } from "../access/grants.ts";
 import { ArmatureError } from "../core/errors.ts";
 import { quantity, type Vec3 } from "../core/shapes.ts";
 import { ikArguments } from "../sim/actions.ts";
-import type { ProgramCommand } from "../sim/program-calls.ts";
+import type { Command } from "../robot/program-calls.ts";
 
 const KINDS = ["joints", "target", "gripper", "home", "relax", "gcode", "pick", "place"] as const;
 
@@ -52,7 +52,7 @@ export function asProgramCommand({
   relax: _,
   speed,
   ...reach
-}: UnitCommand): ProgramCommand {
+}: UnitCommand): Command {
   if (joints) return { name: "robot.moveJoints", payload: { joints, speed } };
   if (target) return { name: straight ? "robot.moveLine" : "robot.moveTo", payload: { ...reach, target, speed } };
   if (gripper !== undefined) return { name: "robot.grip", payload: { close: gripper === 0, opening: gripper } };

@@ -1,10 +1,10 @@
 import { ArmatureError } from "../core/errors.ts";
-import { Chain } from "../motion/chain.ts";
-import type { JointLimits } from "../motion/joint-space.ts";
-import type { Pose } from "../motion/pose.ts";
-import { distanceOutside, type Envelope, limitedJoints, outsideBox } from "../sim/envelope.ts";
+import { Chain } from "../robot/kinematics/forward-kinematics.ts";
+import type { JointLimits } from "../robot/joint-space.ts";
+import type { Pose } from "../robot/geometry/pose.ts";
+import { distanceOutside, type Envelope, limitedJoints, outsideBox } from "../robot/limits.ts";
 import type { Kinematics } from "../sim/twin/rehearse.ts";
-import { SAMPLE_PERIOD, type Segment } from "../sim/twin/segments.ts";
+import { SAMPLE_PERIOD_S, type Segment } from "../robot/trajectory/segments.ts";
 
 /** What sampling and rounding may add to a planned speed, to a planned acceleration, and to a position. */
 const SLACK = { speed: 1.02, acceleration: 1.1, radians: 2e-4, metres: 5e-4 };
@@ -47,13 +47,13 @@ export function checkMove(
     for (let index = 1, speed = 0; index <= samples.length; index++) {
       // One more than there are, so that it must also end at rest.
       const position = samples[Math.min(index, samples.length - 1)][joint];
-      const next = (position - samples[index - 1][joint]) / SAMPLE_PERIOD;
+      const next = (position - samples[index - 1][joint]) / SAMPLE_PERIOD_S;
       if (!(position >= lower - SLACK.radians && position <= upper + SLACK.radians))
         throw outOfRange(name, position, limit);
       if (
         !(
           Math.abs(next) <= SLACK.speed * limit.maxSpeed &&
-          Math.abs(next - speed) / SAMPLE_PERIOD <= SLACK.acceleration * limit.maxAcceleration
+          Math.abs(next - speed) / SAMPLE_PERIOD_S <= SLACK.acceleration * limit.maxAcceleration
         )
       )
         throw new ArmatureError(

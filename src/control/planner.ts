@@ -1,20 +1,20 @@
 import { ArmatureError, unknownName } from "../core/errors.ts";
 import type { ArmProfile } from "../drivers/profile.ts";
-import { timePath } from "../motion/timing.ts";
-import type { Envelope } from "../sim/envelope.ts";
-import type { ProgramCommand, ProgramQuery } from "../sim/program-calls.ts";
-import type { Belief } from "../sim/twin/pose.ts";
-import type { Played, Rehearsal } from "../sim/twin/rehearse.ts";
-import { SAMPLE_PERIOD } from "../sim/twin/segments.ts";
+import { timePath } from "../robot/trajectory/timing.ts";
+import type { Envelope } from "../robot/limits.ts";
+import type { Command, Query } from "../robot/program-calls.ts";
+import type { StateEstimate } from "../sim/twin/state-estimate.ts";
+import type { RehearsedSegment, Rehearsal } from "../sim/twin/rehearse.ts";
+import { SAMPLE_PERIOD_S } from "../robot/trajectory/segments.ts";
 import { type ArmEnvelope, limitsByName, outOfRange } from "./path-check.ts";
 
 /** Turns a command into segments, without moving anything real. */
 export interface Planner {
   /** Whether its plans are checked against a model. */
   readonly rehearses: boolean;
-  plan(belief: Belief, call: ProgramCommand, envelope: Envelope): Promise<Rehearsal>;
-  answer(belief: Belief, query: ProgramQuery): Promise<unknown>;
-  picture(belief: Belief): Promise<Uint8Array | undefined>;
+  plan(belief: StateEstimate, call: Command, envelope: Envelope): Promise<Rehearsal>;
+  answer(belief: StateEstimate, query: Query): Promise<unknown>;
+  picture(belief: StateEstimate): Promise<Uint8Array | undefined>;
 }
 
 function needsModel(what: string): ArmatureError {
@@ -34,8 +34,8 @@ export class JointPlanner implements Planner {
   }
 
   async plan(
-    { joints: present = {} }: Belief,
-    { name, payload }: ProgramCommand,
+    { joints: present = {} }: StateEstimate,
+    { name, payload }: Command,
     envelope: Envelope,
   ): Promise<Rehearsal> {
     const { gripper } = this.#profile;
@@ -55,18 +55,18 @@ export class JointPlanner implements Planner {
     }
 
     const joints = { ...present, ...wanted };
-    const played: Played[] = [];
+    const played: RehearsedSegment[] = [];
     let seconds = 0;
     if (names.some((joint) => joint in wanted)) {
       const path = [present, joints].map((values) => Float64Array.from(names, (joint) => values[joint]));
       const setpoints = timePath(
         path,
         names.flatMap((joint) => limits.get(joint) ?? []),
-        SAMPLE_PERIOD,
+        SAMPLE_PERIOD_S,
       );
       const samples = [path[0], ...Array.from(setpoints, ({ position }) => position.slice())];
       played.push({ segment: { kind: "move", names, samples }, holding: null });
-      seconds += samples.length * SAMPLE_PERIOD;
+      seconds += samples.length * SAMPLE_PERIOD_S;
     }
     if (jaw in wanted) {
       played.push({ segment: { kind: "grip", opening: (wanted[jaw] - closed) / (open - closed) }, holding: null });
@@ -74,10 +74,10 @@ export class JointPlanner implements Planner {
     }
     const result =
       name === "robot.grip" ? { gripper: (wanted[jaw] - closed) / (open - closed), holding: null } : joints;
-    return { played, joints, seconds, result };
+    return { segments: played, joints, seconds, result };
   }
 
-  async answer({ joints }: Belief, { name }: ProgramQuery): Promise<unknown> {
+  async answer({ joints }: StateEstimate, { name }: Query): Promise<unknown> {
     if (name === "robot.joints") return joints;
     throw needsModel(name);
   }

@@ -2,7 +2,7 @@ import { ArmatureError, unknownName } from "../core/errors.ts";
 import type { Limits } from "../core/limits.ts";
 import { checkPictureSize, checkPixel } from "../sim/arguments.ts";
 import type { LocateResult } from "../sim/results.ts";
-import { rounded } from "../sim/world/rounding.ts";
+import { rounded } from "../robot/geometry/rounding.ts";
 import type { ObserveOptions, Shot } from "../sim/world/sight.ts";
 import { photograph } from "./camera.ts";
 import { locateWith } from "./table-view.ts";

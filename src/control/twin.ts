@@ -1,15 +1,15 @@
 import { z } from "zod";
 import { ArmatureError, unknownName } from "../core/errors.ts";
 import { fixedArray, identifier, positive, quantity, type Vec3, vec3 } from "../core/shapes.ts";
-import { turnAbout, UP } from "../motion/pose.ts";
+import { fromAxisAngle, UP } from "../robot/geometry/pose.ts";
 import { type ObjectDefinition, type WorldDefinition, type WorldState, worldDefinition } from "../sim/definition.ts";
-import type { Envelope } from "../sim/envelope.ts";
+import type { Envelope } from "../robot/limits.ts";
 import type { LoadedWorld } from "../sim/loaded-world.ts";
-import type { ProgramCommand, ProgramQuery } from "../sim/program-calls.ts";
-import type { LocateResult, Observation } from "../sim/results.ts";
-import type { Belief } from "../sim/twin/pose.ts";
+import type { Command, Query } from "../robot/program-calls.ts";
+import type { LocateResult, CameraView } from "../sim/results.ts";
+import type { StateEstimate } from "../sim/twin/state-estimate.ts";
 import type { Kinematics, Rehearsal } from "../sim/twin/rehearse.ts";
-import { rounded } from "../sim/world/rounding.ts";
+import { rounded } from "../robot/geometry/rounding.ts";
 import type { ObserveOptions, Shot } from "../sim/world/sight.ts";
 import type { Planner } from "./planner.ts";
 import { type TwinObjects, withObjectsAlone } from "./twin-objects.ts";
@@ -89,27 +89,27 @@ export class Twin implements Planner {
       this.#keeper?.save({ objects: [...this.#added.values()], state }).catch(console.error);
   }
 
-  async plan(belief: Belief, call: ProgramCommand, envelope: Envelope): Promise<Rehearsal> {
+  async plan(belief: StateEstimate, call: Command, envelope: Envelope): Promise<Rehearsal> {
     return (await this.loaded()).call("rehearse", { ...belief, call, envelope });
   }
 
-  async answer(belief: Belief, query: ProgramQuery): Promise<unknown> {
+  async answer(belief: StateEstimate, query: Query): Promise<unknown> {
     return (await this.loaded()).call("consult", { belief, query });
   }
 
-  async observe(belief: Belief, options: ObserveOptions): Promise<Observation> {
+  async observe(belief: StateEstimate, options: ObserveOptions): Promise<CameraView> {
     return (await this.loaded()).call("imagine", { belief, ...options });
   }
 
-  locate(belief: Belief, shot: Shot, pixel: [number, number]): Promise<LocateResult> {
+  locate(belief: StateEstimate, shot: Shot, pixel: [number, number]): Promise<LocateResult> {
     return this.answer(belief, { name: "world.locate", payload: { ...shot, pixel } }) as Promise<LocateResult>;
   }
 
-  async picture(belief: Belief): Promise<Uint8Array> {
+  async picture(belief: StateEstimate): Promise<Uint8Array> {
     return (await this.observe(belief, { width: 640, height: 480, labels: true })).jpeg;
   }
 
-  async kinematics(belief: Belief): Promise<Kinematics> {
+  async kinematics(belief: StateEstimate): Promise<Kinematics> {
     return (await this.loaded()).call("kinematics", belief);
   }
 
@@ -123,7 +123,7 @@ export class Twin implements Planner {
     const object = owners
       ? { ...owners, position: seen.position, yaw: seen.yaw, quat: undefined }
       : { fixed: seen.shape === "bin", ...seen };
-    const position = [...seen.position, ...turnAbout(UP, seen.yaw ?? 0)];
+    const position = [...seen.position, ...fromAxisAngle(UP, seen.yaw ?? 0)];
     await this.#adopt(new Map(this.#added).set(seen.id, object), { [seen.id]: { position } });
   }
 

@@ -2,7 +2,7 @@ import type { Permission } from "../access/grants.ts";
 import type { Principal } from "../access/principals.ts";
 import { ArmatureError } from "../core/errors.ts";
 import type { LocateResult } from "../sim/results.ts";
-import type { Belief } from "../sim/twin/pose.ts";
+import type { StateEstimate } from "../sim/twin/state-estimate.ts";
 import type { ObserveOptions, Shot } from "../sim/world/sight.ts";
 import type { Store } from "../store/store.ts";
 import type { Channels } from "./channels.ts";
@@ -39,7 +39,7 @@ export class UnitSight {
     return this.#withTwin(name, (twin, belief) => twin.locate(belief, { width, height }, pixel));
   }
 
-  async #withTwin<Result>(name: string, look: (twin: Twin, belief: Belief) => Promise<Result>): Promise<Result> {
+  async #withTwin<Result>(name: string, look: (twin: Twin, belief: StateEstimate) => Promise<Result>): Promise<Result> {
     const machine = this.#channels.of(name)?.machine;
     if (machine instanceof ArmMachine && machine.twin) return look(machine.twin, await machine.belief());
     const twin = this.#channels.twinOf(unitNamed(this.#store, name));

@@ -1,5 +1,5 @@
 // What each protocol's folder gives the rest. Drivers speak to a device; what may be asked of it is decided above them.
-import type { Joints } from "../motion/joint-space.ts";
+import type { Joints } from "../robot/joint-space.ts";
 import type { Port } from "./port.ts";
 import type { ArmProfile, MachineProfile, Range, Travel } from "./profile.ts";
 

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import type { ReadStream } from "node:tty";
 import { monotonic } from "../core/clock.ts";
 import { ArmatureError, systemCodeOf } from "../core/errors.ts";
-import { seededRandom } from "../motion/random.ts";
+import { seededRandom } from "../robot/random.ts";
 import type { Emulator } from "./contracts.ts";
 
 /** A start bit, eight of data and a stop bit. */

@@ -1,4 +1,4 @@
-import type { Robot } from "../sim/model/robots.ts";
+import type { RobotModel } from "../sim/model/robots.ts";
 import { findContacts, geomsOf } from "../sim/model/tree.ts";
 import type { World } from "../sim/world/world.ts";
 
@@ -16,7 +16,7 @@ const STEPS_A_CHECK = 10;
  */
 export class FoldedOverlap {
   readonly #world: World;
-  readonly #robot: Robot;
+  readonly #robot: RobotModel;
   readonly #solid: { geom: number; contype: number; conaffinity: number }[];
   readonly #loose = new Set<number>();
   /** The pose in which it was first found. */
@@ -24,7 +24,7 @@ export class FoldedOverlap {
   #excused = false;
   #steps = 0;
 
-  constructor(world: World, robot: Robot) {
+  constructor(world: World, robot: RobotModel) {
     const { model } = world;
     this.#world = world;
     this.#robot = robot;

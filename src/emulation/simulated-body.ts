@@ -1,8 +1,8 @@
 import type { ArmProfile } from "../drivers/profile.ts";
 import type { ArmBody, JointDrive } from "../drivers/servos/body.ts";
-import { clamp, vec3At } from "../motion/pose.ts";
+import { clamp, vec3At } from "../robot/geometry/pose.ts";
 import type { Actuator } from "../sim/model/actuators.ts";
-import type { Robot } from "../sim/model/robots.ts";
+import type { RobotModel } from "../sim/model/robots.ts";
 import type { World } from "../sim/world/world.ts";
 import { FoldedOverlap } from "./folded-overlap.ts";
 
@@ -31,12 +31,12 @@ export class SimulatedBody implements ArmBody {
   /** In seconds: time that has passed and is not yet simulated. */
   #owed = 0;
 
-  constructor(world: World, robot: Robot, profile: ArmProfile) {
+  constructor(world: World, robot: RobotModel, profile: ArmProfile) {
     const { model } = world;
     this.#world = world;
     const names = Object.keys(profile.joints);
     this.#mounts = names.map((name) => {
-      const { id, qpos, dof, servo } = robot.joints.find((joint) => joint.name === name) as Robot["joints"][number];
+      const { id, qpos, dof, servo } = robot.joints.find((joint) => joint.name === name) as RobotModel["joints"][number];
       const { control } = servo as Actuator;
       for (const [ranges, at] of [
         [model.jnt_range, id],

@@ -128,4 +128,4 @@ export const ACTIONS = {
 export type ActionName = keyof typeof ACTIONS;
 export type Payload<Name extends ActionName> = z.infer<(typeof ACTIONS)[Name]["payload"]>;
 /** An action with its checked payload. */
-export type Action = { [Name in ActionName]: { name: Name; payload: Payload<Name> } }[ActionName];
+export type WorldAction = { [Name in ActionName]: { name: Name; payload: Payload<Name> } }[ActionName];

@@ -3,7 +3,7 @@ import { ACTIONS, ikArguments, type Payload } from "./actions.ts";
 import { address, COMMAND } from "./arguments.ts";
 import type { Address, Embodiments } from "./embodiments.ts";
 import { type HandlingResult, handlingResult, type IkResult, ikResult } from "./results.ts";
-import type { WorkerAction } from "./worker/perform.ts";
+import type { WorkerAction } from "./worker/world-actions.ts";
 
 const tool = toolsOf<{ embodiments: Embodiments }>("worlds", ["host", "api"]);
 

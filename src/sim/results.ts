@@ -92,7 +92,7 @@ interface Sighting {
   segment?: string;
 }
 
-export interface Observation {
+export interface CameraView {
   camera: string;
   width: number;
   height: number;

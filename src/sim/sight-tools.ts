@@ -7,7 +7,7 @@ import { bytesToDraw, isLargePicture } from "../core/picture-memory.ts";
 import { fixedArray } from "../core/shapes.ts";
 import { address, checkPictureSize, checkUnitAlone, READ } from "./arguments.ts";
 import type { Address, Embodiments } from "./embodiments.ts";
-import { type LocateResult, locateResult, type Observation } from "./results.ts";
+import { type LocateResult, locateResult, type CameraView } from "./results.ts";
 import type { ObserveOptions, Shot } from "./world/sight.ts";
 
 export interface SightServices {
@@ -80,7 +80,7 @@ export const sightTools = [
         { ...given, maxBytes: call.pictureBytes },
       ];
       // The SDKs, whose types come from here, call the API endpoint and so see only worlds.
-      if (typeof subject === "string") return observeUnit(services, call, subject, options) as Promise<Observation>;
+      if (typeof subject === "string") return observeUnit(services, call, subject, options) as Promise<CameraView>;
       return services.embodiments.useNamed(call, subject, (world) => world.call("observe", options, call.signal));
     },
   }),

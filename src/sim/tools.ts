@@ -3,7 +3,7 @@ import { type Call, type Need, toolsOf } from "../access/tool.ts";
 import { validateArguments } from "../core/parse.ts";
 import { briefJsonSchema } from "../core/shapes.ts";
 import type { Threads } from "../threads/threads.ts";
-import { ACTIONS, type Action, type ActionName } from "./actions.ts";
+import { ACTIONS, type WorldAction, type ActionName } from "./actions.ts";
 import { address, COMMAND, LAUNCH, READ, seed, worldName } from "./arguments.ts";
 import { isModelPath } from "./devices.ts";
 import type { Address, Embodiment, Embodiments } from "./embodiments.ts";
@@ -147,7 +147,7 @@ export const worldTools = [
     stops: ({ action }) => action === "stop",
     async handler({ action: name, payload: given = {}, ...where }, services, call) {
       const payload = validateArguments<unknown>(ACTIONS[name].payload, given, `The payload of ${name}`);
-      const action = { name, payload } as Action;
+      const action = { name, payload } as WorldAction;
       const embodiment = services.embodiments.find(call, where);
       if (name === "stop" || name === "reset") services.embodiments.endPrograms(embodiment.embodimentId, `a ${name}`);
       if (action.name === "add_robot" && isModelPath(action.payload.device))

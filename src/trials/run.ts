@@ -4,7 +4,7 @@ import { newId } from "../core/ids.ts";
 import { ENGINE } from "../core/install.ts";
 import { overLimit } from "../core/limits.ts";
 import type { Place } from "../recording/format.ts";
-import type { Envelope } from "../sim/envelope.ts";
+import type { Envelope } from "../robot/limits.ts";
 import type { Sources } from "../sim/model/compose.ts";
 import { readWorld } from "../sim/world-files.ts";
 import type { TrialsArguments } from "./arguments.ts";

@@ -1,6 +1,6 @@
 import { ArmatureError } from "../core/errors.ts";
 import { type Limits, overLimit } from "../core/limits.ts";
-import { seededRandom } from "../motion/random.ts";
+import { seededRandom } from "../robot/random.ts";
 import type { TrialsArguments } from "./arguments.ts";
 
 const MAX_COMBINATIONS = 1000;

@@ -6,7 +6,7 @@ import { checkProgramSize, readProgram } from "../code/programs.ts";
 import { ArmatureError } from "../core/errors.ts";
 import { waitSeconds } from "../core/shapes.ts";
 import { grantedFile } from "../files/granted.ts";
-import type { Envelope } from "../sim/envelope.ts";
+import type { Envelope } from "../robot/limits.ts";
 import type { Sources } from "../sim/model/compose.ts";
 import { trialsArguments } from "./arguments.ts";
 import { TRIALS, type TrialJobs } from "./jobs.ts";

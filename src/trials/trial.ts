@@ -8,10 +8,10 @@ import { cancelled } from "../core/link.ts";
 import type { Place } from "../recording/format.ts";
 import { checkPictureSize } from "../sim/arguments.ts";
 import type { Randomization, WorldDefinition } from "../sim/definition.ts";
-import type { Envelope } from "../sim/envelope.ts";
+import type { Envelope } from "../robot/limits.ts";
 import type { Sources } from "../sim/model/compose.ts";
-import { isCommand, type ProgramCommand, programCall } from "../sim/program-calls.ts";
-import { answer, programSteps } from "../sim/world/program.ts";
+import { isCommand, type Command, programCall } from "../robot/program-calls.ts";
+import { answerQuery, programSteps } from "../sim/world/queries.ts";
 import { checkRandomization } from "../sim/world/randomize.ts";
 import { observe } from "../sim/world/sight.ts";
 import { solidOf } from "../sim/world/solids.ts";
@@ -162,7 +162,7 @@ export class Rig {
     program: Program,
     params: object,
     signal: AbortSignal,
-    perform: (command: ProgramCommand) => unknown,
+    perform: (command: Command) => unknown,
   ): Promise<Outcome> {
     const { limits } = this.#experiment.sources;
     const deadline = this.#cpu.seconds + limits.programCpuSeconds;
@@ -174,9 +174,9 @@ export class Rig {
       serve: (name, payload) => {
         const call = programCall(name, payload);
         if (isCommand(call)) return perform(call);
-        if (call.name !== "world.observe") return answer(this.world, call, limits);
+        if (call.name !== "world.observe") return answerQuery(this.world, call, limits);
         this.#countPicture(call.payload);
-        return this.#cpu.excluding(() => answer(this.world, call, limits));
+        return this.#cpu.excluding(() => answerQuery(this.world, call, limits));
       },
       // By CPU time and not by the clock, so that a busy machine cannot fail a trial.
       overBudget: () =>
@@ -203,7 +203,7 @@ export class Rig {
   }
 
   async #perform(
-    command: ProgramCommand,
+    command: Command,
     budget: { steps: number; used: number },
     signal: AbortSignal,
   ): Promise<unknown> {
@@ -243,7 +243,7 @@ export class Rig {
   }
 }
 
-function refuseCommand({ name }: ProgramCommand): never {
+function refuseCommand({ name }: Command): never {
   throw new ArmatureError("forbidden", `The success test only reads. It cannot call ${name}.`, { fatal: true });
 }
 

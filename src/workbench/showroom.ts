@@ -7,7 +7,7 @@ import type { Vec3 } from "../core/shapes.ts";
 import type { Embodiments } from "../sim/embodiments.ts";
 import type { LoadedWorld } from "../sim/loaded-world.ts";
 import type { Sources } from "../sim/model/compose.ts";
-import type { Belief } from "../sim/twin/pose.ts";
+import type { StateEstimate } from "../sim/twin/state-estimate.ts";
 import type { Look, Moment } from "../sim/worker/spectacle.ts";
 import { readWorld } from "../sim/world-files.ts";
 import type { Store } from "../store/store.ts";
@@ -61,7 +61,7 @@ export class Showroom {
     this.#own = undefined;
   }
 
-  async #use<Result>(subject: string, work: (world: LoadedWorld, belief?: Belief) => Promise<Result>): Promise<Result> {
+  async #use<Result>(subject: string, work: (world: LoadedWorld, belief?: StateEstimate) => Promise<Result>): Promise<Result> {
     const { store, sources, embodiments, channels } = this.#services;
     const [, kind, id = ""] = /^(\w+):(.*)$/s.exec(subject) ?? [];
     if (kind === "world") return this.inWorld(id, work);

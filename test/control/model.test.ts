@@ -7,7 +7,7 @@ import Database from "libsql";
 import { afterAll, expect, it } from "vitest";
 import { Owner } from "../../src/access/owner.ts";
 import { monotonic } from "../../src/core/clock.ts";
-import { seededRandom } from "../../src/motion/random.ts";
+import { seededRandom } from "../../src/robot/random.ts";
 import { Home } from "../../src/store/home.ts";
 import { Site, until } from "../support/host.ts";
 import { ALL_VERBS } from "../support/rig.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import type { Vec3 } from "../../src/core/shapes.ts";
-import { add, distance, inverse, multiply, scale, toLocal, turnBetween } from "../../src/motion/pose.ts";
+import { add, distance, inverse, multiply, scale, toLocal, rotationAngleBetween } from "../../src/robot/geometry/pose.ts";
 import type { ObjectDefinition } from "../../src/sim/definition.ts";
 import { Rig, readWorld } from "./rig.ts";
 
@@ -54,7 +54,7 @@ describe.each(JOBS)("in the $world", ({ world, container, aside, lift }) => {
     expect(distance(carried.position, lifted.position)).toBeLessThan(0.003);
     rig.wait(2);
     expect(distance(grip().position, carried.position)).toBeLessThan(5e-5);
-    expect(turnBetween(grip().quat, lifted.quat)).toBeLessThan(0.02);
+    expect(rotationAngleBetween(grip().quat, lifted.quat)).toBeLessThan(0.02);
 
     squeeze(rig, "open");
     rig.wait(0.5);

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { angleBetween, distance, rotate, subtract, turnBetween, vec3At } from "../../src/motion/pose.ts";
-import { between, seededRandom } from "../../src/motion/random.ts";
+import { angleBetween, distance, rotate, subtract, rotationAngleBetween, vec3At } from "../../src/robot/geometry/pose.ts";
+import { between, seededRandom } from "../../src/robot/random.ts";
 import { simulatedDevice } from "../../src/sim/devices.ts";
 import { mujoco } from "../../src/sim/engine.ts";
 import { collides, nameOf, range } from "../../src/sim/model/tree.ts";
@@ -74,7 +74,7 @@ describe.each(["arm6", "so100", "so101"])("%s", (device) => {
       rig.move(goal);
       rig.wait(0.2);
       expect(distance(rig.tool.position, ideal.tool.position)).toBeLessThan(1e-4);
-      expect(turnBetween(rig.tool.quat, ideal.tool.quat)).toBeLessThan(Math.PI / 3600);
+      expect(rotationAngleBetween(rig.tool.quat, ideal.tool.quat)).toBeLessThan(Math.PI / 3600);
     }
   });
 });

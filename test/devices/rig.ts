@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { DEFAULT_LIMITS } from "../../src/core/limits.ts";
 import type { Quat, Vec3 } from "../../src/core/shapes.ts";
-import { Chain } from "../../src/motion/chain.ts";
-import { solveIk } from "../../src/motion/ik.ts";
-import { cross, DOWN, fromAxes, type Pose, vec3At } from "../../src/motion/pose.ts";
+import { Chain } from "../../src/robot/kinematics/forward-kinematics.ts";
+import { solveIk } from "../../src/robot/kinematics/inverse-kinematics.ts";
+import { cross, DOWN, fromAxes, type Pose, vec3At } from "../../src/robot/geometry/pose.ts";
 import { type WorldDefinition, worldDefinition } from "../../src/sim/definition.ts";
 import { type SimulatedDevice, simulatedDevice } from "../../src/sim/devices.ts";
 import { type MjData, type MjModel, mujoco } from "../../src/sim/engine.ts";

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { DOMParser } from "@xmldom/xmldom";
 import { Euler, Matrix4, Quaternion, Vector3 } from "three";
 import { describe, expect, it } from "vitest";
-import { between, seededRandom } from "../../src/motion/random.ts";
+import { between, seededRandom } from "../../src/robot/random.ts";
 import { collides, geomsOf } from "../../src/sim/model/tree.ts";
 import { alone, Rig } from "./rig.ts";
 

@@ -10,10 +10,10 @@ import {
   rotate,
   scale,
   toLocal,
-  turnBetween,
+  rotationAngleBetween,
   vec3At,
-} from "../../src/motion/pose.ts";
-import { between, seededRandom } from "../../src/motion/random.ts";
+} from "../../src/robot/geometry/pose.ts";
+import { between, seededRandom } from "../../src/robot/random.ts";
 import { type MjData, type MjModel, mujoco } from "../../src/sim/engine.ts";
 import { collides, cornersOf, geomsOf, idOf, nameOf, poseOfFrame, range } from "../../src/sim/model/tree.ts";
 import { alone, Rig } from "./rig.ts";
@@ -106,7 +106,7 @@ describe.skipIf(!existsSync(MODELS))("so101 against its makers' model in ../shar
     for (const { joints, position, quat } of poses) {
       rig.place(joints);
       expect(distance(rig.tool.position, position)).toBeLessThan(2e-6);
-      expect(turnBetween(rig.tool.quat, quat)).toBeLessThan(1e-3);
+      expect(rotationAngleBetween(rig.tool.quat, quat)).toBeLessThan(1e-3);
     }
   });
 

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import type { Vec3 } from "../../src/core/shapes.ts";
-import { add, distance, quatAt, toLocal, vec3At } from "../../src/motion/pose.ts";
+import { add, distance, quatAt, toLocal, vec3At } from "../../src/robot/geometry/pose.ts";
 import type { ObjectDefinition } from "../../src/sim/definition.ts";
 import { idOf, LAST_DRAWN_GROUP, range } from "../../src/sim/model/tree.ts";
 import { Rig, readWorld } from "./rig.ts";

@@ -6,7 +6,7 @@ import { grbl } from "../../src/drivers/grbl/driver.ts";
 import { emulateGrbl } from "../../src/drivers/grbl/emulator.ts";
 import { openPort } from "../../src/drivers/port.ts";
 import { type MachineProfile, readDevice } from "../../src/drivers/profile.ts";
-import { seededRandom } from "../../src/motion/random.ts";
+import { seededRandom } from "../../src/robot/random.ts";
 import { until } from "../support/host.ts";
 import { COMMAND, grblBench, limitsOf, refusal, sourceOf, zigzag } from "./gcode-bench.ts";
 

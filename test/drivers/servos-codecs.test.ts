@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { dynamixelCodec } from "../../src/drivers/dynamixel/codec.ts";
 import { feetechCodec } from "../../src/drivers/feetech/codec.ts";
 import { ReplyReader } from "../../src/drivers/servos/codec.ts";
-import { seededRandom } from "../../src/motion/random.ts";
+import { seededRandom } from "../../src/robot/random.ts";
 
 describe.each([
   ["Feetech", feetechCodec, (id, code, data) => ({ id, code, data })],

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { ArmatureError } from "../../src/core/errors.ts";
-import { seededRandom } from "../../src/motion/random.ts";
+import { seededRandom } from "../../src/robot/random.ts";
 import { bytesOf, Mutator } from "./mutate.ts";
 
 const SECONDS = Number(process.env.ARMATURE_FUZZ ?? 0);

@@ -1,5 +1,5 @@
 // Makes odd inputs out of valid ones. An input is a string with one character for each byte.
-import type { Random } from "../../src/motion/random.ts";
+import type { Random } from "../../src/robot/random.ts";
 
 export const bytesOf = (sample: string | Uint8Array): string => Buffer.from(sample).toString("latin1");
 

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import sharp from "sharp";
 import { afterAll, afterEach, describe, expect, it, onTestFinished } from "vitest";
 import { z } from "zod";
-import { seededRandom } from "../../src/motion/random.ts";
+import { seededRandom } from "../../src/robot/random.ts";
 import { Site, until } from "../support/host.ts";
 import { channelOf } from "../support/rig.ts";
 import { readMcap, replayed, rewrite, whenEnded } from "./mcap.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, it, onTestFinished } from "vitest";
 import { DEFAULT_LIMITS, MIB } from "../../src/core/limits.ts";
-import { between, seededRandom } from "../../src/motion/random.ts";
+import { between, seededRandom } from "../../src/robot/random.ts";
 import { compileFile, mujoco } from "../../src/sim/engine.ts";
 import { composeWorld } from "../../src/sim/model/compose.ts";
 import { weigh } from "../../src/sim/model/weights.ts";

@@ -1,8 +1,8 @@
 import { realpathSync } from "node:fs";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/core/limits.ts";
-import { programCall } from "../../src/sim/program-calls.ts";
-import { answer, programSteps } from "../../src/sim/world/program.ts";
+import { programCall } from "../../src/robot/program-calls.ts";
+import { answerQuery, programSteps } from "../../src/sim/world/queries.ts";
 import { World } from "../../src/sim/world/world.ts";
 import { SHARED } from "../support/host.ts";
 import { finish, HAS_SHARED_MODELS, openWorld } from "../support/worlds.ts";
@@ -16,7 +16,7 @@ function driven(world) {
   onTestFinished(() => world.dispose());
   return {
     world,
-    thing: () => answer(world, programCall("world.object", { id: "thing" }), DEFAULT_LIMITS),
+    thing: () => answerQuery(world, programCall("world.object", { id: "thing" }), DEFAULT_LIMITS),
     run: (name, payload) => finish(world, programSteps(world, programCall(name, payload), DEFAULT_LIMITS)),
   };
 }

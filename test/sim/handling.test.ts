@@ -1,7 +1,7 @@
 import { describe, expect, it, onTestFinished } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/core/limits.ts";
-import { programCall } from "../../src/sim/program-calls.ts";
-import { answer, programSteps } from "../../src/sim/world/program.ts";
+import { programCall } from "../../src/robot/program-calls.ts";
+import { answerQuery, programSteps } from "../../src/sim/world/queries.ts";
 import { digestOf } from "../../src/sim/world/state.ts";
 import { degreesBetween, distance, turned } from "../support/geometry.ts";
 import { finish, HAS_SHARED_MODELS, openWorld } from "../support/worlds.ts";
@@ -17,7 +17,7 @@ function cell(objects, device = "arm6") {
   onTestFinished(() => world.dispose());
   const run = (name, payload = {}, afterStep = undefined) =>
     finish(world, programSteps(world, programCall(name, payload), DEFAULT_LIMITS), afterStep);
-  const ask = (name, payload = {}) => answer(world, programCall(name, payload), DEFAULT_LIMITS);
+  const ask = (name, payload = {}) => answerQuery(world, programCall(name, payload), DEFAULT_LIMITS);
   const refusal = (name, payload) => {
     const before = digestOf(world.data);
     try {

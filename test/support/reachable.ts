@@ -1,4 +1,4 @@
-import { between, seededRandom } from "../../src/motion/random.ts";
+import { between, seededRandom } from "../../src/robot/random.ts";
 import { mujoco } from "../../src/sim/engine.ts";
 import { findContacts, poseOfFrame } from "../../src/sim/model/tree.ts";
 import { frameNamed } from "../../src/sim/world/arm.ts";

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { saveAccount } from "../../src/access/accounts.ts";
-import { toLocal } from "../../src/motion/pose.ts";
+import { toLocal } from "../../src/robot/geometry/pose.ts";
 import { startRig } from "../control/devices.ts";
 import { Site, until } from "../support/host.ts";
 import { ALL_VERBS, asOwner, channelOf } from "../support/rig.ts";

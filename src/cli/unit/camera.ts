@@ -5,7 +5,7 @@ import type { Unit, UnitCamera } from "../../control/units.ts";
 import { ArmatureError, invalid } from "../../core/errors.ts";
 import { checkName } from "../../core/parse.ts";
 import type { Vec3 } from "../../core/shapes.ts";
-import { add, rotate, scale } from "../../motion/pose.ts";
+import { add, rotate, scale } from "../../robot/geometry/pose.ts";
 import type { WorldDefinition } from "../../sim/definition.ts";
 import { Home } from "../../store/home.ts";
 import { type Common, numbersIn } from "../options.ts";

@@ -2,7 +2,7 @@
 import { toolPose } from "../../control/path-check.ts";
 import type { Vec3 } from "../../core/shapes.ts";
 import type { ArmProfile } from "../../drivers/profile.ts";
-import { clamp, length, rotate, scale, subtract, turnAbout, UP } from "../../motion/pose.ts";
+import { clamp, length, rotate, scale, subtract, fromAxisAngle, UP } from "../../robot/geometry/pose.ts";
 import type { Kinematics } from "../../sim/twin/rehearse.ts";
 import type { Home } from "../../store/home.ts";
 import { type Angles, type ArmUnit, degrees } from "./limp-arm.ts";
@@ -79,7 +79,7 @@ function turnOnTwin(
 ): Turn | undefined {
   const screw = kinematics.screws.find((one) => kinematics.names[one.joint] === joint);
   if (!screw) return undefined;
-  const inBase = (vector: Vec3): Vec3 => rotate(turnAbout(UP, -yaw), vector);
+  const inBase = (vector: Vec3): Vec3 => rotate(fromAxisAngle(UP, -yaw), vector);
   const toolAt = toolPose(kinematics);
   const travelFor = (by: number): Vec3 =>
     inBase(subtract(toolAt({ ...reference, [joint]: reference[joint] + by }).position, toolAt(reference).position));

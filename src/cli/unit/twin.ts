@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import type { Unit } from "../../control/units.ts";
 import { ArmatureError } from "../../core/errors.ts";
 import { type DeviceProfile, isArm } from "../../drivers/profile.ts";
-import { angleBetween } from "../../motion/pose.ts";
+import { angleBetween } from "../../robot/geometry/pose.ts";
 import type { WorldDefinition } from "../../sim/definition.ts";
 import { LoadedWorld } from "../../sim/loaded-world.ts";
 import type { Sources } from "../../sim/model/compose.ts";

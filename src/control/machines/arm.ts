@@ -2,11 +2,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Evaluation } from "../../code/sandboxes.ts";
 import { ArmatureError } from "../../core/errors.ts";
 import type { ArmProfile } from "../../drivers/profile.ts";
-import { clamp, distance, type Pose } from "../../motion/pose.ts";
-import { isCommand, type ProgramCommand, type ProgramQuery } from "../../sim/program-calls.ts";
-import type { Belief } from "../../sim/twin/pose.ts";
+import { clamp, distance, type Pose } from "../../robot/geometry/pose.ts";
+import { isCommand, type Command, type Query } from "../../robot/program-calls.ts";
+import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
 import type { Kinematics, Rehearsal } from "../../sim/twin/rehearse.ts";
-import { rounded } from "../../sim/world/rounding.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
 import { envelopeOf } from "../limits.ts";
 import {
   asProgramCommand,
@@ -74,7 +74,7 @@ export class ArmMachine implements Machine {
     return !!this.#wired.status.arm?.torque;
   }
 
-  async belief(): Promise<Belief> {
+  async belief(): Promise<StateEstimate> {
     return { state: this.twin?.state, joints: (await this.#wired.refresh())?.arm?.joints };
   }
 
@@ -98,7 +98,7 @@ export class ArmMachine implements Machine {
 
   async prepare(source: ProgramSource, order: Order): Promise<Prepared> {
     const belief = { state: this.twin?.state, joints: (await this.#status()).joints };
-    const plan = (from: Belief, call: ProgramCommand): Promise<Rehearsal> =>
+    const plan = (from: StateEstimate, call: Command): Promise<Rehearsal> =>
       this.#plan(from, call, this.#envelopeFor(order));
     return prepareProgram(this.#services, source, order, {
       planner: this.#planner,
@@ -128,7 +128,7 @@ export class ArmMachine implements Machine {
   }
 
   #envelopeFor({ grant }: Order): ArmEnvelope {
-    return { ...envelopeOf(this.#unit, grant.limits), creep: this.#armedSpeed };
+    return { ...envelopeOf(this.#unit, grant.limits), speedCap: this.#armedSpeed };
   }
 
   #poseOf(which: "home" | "rest"): Record<string, number | undefined> {
@@ -151,8 +151,8 @@ export class ArmMachine implements Machine {
     return Object.fromEntries(pose);
   }
 
-  async #plan(belief: Belief, given: ProgramCommand, envelope: ArmEnvelope): Promise<Rehearsal> {
-    const call: ProgramCommand =
+  async #plan(belief: StateEstimate, given: Command, envelope: ArmEnvelope): Promise<Rehearsal> {
+    const call: Command =
       given.name === "robot.home"
         ? {
             name: "robot.moveJoints",
@@ -162,19 +162,19 @@ export class ArmMachine implements Machine {
     // The twin's id for the arm is not the program's to know, and the twin may have other robots that are not real.
     const rehearsal = await this.#planner.plan(
       belief,
-      { ...call, payload: { ...call.payload, robotId: undefined } } as ProgramCommand,
+      { ...call, payload: { ...call.payload, robotId: undefined } } as Command,
       envelope,
     );
-    for (const { segment } of rehearsal.played)
+    for (const { segment } of rehearsal.segments)
       if (segment.kind === "move") checkMove(segment, envelope, this.#kinematics);
     return rehearsal;
   }
 
-  async #perform(call: ProgramCommand, order: Order, onStart?: () => void): Promise<unknown> {
+  async #perform(call: Command, order: Order, onStart?: () => void): Promise<unknown> {
     const { askedAt, signal } = order;
     const envelope = this.#envelopeFor(order);
     let status: Outcome = await this.#status();
-    const { played, result } = await this.#plan({ state: this.twin?.state, joints: status.joints }, call, envelope);
+    const { segments: played, result } = await this.#plan({ state: this.twin?.state, joints: status.joints }, call, envelope);
     signal.throwIfAborted();
     onStart?.();
     for (const { segment, state, holding } of played) {
@@ -189,7 +189,7 @@ export class ArmMachine implements Machine {
   }
 
   /** What the twin expected, with all that can be measured put in its place. */
-  #measuredResult({ name, payload }: ProgramCommand, expected: Record<string, unknown>, status: Outcome): unknown {
+  #measuredResult({ name, payload }: Command, expected: Record<string, unknown>, status: Outcome): unknown {
     const { joints, gripper, blocked } = status;
     const { simTime: _, ...rest } = expected;
     if (name === "robot.moveJoints" || name === "robot.home") return joints;
@@ -214,10 +214,10 @@ export class ArmMachine implements Machine {
   }
 
   /** A twin has its own camera, whatever the unit's is called. */
-  #forTwin(query: ProgramQuery): ProgramQuery {
+  #forTwin(query: Query): Query {
     if (query.name !== "world.observe" && query.name !== "world.locate") return query;
     if (query.payload.camera !== "twin") checkSight(this.#unit, query.payload);
-    return { ...query, payload: { ...query.payload, camera: undefined } } as ProgramQuery;
+    return { ...query, payload: { ...query.payload, camera: undefined } } as Query;
   }
 
   #serverFor(order: Order): Evaluation["serve"] {

@@ -1,6 +1,6 @@
 import { ArmatureError } from "../../core/errors.ts";
-import type { ProgramCommand } from "../../sim/program-calls.ts";
-import type { Played } from "../../sim/twin/rehearse.ts";
+import type { Command } from "../../robot/program-calls.ts";
+import type { RehearsedSegment } from "../../sim/twin/rehearse.ts";
 import type { ArmStatus } from "../process/arm-loop.ts";
 
 export function percentOf({ gripper }: ArmStatus): string {
@@ -9,8 +9,8 @@ export function percentOf({ gripper }: ArmStatus): string {
 
 /** Throws unless the real jaws did in a segment what the twin's did: opened, took hold, or kept their load. */
 export function checkJaws(
-  { name }: ProgramCommand,
-  { segment, holding }: Pick<Played, "segment" | "holding">,
+  { name }: Command,
+  { segment, holding }: Pick<RehearsedSegment, "segment" | "holding">,
   before: ArmStatus,
   after: ArmStatus & { blocked?: boolean },
 ): void {

@@ -9,10 +9,10 @@ import {
   isCommand,
   isMotion,
   type ProgramCall,
-  type ProgramCommand,
-  type ProgramQuery,
-} from "../../sim/program-calls.ts";
-import type { Belief } from "../../sim/twin/pose.ts";
+  type Command,
+  type Query,
+} from "../../robot/program-calls.ts";
+import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
 import type { Rehearsal } from "../../sim/twin/rehearse.ts";
 import type { Order, Prepared, ProgramSource, RehearsalReport } from "../machine.ts";
 import type { Planner } from "../planner.ts";
@@ -34,12 +34,12 @@ export interface ProgramServices {
 /** What a program needs of an arm, real or simulated. */
 export interface Stage {
   planner: Planner;
-  belief: Belief;
+  belief: StateEstimate;
   /** Whose share of the sandboxes a simulated arm's program takes. A real arm's never waits for one. */
   principal?: string;
   /** It throws for a question that the run itself could not answer, and gives the one to ask the twin. */
-  forTwin?(query: ProgramQuery): ProgramQuery;
-  plan(belief: Belief, call: ProgramCommand): Promise<Rehearsal>;
+  forTwin?(query: Query): Query;
+  plan(belief: StateEstimate, call: Command): Promise<Rehearsal>;
   /** For the run itself. */
   serve(order: Order): Evaluation["serve"];
   dispose?(): void;
@@ -90,7 +90,7 @@ export async function prepareProgram(
       rehearsal.duration += wait;
       return undefined;
     }
-    const { played, joints, seconds, clearance, result, path: part = [] } = await stage.plan(belief, call);
+    const { segments: played, joints, seconds, clearance, result, path: part = [] } = await stage.plan(belief, call);
     path.push(...part.slice(0, LONGEST_PATH - path.length));
     belief = { ...belief, joints, state: played.at(-1)?.state ?? belief.state };
     rehearsal.duration += seconds;

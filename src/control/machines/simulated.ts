@@ -2,7 +2,7 @@ import type { Principal } from "../../access/principals.ts";
 import { ArmatureError, unknownName } from "../../core/errors.ts";
 import type { Embodiment, Embodiments } from "../../sim/embodiments.ts";
 import type { LoadedWorld } from "../../sim/loaded-world.ts";
-import type { ProgramCall } from "../../sim/program-calls.ts";
+import type { ProgramCall } from "../../robot/program-calls.ts";
 import {
   asProgramCommand,
   type Machine,

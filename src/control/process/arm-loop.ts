@@ -3,16 +3,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ArmatureError, listed } from "../../core/errors.ts";
 import type { ArmDriver, ArmReading, ServoFault } from "../../drivers/contracts.ts";
 import type { ArmProfile } from "../../drivers/profile.ts";
-import { clamp } from "../../motion/pose.ts";
+import { clamp } from "../../robot/geometry/pose.ts";
 import type { Kinematics } from "../../sim/twin/rehearse.ts";
-import { SAMPLE_PERIOD, type Segment } from "../../sim/twin/segments.ts";
+import { SAMPLE_PERIOD_S, type Segment } from "../../robot/trajectory/segments.ts";
 import { type ArmEnvelope, checkMove, limitsByName, outOfRange } from "../path-check.ts";
 import { type Axis, follow, grip, type Motion, SQUEEZE, stalled } from "./motions.ts";
 import { asError, capHotServo, faultKey, holdJoints, limpJoints, relieve } from "./servo-faults.ts";
 import { Stillness } from "./stillness.ts";
 
 /** In milliseconds. */
-const PERIOD = 1000 * SAMPLE_PERIOD;
+const PERIOD = 1000 * SAMPLE_PERIOD_S;
 /** After a late tick, a move goes on by no more than this. */
 const LONGEST_STRIDE = 3 * PERIOD;
 /** A hold is never written from an older reading: the last goals are then the better guess. */

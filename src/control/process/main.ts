@@ -8,7 +8,7 @@ import { Sketch } from "../../drivers/gcode/sketch.ts";
 import type { Port } from "../../drivers/port.ts";
 import { isArm, type Travel } from "../../drivers/profile.ts";
 import type { Kinematics } from "../../sim/twin/rehearse.ts";
-import type { Segment } from "../../sim/twin/segments.ts";
+import type { Segment } from "../../robot/trajectory/segments.ts";
 import { connectArm, gcodeProtocolOf, openPortOf } from "../connection.ts";
 import { markHolding, unmarkHolding } from "../holding.ts";
 import { restoreHoming, saveHoming } from "../homing.ts";

@@ -1,8 +1,8 @@
 import { ArmatureError } from "../../core/errors.ts";
 import type { ArmReading } from "../../drivers/contracts.ts";
-import type { JointLimits } from "../../motion/joint-space.ts";
-import { clamp } from "../../motion/pose.ts";
-import { SAMPLE_PERIOD } from "../../sim/twin/segments.ts";
+import type { JointLimits } from "../../robot/joint-space.ts";
+import { clamp } from "../../robot/geometry/pose.ts";
+import { SAMPLE_PERIOD_S } from "../../robot/trajectory/segments.ts";
 
 /** All in radians. */
 const ARRIVED = 0.004;
@@ -60,9 +60,9 @@ export function* follow(axes: Axis[], samples: Float64Array[]): Motion<void> {
     Math.abs(goal - samples[0][at]) > 3 * step ? goal - samples[0][at] : 0,
   );
   const end = samples[samples.length - 1];
-  let elapsed = SAMPLE_PERIOD;
+  let elapsed = SAMPLE_PERIOD_S;
   for (let time = 0; time < samples.length - 1; ) {
-    time = Math.min(samples.length - 1, time + elapsed / SAMPLE_PERIOD);
+    time = Math.min(samples.length - 1, time + elapsed / SAMPLE_PERIOD_S);
     const [from, to] = [samples[Math.floor(time)], samples[Math.ceil(time)]];
     const wanted = trims.map((trim, at) => from[at] + (to[at] - from[at]) * (time % 1) + trim);
     ({ elapsed } = yield slew(axes, wanted, elapsed));
@@ -101,7 +101,7 @@ export function stalled(joint: string, behind: number): ArmatureError {
 /** Moves a jaw until it arrives, or is blocked. It then keeps a squeeze on what blocked it, and pushes no further. */
 export function* grip(jaw: Axis, target: number): Motion<{ blocked: boolean }> {
   const isStill = stillness([jaw]);
-  for (let elapsed = SAMPLE_PERIOD, position: number | undefined; ; ) {
+  for (let elapsed = SAMPLE_PERIOD_S, position: number | undefined; ; ) {
     const wanted = position === undefined ? jaw.goal : clamp(target, position - SQUEEZE, position + SQUEEZE);
     const tick = yield slew([jaw], [wanted], elapsed);
     ({ elapsed } = tick);

@@ -1,7 +1,7 @@
 // What is said and done when a servo reports a fault, with a channel open or not.
 import { ArmatureError, listed } from "../../core/errors.ts";
 import type { ArmDriver, ArmReading, ServoFault } from "../../drivers/contracts.ts";
-import { clamp } from "../../motion/pose.ts";
+import { clamp } from "../../robot/geometry/pose.ts";
 
 /** The share of its torque that a hot servo is left with. */
 const HOT_TORQUE = 0.4;

@@ -1,4 +1,4 @@
-import type { Joints } from "../../motion/joint-space.ts";
+import type { Joints } from "../../robot/joint-space.ts";
 
 /** A servo that holds may hunt by a step or two. */
 const TOLERANCE_STEPS = 2.5;

@@ -1,4 +1,4 @@
-import { clamp } from "../../motion/pose.ts";
+import { clamp } from "../../robot/geometry/pose.ts";
 import type { Calibration } from "../contracts.ts";
 import type { ArmProfile } from "../profile.ts";
 import type { JointDrive } from "./body.ts";

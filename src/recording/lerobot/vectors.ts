@@ -1,7 +1,7 @@
 import { ArmatureError } from "../../core/errors.ts";
-import { clamp } from "../../motion/pose.ts";
+import { clamp } from "../../robot/geometry/pose.ts";
 import { type SimulatedDevice, simulatedDevice } from "../../sim/devices.ts";
-import type { Robot } from "../../sim/model/robots.ts";
+import type { RobotModel } from "../../sim/model/robots.ts";
 import type { World } from "../../sim/world/world.ts";
 import { qualified } from "../scribe/puppet.ts";
 
@@ -42,7 +42,7 @@ export function vectorsOf(world: World, units: Units): Vectors {
   };
 }
 
-function asModelled(world: World, { id, profile, joints, actuators }: Robot): Vectors {
+function asModelled(world: World, { id, profile, joints, actuators }: RobotModel): Vectors {
   return {
     state: joints.map(({ name, qpos }) => ({ name: qualified(world, id, name), read: ({ data }) => data.qpos[qpos] })),
     action: actuators.map(({ name, control }) => ({
@@ -54,7 +54,7 @@ function asModelled(world: World, { id, profile, joints, actuators }: Robot): Ve
 }
 
 /** The device that a robot is, if it is an SO arm: a built-in, or a user's model with the same joints. */
-function soArmOf({ id, profile, joints }: Robot): SimulatedDevice | undefined {
+function soArmOf({ id, profile, joints }: RobotModel): SimulatedDevice | undefined {
   if (profile) return SO_ARMS.includes(profile.id) ? profile : undefined;
   const device = simulatedDevice(SO_ARMS[0]);
   const sameNames =
@@ -73,7 +73,7 @@ function soArmOf({ id, profile, joints }: Robot): SimulatedDevice | undefined {
 }
 
 /** As LeRobot reads and writes them: degrees from the middle of a joint's travel, and the gripper from 0 to 100. */
-function asSoFollower({ joints }: Robot, device: SimulatedDevice, prefix: string): Vectors {
+function asSoFollower({ joints }: RobotModel, device: SimulatedDevice, prefix: string): Vectors {
   const order = Object.keys(device.joints);
   const motors = joints
     .toSorted((a, b) => order.indexOf(a.name) - order.indexOf(b.name))

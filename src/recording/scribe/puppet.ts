@@ -1,8 +1,8 @@
 import type { WorldState } from "../../sim/definition.ts";
 import { nameOf, poseOfFrame } from "../../sim/model/tree.ts";
-import { assume } from "../../sim/twin/pose.ts";
+import { applyEstimate } from "../../sim/twin/state-estimate.ts";
 import { momentOf, movingBodies } from "../../sim/worker/spectacle.ts";
-import { rounded } from "../../sim/world/rounding.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
 import { observe } from "../../sim/world/sight.ts";
 import type { World } from "../../sim/world/world.ts";
 import { type Entry, imageOf, PICTURE_SIZE, timestampOf, unpackDoubles } from "../format.ts";
@@ -40,7 +40,7 @@ export class Puppet {
       const known = Object.entries(entry.joints).filter(([, position]) => position !== null);
       this.#measured = Object.fromEntries(known) as Record<string, number>;
       this.#belief = entry.state ?? this.#belief;
-      if (this.world) assume(this.world, { state: this.#belief, joints: this.#measured });
+      if (this.world) applyEstimate(this.world, { state: this.#belief, joints: this.#measured });
       return true;
     }
     if (entry.kind === "end") return false;

@@ -1,8 +1,8 @@
 import type { Vec3 } from "../../core/shapes.ts";
-import { add, distance, lookingAt, normalized, ORIGIN, type Pose, scale, vec3At } from "../../motion/pose.ts";
+import { add, distance, lookingAt, normalized, ORIGIN, type Pose, scale, vec3At } from "../../robot/geometry/pose.ts";
 import { type CameraDefinition, DEFAULT_FOV } from "../definition.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
-import type { Robot } from "./robots.ts";
+import type { RobotModel } from "./robots.ts";
 import { boundsOf, cornersOf, jointsAbove, nameOf, PLANE, poseOfFrame, range } from "./tree.ts";
 
 export interface Camera {
@@ -14,7 +14,7 @@ export interface Camera {
 }
 
 /** The definition's cameras come first. A model with none that stands still gets `overview` and `top`. */
-export function findCameras(model: MjModel, posed: MjData, robots: Robot[], defined: CameraDefinition[]): Camera[] {
+export function findCameras(model: MjModel, posed: MjData, robots: RobotModel[], defined: CameraDefinition[]): Camera[] {
   const perspective = mujoco.mjtProjection.mjPROJ_PERSPECTIVE.value;
   const own = range(model.ncam).filter((camera) => model.cam_projection[camera] === perspective);
   const names = own.map((camera) => nameOf(model, "camera", camera));
@@ -33,7 +33,7 @@ export function findCameras(model: MjModel, posed: MjData, robots: Robot[], defi
 }
 
 /** Takes in all that moves, and most of what the arms can reach. */
-function framing(model: MjModel, posed: MjData, robots: Robot[]): Camera[] {
+function framing(model: MjModel, posed: MjData, robots: RobotModel[]): Camera[] {
   const finite = range(model.ngeom).filter((geom) => model.geom_type[geom] !== PLANE);
   const ofInterest = finite.filter((geom) => {
     const body = model.geom_bodyid[geom];

@@ -10,7 +10,7 @@ import { setFriction } from "./friction.ts";
 import { SCENERY_PREFIX } from "./layout.ts";
 import { intangibleLinks, isShapeless, makeSolid, namesOf, numberGeoms, shapelessTwin } from "./link-collision.ts";
 import { findObjects, type WorldObject } from "./objects.ts";
-import { findRobots, type Robot } from "./robots.ts";
+import { findRobots, type RobotModel } from "./robots.ts";
 import { placeMocapBodies, type Start, startOf } from "./start.ts";
 import { collides, findContacts, JOINT, jointsAbove, nameOf, radiusOf, range } from "./tree.ts";
 import { allocated } from "./workspace.ts";
@@ -29,7 +29,7 @@ export class CompiledWorld {
   readonly model: MjModel;
   /** For questions about a state, so that asking never disturbs the state. Its contents last until the next await. */
   readonly scratch: MjData;
-  readonly robots: Robot[];
+  readonly robots: RobotModel[];
   readonly objects: WorldObject[];
   readonly cameras: Camera[];
   readonly notes: string[];
@@ -37,7 +37,7 @@ export class CompiledWorld {
   /** Of the files that it was built from. */
   readonly digests: Record<string, string>;
   /** The robot or object that each body belongs to. */
-  readonly owners = new Map<number, Robot | WorldObject>();
+  readonly owners = new Map<number, RobotModel | WorldObject>();
   /** For each body: the farthest point of its shapes from its origin, in metres. */
   readonly radii: number[];
   #scene?: Promise<Scene>;
@@ -206,7 +206,7 @@ function isBoltedDown(model: MjModel, body: number): boolean {
 }
 
 /** As a real arm's controller does. On their bare servos, large arms sag by a centimetre. */
-function compensateGravity(model: MjModel, { bodies, joints }: Robot): void {
+function compensateGravity(model: MjModel, { bodies, joints }: RobotModel): void {
   if (!joints.length || !joints.every(({ servo }) => servo) || !isBoltedDown(model, [...bodies][0])) return;
   for (const body of bodies) model.body_gravcomp[body] = 1;
   model.ngravcomp = model.body_gravcomp.filter(Boolean).length;

@@ -1,6 +1,6 @@
 import type { Vec3 } from "../../core/shapes.ts";
-import { AXES } from "../../motion/grasps.ts";
-import { dot, inverse, type Pose, quatAt, rotate, subtract, vec3At } from "../../motion/pose.ts";
+import { AXES } from "../../robot/grasps.ts";
+import { dot, inverse, type Pose, quatAt, rotate, subtract, vec3At } from "../../robot/geometry/pose.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 
 const { mjGEOM_SPHERE, mjGEOM_CAPSULE, mjGEOM_ELLIPSOID, mjGEOM_CYLINDER, mjGEOM_MESH, mjGEOM_SDF } = mujoco.mjtGeom;

@@ -11,7 +11,7 @@ import {
   subtract,
   UP,
   vec3At,
-} from "../../motion/pose.ts";
+} from "../../robot/geometry/pose.ts";
 import type { SimulatedDevice } from "../devices.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import { type Actuator, restingControl } from "./actuators.ts";

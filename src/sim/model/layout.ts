@@ -6,14 +6,14 @@ import {
   compose,
   lookingAt,
   multiply,
-  NO_TURN,
+  IDENTITY,
   normalized,
   ORIGIN,
   type Pose,
   scale,
-  turnAbout,
+  fromAxisAngle,
   UP,
-} from "../../motion/pose.ts";
+} from "../../robot/geometry/pose.ts";
 import { toRgb } from "../colors.ts";
 import type {
   CameraDefinition,
@@ -34,7 +34,7 @@ export const DEFAULT_WALL = 0.005;
 const DEFAULT_DENSITY = 500;
 /** A gripper's squeeze would sink deep into MuJoCo's default contact. */
 const FIRM = { solref: [0.004, 1], solimp: [0.997, 0.999, 0.0005] };
-const AT_ORIGIN: Pose = { position: ORIGIN, quat: NO_TURN };
+const AT_ORIGIN: Pose = { position: ORIGIN, quat: IDENTITY };
 
 /** The <worldbody> of a definition's objects, scenery, cameras and lights. */
 export function layoutOf(definition: WorldDefinition, maxShapes: number): XmlNode {
@@ -54,7 +54,7 @@ export function layoutOf(definition: WorldDefinition, maxShapes: number): XmlNod
 }
 
 export function poseOf(placed: { position?: Vec3; yaw?: number; quat?: Quat }): Pose {
-  const quat = multiply(turnAbout(UP, placed.yaw ?? 0), normalized(placed.quat ?? NO_TURN));
+  const quat = multiply(fromAxisAngle(UP, placed.yaw ?? 0), normalized(placed.quat ?? IDENTITY));
   return { position: placed.position ?? ORIGIN, quat };
 }
 
@@ -112,7 +112,7 @@ function geomsOf(shape: ShapeDefinition, parent: Pose, owner: string): XmlNode[]
   const contact = shape.solid === false ? { contype: 0, conaffinity: 0 } : { priority: YIELDING_PRIORITY, ...FIRM };
   return copiesOf(shape).flatMap((copy) =>
     partsOf(shape, owner).map(({ type, size, position }) => {
-      const pose = compose(compose(parent, copy), { position, quat: NO_TURN });
+      const pose = compose(compose(parent, copy), { position, quat: IDENTITY });
       return element("geom", {
         type,
         size,

@@ -1,9 +1,9 @@
 import { ArmatureError, listed } from "../../core/errors.ts";
-import { distance, vec3At } from "../../motion/pose.ts";
+import { distance, vec3At } from "../../robot/geometry/pose.ts";
 import type { MjData, MjModel } from "../engine.ts";
 import type { Composition } from "./compose.ts";
 import { boundsIn } from "./extents.ts";
-import type { Robot } from "./robots.ts";
+import type { RobotModel } from "./robots.ts";
 import { collides, geomsOf, idOf, nameOf, poseOfFrame } from "./tree.ts";
 import { UNREAD_SUFFIX } from "./urdf-links.ts";
 import { descendants, type XmlNode } from "./xml.ts";
@@ -16,14 +16,14 @@ const SAME_PLACE_METRES = 0.01;
 const WORLD_BIT = 1;
 
 interface Link {
-  robot: Robot;
+  robot: RobotModel;
   name: string;
   body: number;
   geoms: number[];
 }
 
 /** The links of users' models that a world's objects pass through. The built-in devices are known to be whole. */
-export function intangibleLinks(model: MjModel, robots: Robot[]): Link[] {
+export function intangibleLinks(model: MjModel, robots: RobotModel[]): Link[] {
   const meetsWorld = (geom: number): boolean =>
     ((model.geom_contype[geom] | model.geom_conaffinity[geom]) & WORLD_BIT) > 0;
   return robots
@@ -50,7 +50,7 @@ export function isShapeless(model: MjModel, posed: MjData, { robot, name, body, 
 }
 
 /** Whether a body with no shapes stands for something solid that the shapes fixed to it do not cover. */
-function takesUpRoom(model: MjModel, posed: MjData, { bodies }: Robot, body: number): boolean {
+function takesUpRoom(model: MjModel, posed: MjData, { bodies }: RobotModel, body: number): boolean {
   const rigid = [...bodies].filter((other) => model.body_weldid[other] === model.body_weldid[body]);
   const geoms = rigid.flatMap((other) => geomsOf(model, other));
   const heavy = model.body_mass[body] > MAX_FRAME_MASS_KG;

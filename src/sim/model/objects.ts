@@ -1,11 +1,11 @@
-import type { Solid } from "../../motion/grasps.ts";
-import { ORIGIN, vec3At } from "../../motion/pose.ts";
+import type { Solid } from "../../robot/grasps.ts";
+import { ORIGIN, vec3At } from "../../robot/geometry/pose.ts";
 import { colorName, toRgb } from "../colors.ts";
 import type { ObjectDefinition } from "../definition.ts";
 import type { MjData, MjModel } from "../engine.ts";
 import { type Bounds, boundsIn } from "./extents.ts";
 import { DEFAULT_WALL, SCENERY_PREFIX } from "./layout.ts";
-import type { Robot } from "./robots.ts";
+import type { RobotModel } from "./robots.ts";
 import {
   collides,
   geomsOf,
@@ -48,7 +48,7 @@ const FORMS: Record<string, Solid["form"] | undefined> = {
 export function findObjects(
   model: MjModel,
   posed: MjData,
-  robots: Robot[],
+  robots: RobotModel[],
   defined: ObjectDefinition[],
 ): WorldObject[] {
   const definitions = new Map(defined.map((definition) => [definition.id, definition]));

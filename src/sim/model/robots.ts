@@ -1,6 +1,6 @@
 import { ArmatureError, quoted } from "../../core/errors.ts";
-import type { JointLimits } from "../../motion/joint-space.ts";
-import { clamp } from "../../motion/pose.ts";
+import type { JointLimits } from "../../robot/joint-space.ts";
+import { clamp } from "../../robot/geometry/pose.ts";
 import type { DevicePlacement } from "../definition.ts";
 import { isModelPath, type SimulatedDevice, simulatedDevice } from "../devices.ts";
 import type { MjData, MjModel } from "../engine.ts";
@@ -26,7 +26,7 @@ export interface RobotJoint extends JointLimits {
   servo?: Actuator;
 }
 
-export interface Robot extends Linkage, Hand, Closing {
+export interface RobotModel extends Linkage, Hand, Closing {
   id: string;
   /** Present for a built-in device. */
   profile?: SimulatedDevice;
@@ -41,7 +41,7 @@ export interface Robot extends Linkage, Hand, Closing {
 }
 
 /** A robot is a device, or a tree of the model that has actuators. If no tree has any, each jointed one is. */
-export function findRobots(model: MjModel, scratch: MjData, devices: DevicePlacement[]): Robot[] {
+export function findRobots(model: MjModel, scratch: MjData, devices: DevicePlacement[]): RobotModel[] {
   const actuators = findActuators(model);
   const driven = new Set(actuators.flatMap(({ drives }) => (drives.length === 1 ? drives[0].joint : [])));
   const couplings = findCouplings(model, driven);
@@ -97,7 +97,7 @@ function describeRobot(
   id: string,
   linkage: Linkage,
   profile?: SimulatedDevice,
-): Robot {
+): RobotModel {
   const { prefix, movable, couplings, actuators } = linkage;
   const hand = profile ? handOf(model, linkage, profile) : guessHand(model, scratch, linkage);
   const carriesTool = new Set(jointsAbove(model, hand.tool.body));

@@ -1,15 +1,15 @@
-import { compose, quatAt, vec3At } from "../../motion/pose.ts";
+import { compose, quatAt, vec3At } from "../../robot/geometry/pose.ts";
 import type { DevicePlacement } from "../definition.ts";
 import type { MjData, MjModel } from "../engine.ts";
 import { poseOf } from "./layout.ts";
-import type { Robot } from "./robots.ts";
+import type { RobotModel } from "./robots.ts";
 import { idOf, JOINT, nameOf, range } from "./tree.ts";
 
 /** The part of the state that a world starts with, where that is not MuJoCo's default. */
 export type Start = Pick<MjData, "qpos" | "ctrl" | "act">;
 
 /** Each model's keyframe `home` places all that it holds: objects, a floating base, and actuators' own states. */
-export function startOf(model: MjModel, robots: Robot[], devices: DevicePlacement[]): Start {
+export function startOf(model: MjModel, robots: RobotModel[], devices: DevicePlacement[]): Start {
   const own = idOf(model, "key", "home");
   const row = (table: Float64Array, width: number, key: number): Float64Array =>
     table.slice(key * width, (key + 1) * width);

@@ -1,5 +1,5 @@
 import type { Vec3 } from "../../core/shapes.ts";
-import { add, length, type Pose, quatAt, rotate, vec3At } from "../../motion/pose.ts";
+import { add, length, type Pose, quatAt, rotate, vec3At } from "../../robot/geometry/pose.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 
 export const JOINT = { free: 0, ball: 1, slide: 2, hinge: 3 } as const;

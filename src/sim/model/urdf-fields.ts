@@ -1,5 +1,5 @@
 import { quoted } from "../../core/errors.ts";
-import { multiply, type Pose, turnAbout } from "../../motion/pose.ts";
+import { multiply, type Pose, fromAxisAngle } from "../../robot/geometry/pose.ts";
 import { childNamed, faultAt, type XmlNode } from "./xml.ts";
 
 const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
@@ -32,6 +32,6 @@ export function numbersOf<T extends number[]>(node: XmlNode | undefined, attribu
 export function originOf(node: XmlNode): Pose {
   const origin = childNamed(node, "origin");
   const [roll, pitch, yaw] = numbersOf(origin, "rpy", [0, 0, 0]);
-  const quat = multiply(turnAbout([0, 0, 1], yaw), multiply(turnAbout([0, 1, 0], pitch), turnAbout([1, 0, 0], roll)));
+  const quat = multiply(fromAxisAngle([0, 0, 1], yaw), multiply(fromAxisAngle([0, 1, 0], pitch), fromAxisAngle([1, 0, 0], roll)));
   return { position: numbersOf(origin, "xyz", [0, 0, 0]), quat };
 }

@@ -1,7 +1,7 @@
 import { basename, extname } from "node:path";
 import { quoted } from "../../core/errors.ts";
 import type { Vec3 } from "../../core/shapes.ts";
-import { dot, inverse, length, rotate } from "../../motion/pose.ts";
+import { dot, inverse, length, rotate } from "../../robot/geometry/pose.ts";
 import type { ModelFiles } from "./files.ts";
 import { numbersOf, originOf, requiredNumbers, requiredText } from "./urdf-fields.ts";
 import { MeshPlaces } from "./urdf-paths.ts";

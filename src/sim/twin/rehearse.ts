@@ -1,49 +1,49 @@
 import { ArmatureError } from "../../core/errors.ts";
 import type { Limits } from "../../core/limits.ts";
 import type { Vec3 } from "../../core/shapes.ts";
-import type { Screw } from "../../motion/chain.ts";
-import type { Joints } from "../../motion/joint-space.ts";
-import { distance as distanceBetween, type Pose } from "../../motion/pose.ts";
+import type { Screw } from "../../robot/kinematics/forward-kinematics.ts";
+import type { Joints } from "../../robot/joint-space.ts";
+import { distance as distanceBetween, type Pose } from "../../robot/geometry/pose.ts";
 import type { WorldState } from "../definition.ts";
-import type { Envelope } from "../envelope.ts";
+import type { Envelope } from "../../robot/limits.ts";
 import { poseJaws } from "../model/jaws.ts";
 import type { WorldObject } from "../model/objects.ts";
-import type { Robot } from "../model/robots.ts";
+import type { RobotModel } from "../model/robots.ts";
 import { type Contact, findContacts, poseOfFrame } from "../model/tree.ts";
-import type { ProgramCommand } from "../program-calls.ts";
+import type { Command } from "../../robot/program-calls.ts";
 import { Arm } from "../world/arm.ts";
 import { jointValues } from "../world/describe.ts";
 import { heldNow } from "../world/held.ts";
-import { programSteps } from "../world/program.ts";
-import { rounded } from "../world/rounding.ts";
+import { programSteps } from "../world/queries.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
 import type { Recorder, World } from "../world/world.ts";
-import { assume, type Belief, carryTo } from "./pose.ts";
-import { SAMPLE_PERIOD, type Segment } from "./segments.ts";
+import { applyEstimate, type StateEstimate, setJointsWithLoad } from "./state-estimate.ts";
+import { SAMPLE_PERIOD_S, type Segment } from "../../robot/trajectory/segments.ts";
 
 /** In metres. */
-const OVERLAP = 0.001;
-const FARTHEST_CLEARANCE = 0.05;
-const PATH_STEP = 0.005;
+const OVERLAP_M = 0.001;
+const MAX_CLEARANCE_M = 0.05;
+const PATH_STEP_M = 0.005;
 /** In radians. */
-const OUT_OF_RANGE = 0.001;
+const OUT_OF_RANGE_RAD = 0.001;
 /** The share of its top speed at which an arm leaves a pose that it should not be in. */
-const CREEP = 0.2;
-const STEPS_A_LOOK = 10;
+const RECOVERY_SPEED_SHARE = 0.2;
+const STEPS_PER_INSPECTION = 10;
 
-export interface RehearsalRequest extends Belief {
-  call: ProgramCommand;
+export interface RehearsalRequest extends StateEstimate {
+  call: Command;
   envelope: Envelope;
 }
 
 /** A segment, and how the twin stands after it. */
-export interface Played {
+export interface RehearsedSegment {
   segment: Segment;
   state?: WorldState;
   holding: string | null;
 }
 
 export interface Rehearsal {
-  played: Played[];
+  segments: RehearsedSegment[];
   result: unknown;
   joints: Record<string, number>;
   seconds: number;
@@ -61,8 +61,8 @@ export interface Kinematics {
   frame: Pose;
 }
 
-export function kinematicsOf(world: World, belief: Belief): Kinematics {
-  const robot = assume(world, belief);
+export function kinematicsOf(world: World, belief: StateEstimate): Kinematics {
+  const robot = applyEstimate(world, belief);
   const { joints, chain, present } = new Arm(world, robot, robot.tool);
   return {
     names: joints.map(({ name }) => name),
@@ -76,19 +76,19 @@ export function kinematicsOf(world: World, belief: Belief): Kinematics {
  * Runs a command on the twin, and writes down what the arm was told. A real arm at rest may lie where its model cannot:
  * folded into itself, or past a limit. Physics would throw the twin out of that pose, so such a segment is only posed.
  */
-class Tape implements Recorder {
-  readonly played: Played[] = [];
+class SegmentRecorder implements Recorder {
+  readonly segments: RehearsedSegment[] = [];
   /** Whether this segment starts from such a pose. */
-  posing: boolean;
+  kinematicOnly: boolean;
   readonly #world: World;
-  readonly #robot: Robot;
+  readonly #robot: RobotModel;
   #load: WorldObject[] = [];
   #steps = 0;
 
-  constructor(world: World, robot: Robot) {
+  constructor(world: World, robot: RobotModel) {
     this.#world = world;
     this.#robot = robot;
-    this.posing = this.#isMisplaced();
+    this.kinematicOnly = this.#isMisplaced();
   }
 
   move({ joints }: { joints: { name: string }[] }): void {
@@ -96,12 +96,12 @@ class Tape implements Recorder {
   }
 
   setpoint(position: Joints): void {
-    const { segment } = this.played[this.played.length - 1];
+    const { segment } = this.segments[this.segments.length - 1];
     if (segment.kind !== "move") return;
     // The last sample is kept up to date, so that the move ends on its last setpoint.
-    segment.samples[Math.ceil((this.#steps++ * this.#world.timestep) / SAMPLE_PERIOD - 1e-6)] = position.slice();
-    if (this.posing)
-      carryTo(
+    segment.samples[Math.ceil((this.#steps++ * this.#world.timestep) / SAMPLE_PERIOD_S - 1e-6)] = position.slice();
+    if (this.kinematicOnly)
+      setJointsWithLoad(
         this.#world,
         this.#robot,
         Object.fromEntries(segment.names.map((name, joint) => [name, position[joint]])),
@@ -115,21 +115,21 @@ class Tape implements Recorder {
 
   step(): void {
     const { model, data, timestep, controls } = this.#world;
-    if (this.posing) data.time += timestep;
+    if (this.kinematicOnly) data.time += timestep;
     else this.#world.step();
-    if (this.posing && this.played.at(-1)?.segment.kind === "grip")
+    if (this.kinematicOnly && this.segments.at(-1)?.segment.kind === "grip")
       poseJaws(model, data, this.#robot, ({ actuator }) => controls[actuator.control]);
   }
 
   end(): void {
     const world = this.#world;
     this.#load = heldNow(world, world.posed(), this.#robot);
-    const last = this.played.at(-1);
+    const last = this.segments.at(-1);
     if (last) Object.assign(last, { state: world.save(), holding: this.#load[0]?.id ?? null });
   }
 
   /** The robot's contacts with itself and with all that it is not there to grasp. */
-  unwanted(within: number): Contact[] {
+  unwantedContacts(within: number): Contact[] {
     const { model, compiled } = this.#world;
     const { bodies: own, gripperBodies } = this.#robot;
     const mayTouch = (body: number): boolean => {
@@ -143,39 +143,39 @@ class Tape implements Recorder {
 
   #begin(segment: Segment): void {
     this.end();
-    this.posing &&= this.#isMisplaced();
+    this.kinematicOnly &&= this.#isMisplaced();
     this.#steps = 0;
-    this.played.push({ segment, holding: null });
+    this.segments.push({ segment, holding: null });
   }
 
   #isMisplaced(): boolean {
     const positions: Float64Array = this.#world.data.qpos;
     const outside = this.#robot.joints.some(
-      ({ qpos, lower, upper }) => positions[qpos] < lower - OUT_OF_RANGE || positions[qpos] > upper + OUT_OF_RANGE,
+      ({ qpos, lower, upper }) => positions[qpos] < lower - OUT_OF_RANGE_RAD || positions[qpos] > upper + OUT_OF_RANGE_RAD,
     );
-    return outside || this.unwanted(0).some(({ distance }) => distance < -OVERLAP);
+    return outside || this.unwantedContacts(0).some(({ distance }) => distance < -OVERLAP_M);
   }
 }
 
 export function rehearse(world: World, request: RehearsalRequest, limits: Limits): Rehearsal {
-  const robot = assume(world, request);
-  const tape = new Tape(world, robot);
+  const robot = applyEstimate(world, request);
+  const recorder = new SegmentRecorder(world, robot);
   const began: number = world.data.time;
-  const touchedAtStart = new Set(tape.unwanted(OVERLAP).map(({ bodies }) => bodies.join()));
-  world.envelope = { ...request.envelope, creep: Math.min(request.envelope.creep ?? 1, tape.posing ? CREEP : 1) };
-  world.recorder = tape;
+  const touchedAtStart = new Set(recorder.unwantedContacts(OVERLAP_M).map(({ bodies }) => bodies.join()));
+  world.envelope = { ...request.envelope, speedCap: Math.min(request.envelope.speedCap ?? 1, recorder.kinematicOnly ? RECOVERY_SPEED_SHARE : 1) };
+  world.recorder = recorder;
   let clearance: number | undefined;
   const path: Vec3[] = [];
 
-  const look = (): void => {
+  const inspect = (): void => {
     const { position } = poseOfFrame(world.posed(), robot.tool);
-    if (!path.length || distanceBetween(position, path[path.length - 1]) > PATH_STEP) path.push(rounded(position, 4));
+    if (!path.length || distanceBetween(position, path[path.length - 1]) > PATH_STEP_M) path.push(rounded(position, 4));
     const fault = world.instability();
     if (fault) throw fault;
-    for (const { bodies, geoms, distance } of tape.unwanted(FARTHEST_CLEARANCE)) {
+    for (const { bodies, geoms, distance } of recorder.unwantedContacts(MAX_CLEARANCE_M)) {
       if (touchedAtStart.has(bodies.join())) continue;
       if (!bodies.every((body) => robot.bodies.has(body))) clearance = Math.min(clearance ?? Infinity, distance);
-      if (distance >= 0 || tape.posing) continue;
+      if (distance >= 0 || recorder.kinematicOnly) continue;
       const between = geoms.map((geom) => world.compiled.labelOf(geom));
       throw new ArmatureError(
         "would_collide",
@@ -188,21 +188,21 @@ export function rehearse(world: World, request: RehearsalRequest, limits: Limits
     const steps = programSteps(world, request.call, limits);
     let next = steps.next();
     for (let count = 1; !next.done; count++, next = steps.next()) {
-      tape.step();
-      if (count % STEPS_A_LOOK === 0) look();
+      recorder.step();
+      if (count % STEPS_PER_INSPECTION === 0) inspect();
     }
-    look();
-    tape.end();
+    inspect();
+    recorder.end();
     // A move to where the arm already is has no setpoints.
-    const played = tape.played.filter(({ segment }) => segment.kind === "grip" || segment.samples.length > 0);
+    const played = recorder.segments.filter(({ segment }) => segment.kind === "grip" || segment.samples.length > 0);
     const moved = played.length > 0;
     return {
-      played,
+      segments: played,
       result: next.value,
       joints: jointValues(world, robot),
       seconds: world.data.time - began,
       path,
-      clearance: moved ? (clearance ?? FARTHEST_CLEARANCE) : undefined,
+      clearance: moved ? (clearance ?? MAX_CLEARANCE_M) : undefined,
     };
   } catch (error) {
     if (!(error instanceof ArmatureError) || error.code !== "device_fault") throw error;

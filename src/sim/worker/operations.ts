@@ -2,17 +2,17 @@ import { ArmatureError } from "../../core/errors.ts";
 import { recordingOperations } from "../../recording/operations.ts";
 import type { WorldDefinition, WorldState } from "../definition.ts";
 import type { Sources } from "../model/compose.ts";
-import { isCommand, isMotion, type ProgramCall, type ProgramQuery } from "../program-calls.ts";
-import type { LocateResult, Observation, RobotControls, WorldDescription } from "../results.ts";
-import { assume, type Belief } from "../twin/pose.ts";
+import { isCommand, isMotion, type ProgramCall, type Query } from "../../robot/program-calls.ts";
+import type { LocateResult, CameraView, RobotControls, WorldDescription } from "../results.ts";
+import { applyEstimate, type StateEstimate } from "../twin/state-estimate.ts";
 import { type Kinematics, kinematicsOf, type Rehearsal, type RehearsalRequest, rehearse } from "../twin/rehearse.ts";
 import { describeControls, describeWorld, launchNotes } from "../world/describe.ts";
-import { answer, programSteps } from "../world/program.ts";
+import { answerQuery, programSteps } from "../world/queries.ts";
 import { locate, type ObserveOptions, observe, type Shot } from "../world/sight.ts";
 import { digestOf } from "../world/state.ts";
 import { type Steps, World } from "../world/world.ts";
 import { readWorld } from "../world-files.ts";
-import { perform, robotOf, type WorkerAction } from "./perform.ts";
+import { performAction, robotOf, type WorkerAction } from "./world-actions.ts";
 import { type Clock, RunningWorld } from "./running-world.ts";
 import { type Look, lookOf, Trail } from "./spectacle.ts";
 
@@ -29,7 +29,7 @@ export interface LiveFrame {
   /** Equal for two frames of one world only if they show the same. */
   version: string;
   /** Absent if the caller has this version. */
-  observation?: Observation;
+  observation?: CameraView;
 }
 
 type On<Request = unknown> = Request & { id: string };
@@ -74,12 +74,12 @@ export const operations = {
 
   act({ id, action }: On<{ action: WorkerAction }>, signal: AbortSignal): Promise<object> {
     const { running, sources } = entryOf(id);
-    return perform(running, action, sources, signal);
+    return performAction(running, action, sources, signal);
   },
 
   program({ id, call }: On<{ call: ProgramCall }>, signal: AbortSignal): Promise<unknown> {
     const { running, sources } = entryOf(id);
-    if (!isCommand(call)) return read(id, signal, (world) => answer(world, call, sources.limits));
+    if (!isCommand(call)) return read(id, signal, (world) => answerQuery(world, call, sources.limits));
     // In a generator of its own, so that it gets the world as it is when its turn comes.
     const steps = function* (): Steps<unknown> {
       return yield* programSteps(running.world, call, sources.limits);
@@ -100,7 +100,7 @@ export const operations = {
     return describeControls(entryOf(id).running.world);
   },
 
-  observe({ id, ...options }: On<ObserveOptions>, signal: AbortSignal): Promise<Observation> {
+  observe({ id, ...options }: On<ObserveOptions>, signal: AbortSignal): Promise<CameraView> {
     return read(id, signal, (world) => observe(world, options, signal));
   },
 
@@ -123,9 +123,9 @@ export const operations = {
     id,
     cursor,
     belief,
-  }: On<{ cursor?: number; belief?: Belief }>): ReturnType<Trail["since"]> & { key: string } {
+  }: On<{ cursor?: number; belief?: StateEstimate }>): ReturnType<Trail["since"]> & { key: string } {
     const { running } = entryOf(id);
-    if (belief) assume(running.world, belief);
+    if (belief) applyEstimate(running.world, belief);
     running.trail ??= new Trail(running.world);
     return { key: running.world.compiled.key, ...running.trail.since(cursor) };
   },
@@ -137,21 +137,21 @@ export const operations = {
     return rehearse(running.world, request, sources.limits);
   },
 
-  consult({ id, belief, query }: On<{ belief: Belief; query: ProgramQuery }>): unknown {
+  consult({ id, belief, query }: On<{ belief: StateEstimate; query: Query }>): unknown {
     const { running, sources } = entryOf(id);
-    const { id: robotId } = assume(running.world, belief);
+    const { id: robotId } = applyEstimate(running.world, belief);
     const asked =
       query.name === "robot.joints" || query.name === "robot.tool" ? { ...query, payload: { robotId } } : query;
-    return answer(running.world, asked, sources.limits);
+    return answerQuery(running.world, asked, sources.limits);
   },
 
-  imagine({ id, belief, ...options }: On<ObserveOptions & { belief: Belief }>): Promise<Observation> {
+  imagine({ id, belief, ...options }: On<ObserveOptions & { belief: StateEstimate }>): Promise<CameraView> {
     const { world } = entryOf(id).running;
-    assume(world, belief);
+    applyEstimate(world, belief);
     return observe(world, options);
   },
 
-  kinematics({ id, ...belief }: On<Belief>): Kinematics {
+  kinematics({ id, ...belief }: On<StateEstimate>): Kinematics {
     return kinematicsOf(entryOf(id).running.world, belief);
   },
 

@@ -1,8 +1,8 @@
 import { ArmatureError, messageOf } from "../../core/errors.ts";
 import { cancelled } from "../../core/link.ts";
 import type { WorldState } from "../definition.ts";
-import type { Robot } from "../model/robots.ts";
-import { haltSpring } from "../world/commands.ts";
+import type { RobotModel } from "../model/robots.ts";
+import { haltSpring } from "../world/spring-actions.ts";
 import { holdStill } from "../world/joints.ts";
 import type { Steps, UnstableError, World } from "../world/world.ts";
 import type { Trail } from "./spectacle.ts";
@@ -89,7 +89,7 @@ export class RunningWorld {
   }
 
   /** Ends the commands, running or waiting, that could move this robot, or any, and holds it. */
-  stop(robot?: Robot): void {
+  stop(robot?: RobotModel): void {
     const error = new ArmatureError("wrong_state", "A stop ended this command. The arm holds where it was stopped.");
     const moves = (job: Job): boolean => !job.reads && (!robot || (job.robot ?? robot.id) === robot.id);
     for (const job of this.#jobs.filter(moves)) this.#abort(job, error);

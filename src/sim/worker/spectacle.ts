@@ -2,11 +2,11 @@
 
 import { once } from "../../core/once.ts";
 import type { Vec3 } from "../../core/shapes.ts";
-import { type Pose, quatAt, vec3At } from "../../motion/pose.ts";
+import { type Pose, quatAt, vec3At } from "../../robot/geometry/pose.ts";
 import type { Light, Material, Mesh, SceneDescription, Texture } from "../../render/description.ts";
 import { mujoco } from "../engine.ts";
 import { poseOfFrame, range } from "../model/tree.ts";
-import { rounded } from "../world/rounding.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
 import type { World } from "../world/world.ts";
 
 /** In simulated seconds. */

@@ -1,9 +1,9 @@
 import { unknownName } from "../../core/errors.ts";
-import { Chain, type Screw } from "../../motion/chain.ts";
-import type { Joints } from "../../motion/joint-space.ts";
-import { vec3At } from "../../motion/pose.ts";
+import { Chain, type Screw } from "../../robot/kinematics/forward-kinematics.ts";
+import type { Joints } from "../../robot/joint-space.ts";
+import { vec3At } from "../../robot/geometry/pose.ts";
 import type { MjData, MjModel } from "../engine.ts";
-import type { Robot, RobotJoint } from "../model/robots.ts";
+import type { RobotModel, RobotJoint } from "../model/robots.ts";
 import { type Frame, JOINT, jointsAbove, nameOf, poseOfFrame, range } from "../model/tree.ts";
 import type { World } from "./world.ts";
 
@@ -11,7 +11,7 @@ import type { World } from "./world.ts";
 const SOFT_LIMIT = 2e-4;
 
 /** A robot's sites and bodies, under the names that callers use. A site hides a body of the same name. */
-export function framesOf(model: MjModel, { bodies, prefix }: Robot): Map<string, Frame> {
+export function framesOf(model: MjModel, { bodies, prefix }: RobotModel): Map<string, Frame> {
   const frames: Frame[] = [
     ...[...bodies].map((body) => ({ name: nameOf(model, "body", body), body })),
     ...range(model.nsite).map((site) => ({ name: nameOf(model, "site", site), body: model.site_bodyid[site], site })),
@@ -22,7 +22,7 @@ export function framesOf(model: MjModel, { bodies, prefix }: Robot): Map<string,
   return new Map(own.map((frame) => [frame.name, frame]));
 }
 
-export function frameNamed(model: MjModel, robot: Robot, name: string | undefined): Frame {
+export function frameNamed(model: MjModel, robot: RobotModel, name: string | undefined): Frame {
   if (name === undefined) return robot.tool;
   const frames = framesOf(model, robot);
   const frame = frames.get(name);
@@ -32,7 +32,7 @@ export function frameNamed(model: MjModel, robot: Robot, name: string | undefine
 
 /** The joints of a robot that place one of its frames, as they stand at one moment. The gripper's are left out. */
 export class Arm {
-  readonly robot: Robot;
+  readonly robot: RobotModel;
   readonly frame: Frame;
   readonly joints: RobotJoint[];
   readonly present: Joints;
@@ -45,7 +45,7 @@ export class Arm {
   readonly #addresses: { qpos: number; joint: number; offset: number; ratio: number }[] = [];
 
   /** `speed` is a share of the robot's top speed. */
-  constructor(world: World, robot: Robot, frame: Frame, speed?: number) {
+  constructor(world: World, robot: RobotModel, frame: Frame, speed?: number) {
     const { model, data } = world;
     const posed = world.posed();
     const carrying = jointsAbove(model, frame.body).map((joint) => robot.couplings.get(joint)?.leader ?? joint);

@@ -1,13 +1,13 @@
 import type { MjData } from "../engine.ts";
 import type { WorldObject } from "../model/objects.ts";
-import type { Robot } from "../model/robots.ts";
+import type { RobotModel } from "../model/robots.ts";
 import { findContacts, poseOfFrame, TOUCHING } from "../model/tree.ts";
 import type { RobotControls, WorldDescription } from "../results.ts";
 import { frameNamed, framesOf } from "./arm.ts";
 import { openingOf } from "./gripper.ts";
 import { heldNow } from "./held.ts";
 import { DEEP_OVERLAP } from "./randomize.ts";
-import { rounded } from "./rounding.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
 import { solidOf } from "./solids.ts";
 import { digestOf } from "./state.ts";
 import type { World } from "./world.ts";
@@ -34,7 +34,7 @@ export function describeWorld(
   for (const name of frames)
     if (!compiled.robots.some((robot) => framesOf(model, robot).has(name)))
       frameNamed(model, world.robot(undefined), name);
-  const framesAsked = (robot: Robot): Record<string, ReturnType<typeof poseOf>> =>
+  const framesAsked = (robot: RobotModel): Record<string, ReturnType<typeof poseOf>> =>
     Object.fromEntries(
       [...framesOf(model, robot)].flatMap(([name, frame]) => (frames.includes(name) ? [[name, poseOf(frame)]] : [])),
     );
@@ -58,7 +58,7 @@ export function describeWorld(
   };
 }
 
-export function jointValues({ data }: World, robot: Robot): Record<string, number> {
+export function jointValues({ data }: World, robot: RobotModel): Record<string, number> {
   return Object.fromEntries(robot.joints.map(({ name, qpos }) => [name, rounded<number>(data.qpos[qpos])]));
 }
 

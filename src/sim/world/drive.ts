@@ -1,8 +1,8 @@
 import { ArmatureError, listed } from "../../core/errors.ts";
-import type { Joints } from "../../motion/joint-space.ts";
-import { clamp } from "../../motion/pose.ts";
-import type { Setpoint } from "../../motion/timing.ts";
-import type { Robot } from "../model/robots.ts";
+import type { Joints } from "../../robot/joint-space.ts";
+import { clamp } from "../../robot/geometry/pose.ts";
+import type { Setpoint } from "../../robot/trajectory/timing.ts";
+import type { RobotModel } from "../model/robots.ts";
 import type { Arm } from "./arm.ts";
 import { holdStill } from "./joints.ts";
 import { failed, labelsOf, shapesTouching } from "./outcome.ts";
@@ -77,7 +77,7 @@ export function measured({ data }: World, { joints }: Arm): Joints {
 /** Holds the arm, and gives the error for a move that ended `howFar` from its target. */
 export function fellShort(
   world: World,
-  robot: Robot,
+  robot: RobotModel,
   howFar: string,
   details: Record<string, unknown> = {},
 ): ArmatureError {

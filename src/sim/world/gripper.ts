@@ -1,12 +1,12 @@
 import { ArmatureError } from "../../core/errors.ts";
-import { clamp } from "../../motion/pose.ts";
+import { clamp } from "../../robot/geometry/pose.ts";
 import { restingControl } from "../model/actuators.ts";
 import { poseJaws } from "../model/jaws.ts";
-import type { Robot } from "../model/robots.ts";
+import type { RobotModel } from "../model/robots.ts";
 import { findContacts, TOUCHING } from "../model/tree.ts";
 import { heldNow, pinchedBy } from "./held.ts";
 import { failed, labelsOf, shapesTouching } from "./outcome.ts";
-import { rounded } from "./rounding.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
 import type { Steps, World } from "./world.ts";
 
 /** In seconds. */
@@ -32,7 +32,7 @@ export interface GripResult {
   blocked?: string;
 }
 
-export function requireGripper(robot: Robot): Robot {
+export function requireGripper(robot: RobotModel): RobotModel {
   if (robot.jaws.length) return robot;
   throw new ArmatureError(
     "wrong_state",
@@ -41,7 +41,7 @@ export function requireGripper(robot: Robot): Robot {
 }
 
 /** From 0, closed, to 1, open. */
-export function openingOf({ model, data }: World, { jaws }: Robot): number | undefined {
+export function openingOf({ model, data }: World, { jaws }: RobotModel): number | undefined {
   if (!jaws.length) return undefined;
   const [{ actuator, open, closed }] = jaws;
   const control = restingControl(actuator, (joint) => data.qpos[model.jnt_qposadr[joint]]);
@@ -49,13 +49,13 @@ export function openingOf({ model, data }: World, { jaws }: Robot): number | und
 }
 
 /** The `grip` command. */
-export function* grip(world: World, robot: Robot, opening: number): Steps<GripResult> {
+export function* grip(world: World, robot: RobotModel, opening: number): Steps<GripResult> {
   yield* moveJaws(world, robot, opening);
   return checkJaws(world, robot, opening);
 }
 
 /** Moves the gripper towards an opening, and waits until it stops. */
-export function* moveJaws(world: World, robot: Robot, opening: number): Steps<void> {
+export function* moveJaws(world: World, robot: RobotModel, opening: number): Steps<void> {
   const { model, timestep, envelope } = world;
   const joints = world.jointsOf(requireGripper(robot));
   world.recorder?.grip(opening);
@@ -96,14 +96,14 @@ export function* moveJaws(world: World, robot: Robot, opening: number): Steps<vo
 }
 
 /** For a gripper whose controls are already set. It takes no time if the gripper has arrived, or has closed on a load. */
-export function* waitForJaws(world: World, robot: Robot, opening: number): Steps<void> {
+export function* waitForJaws(world: World, robot: RobotModel, opening: number): Steps<void> {
   const present = openingOf(world, robot) ?? 0;
   const loaded = present > opening && heldNow(world, world.posed(), robot).length > 0;
   if (!loaded && Math.abs(present - opening) > TOLERANCE) yield* moveJaws(world, robot, opening);
 }
 
 /** Says how a gripper stands. It throws unless it is at `opening`, at the end of its travel, or closed on something. */
-export function checkJaws(world: World, robot: Robot, opening: number): GripResult {
+export function checkJaws(world: World, robot: RobotModel, opening: number): GripResult {
   const { model, compiled } = world;
   const [held] = heldNow(world, world.posed(), robot);
   const result = { gripper: openingOf(world, robot) ?? 0, holding: held?.id ?? null };
@@ -133,7 +133,7 @@ export function checkJaws(world: World, robot: Robot, opening: number): GripResu
 /** Whether a jaw's joint is at the end of its range: the open end if `direction` is positive. */
 function isAtLimit(
   { model, data }: World,
-  { actuator, open, closed }: Robot["jaws"][number],
+  { actuator, open, closed }: RobotModel["jaws"][number],
   direction: number,
 ): boolean {
   const [{ joint, gear }] = actuator.drives;
@@ -144,7 +144,7 @@ function isAtLimit(
 }
 
 /** Answers a question as if the gripper stood at an opening. The world is left exactly as it was. */
-export function withOpening<Answer>({ model, data }: World, robot: Robot, opening: number, ask: () => Answer): Answer {
+export function withOpening<Answer>({ model, data }: World, robot: RobotModel, opening: number, ask: () => Answer): Answer {
   const before: Float64Array = data.qpos.slice();
   try {
     poseJaws(model, data, robot, ({ open, closed }) => closed + opening * (open - closed));

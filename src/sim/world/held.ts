@@ -1,9 +1,9 @@
 import type { Vec3 } from "../../core/shapes.ts";
-import { distance, dot, scale, vec3At } from "../../motion/pose.ts";
+import { distance, dot, scale, vec3At } from "../../robot/geometry/pose.ts";
 import type { MjData } from "../engine.ts";
 import type { CompiledWorld } from "../model/compiled.ts";
 import type { WorldObject } from "../model/objects.ts";
-import type { Robot } from "../model/robots.ts";
+import type { RobotModel } from "../model/robots.ts";
 import { type Contact, findContacts, TOUCHING } from "../model/tree.ts";
 import type { World } from "./world.ts";
 
@@ -14,7 +14,7 @@ const PINCHING = -0.5;
  * The owners of what a gripper pinches, with undefined for scenery. To pinch, a finger and another part of the gripper
  * push from opposite sides.
  */
-export function pinchedBy(compiled: CompiledWorld, robot: Robot, contacts: Contact[]): unknown[] {
+export function pinchedBy(compiled: CompiledWorld, robot: RobotModel, contacts: Contact[]): unknown[] {
   const pushes = new Map<unknown, { body: number; direction: Vec3 }[]>();
   for (const { bodies, normal } of contacts) {
     const side = bodies.findIndex((body) => robot.gripperBodies.has(body));
@@ -30,7 +30,7 @@ export function pinchedBy(compiled: CompiledWorld, robot: Robot, contacts: Conta
 }
 
 /** The free objects that a robot holds. Contacts are looked for only when an object is near a finger. */
-export function heldNow({ model, compiled }: World, posed: MjData, robot: Robot): WorldObject[] {
+export function heldNow({ model, compiled }: World, posed: MjData, robot: RobotModel): WorldObject[] {
   const origins: Float64Array = posed.xpos;
   const near = (a: number, b: number): boolean =>
     distance(vec3At(origins, a), vec3At(origins, b)) < compiled.radii[a] + compiled.radii[b];

@@ -1,10 +1,10 @@
 import { ArmatureError } from "../../core/errors.ts";
-import type { Joints } from "../../motion/joint-space.ts";
-import { clamp } from "../../motion/pose.ts";
-import { timePath } from "../../motion/timing.ts";
+import type { Joints } from "../../robot/joint-space.ts";
+import { clamp } from "../../robot/geometry/pose.ts";
+import { timePath } from "../../robot/trajectory/timing.ts";
 import type { Payload } from "../actions.ts";
 import { restingControl } from "../model/actuators.ts";
-import type { Robot, RobotJoint } from "../model/robots.ts";
+import type { RobotModel, RobotJoint } from "../model/robots.ts";
 import { Arm } from "./arm.ts";
 import { fellShort, follow, measured, planAtRest, settle } from "./drive.ts";
 import { grip } from "./gripper.ts";
@@ -57,7 +57,7 @@ export function* goHome(world: World, { robotId, speed }: Payload<"home">): Step
   yield* moveJoints(world, { robotId, speed, joints: Object.fromEntries(home) });
 }
 
-function openingFor({ id, jaws }: Robot, joint: RobotJoint, position: number): number {
+function openingFor({ id, jaws }: RobotModel, joint: RobotJoint, position: number): number {
   const jaw = jaws.find(({ actuator }) => actuator === joint.servo);
   if (!jaw)
     throw new ArmatureError(

@@ -1,8 +1,8 @@
 import { ArmatureError, unknownName } from "../../core/errors.ts";
-import { clamp } from "../../motion/pose.ts";
+import { clamp } from "../../robot/geometry/pose.ts";
 import type { MjData, MjModel } from "../engine.ts";
 import { type Actuator, restingControl } from "../model/actuators.ts";
-import type { Robot, RobotJoint } from "../model/robots.ts";
+import type { RobotModel, RobotJoint } from "../model/robots.ts";
 
 /** Ranges are often rounded and limits are soft, so a value that was read back may be this far outside. */
 const ROUNDING = 2e-4;
@@ -34,7 +34,7 @@ function checked<T extends { name: string }>(
   });
 }
 
-export function checkedControls(robot: Robot, targets: Record<string, number>): [Actuator, number][] {
+export function checkedControls(robot: RobotModel, targets: Record<string, number>): [Actuator, number][] {
   return checked("actuator", robot.actuators, targets, ({ range }) => range);
 }
 
@@ -43,7 +43,7 @@ export function checkedJoints(joints: RobotJoint[], values: Record<string, numbe
 }
 
 /** Puts joints at once where they are told, at rest, with their followers in step and their servos holding. */
-export function setJoints(model: MjModel, data: MjData, robot: Robot, values: Record<string, number>): void {
+export function setJoints(model: MjModel, data: MjData, robot: RobotModel, values: Record<string, number>): void {
   placeJoints(model, data, robot, checkedJoints(robot.joints, values));
 }
 
@@ -51,7 +51,7 @@ export function setJoints(model: MjModel, data: MjData, robot: Robot, values: Re
 export function placeJoints(
   model: MjModel,
   data: MjData,
-  robot: Robot,
+  robot: RobotModel,
   moved: (readonly [RobotJoint, number])[],
 ): void {
   const positions = new Map(moved.map(([{ id }, value]) => [id, value]));
@@ -71,7 +71,7 @@ export function placeJoints(
 }
 
 /** The arm holds where it is. The gripper keeps its goal, and so its load. */
-export function holdStill(model: MjModel, data: MjData, robot: Robot): void {
+export function holdStill(model: MjModel, data: MjData, robot: RobotModel): void {
   for (const actuator of robot.actuators)
     if (!actuator.drives.some(({ joint }) => robot.fingerJoints.has(joint))) holdActuator(model, data, actuator);
 }

@@ -1,13 +1,13 @@
 import { ArmatureError } from "../../core/errors.ts";
-import type { Goal } from "../../motion/descent.ts";
-import { ANGLE_TOLERANCE } from "../../motion/ik.ts";
-import type { Joints } from "../../motion/joint-space.ts";
-import { type Line, traceLine } from "../../motion/line.ts";
-import { distance, rotate } from "../../motion/pose.ts";
+import type { Goal } from "../../robot/kinematics/levenberg-marquardt.ts";
+import { ANGLE_TOLERANCE_RAD } from "../../robot/kinematics/inverse-kinematics.ts";
+import type { Joints } from "../../robot/joint-space.ts";
+import { type CartesianLine, traceLine } from "../../robot/planning/cartesian-line.ts";
+import { distance, rotate } from "../../robot/geometry/pose.ts";
 import type { Arm } from "./arm.ts";
 import { Obstacles } from "./obstacles.ts";
 import type { Reach } from "./plan.ts";
-import { rounded } from "./rounding.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
 import type { World } from "./world.ts";
 
 /** In metres. A line is for going close to things, so it keeps less room than a planned path. */
@@ -17,12 +17,12 @@ const MARGIN = 0.001;
  * The line from `start` to a goal. With no orientation in the goal, the frame keeps its own. An arm of under six
  * joints seldom can, and then keeps the way that it points, or failing that only the line.
  */
-export function lineTo({ chain, joints, robot }: Arm, start: Joints, { goal, tolerance }: Reach): Line {
+export function lineTo({ chain, joints, robot }: Arm, start: Joints, { goal, tolerance }: Reach): CartesianLine {
   const { quat } = chain.poseAt(start);
   const aim = { axis: robot.approachAxis, along: rotate(quat, robot.approachAxis) };
   const kept: Goal[] = [{ ...goal, quat }, ...(joints.length < 6 ? [{ ...goal, aim }, goal] : [])];
-  const slack = { distance: Math.min(0.001, tolerance) / 2, angle: ANGLE_TOLERANCE / 2 };
-  let line: Line = { path: [start], complete: false };
+  const slack = { distance: Math.min(0.001, tolerance) / 2, angle: ANGLE_TOLERANCE_RAD / 2 };
+  let line: CartesianLine = { path: [start], complete: false };
   for (const each of goal.quat || goal.aim ? [goal] : kept)
     if (!line.complete) line = traceLine(chain, joints, start, each, slack);
   return line;

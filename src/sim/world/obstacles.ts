@@ -1,9 +1,9 @@
-import { Chain } from "../../motion/chain.ts";
-import { interpolate, type Joints, jointDistance } from "../../motion/joint-space.ts";
-import type { FreeSpace } from "../../motion/path.ts";
-import { distance, vec3At } from "../../motion/pose.ts";
+import { Chain } from "../../robot/kinematics/forward-kinematics.ts";
+import { interpolate, type Joints, jointDistance } from "../../robot/joint-space.ts";
+import type { FreeSpace } from "../../robot/planning/rrt-connect.ts";
+import { distance, vec3At } from "../../robot/geometry/pose.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
-import { distanceOutside, type Envelope, outsideBox } from "../envelope.ts";
+import { distanceOutside, type Envelope, outsideBox } from "../../robot/limits.ts";
 import { poseOfFrame } from "../model/tree.ts";
 import type { Arm } from "./arm.ts";
 import { Gaps } from "./gaps.ts";

@@ -1,11 +1,11 @@
 import { ArmatureError, listed } from "../../core/errors.ts";
-import { DOWN } from "../../motion/pose.ts";
+import { DOWN } from "../../robot/geometry/pose.ts";
 import type { WorldObject } from "../model/objects.ts";
-import type { Robot } from "../model/robots.ts";
+import type { RobotModel } from "../model/robots.ts";
 import { collides, findContacts, TOUCHING } from "../model/tree.ts";
 import { heldNow } from "./held.ts";
 import { castRay } from "./rays.ts";
-import { rounded } from "./rounding.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
 import { solidOf } from "./solids.ts";
 import { isAtRest, withVelocities } from "./velocity.ts";
 import type { Steps, World } from "./world.ts";
@@ -19,7 +19,7 @@ export function failed(message: string, details: Record<string, unknown> = {}): 
   return new ArmatureError("device_fault", message, details);
 }
 
-export function holds(world: World, robot: Robot, object: WorldObject): boolean {
+export function holds(world: World, robot: RobotModel, object: WorldObject): boolean {
   return heldNow(world, world.posed(), robot).includes(object);
 }
 
@@ -86,7 +86,7 @@ export function* reportingOn<Result>(world: World, object: WorldObject, steps: S
 }
 
 /** Runs a motion of the arm, which fails if it loses what the gripper holds. */
-export function* keepingLoad<Result>(world: World, robot: Robot, motion: Steps<Result>): Steps<Result> {
+export function* keepingLoad<Result>(world: World, robot: RobotModel, motion: Steps<Result>): Steps<Result> {
   const [load] = heldNow(world, world.posed(), robot);
   if (!load) return yield* motion;
   const carry = function* (): Steps<Result> {

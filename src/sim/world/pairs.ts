@@ -1,4 +1,4 @@
-import { distance, length, vec3At } from "../../motion/pose.ts";
+import { distance, length, vec3At } from "../../robot/geometry/pose.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import type { CompiledWorld } from "../model/compiled.ts";
 import type { WorldObject } from "../model/objects.ts";

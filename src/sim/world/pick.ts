@@ -1,10 +1,10 @@
 import { ArmatureError } from "../../core/errors.ts";
 import type { Vec3 } from "../../core/shapes.ts";
-import { aligning, extentOf, type Pinch, pinchesOf, type Solid } from "../../motion/grasps.ts";
-import { add, DOWN, length, normalized, rotate, scale, subtract, UP } from "../../motion/pose.ts";
+import { aligning, extentOf, type GraspAxis, graspAxesOf, type Solid } from "../../robot/grasps.ts";
+import { add, DOWN, length, normalized, rotate, scale, subtract, UP } from "../../robot/geometry/pose.ts";
 import type { Payload } from "../actions.ts";
 import type { WorldObject } from "../model/objects.ts";
-import type { Robot } from "../model/robots.ts";
+import type { RobotModel } from "../model/robots.ts";
 import { findContacts, poseOfFrame } from "../model/tree.ts";
 import type { HandlingResult } from "../results.ts";
 import { Arm } from "./arm.ts";
@@ -13,7 +13,7 @@ import { grip, moveJaws, openingOf, requireGripper, withOpening } from "./grippe
 import { heldNow } from "./held.ts";
 import { Obstacles } from "./obstacles.ts";
 import { failed, holds, reportingOn } from "./outcome.ts";
-import { rounded } from "./rounding.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
 import { objectNamed, solidOf } from "./solids.ts";
 import { goAbove, goDown, goUp, type Stance, type Visit, VisitSearch } from "./visit.ts";
 import type { Steps, World } from "./world.ts";
@@ -79,13 +79,13 @@ function* graspAndLift(world: World, { arm, visit, opening }: PickPlan, object: 
 }
 
 /** The opening that a gripper picks with. One that swings wide would only sweep up more. */
-function readyOpening({ profile }: Robot): number {
+function readyOpening({ profile }: RobotModel): number {
   const { open = 1, closed = 0, ready = open } = profile?.gripper ?? {};
   return (ready - closed) / (open - closed);
 }
 
 /** Only a little wider than now, and less still if a finger would then push something. */
-export function releasingOpening(world: World, robot: Robot, object: WorldObject): number {
+export function releasingOpening(world: World, robot: RobotModel, object: WorldObject): number {
   const isOther = (body: number): boolean => !robot.bodies.has(body) && !object.bodies.includes(body);
   const pushes = (): boolean =>
     findContacts(world.model, world.posed(), 0).some(
@@ -135,7 +135,7 @@ function planPick(world: World, arm: Arm, object: WorldObject): PickPlan {
   const { robot } = arm;
   const solid = solidOf(world.posed(), object);
   const maxWidth = robot.profile?.gripper?.maxWidth;
-  const all = pinchesOf(solid);
+  const all = graspAxesOf(solid);
   const pinches = all.filter(({ width }) => width + 2 * ROOM <= (maxWidth ?? Infinity));
   if (!pinches.length) {
     const narrowest = rounded(Math.min(...all.map(({ width }) => width)), 4);
@@ -175,9 +175,9 @@ function planPick(world: World, arm: Arm, object: WorldObject): PickPlan {
 }
 
 function stancesFor(
-  { approachAxis, closingAxis, oneSided, overhang }: Robot,
+  { approachAxis, closingAxis, oneSided, overhang }: RobotModel,
   solid: Solid,
-  { across }: Pinch,
+  { across }: GraspAxis,
   approach: Vec3,
   depth: number,
   room: number,

@@ -1,6 +1,6 @@
 import { ArmatureError } from "../../core/errors.ts";
 import type { Quat, Vec3 } from "../../core/shapes.ts";
-import { aligning, extentOf, type Solid } from "../../motion/grasps.ts";
+import { aligning, extentOf, type Solid } from "../../robot/grasps.ts";
 import {
   add,
   angleBetween,
@@ -11,12 +11,12 @@ import {
   scale,
   subtract,
   toLocal,
-  turnAbout,
+  fromAxisAngle,
   UP,
-} from "../../motion/pose.ts";
+} from "../../robot/geometry/pose.ts";
 import type { Payload } from "../actions.ts";
 import type { WorldObject } from "../model/objects.ts";
-import type { Robot } from "../model/robots.ts";
+import type { RobotModel } from "../model/robots.ts";
 import { poseOfFrame } from "../model/tree.ts";
 import type { HandlingResult } from "../results.ts";
 import { Arm } from "./arm.ts";
@@ -57,7 +57,7 @@ export function* place(world: World, request: Payload<"place">): Steps<HandlingR
   return handled(world, object);
 }
 
-function* setDown(world: World, robot: Robot, object: WorldObject, plan: () => PlacePlan): Steps<void> {
+function* setDown(world: World, robot: RobotModel, object: WorldObject, plan: () => PlacePlan): Steps<void> {
   const inHand = (): Vec3 => toLocal(poseOfFrame(world.posed(), robot.tool), solidOf(world.posed(), object).position);
   const checkHeld = (): void => {
     if (!holds(world, robot, object)) throw failed(`${object.id} was dropped on the way.`);
@@ -79,7 +79,7 @@ function* setDown(world: World, robot: Robot, object: WorldObject, plan: () => P
 }
 
 /** A gripper whose linkage gives, or whose load has turned in it, must open more than once. */
-function* letGo(world: World, robot: Robot, object: WorldObject): Steps<void> {
+function* letGo(world: World, robot: RobotModel, object: WorldObject): Steps<void> {
   for (let tries = 0; tries < MAX_RELEASES; tries++) {
     yield* moveJaws(world, robot, releasingOpening(world, robot, object));
     if (!holds(world, robot, object)) return;
@@ -99,7 +99,7 @@ function planPlace(world: World, arm: Arm, object: WorldObject, { at, yaw }: Pay
 
   const target = typeof at === "string" ? objectNamed(world, at) : undefined;
   if (target === object) throw new ArmatureError("invalid_argument", `${object.id} cannot be placed on itself.`);
-  const given = yaw === undefined ? undefined : headed(turnAbout(UP, yaw));
+  const given = yaw === undefined ? undefined : headed(fromAxisAngle(UP, yaw));
   // The fingers need room beside the object, and more when they let go. A jaw that moves alone opens twice as far.
   const room = (robot.oneSided ? 0.5 : 0.3) * (robot.profile?.gripper?.maxWidth ?? 0.08);
   const square = target ? levelled(solidOf(posed, target).quat).quat : level.quat;

@@ -1,8 +1,8 @@
 import type { Quat, Vec3 } from "../../core/shapes.ts";
-import { extentOf, type Solid } from "../../motion/grasps.ts";
-import { distance, turnBetween, UP } from "../../motion/pose.ts";
+import { extentOf, type Solid } from "../../robot/grasps.ts";
+import { distance, rotationAngleBetween, UP } from "../../robot/geometry/pose.ts";
 import type { WorldObject } from "../model/objects.ts";
-import type { Robot } from "../model/robots.ts";
+import type { RobotModel } from "../model/robots.ts";
 import { failed, shapesTouching, shapeUnder, waitForRest } from "./outcome.ts";
 import { isInside, seenFrom, solidOf } from "./solids.ts";
 import { levelled } from "./spots.ts";
@@ -26,7 +26,7 @@ export interface Destination {
 }
 
 /** Waits for an object to settle, and throws unless it is then at its destination, and free of the gripper. */
-export function* checkPlaced(world: World, robot: Robot, object: WorldObject, destination: Destination): Steps<void> {
+export function* checkPlaced(world: World, robot: RobotModel, object: WorldObject, destination: Destination): Steps<void> {
   const { id, bodies, form } = object;
   const { where, quat } = destination;
   const rests = yield* waitForRest(world, object);
@@ -34,7 +34,7 @@ export function* checkPlaced(world: World, robot: Robot, object: WorldObject, de
     throw failed(`${id} did not come free of the gripper. Open the gripper further, and move away.`);
   if (!rests) throw failed(`${id} was let go ${where}, and has not come to rest.`);
   if (!isThere(world, object, destination)) throw failed(`${id} was let go, but did not end up ${where}.`);
-  const turn = quat && form !== "ball" ? turnBetween(solidOf(world.posed(), object).quat, quat) : 0;
+  const turn = quat && form !== "ball" ? rotationAngleBetween(solidOf(world.posed(), object).quat, quat) : 0;
   if (turn > TOLERANCE_RAD)
     throw failed(`${id} is ${where}, but turned ${turn.toFixed(2)} rad from the yaw that was asked.`);
 }

@@ -1,12 +1,12 @@
 import { ArmatureError } from "../../core/errors.ts";
-import type { Goal } from "../../motion/descent.ts";
-import { rewindings, solveIk } from "../../motion/ik.ts";
-import { type Joints, jointDistance } from "../../motion/joint-space.ts";
-import { planPath } from "../../motion/path.ts";
-import { angleBetween, clamp, distance, type Pose, rotate, turnBetween } from "../../motion/pose.ts";
+import type { Goal } from "../../robot/kinematics/levenberg-marquardt.ts";
+import { fullTurnAlternatives, solveIk } from "../../robot/kinematics/inverse-kinematics.ts";
+import { type Joints, jointDistance } from "../../robot/joint-space.ts";
+import { planPath } from "../../robot/planning/rrt-connect.ts";
+import { angleBetween, clamp, distance, type Pose, rotate, rotationAngleBetween } from "../../robot/geometry/pose.ts";
 import type { Arm } from "./arm.ts";
 import { type Collision, Obstacles } from "./obstacles.ts";
-import { rounded } from "./rounding.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
 import type { World } from "./world.ts";
 
 /** In radians. A solution this close to one that had no path is not worth another search. */
@@ -29,7 +29,7 @@ export interface Reach {
 
 /** How far a pose is from a goal, in metres and radians. */
 export function errorOf(pose: Pose, { position, quat, aim }: Goal): { distance: number; angle: number } {
-  const angle = quat ? turnBetween(pose.quat, quat) : aim ? angleBetween(rotate(pose.quat, aim.axis), aim.along) : 0;
+  const angle = quat ? rotationAngleBetween(pose.quat, quat) : aim ? angleBetween(rotate(pose.quat, aim.axis), aim.along) : 0;
   return { distance: distance(pose.position, position), angle };
 }
 
@@ -54,7 +54,7 @@ export function planReach(world: World, arm: Arm, reach: Reach): Joints[] {
     const fresh = nextPosture();
     if (fresh) tried.push(fresh);
     const goal = fresh ?? tried[round % tried.length];
-    const goals = round === 0 ? [goal] : [goal, ...rewindings(arm.chain, arm.joints, goal)];
+    const goals = round === 0 ? [goal] : [goal, ...fullTurnAlternatives(arm.chain, arm.joints, goal)];
     const path = searchPath(arm, obstacles, goals, share, samples);
     if (path) return path;
   }

@@ -1,7 +1,7 @@
 import { ArmatureError, listed, unknownName } from "../../core/errors.ts";
 import type { Vec3 } from "../../core/shapes.ts";
-import { add, multiply, ORIGIN, quatAt, rotate, subtract, turnAbout, UP } from "../../motion/pose.ts";
-import { between, seededRandom } from "../../motion/random.ts";
+import { add, multiply, ORIGIN, quatAt, rotate, subtract, fromAxisAngle, UP } from "../../robot/geometry/pose.ts";
+import { between, seededRandom } from "../../robot/random.ts";
 import type { Randomization, WorldState } from "../definition.ts";
 import { type MjData, mujoco } from "../engine.ts";
 import type { CompiledWorld } from "../model/compiled.ts";
@@ -73,7 +73,7 @@ export function randomize(
       const { qpos = 0 } = object;
       const shifted = position.map((half, axis) => nominal[qpos + axis] + spread(half)) as Vec3;
       const before = quatAt(nominal.subarray(qpos + 3), 0);
-      const after = multiply(turnAbout(UP, spread(yaw)), before);
+      const after = multiply(fromAxisAngle(UP, spread(yaw)), before);
       // It turns about its centre, which need not be its body's origin.
       const centre = centres.get(object) ?? ORIGIN;
       data.qpos.set([...add(shifted, subtract(rotate(before, centre), rotate(after, centre))), ...after], qpos);

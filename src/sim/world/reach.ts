@@ -1,11 +1,11 @@
 import { ArmatureError } from "../../core/errors.ts";
-import type { Goal } from "../../motion/descent.ts";
-import { ANGLE_TOLERANCE } from "../../motion/ik.ts";
-import type { Joints } from "../../motion/joint-space.ts";
-import { DOWN, normalized, type Pose } from "../../motion/pose.ts";
-import { timeCurve, timePath } from "../../motion/timing.ts";
+import type { Goal } from "../../robot/kinematics/levenberg-marquardt.ts";
+import { ANGLE_TOLERANCE_RAD } from "../../robot/kinematics/inverse-kinematics.ts";
+import type { Joints } from "../../robot/joint-space.ts";
+import { DOWN, normalized, type Pose } from "../../robot/geometry/pose.ts";
+import { timeCurve, timePath } from "../../robot/trajectory/timing.ts";
 import type { IkArguments, Payload } from "../actions.ts";
-import type { Robot } from "../model/robots.ts";
+import type { RobotModel } from "../model/robots.ts";
 import { poseOfFrame } from "../model/tree.ts";
 import type { IkResult } from "../results.ts";
 import { Arm, frameNamed } from "./arm.ts";
@@ -13,7 +13,7 @@ import { fellShort, follow, measured, planAtRest, settle } from "./drive.ts";
 import { planLine } from "./line.ts";
 import { keepingLoad } from "./outcome.ts";
 import { errorOf, planReach, type Reach, solveReach } from "./plan.ts";
-import { rounded } from "./rounding.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
 import type { Steps, World } from "./world.ts";
 
 const DEFAULT_TOLERANCE = 0.001;
@@ -65,16 +65,16 @@ export function* travel(
   const planned = errorOf(arm.chain.poseAt(joints), goal);
   yield* settle(world, arm, joints, (present) => {
     const { distance, angle } = errorOf(arm.chain.poseAt(present), goal);
-    return distance < (planned.distance + tolerance) / 2 && angle < (planned.angle + ANGLE_TOLERANCE) / 2;
+    return distance < (planned.distance + tolerance) / 2 && angle < (planned.angle + ANGLE_TOLERANCE_RAD) / 2;
   });
   const pose = poseOfFrame(world.posed(), arm.frame);
   const { distance, angle } = errorOf(pose, goal);
-  if (distance <= tolerance && angle <= ANGLE_TOLERANCE) return resultOf(world, arm, measured(world, arm), pose, goal);
+  if (distance <= tolerance && angle <= ANGLE_TOLERANCE_RAD) return resultOf(world, arm, measured(world, arm), pose, goal);
   const howFar = `${distance.toFixed(4)} m and ${((angle * 180) / Math.PI).toFixed(1)}°`;
   throw fellShort(world, arm.robot, howFar, { position: rounded(pose.position), distance: rounded(distance) });
 }
 
-function goalOf({ target, quat, axis, along }: IkArguments, robot: Robot): Goal {
+function goalOf({ target, quat, axis, along }: IkArguments, robot: RobotModel): Goal {
   if (quat && (axis || along))
     throw new ArmatureError(
       "invalid_argument",

@@ -1,7 +1,7 @@
 import { ArmatureError, unknownName } from "../../core/errors.ts";
 import type { Vec3 } from "../../core/shapes.ts";
-import { AXES } from "../../motion/grasps.ts";
-import { add, fromAxes, length, multiply, normalized, type Pose, rotate, scale, vec3At } from "../../motion/pose.ts";
+import { AXES } from "../../robot/grasps.ts";
+import { add, fromAxes, length, multiply, normalized, type Pose, rotate, scale, vec3At } from "../../robot/geometry/pose.ts";
 import { type Drawn, draw } from "../../render/drawing.ts";
 import type { Output } from "../../render/outputs.ts";
 import type { View } from "../../render/scene.ts";
@@ -10,9 +10,9 @@ import { checkPixel } from "../arguments.ts";
 import { type MjData, mujoco } from "../engine.ts";
 import type { Camera } from "../model/cameras.ts";
 import { LAST_DRAWN_GROUP, range, rgbaOf } from "../model/tree.ts";
-import type { LocateResult, Observation } from "../results.ts";
+import type { LocateResult, CameraView } from "../results.ts";
 import { castRay } from "./rays.ts";
-import { rounded } from "./rounding.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
 import type { World } from "./world.ts";
 
 export interface Shot {
@@ -43,7 +43,7 @@ interface Pixels extends Details {
   ids?: string[];
 }
 
-type Details = Omit<Observation, "jpeg" | "depthPng" | "segmentationPng">;
+type Details = Omit<CameraView, "jpeg" | "depthPng" | "segmentationPng">;
 
 /** One moment of a world, as a camera sees it. */
 interface Exposure {
@@ -76,7 +76,7 @@ async function expose<Picture>(
 
     const detailsOf: Exposure["detailsOf"] = ({ width, height }, segments, coloured) => {
       const { fx, fy, cx, cy } = viewOf(camera, pose, width, height);
-      const sightings = (robots: boolean): Observation["objects"] =>
+      const sightings = (robots: boolean): CameraView["objects"] =>
         segments
           .filter(({ index }) => index >= compiled.objects.length === robots)
           .map(({ index, box, color }) => ({
@@ -107,8 +107,8 @@ async function expose<Picture>(
   }
 }
 
-export function observe(world: World, options: ObserveOptions, signal?: AbortSignal): Promise<Observation> {
-  const develop = async ({ drawAs, detailsOf }: Exposure): Promise<Observation> => {
+export function observe(world: World, options: ObserveOptions, signal?: AbortSignal): Promise<CameraView> {
+  const develop = async ({ drawAs, detailsOf }: Exposure): Promise<CameraView> => {
     for (let { width, height } = options; ; ) {
       const { segments, ...images } = await drawAs("encoded", width, height);
       const bytes = images.jpeg.length + (images.depthPng?.length ?? 0) + (images.segmentationPng?.length ?? 0);

@@ -1,7 +1,7 @@
 import { unknownName } from "../../core/errors.ts";
 import type { Vec3 } from "../../core/shapes.ts";
-import { extentOf, type Solid } from "../../motion/grasps.ts";
-import { compose, inverse, multiply, NO_TURN, toLocal, UP } from "../../motion/pose.ts";
+import { extentOf, type Solid } from "../../robot/grasps.ts";
+import { compose, inverse, multiply, IDENTITY, toLocal, UP } from "../../robot/geometry/pose.ts";
 import type { MjData } from "../engine.ts";
 import type { WorldObject } from "../model/objects.ts";
 import { poseOfFrame } from "../model/tree.ts";
@@ -23,7 +23,7 @@ export function objectNamed({ compiled: { objects } }: World, id: string): World
 
 export function solidOf(posed: MjData, { bodies, bounds, form }: WorldObject): Solid {
   const { centre, size } = bounds(posed);
-  return { ...compose(poseOfFrame(posed, { body: bodies[0] }), { position: centre, quat: NO_TURN }), size, form };
+  return { ...compose(poseOfFrame(posed, { body: bodies[0] }), { position: centre, quat: IDENTITY }), size, form };
 }
 
 /** A solid as it lies in another's frame. */

@@ -1,6 +1,6 @@
 import type { Quat, Vec3 } from "../../core/shapes.ts";
-import { AXES, extentOf, type Solid } from "../../motion/grasps.ts";
-import { add, DOWN, multiply, rotate, scale, turnAbout, UP } from "../../motion/pose.ts";
+import { AXES, extentOf, type Solid } from "../../robot/grasps.ts";
+import { add, DOWN, multiply, rotate, scale, fromAxisAngle, UP } from "../../robot/geometry/pose.ts";
 import type { MjData } from "../engine.ts";
 import type { WorldObject } from "../model/objects.ts";
 import { collides, range } from "../model/tree.ts";
@@ -29,7 +29,7 @@ export interface Spot {
 
 /** An orientation turned by each quarter about the vertical, starting with none. */
 export function quarterTurns(quat: Quat): Quat[] {
-  return [0, 1, -1, 2].map((quarters) => multiply(turnAbout(UP, (quarters * Math.PI) / 2), quat));
+  return [0, 1, -1, 2].map((quarters) => multiply(fromAxisAngle(UP, (quarters * Math.PI) / 2), quat));
 }
 
 /**
@@ -90,7 +90,7 @@ export function levelled(quat: Quat): { quat: Quat; turn: Quat } {
   const size = Math.hypot(1 + z, y, x);
   const turn: Quat = [(1 + z) / size, y / size, -x / size, 0];
   const [headX, headY] = rotate(turn, Math.abs(axes[2][2]) > Math.SQRT1_2 ? axes[0] : first);
-  return { quat: turnAbout(UP, Math.atan2(headY, headX)), turn };
+  return { quat: fromAxisAngle(UP, Math.atan2(headY, headX)), turn };
 }
 
 /** The height of the surface that would carry a load lowered from its present position, if it would stand there. */

@@ -1,4 +1,4 @@
-import { add, capped, compose, cross, NO_TURN, scale, subtract, vec3At } from "../../motion/pose.ts";
+import { add, capped, compose, cross, IDENTITY, scale, subtract, vec3At } from "../../robot/geometry/pose.ts";
 import type { Spring } from "../definition.ts";
 import type { MjData, MjModel } from "../engine.ts";
 import { idOf, poseOfFrame } from "../model/tree.ts";
@@ -8,7 +8,7 @@ import { velocityAt, withVelocities } from "./velocity.ts";
 export function pullSpring(spring: Spring, model: MjModel, data: MjData, posed: MjData): void {
   const body = idOf(model, "body", spring.body);
   if (body === undefined) return;
-  const point = compose(poseOfFrame(posed, { body }), { position: spring.local, quat: NO_TURN }).position;
+  const point = compose(poseOfFrame(posed, { body }), { position: spring.local, quat: IDENTITY }).position;
   const velocity = velocityAt(model, withVelocities(model, data, posed), body, point).linear;
   const advance = capped(subtract(spring.target, spring.anchor), spring.maxSpeed * model.opt.timestep);
   spring.anchor = add(spring.anchor, advance);

@@ -2,7 +2,7 @@ import { ArmatureError } from "../../core/errors.ts";
 import { overLimit } from "../../core/limits.ts";
 import type { Payload } from "../actions.ts";
 import { type Actuator, restingControl } from "../model/actuators.ts";
-import type { Robot } from "../model/robots.ts";
+import type { RobotModel } from "../model/robots.ts";
 import { JOINT } from "../model/tree.ts";
 import { fellShort } from "./drive.ts";
 import { checkJaws, waitForJaws } from "./gripper.ts";
@@ -59,7 +59,7 @@ export function* playTrajectory(
   checkJaws(world, robot, opening);
 }
 
-function* play(world: World, robot: Robot, tracks: Tracks, duration: number): Steps<void> {
+function* play(world: World, robot: RobotModel, tracks: Tracks, duration: number): Steps<void> {
   const steps = Math.max(1, Math.ceil(duration / world.timestep - 1e-6));
   for (let step = 1; step <= steps; step++) {
     const time = step === steps ? duration : step * world.timestep;
@@ -75,7 +75,7 @@ function* play(world: World, robot: Robot, tracks: Tracks, duration: number): St
 }
 
 /** Takes no time if the servos have kept up. It waits for one that is far behind, and throws if one has stalled. */
-function* catchUp(world: World, robot: Robot, servos: Actuator[]): Steps<void> {
+function* catchUp(world: World, robot: RobotModel, servos: Actuator[]): Steps<void> {
   for (let waited = 0, stalled = 0; ; waited += world.timestep) {
     const behind = servos
       .map((actuator) => lagOf(world, actuator))

@@ -1,5 +1,5 @@
 import type { Vec3 } from "../../core/shapes.ts";
-import { add, cross, length, ORIGIN, quatAt, rotate, subtract, vec3At } from "../../motion/pose.ts";
+import { add, cross, length, ORIGIN, quatAt, rotate, subtract, vec3At } from "../../robot/geometry/pose.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import type { WorldObject } from "../model/objects.ts";
 

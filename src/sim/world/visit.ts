@@ -1,9 +1,9 @@
 import type { Quat, Vec3 } from "../../core/shapes.ts";
-import { Descent } from "../../motion/descent.ts";
-import { type Joints, jointDistance, randomJoints, withinLimits } from "../../motion/joint-space.ts";
-import { add, scale, turnBetween, UP } from "../../motion/pose.ts";
-import { seededRandom } from "../../motion/random.ts";
-import { timeCurve, timePath } from "../../motion/timing.ts";
+import { LevenbergMarquardt } from "../../robot/kinematics/levenberg-marquardt.ts";
+import { type Joints, jointDistance, randomJoints, withinLimits } from "../../robot/joint-space.ts";
+import { add, scale, rotationAngleBetween, UP } from "../../robot/geometry/pose.ts";
+import { seededRandom } from "../../robot/random.ts";
+import { timeCurve, timePath } from "../../robot/trajectory/timing.ts";
 import type { Arm } from "./arm.ts";
 import { follow } from "./drive.ts";
 import { blockedAt, lineTo } from "./line.ts";
@@ -89,11 +89,11 @@ export class VisitSearch {
     const joints = start.slice();
     // An arm that cannot meet the orientation is asked again for the one that it came to.
     for (let round = 0, quat = wanted; round < (limits.length < 6 ? 4 : 1); round++) {
-      const descent = new Descent(chain, limits, { position: positionFor(quat), quat });
-      descent.descend(joints);
+      const descent = new LevenbergMarquardt(chain, limits, { position: positionFor(quat), quat });
+      descent.minimize(joints);
       if (descent.error < 1e-5) return [joints];
       quat = chain.poseAt(joints).quat;
-      if (turnBetween(quat, wanted) > ANGLE_SLACK) break;
+      if (rotationAngleBetween(quat, wanted) > ANGLE_SLACK) break;
     }
     return [];
   }

@@ -1,11 +1,11 @@
 import { ArmatureError, unknownName } from "../../core/errors.ts";
 import type { Randomization, Spring, WorldDefinition, WorldState } from "../definition.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
-import { type Envelope, limitedJoints } from "../envelope.ts";
+import { type Envelope, limitedJoints } from "../../robot/limits.ts";
 import { CompiledWorld } from "../model/compiled.ts";
 import type { Sources } from "../model/compose.ts";
 import { setFriction } from "../model/friction.ts";
-import type { Robot, RobotJoint } from "../model/robots.ts";
+import type { RobotModel, RobotJoint } from "../model/robots.ts";
 import { weigh } from "../model/weights.ts";
 import { allocated } from "../model/workspace.ts";
 import { setJoints } from "./joints.ts";
@@ -133,7 +133,7 @@ export class World {
   }
 
   /** A robot's joints, with the limits that hold for a move at this share of its top speed. */
-  jointsOf(robot: Robot, speed?: number): RobotJoint[] {
+  jointsOf(robot: RobotModel, speed?: number): RobotJoint[] {
     return limitedJoints(robot.joints, this.envelope, speed);
   }
 
@@ -184,7 +184,7 @@ export class World {
     return scratch;
   }
 
-  robot(id: string | undefined): Robot {
+  robot(id: string | undefined): RobotModel {
     const { robots } = this.compiled;
     const robot = id === undefined ? robots[0] : robots.find((one) => one.id === id);
     if (robot) return robot;

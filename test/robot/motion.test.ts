@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { Chain } from "../../src/motion/chain.ts";
-import { planPath } from "../../src/motion/path.ts";
-import { inverse, multiply, normalized } from "../../src/motion/pose.ts";
-import { timePath } from "../../src/motion/timing.ts";
+import { Chain } from "../../src/robot/kinematics/forward-kinematics.ts";
+import { planPath } from "../../src/robot/planning/rrt-connect.ts";
+import { inverse, multiply, normalized } from "../../src/robot/geometry/pose.ts";
+import { timePath } from "../../src/robot/trajectory/timing.ts";
 
 const SEEDED = { seed: 1, numRuns: 200 };
 const between = (min, max) => fc.integer({ min: 1000 * min, max: 1000 * max }).map((value) => value / 1000);

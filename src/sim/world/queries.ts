@@ -3,23 +3,23 @@ import type { Limits } from "../../core/limits.ts";
 import { checkPictureSize } from "../arguments.ts";
 import type { WorldObject } from "../model/objects.ts";
 import { poseOfFrame } from "../model/tree.ts";
-import { checkSleep, type ProgramCommand, type ProgramQuery } from "../program-calls.ts";
+import { checkSleep, type Command, type Query } from "../../robot/program-calls.ts";
 import { Arm } from "./arm.ts";
-import { wait } from "./commands.ts";
+import { wait } from "./spring-actions.ts";
 import { describeObject, holdersOf, jointValues, touchingPairs } from "./describe.ts";
 import { grip, openingOf } from "./gripper.ts";
 import { goHome, moveJoints } from "./joint-move.ts";
 import { pick } from "./pick.ts";
 import { place } from "./place.ts";
 import { reach, reachInLine } from "./reach.ts";
-import { rounded } from "./rounding.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
 import { locate, pixelsOf } from "./sight.ts";
 import { isInside, objectNamed, solidOf } from "./solids.ts";
 import { isAtRest, velocityAt, withVelocities } from "./velocity.ts";
 import type { Steps, World } from "./world.ts";
 
 /** What a program's command does to a simulated world. */
-export function* programSteps(world: World, { name, payload }: ProgramCommand, limits: Limits): Steps<unknown> {
+export function* programSteps(world: World, { name, payload }: Command, limits: Limits): Steps<unknown> {
   world.witness?.command(name, payload);
   switch (name) {
     case "robot.moveTo":
@@ -48,7 +48,7 @@ export function* programSteps(world: World, { name, payload }: ProgramCommand, l
 
 function byName(
   world: World,
-  { robotId, joints }: Extract<ProgramCommand, { name: "robot.moveJoints" }>["payload"],
+  { robotId, joints }: Extract<Command, { name: "robot.moveJoints" }>["payload"],
 ): Record<string, number> {
   if (!Array.isArray(joints)) return joints;
   const robot = world.robot(robotId);
@@ -62,7 +62,7 @@ function byName(
 }
 
 /** What a program reads of a simulated world. */
-export function answer(world: World, { name, payload }: ProgramQuery, limits: Limits): unknown {
+export function answerQuery(world: World, { name, payload }: Query, limits: Limits): unknown {
   switch (name) {
     case "robot.joints":
       return jointValues(world, world.robot(payload.robotId));

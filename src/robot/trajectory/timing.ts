@@ -1,4 +1,4 @@
-import type { JointLimits, Joints } from "./joint-space.ts";
+import type { JointLimits, Joints } from "../joint-space.ts";
 
 export interface Setpoint {
   position: Joints;

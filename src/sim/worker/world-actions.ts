@@ -1,6 +1,6 @@
-import { ACTIONS, type Action } from "../actions.ts";
+import { ACTIONS, type WorldAction } from "../actions.ts";
 import type { Sources } from "../model/compose.ts";
-import { drag, grab, release, setControls, wait } from "../world/commands.ts";
+import { drag, grab, release, setControls, wait } from "../world/spring-actions.ts";
 import { jointValues } from "../world/describe.ts";
 import { withoutRobot, withPhysics, withRobot } from "../world/edits.ts";
 import { grip } from "../world/gripper.ts";
@@ -9,17 +9,17 @@ import { setJoints } from "../world/joints.ts";
 import { pick } from "../world/pick.ts";
 import { place } from "../world/place.ts";
 import { reach, reachInLine } from "../world/reach.ts";
-import { rounded } from "../world/rounding.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
 import { playTrajectory } from "../world/trajectory.ts";
 import type { Steps } from "../world/world.ts";
 import type { RunningWorld } from "./running-world.ts";
 
 /** The host carries out the other two itself. */
-export type WorkerAction = Exclude<Action, { name: "load" | "describe" }>;
+export type WorkerAction = Exclude<WorldAction, { name: "load" | "describe" }>;
 type QueuedAction = Exclude<WorkerAction, { name: "pause" | "speed" | "stop" }>;
 
 /** Carries out one of `act`'s actions. Those that stop or slow the world do not wait their turn. */
-export async function perform(
+export async function performAction(
   running: RunningWorld,
   action: WorkerAction,
   sources: Sources,

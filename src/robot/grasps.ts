@@ -12,7 +12,7 @@ import {
   scale,
   subtract,
   UP,
-} from "./pose.ts";
+} from "./geometry/pose.ts";
 
 export const AXES: Vec3[] = [
   [1, 0, 0],
@@ -21,7 +21,7 @@ export const AXES: Vec3[] = [
 ];
 
 /** The steepest that a gripper's closing direction may be: the sine of 30°. */
-const STEEPEST = 0.5;
+const MAX_CLOSING_SINE = 0.5;
 
 /** An object as a gripper sees it: a box about its centre, or the ball or Z cylinder inside that box. */
 export interface Solid extends Pose {
@@ -30,7 +30,7 @@ export interface Solid extends Pose {
 }
 
 /** A level direction in which an object can be pinched, and how wide it is that way. */
-export interface Pinch {
+export interface GraspAxis {
   across: Vec3;
   width: number;
 }
@@ -42,13 +42,13 @@ export function extentOf({ quat, size, form }: Solid, direction: Vec3): number {
 }
 
 /** Each comes both ways round, since a gripper's two sides may differ, and its wrist may reach only one. */
-export function pinchesOf(solid: Solid): Pinch[] {
+export function graspAxesOf(solid: Solid): GraspAxis[] {
   const own = AXES.map((axis) => rotate(solid.quat, axis));
   const diagonals: Vec3[] = [...AXES.slice(0, 2), [Math.SQRT1_2, Math.SQRT1_2, 0], [Math.SQRT1_2, -Math.SQRT1_2, 0]];
-  const lying = solid.form === "cylinder" && Math.abs(own[2][2]) < STEEPEST;
+  const lying = solid.form === "cylinder" && Math.abs(own[2][2]) < MAX_CLOSING_SINE;
   const directions = solid.form === "box" ? own : lying ? [normalized(cross(own[2], UP)), own[2]] : diagonals;
   return directions
-    .filter(([, , rise]) => Math.abs(rise) < STEEPEST)
+    .filter(([, , rise]) => Math.abs(rise) < MAX_CLOSING_SINE)
     .flatMap((across) => [across, scale(across, -1)].map((way) => ({ across: way, width: extentOf(solid, across) })));
 }
 

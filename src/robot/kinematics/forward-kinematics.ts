@@ -1,6 +1,6 @@
-import type { Vec3 } from "../core/shapes.ts";
-import type { Joints } from "./joint-space.ts";
-import { length, type Pose, quatAt, subtract, vec3At } from "./pose.ts";
+import type { Vec3 } from "../../core/shapes.ts";
+import type { Joints } from "../joint-space.ts";
+import { length, type Pose, quatAt, subtract, vec3At } from "../geometry/pose.ts";
 
 /** A joint's axis in the world, as it lies at the chain's reference joints. */
 export interface Screw {
@@ -118,7 +118,7 @@ export class Chain {
     quat[1] = qx;
     quat[2] = qy;
     quat[3] = qz;
-    turnBy(quat, rest[end + 3], rest[end + 4], rest[end + 5], rest[end + 6]);
+    multiplyInPlace(quat, rest[end + 3], rest[end + 4], rest[end + 5], rest[end + 6]);
     this.#differentiate();
   }
 
@@ -162,7 +162,7 @@ export function rotateInto(out: Float64Array, outAt: number, q: Float64Array, fr
 }
 
 /** `multiply`, in place. */
-export function turnBy(q: Float64Array, w: number, x: number, y: number, z: number): void {
+export function multiplyInPlace(q: Float64Array, w: number, x: number, y: number, z: number): void {
   const qw = q[0];
   const qx = q[1];
   const qy = q[2];

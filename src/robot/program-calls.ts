@@ -3,7 +3,7 @@ import { ArmatureError, quoted } from "../core/errors.ts";
 import { type Limits, overLimit } from "../core/limits.ts";
 import { validate } from "../core/parse.ts";
 import { quantity } from "../core/shapes.ts";
-import { ACTIONS } from "./actions.ts";
+import { ACTIONS } from "../sim/actions.ts";
 
 const robotId = z.string().optional();
 const nothing = z.strictObject({});
@@ -53,9 +53,9 @@ type CallsOf<Schemas extends Record<string, z.ZodType>> = {
   [Name in keyof Schemas]: { name: Name; payload: z.infer<Schemas[Name]> };
 }[keyof Schemas];
 
-export type ProgramCommand = CallsOf<typeof COMMANDS>;
-export type ProgramQuery = CallsOf<typeof QUERIES>;
-export type ProgramCall = ProgramCommand | ProgramQuery;
+export type Command = CallsOf<typeof COMMANDS>;
+export type Query = CallsOf<typeof QUERIES>;
+export type ProgramCall = Command | Query;
 
 const SCHEMAS = new Map<string, z.ZodType>(Object.entries({ ...COMMANDS, ...QUERIES }));
 
@@ -66,7 +66,7 @@ export function programCall(name: string, payload: unknown): ProgramCall {
   return { name, payload: validate(schema, payload, name) } as ProgramCall;
 }
 
-export function isCommand(call: ProgramCall): call is ProgramCommand {
+export function isCommand(call: ProgramCall): call is Command {
   return Object.hasOwn(COMMANDS, call.name);
 }
 

@@ -1,6 +1,6 @@
 import { ArmatureError } from "../core/errors.ts";
 import type { Vec3 } from "../core/shapes.ts";
-import type { JointLimits } from "../motion/joint-space.ts";
+import type { JointLimits } from "./joint-space.ts";
 
 export interface Box {
   min: Vec3;
@@ -12,7 +12,7 @@ export interface Envelope {
   /** A share of each joint's top speed and acceleration. */
   maxSpeed: number;
   /** A lower share, to which every motion is slowed whatever it asks for. */
-  creep?: number;
+  speedCap?: number;
   /** By name, at full speed. */
   joints?: Record<string, JointLimits>;
   /** Where the tool must stay. */
@@ -24,7 +24,7 @@ export interface Envelope {
 /** A motion with no speed given goes as fast as it may. One that asks for more is refused, and never slowed. */
 export function limitedJoints<Joint extends JointLimits & { name: string }>(
   joints: Joint[],
-  { maxSpeed: most, creep = 1, joints: tighter }: Envelope,
+  { maxSpeed: most, speedCap: creep = 1, joints: tighter }: Envelope,
   speed = most,
 ): Joint[] {
   if (speed > most)

@@ -1,5 +1,5 @@
-import { ArmatureError } from "../core/errors.ts";
-import type { Quat, Vec3 } from "../core/shapes.ts";
+import { ArmatureError } from "../../core/errors.ts";
+import type { Quat, Vec3 } from "../../core/shapes.ts";
 
 export interface Pose {
   position: Vec3;
@@ -7,7 +7,7 @@ export interface Pose {
 }
 
 export const ORIGIN: Vec3 = [0, 0, 0];
-export const NO_TURN: Quat = [1, 0, 0, 0];
+export const IDENTITY: Quat = [1, 0, 0, 0];
 export const UP: Vec3 = [0, 0, 1];
 export const DOWN: Vec3 = [0, 0, -1];
 
@@ -65,12 +65,12 @@ export function rotate(q: Quat, v: Vec3): Vec3 {
   return add(add(v, scale(twice, q[0])), cross(axis, twice));
 }
 
-export function turnAbout(unitAxis: Vec3, angle: number): Quat {
+export function fromAxisAngle(unitAxis: Vec3, angle: number): Quat {
   return [Math.cos(angle / 2), ...scale(unitAxis, Math.sin(angle / 2))];
 }
 
 /** The angle of the smallest turn from `a` to `b`. */
-export function turnBetween(a: Quat, b: Quat): number {
+export function rotationAngleBetween(a: Quat, b: Quat): number {
   const [w, ...axis] = multiply(b, inverse(a));
   return 2 * Math.atan2(length(axis), Math.abs(w));
 }

@@ -1,7 +1,7 @@
-import type { Quat, Vec3 } from "../core/shapes.ts";
-import { type Chain, rotateInto, turnBy } from "./chain.ts";
-import type { JointLimits, Joints } from "./joint-space.ts";
-import { clamp } from "./pose.ts";
+import type { Quat, Vec3 } from "../../core/shapes.ts";
+import { type Chain, rotateInto, multiplyInPlace } from "./forward-kinematics.ts";
+import type { JointLimits, Joints } from "../joint-space.ts";
+import { clamp } from "../geometry/pose.ts";
 
 /** Where a frame should be, in the world. Quaternion and directions have unit length. */
 export interface Goal {
@@ -12,17 +12,17 @@ export interface Goal {
 }
 
 /** Metres of error at which a descent has arrived. */
-const ARRIVED = 1e-7;
+const CONVERGED_M = 1e-7;
 const MAX_STEPS = 100;
 /** A descent that gains less than this share of its squared error three steps running is in a local minimum. */
-const LEAST_GAIN = 0.02;
+const MIN_GAIN_SHARE = 0.02;
 /** In radians. A longer step leaves the region where the Jacobian holds. */
-const LONGEST_STEP = 1;
+const MAX_STEP_RAD = 1;
 
 // Shared by all descents, none of which keeps anything in them between calls. Allocating took a tenth of a solve.
 const residual = new Float64Array(6);
 const work = new Float64Array(6);
-const turn = new Float64Array(4);
+const rotationError = new Float64Array(4);
 const normal = new Float64Array(36);
 
 /**
@@ -30,7 +30,7 @@ const normal = new Float64Array(36);
  * step = pull + Jᵀ (J Jᵀ + λI)⁻¹ (error − J pull), where λ shrinks with the error, so that it is steady far away
  * and converges quadratically close by.
  */
-export class Descent {
+export class LevenbergMarquardt {
   /** In metres and radians, at the joints last measured. */
   positionError = 0;
   angleError = 0;
@@ -55,15 +55,15 @@ export class Descent {
     this.#pull = new Float64Array(limits.length);
   }
 
-  /** Moves `joints` to within `enough` metres of the goal, or to the local minimum of the error. Less `leastGain` gives up later. */
-  descend(joints: Joints, enough = ARRIVED, leastGain = LEAST_GAIN): void {
+  /** Moves `joints` to within `enough` metres of the goal, or to the local minimum of the error. Less `minGain` gives up later. */
+  minimize(joints: Joints, enough = CONVERGED_M, minGain = MIN_GAIN_SHARE): void {
     let best = Number.POSITIVE_INFINITY;
     let stalls = 0;
     for (let joint = 0; joint < joints.length; joint++) this.#pull[joint] = 0;
     for (let step = 0; ; step++) {
       this.#measure(joints);
       const squared = this.error * this.error;
-      stalls = squared > best * (1 - leastGain) ? stalls + 1 : 0;
+      stalls = squared > best * (1 - minGain) ? stalls + 1 : 0;
       best = Math.min(best, squared);
       if (this.error < enough || stalls === 3 || step === MAX_STEPS) return;
       this.#advance(joints, 0.5 * squared + 1e-10);
@@ -71,7 +71,7 @@ export class Descent {
   }
 
   /** Slides `joints` towards `preferred` along the motions that leave the frame about where it is. */
-  drift(joints: Joints, preferred: Joints): void {
+  moveInNullSpace(joints: Joints, preferred: Joints): void {
     for (let round = 0; round < 8; round++) {
       this.#measure(joints);
       for (let joint = 0; joint < joints.length; joint++) this.#pull[joint] = 0.5 * (preferred[joint] - joints[joint]);
@@ -86,7 +86,7 @@ export class Descent {
     this.positionError = norm(residual, 0);
     this.error = this.positionError;
     if (this.#rows === 3) return;
-    if (this.#goal.quat) this.#measureTurn(this.#goal.quat);
+    if (this.#goal.quat) this.#measureRotation(this.#goal.quat);
     else if (this.#goal.aim) this.#measureAim(this.#goal.aim);
     const weight = this.#metresPerRadian;
     const toLength = (weight * this.angleError) / (norm(residual, 3) || 1);
@@ -98,12 +98,12 @@ export class Descent {
   }
 
   /** Leaves the angle in `angleError`, and the axis, at any length, in the residual. */
-  #measureTurn(wanted: Quat): void {
+  #measureRotation(wanted: Quat): void {
     const { quat } = this.#chain;
-    for (let k = 0; k < 4; k++) turn[k] = wanted[k];
-    turnBy(turn, quat[0], -quat[1], -quat[2], -quat[3]);
-    for (let k = 0; k < 3; k++) residual[3 + k] = turn[0] < 0 ? -turn[1 + k] : turn[1 + k];
-    this.angleError = 2 * Math.atan2(norm(turn, 1), Math.abs(turn[0]));
+    for (let k = 0; k < 4; k++) rotationError[k] = wanted[k];
+    multiplyInPlace(rotationError, quat[0], -quat[1], -quat[2], -quat[3]);
+    for (let k = 0; k < 3; k++) residual[3 + k] = rotationError[0] < 0 ? -rotationError[1 + k] : rotationError[1 + k];
+    this.angleError = 2 * Math.atan2(norm(rotationError, 1), Math.abs(rotationError[0]));
   }
 
   #measureAim({ axis: inFrame, along }: Required<Goal>["aim"]): void {
@@ -129,7 +129,7 @@ export class Descent {
     while (this.#freezeBlocked(joints));
     let longest = 0;
     for (let joint = 0; joint < joints.length; joint++) longest = Math.max(longest, Math.abs(step[joint]));
-    const share = Math.min(1, LONGEST_STEP / longest);
+    const share = Math.min(1, MAX_STEP_RAD / longest);
     for (let joint = 0; joint < joints.length; joint++) {
       const { lower, upper } = this.#limits[joint];
       joints[joint] = clamp(joints[joint] + share * step[joint], lower, upper);

@@ -1,10 +1,10 @@
-import type { Chain } from "./chain.ts";
-import { Descent, type Goal } from "./descent.ts";
-import { copyOf, type JointLimits, type Joints, jointDistance, randomJoints, withinLimits } from "./joint-space.ts";
-import { seededRandom } from "./random.ts";
+import type { Chain } from "./forward-kinematics.ts";
+import { LevenbergMarquardt, type Goal } from "./levenberg-marquardt.ts";
+import { copyOf, type JointLimits, type Joints, jointDistance, randomJoints, withinLimits } from "../joint-space.ts";
+import { seededRandom } from "../random.ts";
 
 /** Half a degree. */
-export const ANGLE_TOLERANCE = Math.PI / 360;
+export const ANGLE_TOLERANCE_RAD = Math.PI / 360;
 /** A solution may use this share of a tolerance. The rest is left for the servos. */
 const SOLVER_SHARE = 0.9;
 /** Rivals are compared when they are within this share of it. */
@@ -14,7 +14,7 @@ const MAX_STARTS = 1000;
  * A solution this near to the present joints, in radians, has no rival worth looking for. For a point alone, about one
  * in 1000 has a rival that is a tenth nearer.
  */
-const NEAR = { point: 2, pose: 0.8 };
+const NEAR_RAD = { point: 2, pose: 0.8 };
 
 export interface IkProblem {
   chain: Chain;
@@ -31,14 +31,14 @@ export interface IkProblem {
  */
 export function* solveIk({ chain, limits, goal, tolerance }: IkProblem): Generator<Joints, Joints> {
   const present = chain.reference;
-  const descent = new Descent(chain, limits, goal);
+  const solver = new LevenbergMarquardt(chain, limits, goal);
   const random = seededRandom(1);
   const met = (): boolean =>
-    descent.positionError <= SOLVER_SHARE * tolerance && descent.angleError <= SOLVER_SHARE * ANGLE_TOLERANCE;
+    solver.positionError <= SOLVER_SHARE * tolerance && solver.angleError <= SOLVER_SHARE * ANGLE_TOLERANCE_RAD;
   const rough = ROUGH_SHARE * tolerance;
   const constraints = goal.quat ? 6 : goal.aim ? 5 : 3;
   // An orientation splits the solutions into more separate branches, so more are compared.
-  const [rivals, near] = constraints === 3 ? [3, NEAR.point] : [16, NEAR.pose];
+  const [startsCompared, near] = constraints === 3 ? [3, NEAR_RAD.point] : [16, NEAR_RAD.pose];
   let closest = { joints: present, error: Number.POSITIVE_INFINITY };
   /** The nearest first. */
   let found: { joints: Joints; distance: number }[] = [];
@@ -49,34 +49,34 @@ export function* solveIk({ chain, limits, goal, tolerance }: IkProblem): Generat
 
   for (let start = 0; start < MAX_STARTS; start++) {
     const joints = start === 0 ? withinLimits(limits, present) : randomJoints(limits, present, random);
-    descent.descend(joints, rough);
+    solver.minimize(joints, rough);
     // Close but slow means a nearly straight arm, where progress takes patience.
-    if (!met() && descent.error < 5 * tolerance) descent.descend(joints, rough, 1e-4);
-    if (descent.error < closest.error) closest = { joints, error: descent.error };
+    if (!met() && solver.error < 5 * tolerance) solver.minimize(joints, rough, 1e-4);
+    if (solver.error < closest.error) closest = { joints, error: solver.error };
     if (met()) {
       unwind(chain, limits, joints);
       keep(joints);
       if (limits.length > constraints) {
-        const { error } = descent;
+        const { error } = solver;
         const nearer = copyOf(joints);
-        descent.drift(nearer, present);
-        descent.descend(nearer, rough);
-        if (met() && descent.error < Math.max(rough, error + 1e-6)) keep(nearer);
+        solver.moveInNullSpace(nearer, present);
+        solver.minimize(nearer, rough);
+        if (met() && solver.error < Math.max(rough, error + 1e-6)) keep(nearer);
       }
     }
     const isNear = start === 0 && found.length > 0 && found[0].distance < near;
-    if (!isNear && start % rivals !== rivals - 1 && start < MAX_STARTS - 1) continue;
+    if (!isNear && start % startsCompared !== startsCompared - 1 && start < MAX_STARTS - 1) continue;
     // Most callers take the first, so each gets its last digits only when its turn comes.
     for (const { joints } of found) {
       const exact = copyOf(joints);
-      descent.descend(exact);
+      solver.minimize(exact);
       yield met() ? exact : joints;
     }
     found = [];
   }
   const joints = copyOf(closest.joints);
-  descent.descend(joints, undefined, 0);
-  return descent.error < closest.error ? joints : closest.joints;
+  solver.minimize(joints, undefined, 0);
+  return solver.error < closest.error ? joints : closest.joints;
 }
 
 /** Takes whole turns off each joint while that brings it nearer to where it is. */
@@ -90,7 +90,7 @@ function unwind(chain: Chain, limits: readonly JointLimits[], joints: Joints): v
 }
 
 /** The same posture with one joint a whole turn away, for when its way is blocked. The nearest comes first. */
-export function rewindings(chain: Chain, limits: readonly JointLimits[], joints: Joints): Joints[] {
+export function fullTurnAlternatives(chain: Chain, limits: readonly JointLimits[], joints: Joints): Joints[] {
   const others = limits.flatMap(({ lower, upper }, joint) => {
     const value = joints[joint] + 2 * Math.PI * (joints[joint] > chain.reference[joint] ? -1 : 1);
     return value >= lower && value <= upper && repeatsEachTurn(chain, joint) ? [joints.with(joint, value)] : [];

@@ -1,11 +1,11 @@
 import { ArmatureError, unknownName } from "../../core/errors.ts";
 import type { Vec3 } from "../../core/shapes.ts";
-import { compose, distance, NO_TURN } from "../../motion/pose.ts";
+import { compose, distance, IDENTITY } from "../../robot/geometry/pose.ts";
 import type { Payload } from "../actions.ts";
 import { idOf, nameOf, poseOfFrame } from "../model/tree.ts";
 import { heldNow } from "./held.ts";
 import { checkedControls } from "./joints.ts";
-import { rounded } from "./rounding.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
 import type { Steps, World } from "./world.ts";
 
 export function* wait(steps: number): Steps<void> {
@@ -93,5 +93,5 @@ function measureSpring(world: World): SpringResult | undefined {
 }
 
 function pointOf(world: World, body: number, local: Vec3): Vec3 {
-  return compose(poseOfFrame(world.posed(), { body }), { position: local, quat: NO_TURN }).position;
+  return compose(poseOfFrame(world.posed(), { body }), { position: local, quat: IDENTITY }).position;
 }

@@ -1,7 +1,7 @@
-import type { Vec3 } from "../core/shapes.ts";
-import type { Chain } from "./chain.ts";
-import { Descent, type Goal } from "./descent.ts";
-import { type JointLimits, type Joints, jointDistance } from "./joint-space.ts";
+import type { Vec3 } from "../../core/shapes.ts";
+import type { Chain } from "../kinematics/forward-kinematics.ts";
+import { LevenbergMarquardt, type Goal } from "../kinematics/levenberg-marquardt.ts";
+import { type JointLimits, type Joints, jointDistance } from "../joint-space.ts";
 import {
   add,
   angleBetween,
@@ -14,17 +14,17 @@ import {
   rotate,
   scale,
   subtract,
-  turnAbout,
-  turnBetween,
-} from "./pose.ts";
+  fromAxisAngle,
+  rotationAngleBetween,
+} from "../geometry/pose.ts";
 
 /** Waypoints are at most this share of the chain's span apart, and this many radians of the frame's turn. */
 const SPACING = { share: 1 / 50, turn: 0.08 };
 /** In radians. Joints that move further than this between two waypoints have met a singularity. */
-const LARGEST_JUMP = 0.3;
-const FINEST_DIVISION = 8;
+const MAX_JUMP_RAD = 0.3;
+const MAX_SUBDIVISION = 8;
 
-export interface Line {
+export interface CartesianLine {
   /** Evenly spaced along the line, the start included. */
   path: Joints[];
   /** Whether it gets to the goal. If not, the path ends at the last point that could be reached. */
@@ -41,11 +41,11 @@ export function traceLine(
   start: Joints,
   goal: Goal,
   slack: { distance: number; angle: number },
-): Line {
+): CartesianLine {
   const from = chain.poseAt(start);
-  const { axis, angle } = turnTo(from.quat, goal);
+  const { axis, angle } = rotationTo(from.quat, goal);
   const goalAt = (share: number): Goal => {
-    const quat = multiply(turnAbout(axis, share * angle), from.quat);
+    const quat = multiply(fromAxisAngle(axis, share * angle), from.quat);
     const position = add(from.position, scale(subtract(goal.position, from.position), share));
     if (goal.aim) return { position, aim: { axis: goal.aim.axis, along: rotate(quat, goal.aim.axis) } };
     return { position, quat: goal.quat && quat };
@@ -63,25 +63,25 @@ export function traceLine(
     while (path.length <= legs && !jumped) {
       const last = path[path.length - 1];
       const joints = last.slice();
-      const descent = new Descent(chain, limits, goalAt(path.length / legs));
-      descent.descend(joints);
-      if (descent.positionError > slack.distance || descent.angleError > slack.angle) return { path, complete: false };
-      jumped = jointDistance(last, joints) > LARGEST_JUMP;
+      const solver = new LevenbergMarquardt(chain, limits, goalAt(path.length / legs));
+      solver.minimize(joints);
+      if (solver.positionError > slack.distance || solver.angleError > slack.angle) return { path, complete: false };
+      jumped = jointDistance(last, joints) > MAX_JUMP_RAD;
       if (!jumped) path.push(joints);
     }
-    if (!jumped || legs >= FINEST_DIVISION * fewest) return { path, complete: !jumped };
+    if (!jumped || legs >= MAX_SUBDIVISION * fewest) return { path, complete: !jumped };
   }
 }
 
 /** The shortest turn, in the world, that meets the goal's orientation. */
-function turnTo(from: NonNullable<Goal["quat"]>, { quat, aim }: Goal): { axis: Vec3; angle: number } {
+function rotationTo(from: NonNullable<Goal["quat"]>, { quat, aim }: Goal): { axis: Vec3; angle: number } {
   const about = (axis: Vec3, angle: number): { axis: Vec3; angle: number } => ({
     axis: length(axis) > 1e-12 ? normalized(axis) : [1, 0, 0],
     angle,
   });
   if (quat) {
     const [w, ...axis] = multiply(quat, inverse(from));
-    return about(scale(axis, w < 0 ? -1 : 1), turnBetween(from, quat));
+    return about(scale(axis, w < 0 ? -1 : 1), rotationAngleBetween(from, quat));
   }
   if (!aim) return about([0, 0, 0], 0);
   const now = rotate(from, aim.axis);

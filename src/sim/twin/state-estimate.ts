@@ -1,24 +1,24 @@
-import { compose, inverse, multiply, toLocal } from "../../motion/pose.ts";
+import { compose, inverse, multiply, toLocal } from "../../robot/geometry/pose.ts";
 import type { WorldState } from "../definition.ts";
 import type { WorldObject } from "../model/objects.ts";
-import type { Robot } from "../model/robots.ts";
+import type { RobotModel } from "../model/robots.ts";
 import { poseOfFrame } from "../model/tree.ts";
 import { heldNow } from "../world/held.ts";
 import { placeJoints } from "../world/joints.ts";
 import type { World } from "../world/world.ts";
 
 /** In radians. A real jaw that is further than this from the twin's does not hold what the twin's does. */
-const SAME_GRASP = 0.2;
+const SAME_GRASP_RAD = 0.2;
 
 /** What is known of a real cell: where things are thought to be, and where the arm's joints are measured to be. */
-export interface Belief {
+export interface StateEstimate {
   robotId?: string;
   state?: WorldState;
   joints?: Record<string, number>;
 }
 
 /** Puts joints somewhere at once, in range or not, and what the gripper holds goes with them. */
-export function carryTo(world: World, robot: Robot, joints: Record<string, number>, load: WorldObject[]): void {
+export function setJointsWithLoad(world: World, robot: RobotModel, joints: Record<string, number>, load: WorldObject[]): void {
   const posed = world.posed();
   const from = poseOfFrame(posed, robot.tool);
   const inHand = load.map(({ bodies }) => poseOfFrame(posed, { body: bodies[0] }));
@@ -36,16 +36,16 @@ export function carryTo(world: World, robot: Robot, joints: Record<string, numbe
 }
 
 /** A twin keeps nothing between calls: each one starts by making it so. */
-export function assume(world: World, { robotId, state, joints = {} }: Belief): Robot {
+export function applyEstimate(world: World, { robotId, state, joints = {} }: StateEstimate): RobotModel {
   world.reset(state);
   const robot = world.robot(robotId);
   const jaws = robot.joints.filter(({ id }) => robot.fingerJoints.has(id));
   const agrees = jaws.every(
-    ({ name, qpos }) => Math.abs((joints[name] ?? world.data.qpos[qpos]) - world.data.qpos[qpos]) < SAME_GRASP,
+    ({ name, qpos }) => Math.abs((joints[name] ?? world.data.qpos[qpos]) - world.data.qpos[qpos]) < SAME_GRASP_RAD,
   );
   const load = agrees ? heldNow(world, world.posed(), robot) : [];
   // Jaws that hold something stay as they are, with their squeeze.
   const moved = Object.entries(joints).filter(([name]) => !load.length || !jaws.some((jaw) => jaw.name === name));
-  carryTo(world, robot, Object.fromEntries(moved), load);
+  setJointsWithLoad(world, robot, Object.fromEntries(moved), load);
   return robot;
 }

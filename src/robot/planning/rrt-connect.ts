@@ -1,5 +1,5 @@
-import { interpolate, type JointLimits, type Joints, jointDistance, randomJoints } from "./joint-space.ts";
-import { type Random, seededRandom } from "./random.ts";
+import { interpolate, type JointLimits, type Joints, jointDistance, randomJoints } from "../joint-space.ts";
+import { type Random, seededRandom } from "../random.ts";
 
 export interface FreeSpace {
   limits: readonly JointLimits[];
@@ -13,7 +13,7 @@ interface Node {
 }
 
 /** In radians: how far a tree grows towards a sample. */
-const GROWTH = 0.5;
+const EXTEND_STEP_RAD = 0.5;
 const SHORTCUT_TRIES = 30;
 
 /**
@@ -30,10 +30,10 @@ export function planPath(space: FreeSpace, start: Joints, goals: Joints[], sampl
     const around = interpolate(start, goals[(sample >> 1) % goals.length], random());
     // Samples close by find short detours and the way out of tight places. Far ones find the rest.
     const target = interpolate(around, randomJoints(space.limits, around, random), Math.min(1, 0.2 + random()));
-    const grown = grow(space, trees[side], nearest(trees[side], target), target);
+    const grown = extend(space, trees[side], nearest(trees[side], target), target);
     if (!grown) continue;
     let other: Node | undefined = nearest(trees[1 - side], grown.joints);
-    while (other && other.joints !== grown.joints) other = grow(space, trees[1 - side], other, grown.joints);
+    while (other && other.joints !== grown.joints) other = extend(space, trees[1 - side], other, grown.joints);
     if (!other) continue;
     const [fromStart, fromGoal] = side === 0 ? [grown, other] : [other, grown];
     return shorten(space, [...branch(fromStart).reverse(), ...branch(fromGoal).slice(1)], random);
@@ -51,9 +51,9 @@ function nearest(tree: Node[], target: Joints): Node {
   return best;
 }
 
-function grow(space: FreeSpace, tree: Node[], parent: Node, target: Joints): Node | undefined {
+function extend(space: FreeSpace, tree: Node[], parent: Node, target: Joints): Node | undefined {
   const away = jointDistance(parent.joints, target);
-  for (const step of [GROWTH, GROWTH / 8]) {
+  for (const step of [EXTEND_STEP_RAD, EXTEND_STEP_RAD / 8]) {
     const joints = away <= step ? target : interpolate(parent.joints, target, step / away);
     if (!space.canTravel(parent.joints, joints)) continue;
     const node = { joints, parent };
