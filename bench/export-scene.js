@@ -1,7 +1,7 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DEFAULT_LIMITS } from "../src/core/limits.ts";
-import { subtract } from "../src/robot/geometry/pose.ts";
+import { subtract } from "../src/robot/geometry/vector.ts";
 import { writeDocuments } from "../src/sim/model/compile.ts";
 import { composeWorld } from "../src/sim/model/compose.ts";
 import { nameOf } from "../src/sim/model/tree.ts";

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { monotonic } from "../core/clock.ts";
 import { ArmatureError, listed, quoted } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
-import { fixedArray, vec3 } from "../core/shapes.ts";
+import { fixedArray } from "../core/shapes.ts";
 import type { Store } from "../store/store.ts";
 
 const UNIT_VERBS = ["open", "arm", "run", "command", "read", "drop"] as const;
@@ -33,10 +33,12 @@ export type Permission = { [K in Kind]: { on: `${K}:${string}`; verb: (typeof KI
 
 export type UnitVerb = (typeof UNIT_VERBS)[number];
 
+const point = fixedArray<[x: number, y: number, z: number]>(3);
+
 export const grantLimits = z
   .strictObject({
     maxSpeed: z.number().min(0.01).max(1).describe("A share of the device's top speed."),
-    box: z.strictObject({ min: vec3, max: vec3 }).describe("Where the tool must stay, in metres."),
+    box: z.strictObject({ min: point, max: point }).describe("Where the tool must stay, in metres."),
     joints: z.record(z.string(), fixedArray<[lower: number, upper: number]>(2)).describe("In radians, by joint."),
     tools: z.array(z.string().max(100)).max(200).describe("The only ones that may be called on a paired host."),
     maxWorlds: z.int().min(1),

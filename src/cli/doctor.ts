@@ -8,7 +8,7 @@ import { isAlive, isUnverified, type Unit } from "../control/units.ts";
 import { ArmatureError, messageOf } from "../core/errors.ts";
 import { MIB } from "../core/limits.ts";
 import { printable } from "../core/text.ts";
-import { isArm, type MachineProfile } from "../drivers/profile.ts";
+import { isArm, type MachineProfile } from "../robot/profile.ts";
 import { freeBytes, fullDiskAdvice } from "../store/disk.ts";
 import { Home } from "../store/home.ts";
 import type { Common } from "./options.ts";

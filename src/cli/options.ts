@@ -1,5 +1,5 @@
 import { InvalidArgumentError } from "commander";
-import type { Vec3 } from "../core/shapes.ts";
+import type { Vec3 } from "../robot/geometry/vector.ts";
 
 /** What every command may get. */
 export interface Common {

@@ -90,7 +90,7 @@ async function takeOver(options: Common, home: Home, line: StopLine): Promise<"s
     import("./owner.ts"),
     import("../control/units.ts"),
     import("../control/direct-stop.ts"),
-    import("../drivers/profile.ts"),
+    import("../robot/profile.ts"),
     import("node:child_process"),
   ]);
   // After a crash its number may be another program's by now.

@@ -7,7 +7,7 @@ import { ArmatureError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { checkName } from "../core/parse.ts";
 import type { Calibration } from "../drivers/contracts.ts";
-import { type DeviceProfile, isArm } from "../drivers/profile.ts";
+import { type DeviceProfile, isArm } from "../robot/profile.ts";
 import type { WorldDefinition } from "../sim/definition.ts";
 import { isModelPath } from "../sim/devices.ts";
 import type { Sources } from "../sim/model/compose.ts";

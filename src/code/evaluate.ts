@@ -3,10 +3,11 @@ import { sha256 } from "../access/journal.ts";
 import type { Call } from "../access/tool.ts";
 import { ArmatureError } from "../core/errors.ts";
 import type { Limits } from "../core/limits.ts";
+import { isCommand, isMotion } from "../robot/commands.ts";
+import { checkSleep, type ProgramCall, programNameOf } from "../robot/program-calls.ts";
 import { COMMAND, READ } from "../sim/arguments.ts";
 import type { CommandGrants } from "../sim/command-grants.ts";
 import type { Address, Embodiment, Embodiments } from "../sim/embodiments.ts";
-import { checkSleep, isCommand, isMotion, type ProgramCall } from "../robot/program-calls.ts";
 import type { Evaluated, Evaluation, Sandboxes } from "./sandboxes.ts";
 
 export const EVALUATE = { on: "code:*", verb: "evaluate" } as const;
@@ -53,7 +54,7 @@ export async function evaluate(
       return command();
     }
     const input = { program, embodimentId: embodiment.embodimentId, ...asked.payload };
-    return gate.pass({ caller, tool: asked.name, input, need: COMMAND, kind: "change" }, command);
+    return gate.pass({ caller, tool: programNameOf(asked), input, need: COMMAND, kind: "change" }, command);
   };
   return embodiments.untilStopped(embodiment, call.signal, (signal) =>
     sandboxes.run({ ...request, principal: caller.id, signal, serve }),

@@ -4,13 +4,14 @@ import type { Principal } from "../access/principals.ts";
 import { monotonic } from "../core/clock.ts";
 import { ArmatureError, type ErrorBody, messageOf } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
-import type { Vec3 } from "../core/shapes.ts";
 import { Turns } from "../core/turns.ts";
+import type { Vec3 } from "../robot/geometry/vector.ts";
 import { Events } from "./events.ts";
 import { after, type State } from "./lifecycle.ts";
 import { DEFAULT_SPEED, isTighter, motionLimits, withoutRoom } from "./limits.ts";
-import type { Machine, Order, Prepared, ProgramSource, RehearsalReport, UnitCommand } from "./machine.ts";
+import type { Machine, Order, Prepared, ProgramSource, RehearsalReport } from "./machine.ts";
 import { lapsed, stoppedBy, voided } from "./process/guard.ts";
+import type { UnitCommand } from "./unit-command.ts";
 
 const ANSWERS_KEPT = 10_000;
 const MAX_WAITING = 64;

@@ -7,7 +7,7 @@ import type { Call } from "../access/tool.ts";
 import { ArmatureError, quoted } from "../core/errors.ts";
 import { cancelled } from "../core/link.ts";
 import { TurnsByKey } from "../core/turns.ts";
-import { isArm } from "../drivers/profile.ts";
+import { isArm } from "../robot/profile.ts";
 import type { Embodiments } from "../sim/embodiments.ts";
 import type { Store } from "../store/store.ts";
 import { Channel, type News, type StartedRun } from "./channel.ts";

@@ -1,7 +1,7 @@
 import { ArmatureError } from "../core/errors.ts";
 import type { ArmDriver, ArmProtocol, GcodeProtocol } from "../drivers/contracts.ts";
 import { openPort, type Port } from "../drivers/port.ts";
-import { type ArmProfile, isArm, type MachineProfile } from "../drivers/profile.ts";
+import { type ArmProfile, isArm, type MachineProfile } from "../robot/profile.ts";
 import type { Unit } from "./units.ts";
 
 async function armProtocolOf({ protocol, id }: ArmProfile): Promise<ArmProtocol> {

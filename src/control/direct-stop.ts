@@ -1,9 +1,10 @@
 import { ArmatureError, listed } from "../core/errors.ts";
 import type { Port } from "../drivers/port.ts";
-import { type ArmProfile, isArm } from "../drivers/profile.ts";
+import { type ArmProfile, isArm } from "../robot/profile.ts";
 import { addressOf, connectArm, gcodeProtocolOf, openPortOf } from "./connection.ts";
 import { holdersOf } from "./port-holders.ts";
 import { ArmLoop } from "./process/arm-loop.ts";
+import { describeUnit } from "./unit-description.ts";
 import type { Unit } from "./units.ts";
 
 /** Another stop may have the port, or a channel that is being given up. */
@@ -28,7 +29,7 @@ async function holdArm(unit: Unit & { profile: ArmProfile }, port: Port): Promis
   // Two senders would garble each other's packets, and the other's next goal would undo a hold.
   await refuseOtherSenders(unit);
   const driver = await connectArm(unit, port);
-  const loop = new ArmLoop(driver, unit.profile, await driver.read(), () => {});
+  const loop = new ArmLoop(driver, describeUnit(unit), await driver.read(), () => {});
   await loop.confirmRest().finally(() => loop.leave());
 }
 

@@ -2,7 +2,7 @@
 import { followParent } from "../core/child.ts";
 import type { ErrorBody } from "../core/errors.ts";
 import { Link } from "../core/link.ts";
-import type { ArmProfile } from "../drivers/profile.ts";
+import type { ArmProfile } from "../robot/profile.ts";
 import { addressOf, connectArm, openPortOf } from "./connection.ts";
 import { HEAT_CHECK_TITLE, holdersOf } from "./port-holders.ts";
 import { asError, faultKey, limpJoints, relieve } from "./process/servo-faults.ts";

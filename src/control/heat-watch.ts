@@ -2,7 +2,7 @@ import { messageOf } from "../core/errors.ts";
 import type { Limits } from "../core/limits.ts";
 import { OnDemand } from "../core/on-demand.ts";
 import type { TurnsByKey } from "../core/turns.ts";
-import { isArm } from "../drivers/profile.ts";
+import { isArm } from "../robot/profile.ts";
 import type { Store } from "../store/store.ts";
 import type { HeatCheckOperations } from "./heat-check.ts";
 import { holdingArms, isSameDevice, unmarkHolding } from "./holding.ts";

@@ -2,9 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import { combinedLimits, type Grant, type GrantLimits, overlap, type Terms } from "../access/grants.ts";
 import { ArmatureError, invalid, listed } from "../core/errors.ts";
 import type { MachineLimits } from "../drivers/contracts.ts";
-import { type ArmProfile, isArm, type MachineProfile, type Range } from "../drivers/profile.ts";
 import { rangesOf } from "../drivers/servos/calibration.ts";
 import type { Envelope } from "../robot/limits.ts";
+import { type ArmProfile, isArm, type MachineProfile, type Range } from "../robot/profile.ts";
 import type { ArmEnvelope } from "./path-check.ts";
 import type { Unit } from "./units.ts";
 

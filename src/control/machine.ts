@@ -1,69 +1,7 @@
-import { z } from "zod";
 import type { Grant } from "../access/grants.ts";
-import { ArmatureError } from "../core/errors.ts";
-import { quantity, type Vec3 } from "../core/shapes.ts";
-import { ikArguments } from "../sim/actions.ts";
-import type { Command } from "../robot/program-calls.ts";
-
-const KINDS = ["joints", "target", "gripper", "home", "relax", "gcode", "pick", "place"] as const;
-
-export const unitCommand = ikArguments
-  .omit({ robotId: true, move: true })
-  .partial()
-  .extend({
-    joints: z.record(z.string(), quantity).optional().describe("Radians by name. The others stay."),
-    straight: z.boolean().optional().describe("With target: go in a straight line."),
-    gripper: z.number().min(0).max(1).optional().describe("0 closes, and 1 opens fully."),
-    home: z.literal(true).optional(),
-    pick: z.string().optional().describe("An object of the twin's."),
-    place: z.union([ikArguments.shape.target, z.string()]).optional(),
-    relax: z
-      .union([z.literal(true), z.literal("now")])
-      .optional()
-      .describe('true parks the arm, and then turns its torque off. "now" lets it fall.'),
-    gcode: z
-      .string()
-      .max(1000)
-      .regex(/^[^\r\n]*[\r\n]*$/, "give one line, and use run_program for more")
-      .optional(),
-  })
-  .refine(
-    (command) => KINDS.filter((kind) => command[kind] !== undefined).length === 1,
-    `give exactly one of ${KINDS.join(", ")}`,
-  )
-  .refine(
-    ({ target, quat, axis, along, frame, tolerance, straight }) =>
-      target || [quat, axis, along, frame, tolerance, straight].every((option) => option === undefined),
-    "quat, axis, along, frame, tolerance and straight go with target",
-  );
-
-export type UnitCommand = z.infer<typeof unitCommand>;
-
-/** A command to an arm, as a program would give it. */
-export function asProgramCommand({
-  joints,
-  target,
-  straight,
-  gripper,
-  home,
-  pick,
-  place,
-  gcode,
-  relax: _,
-  speed,
-  ...reach
-}: UnitCommand): Command {
-  if (joints) return { name: "robot.moveJoints", payload: { joints, speed } };
-  if (target) return { name: straight ? "robot.moveLine" : "robot.moveTo", payload: { ...reach, target, speed } };
-  if (gripper !== undefined) return { name: "robot.grip", payload: { close: gripper === 0, opening: gripper } };
-  if (pick !== undefined) return { name: "robot.pick", payload: { object: pick, speed } };
-  if (place !== undefined) return { name: "robot.place", payload: { at: place, speed } };
-  if (gcode === undefined) return { name: "robot.home", payload: { speed } };
-  throw new ArmatureError(
-    "invalid_argument",
-    "This unit is an arm, and takes no G-code. Give joints, target, gripper, home or relax.",
-  );
-}
+import type { ArmatureError } from "../core/errors.ts";
+import type { Vec3 } from "../robot/geometry/vector.ts";
+import type { UnitCommand } from "./unit-command.ts";
 
 /** One request's authority to move a machine. */
 export interface Order {

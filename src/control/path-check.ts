@@ -1,9 +1,8 @@
 import { ArmatureError } from "../core/errors.ts";
-import { Chain } from "../robot/kinematics/forward-kinematics.ts";
 import type { JointLimits } from "../robot/joint-space.ts";
-import type { Pose } from "../robot/geometry/pose.ts";
+import type { Kinematics } from "../robot/kinematics/forward-kinematics.ts";
+import { toolPose } from "../robot/kinematics/forward-kinematics.ts";
 import { distanceOutside, type Envelope, limitedJoints, outsideBox } from "../robot/limits.ts";
-import type { Kinematics } from "../sim/twin/rehearse.ts";
 import { SAMPLE_PERIOD_S, type Segment } from "../robot/trajectory/segments.ts";
 
 /** What sampling and rounding may add to a planned speed, to a planned acceleration, and to a position. */
@@ -15,11 +14,6 @@ export type ArmEnvelope = Envelope & Required<Pick<Envelope, "joints">>;
 export function limitsByName(envelope: ArmEnvelope, speed?: number): Map<string, JointLimits & { name: string }> {
   const joints = Object.entries(envelope.joints).map(([name, limits]) => ({ name, ...limits }));
   return new Map(limitedJoints(joints, envelope, speed).map((joint) => [joint.name, joint]));
-}
-
-export function toolPose({ names, screws, reference, frame }: Kinematics): (joints: Record<string, number>) => Pose {
-  const chain = new Chain(screws, reference, frame);
-  return (joints) => chain.poseAt(Float64Array.from(names, (name) => joints[name]));
 }
 
 export function outOfRange(name: string, value: number, { lower, upper }: JointLimits): ArmatureError {

@@ -1,11 +1,21 @@
 import { ArmatureError, unknownName } from "../core/errors.ts";
-import type { ArmProfile } from "../drivers/profile.ts";
-import { timePath } from "../robot/trajectory/timing.ts";
+import type { Command } from "../robot/commands.ts";
+import { gripOpening } from "../robot/commands.ts";
+import {
+  armJointsOf,
+  gripperOf,
+  jointsByName,
+  openingAtPosition,
+  positionAtOpening,
+  type RobotDescription,
+} from "../robot/description.ts";
 import type { Envelope } from "../robot/limits.ts";
-import type { Command, Query } from "../robot/program-calls.ts";
-import type { StateEstimate } from "../sim/twin/state-estimate.ts";
-import type { RehearsedSegment, Rehearsal } from "../sim/twin/rehearse.ts";
+import type { Query } from "../robot/program-calls.ts";
+import { programNameOf } from "../robot/program-calls.ts";
 import { SAMPLE_PERIOD_S } from "../robot/trajectory/segments.ts";
+import { timePath } from "../robot/trajectory/timing.ts";
+import type { Rehearsal, RehearsedSegment } from "../sim/twin/rehearse.ts";
+import type { StateEstimate } from "../sim/twin/state-estimate.ts";
 import { type ArmEnvelope, limitsByName, outOfRange } from "./path-check.ts";
 
 /** Turns a command into segments, without moving anything real. */
@@ -27,27 +37,23 @@ function needsModel(what: string): ArmatureError {
 /** For an arm with no model: straight lines in joint space, which nothing checks for collisions. */
 export class JointPlanner implements Planner {
   readonly rehearses = false;
-  readonly #profile: ArmProfile;
+  readonly #description: RobotDescription;
 
-  constructor(profile: ArmProfile) {
-    this.#profile = profile;
+  constructor(description: RobotDescription) {
+    this.#description = description;
   }
 
-  async plan(
-    { joints: present = {} }: StateEstimate,
-    { name, payload }: Command,
-    envelope: Envelope,
-  ): Promise<Rehearsal> {
-    const { gripper } = this.#profile;
-    if (name !== "robot.moveJoints" && name !== "robot.grip") throw needsModel(name);
-    if (name === "robot.grip" && !gripper) throw new ArmatureError("invalid_argument", "This arm has no gripper.");
-    const limits = limitsByName(envelope as ArmEnvelope, name === "robot.moveJoints" ? payload.speed : undefined);
-    const names = [...limits.keys()].filter((joint) => joint !== gripper?.joint);
-    const { joint: jaw = "", open = 1, closed = 0 } = gripper ?? {};
-    const wanted =
-      name === "robot.grip"
-        ? { [jaw]: closed + (payload.close ? 0 : (payload.opening ?? 1)) * (open - closed) }
-        : byName(payload.joints, [names, [...limits.keys()]]);
+  async plan({ joints: present = {} }: StateEstimate, command: Command, envelope: Envelope): Promise<Rehearsal> {
+    const { name, payload } = command;
+    const gripper = gripperOf(this.#description);
+    const jaw = gripper && this.#description.joints[gripper.joint].name;
+    if (name !== "move_joints" && name !== "grip") throw needsModel(programNameOf(command));
+    const limits = limitsByName(envelope as ArmEnvelope, name === "move_joints" ? payload.speed : undefined);
+    const names = armJointsOf(this.#description).map(({ name }) => name);
+    let wanted: Record<string, number>;
+    if (name === "move_joints") wanted = jointsByName(this.#description, payload.joints);
+    else if (gripper && jaw) wanted = { [jaw]: positionAtOpening(gripper, gripOpening(payload)) };
+    else throw new ArmatureError("invalid_argument", "This arm has no gripper.");
     for (const [joint, value] of Object.entries(wanted)) {
       const limit = limits.get(joint);
       if (!limit) throw unknownName("joint", joint, limits.keys());
@@ -55,7 +61,7 @@ export class JointPlanner implements Planner {
     }
 
     const joints = { ...present, ...wanted };
-    const played: RehearsedSegment[] = [];
+    const segments: RehearsedSegment[] = [];
     let seconds = 0;
     if (names.some((joint) => joint in wanted)) {
       const path = [present, joints].map((values) => Float64Array.from(names, (joint) => values[joint]));
@@ -65,16 +71,14 @@ export class JointPlanner implements Planner {
         SAMPLE_PERIOD_S,
       );
       const samples = [path[0], ...Array.from(setpoints, ({ position }) => position.slice())];
-      played.push({ segment: { kind: "move", names, samples }, holding: null });
+      segments.push({ segment: { kind: "move", names, samples }, holding: null });
       seconds += samples.length * SAMPLE_PERIOD_S;
     }
-    if (jaw in wanted) {
-      played.push({ segment: { kind: "grip", opening: (wanted[jaw] - closed) / (open - closed) }, holding: null });
-      seconds += Math.abs(wanted[jaw] - present[jaw]) / (limits.get(jaw)?.maxSpeed ?? 1);
-    }
-    const result =
-      name === "robot.grip" ? { gripper: (wanted[jaw] - closed) / (open - closed), holding: null } : joints;
-    return { segments: played, joints, seconds, result };
+    if (!gripper || !jaw || !(jaw in wanted)) return { segments, joints, seconds, result: joints };
+    const opening = openingAtPosition(gripper, wanted[jaw]);
+    segments.push({ segment: { kind: "grip", opening }, holding: null });
+    seconds += Math.abs(wanted[jaw] - present[jaw]) / (limits.get(jaw)?.maxSpeed ?? 1);
+    return { segments, joints, seconds, result: name === "grip" ? { gripper: opening, holding: null } : joints };
   }
 
   async answer({ joints }: StateEstimate, { name }: Query): Promise<unknown> {
@@ -85,14 +89,4 @@ export class JointPlanner implements Planner {
   async picture(): Promise<undefined> {
     return undefined;
   }
-}
-
-function byName(joints: Record<string, number> | number[], lists: string[][]): Record<string, number> {
-  if (!Array.isArray(joints)) return joints;
-  const names = lists.find(({ length }) => length === joints.length);
-  if (names) return Object.fromEntries(names.map((name, index) => [name, joints[index]]));
-  throw new ArmatureError(
-    "invalid_argument",
-    `robot.moveJoints got ${joints.length} values. Give one for each of ${lists[0].join(", ")}, or name them.`,
-  );
 }

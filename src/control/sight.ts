@@ -1,15 +1,13 @@
 import { ArmatureError, unknownName } from "../core/errors.ts";
 import type { Limits } from "../core/limits.ts";
+import { rounded } from "../robot/geometry/rounding.ts";
 import { checkPictureSize, checkPixel } from "../sim/arguments.ts";
 import type { LocateResult } from "../sim/results.ts";
-import { rounded } from "../robot/geometry/rounding.ts";
 import type { ObserveOptions, Shot } from "../sim/world/sight.ts";
 import { photograph } from "./camera.ts";
 import { locateWith } from "./table-view.ts";
+import { REAL_CAMERA } from "./unit-description.ts";
 import type { Unit, UnitCamera } from "./units.ts";
-
-/** What every real camera answers to, beside the name that its owner may have given it. */
-const REAL = "real";
 
 /** A picture from another camera than the one that was asked for would mislead, so no other name will do. */
 function cameraOf({ name, camera, twin }: Unit, asked: string | undefined): UnitCamera {
@@ -18,8 +16,8 @@ function cameraOf({ name, camera, twin }: Unit, asked: string | undefined): Unit
       "not_found",
       `${name} has no camera. Use camera: "twin" to see what its twin believes, or ask the owner to run \`armature unit camera\`.`,
     );
-  if (asked === undefined || asked === REAL || asked === camera.name) return camera;
-  throw unknownName("camera", asked, [camera.name ?? REAL, ...(twin ? ["twin"] : [])]);
+  if (asked === undefined || asked === REAL_CAMERA || asked === camera.name) return camera;
+  throw unknownName("camera", asked, [camera.name ?? REAL_CAMERA, ...(twin ? ["twin"] : [])]);
 }
 
 function heightOf(above: number | undefined): number {
@@ -55,7 +53,7 @@ export async function observeUnit(unit: Unit, options: ObserveOptions): Promise<
   ) {
     const { jpeg, width, height } = await photograph(source, size);
     if (jpeg.length <= (options.maxBytes ?? Infinity))
-      return { camera: REAL, unit: unit.name, width, height, at: Date.now(), objects: [], jpeg };
+      return { camera: REAL_CAMERA, unit: unit.name, width, height, at: Date.now(), objects: [], jpeg };
   }
 }
 
@@ -63,7 +61,7 @@ export async function pixelsFrom(unit: Unit, options: ObserveOptions, limits: Li
   refuseExtras(options);
   checkPictureSize(options, limits);
   const { rgb, width, height } = await photograph(cameraOf(unit, options.camera).source, options);
-  return { camera: REAL, width, height, objects: [], rgb: new Uint8Array(await rgb()) };
+  return { camera: REAL_CAMERA, width, height, objects: [], rgb: new Uint8Array(await rgb()) };
 }
 
 export function locateOnTable(

@@ -1,6 +1,6 @@
 import { ArmatureError, invalid } from "../core/errors.ts";
-import type { Vec3 } from "../core/shapes.ts";
-import { add, cross, distance, dot, length, scale, subtract } from "../robot/geometry/pose.ts";
+import type { Vec3 } from "../robot/geometry/vector.ts";
+import { add, cross, distance, dot, length, scale, subtract } from "../robot/geometry/vector.ts";
 import type { UnitCamera } from "./units.ts";
 
 /** In radians: the vertical field of view of a common webcam, and how far that of others lies from it. */

@@ -15,12 +15,13 @@ import type { Channel } from "./channel.ts";
 import { simulatedParts } from "./channels.ts";
 import { checkLatch, isLatched } from "./latch.ts";
 import { STATES } from "./lifecycle.ts";
-import { type ProgramSource, unitCommand } from "./machine.ts";
+import type { ProgramSource } from "./machine.ts";
 import { ArmMachine } from "./machines/arm.ts";
 import { GcodeMachine } from "./machines/gcode.ts";
 import { stoppedBy } from "./process/guard.ts";
 import { type StopServices, stop } from "./stop.ts";
 import { sighting, type Twin } from "./twin.ts";
+import { unitCommand } from "./unit-command.ts";
 import { allUnits } from "./units.ts";
 
 export interface ControlServices extends StopServices {

@@ -1,15 +1,19 @@
 import { z } from "zod";
 import { ArmatureError, unknownName } from "../core/errors.ts";
-import { fixedArray, identifier, positive, quantity, type Vec3, vec3 } from "../core/shapes.ts";
-import { fromAxisAngle, UP } from "../robot/geometry/pose.ts";
-import { type ObjectDefinition, type WorldDefinition, type WorldState, worldDefinition } from "../sim/definition.ts";
-import type { Envelope } from "../robot/limits.ts";
-import type { LoadedWorld } from "../sim/loaded-world.ts";
-import type { Command, Query } from "../robot/program-calls.ts";
-import type { LocateResult, CameraView } from "../sim/results.ts";
-import type { StateEstimate } from "../sim/twin/state-estimate.ts";
-import type { Kinematics, Rehearsal } from "../sim/twin/rehearse.ts";
+import { fixedArray, identifier, positive, quantity } from "../core/shapes.ts";
+import type { Command } from "../robot/commands.ts";
+import { fromAxisAngle } from "../robot/geometry/rotation.ts";
 import { rounded } from "../robot/geometry/rounding.ts";
+import { vec3 } from "../robot/geometry/schemas.ts";
+import { UP, type Vec3 } from "../robot/geometry/vector.ts";
+import type { Kinematics } from "../robot/kinematics/forward-kinematics.ts";
+import type { Envelope } from "../robot/limits.ts";
+import type { Query } from "../robot/program-calls.ts";
+import { type ObjectDefinition, type WorldDefinition, type WorldState, worldDefinition } from "../sim/definition.ts";
+import type { LoadedWorld } from "../sim/loaded-world.ts";
+import type { CameraView, LocateResult } from "../sim/results.ts";
+import type { Rehearsal } from "../sim/twin/rehearse.ts";
+import type { StateEstimate } from "../sim/twin/state-estimate.ts";
 import type { ObserveOptions, Shot } from "../sim/world/sight.ts";
 import type { Planner } from "./planner.ts";
 import { type TwinObjects, withObjectsAlone } from "./twin-objects.ts";
@@ -89,8 +93,8 @@ export class Twin implements Planner {
       this.#keeper?.save({ objects: [...this.#added.values()], state }).catch(console.error);
   }
 
-  async plan(belief: StateEstimate, call: Command, envelope: Envelope): Promise<Rehearsal> {
-    return (await this.loaded()).call("rehearse", { ...belief, call, envelope });
+  async plan(belief: StateEstimate, command: Command, envelope: Envelope): Promise<Rehearsal> {
+    return (await this.loaded()).call("rehearse", { ...belief, command, envelope });
   }
 
   async answer(belief: StateEstimate, query: Query): Promise<unknown> {

@@ -1,7 +1,7 @@
 import { unknownName } from "../core/errors.ts";
-import type { Vec3 } from "../core/shapes.ts";
 import type { Calibration } from "../drivers/contracts.ts";
-import { type DeviceProfile, isArm } from "../drivers/profile.ts";
+import type { Vec3 } from "../robot/geometry/vector.ts";
+import { type DeviceProfile, isArm } from "../robot/profile.ts";
 import type { WorldDefinition } from "../sim/definition.ts";
 import type { Store } from "../store/store.ts";
 

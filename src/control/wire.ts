@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { forkProgram } from "../core/child.ts";
 import { ArmatureError, messageOf } from "../core/errors.ts";
 import { Link } from "../core/link.ts";
-import { isArm } from "../drivers/profile.ts";
+import { isArm } from "../robot/profile.ts";
 import { gcodeProtocolOf, rescue } from "./connection.ts";
 import type { ChannelOperations, HostOperations, Status } from "./process/main.ts";
 import { type StopLine, withdrawLine } from "./stop-line.ts";

@@ -1,8 +1,5 @@
 import { z } from "zod";
 
-export type Vec3 = [x: number, y: number, z: number];
-export type Quat = [w: number, x: number, y: number, z: number];
-
 /** Bounds every quantity, so that its square is still finite. */
 const LARGEST = 1e6;
 
@@ -13,12 +10,6 @@ export const positive = z.number().positive().max(LARGEST);
 export function fixedArray<T extends number[]>(length: T["length"], item: z.ZodNumber = quantity): z.ZodType<T, T> {
   return z.array(item).length(length) as unknown as z.ZodType<T, T>;
 }
-
-const notZero = (values: number[]): boolean => Math.hypot(...values) > 1e-9;
-
-export const vec3 = fixedArray<Vec3>(3);
-export const direction = vec3.refine(notZero, "a direction cannot be all zeros");
-export const quat = fixedArray<Quat>(4).refine(notZero, "a quaternion cannot be all zeros");
 
 export const identifier = z
   .string()

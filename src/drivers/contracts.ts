@@ -1,7 +1,7 @@
 // What each protocol's folder gives the rest. Drivers speak to a device; what may be asked of it is decided above them.
 import type { Joints } from "../robot/joint-space.ts";
+import type { ArmProfile, MachineProfile, Range, Travel } from "../robot/profile.ts";
 import type { Port } from "./port.ts";
-import type { ArmProfile, MachineProfile, Range, Travel } from "./profile.ts";
 
 /** LeRobot's current format, by joint. */
 export type Calibration = Record<

@@ -2,10 +2,10 @@ import { closeSync, openSync, writeFileSync, writeSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Calibration, Emulator } from "../drivers/contracts.ts";
 import { EmulatedLine } from "../drivers/line.ts";
-import { type DeviceProfile, isArm } from "../drivers/profile.ts";
 import type { ArmBody } from "../drivers/servos/body.ts";
 import { formatCalibration } from "../drivers/servos/calibration.ts";
 import { emulateArm } from "../drivers/servos/emulated.ts";
+import { type DeviceProfile, isArm } from "../robot/profile.ts";
 
 type Send = (bytes: Uint8Array) => void;
 

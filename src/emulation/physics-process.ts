@@ -1,7 +1,7 @@
 // An emulated arm and the world that it stands in. They share a process, so that a reply never waits for another.
 import { followParent, hurry } from "../core/child.ts";
 import { Link } from "../core/link.ts";
-import type { ArmProfile } from "../drivers/profile.ts";
+import type { ArmProfile } from "../robot/profile.ts";
 import type { WorldDefinition } from "../sim/definition.ts";
 import type { Sources } from "../sim/model/compose.ts";
 import { World } from "../sim/world/world.ts";

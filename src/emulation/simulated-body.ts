@@ -1,6 +1,6 @@
-import type { ArmProfile } from "../drivers/profile.ts";
 import type { ArmBody, JointDrive } from "../drivers/servos/body.ts";
-import { clamp, vec3At } from "../robot/geometry/pose.ts";
+import { clamp, vec3At } from "../robot/geometry/vector.ts";
+import type { ArmProfile } from "../robot/profile.ts";
 import type { Actuator } from "../sim/model/actuators.ts";
 import type { RobotModel } from "../sim/model/robots.ts";
 import type { World } from "../sim/world/world.ts";
@@ -36,7 +36,9 @@ export class SimulatedBody implements ArmBody {
     this.#world = world;
     const names = Object.keys(profile.joints);
     this.#mounts = names.map((name) => {
-      const { id, qpos, dof, servo } = robot.joints.find((joint) => joint.name === name) as RobotModel["joints"][number];
+      const { id, qpos, dof, servo } = robot.joints.find(
+        (joint) => joint.name === name,
+      ) as RobotModel["joints"][number];
       const { control } = servo as Actuator;
       for (const [ranges, at] of [
         [model.jnt_range, id],

@@ -1,6 +1,7 @@
 import { ArmatureError } from "../core/errors.ts";
-import { type ArmProfile, type DeviceProfile, deviceIds, isArm, readDevice } from "../drivers/profile.ts";
+import { type ArmProfile, type DeviceProfile, isArm } from "../robot/profile.ts";
 import type { WorldDefinition } from "../sim/definition.ts";
+import { deviceIds, readDevice } from "../sim/devices.ts";
 import type { Sources } from "../sim/model/compose.ts";
 import { readWorld } from "../sim/world-files.ts";
 import type { Stage } from "./physics-process.ts";

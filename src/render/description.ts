@@ -1,4 +1,4 @@
-import type { Vec3 } from "../core/shapes.ts";
+import type { Vec3 } from "../robot/geometry/vector.ts";
 
 /** Shares from 0 to 1. */
 export type Color = [red: number, green: number, blue: number];

@@ -1,4 +1,4 @@
-import type { Vec3 } from "../core/shapes.ts";
+import type { Vec3 } from "../robot/geometry/vector.ts";
 import type { Color, Light, SceneDescription, Sky } from "./description.ts";
 import { type Arena, heap } from "./heap.ts";
 import { type Address, LIGHT_BYTES, LIGHTING_BYTES } from "./kernel.ts";

@@ -1,4 +1,4 @@
-import type { Vec3 } from "../core/shapes.ts";
+import type { Vec3 } from "../robot/geometry/vector.ts";
 import { cache } from "./cache.ts";
 import { type Canvas, MAP_CAPACITY } from "./canvas.ts";
 import type { Light, View } from "./description.ts";

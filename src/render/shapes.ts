@@ -1,5 +1,5 @@
 import { once } from "../core/once.ts";
-import type { Vec3 } from "../core/shapes.ts";
+import type { Vec3 } from "../robot/geometry/vector.ts";
 import type { Geometry, Mapping, Mesh, Poses, Shape, Texture } from "./description.ts";
 import { type Arena, heap } from "./heap.ts";
 import { type Address, SHAPE_BYTES, SURFACE_BLOCK_BITS } from "./kernel.ts";

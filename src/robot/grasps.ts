@@ -1,24 +1,8 @@
-import type { Quat, Vec3 } from "../core/shapes.ts";
-import {
-  cross,
-  dot,
-  fromAxes,
-  inverse,
-  length,
-  multiply,
-  normalized,
-  type Pose,
-  rotate,
-  scale,
-  subtract,
-  UP,
-} from "./geometry/pose.ts";
-
-export const AXES: Vec3[] = [
-  [1, 0, 0],
-  [0, 1, 0],
-  [0, 0, 1],
-];
+import type { Pose } from "./geometry/pose.ts";
+import type { Quat } from "./geometry/rotation.ts";
+import { fromAxes, inverse, multiply, rotate } from "./geometry/rotation.ts";
+import type { Vec3 } from "./geometry/vector.ts";
+import { AXES, cross, dot, length, normalized, scale, subtract, UP } from "./geometry/vector.ts";
 
 /** The steepest that a gripper's closing direction may be: the sine of 30°. */
 const MAX_CLOSING_SINE = 0.5;

@@ -1,4 +1,4 @@
-import { clamp } from "./geometry/pose.ts";
+import { clamp } from "./geometry/vector.ts";
 import { between, type Random } from "./random.ts";
 
 /** One value a joint: radians, or metres for one that slides. */

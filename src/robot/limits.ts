@@ -1,5 +1,5 @@
 import { ArmatureError } from "../core/errors.ts";
-import type { Vec3 } from "../core/shapes.ts";
+import type { Vec3 } from "./geometry/vector.ts";
 import type { JointLimits } from "./joint-space.ts";
 
 export interface Box {

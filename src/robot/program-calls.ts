@@ -3,26 +3,23 @@ import { ArmatureError, quoted } from "../core/errors.ts";
 import { type Limits, overLimit } from "../core/limits.ts";
 import { validate } from "../core/parse.ts";
 import { quantity } from "../core/shapes.ts";
-import { ACTIONS } from "../sim/actions.ts";
+import { type CallOf, COMMANDS, type Command, isCommand, robotId } from "./commands.ts";
 
-const robotId = z.string().optional();
+/** How programs spell each command. They cannot pose, reset or grab: nothing that a real arm could not do. */
+const PROGRAM_NAMES: Record<Command["name"], string> = {
+  ik: "robot.moveTo",
+  move_line: "robot.moveLine",
+  move_joints: "robot.moveJoints",
+  home: "robot.home",
+  grip: "robot.grip",
+  pick: "robot.pick",
+  place: "robot.place",
+  step: "world.step",
+  sleep: "sleep",
+};
+
 const nothing = z.strictObject({});
 const side = z.int().min(16);
-
-/** What a program may do. It cannot pose, reset or grab: nothing that a real arm could not. */
-const COMMANDS = {
-  "robot.moveTo": ACTIONS.ik.payload,
-  "robot.moveLine": ACTIONS.move_line.payload,
-  "robot.moveJoints": ACTIONS.move_joints.payload.extend({
-    joints: z.union([ACTIONS.move_joints.payload.shape.joints, z.array(quantity)]),
-  }),
-  "robot.home": ACTIONS.home.payload,
-  "robot.grip": ACTIONS.grip.payload,
-  "robot.pick": ACTIONS.pick.payload,
-  "robot.place": ACTIONS.place.payload,
-  "world.step": ACTIONS.step.payload,
-  sleep: z.strictObject({ seconds: z.number().min(0) }),
-};
 
 const QUERIES = {
   "robot.joints": z.strictObject({ robotId }),
@@ -49,32 +46,26 @@ const QUERIES = {
   }),
 };
 
-type CallsOf<Schemas extends Record<string, z.ZodType>> = {
-  [Name in keyof Schemas]: { name: Name; payload: z.infer<Schemas[Name]> };
-}[keyof Schemas];
-
-export type Command = CallsOf<typeof COMMANDS>;
-export type Query = CallsOf<typeof QUERIES>;
+export type Query = CallOf<typeof QUERIES>;
 export type ProgramCall = Command | Query;
 
-const SCHEMAS = new Map<string, z.ZodType>(Object.entries({ ...COMMANDS, ...QUERIES }));
+const BY_PROGRAM_NAME = new Map<string, { name: string; schema: z.ZodType }>([
+  ...Object.entries(COMMANDS).map(
+    ([name, schema]) => [PROGRAM_NAMES[name as Command["name"]], { name, schema }] as const,
+  ),
+  ...Object.entries(QUERIES).map(([name, schema]) => [name, { name, schema }] as const),
+]);
 
-/** Checks what a program has asked for. */
-export function programCall(name: string, payload: unknown): ProgramCall {
-  const schema = SCHEMAS.get(name);
-  if (!schema) throw new ArmatureError("invalid_argument", `A program cannot call ${quoted(name)}.`);
-  return { name, payload: validate(schema, payload, name) } as ProgramCall;
+/** Checks what a program has asked for, and gives the command or query that it means. */
+export function programCall(programName: string, payload: unknown): ProgramCall {
+  const known = BY_PROGRAM_NAME.get(programName);
+  if (!known) throw new ArmatureError("invalid_argument", `A program cannot call ${quoted(programName)}.`);
+  return { name: known.name, payload: validate(known.schema, payload, programName) } as ProgramCall;
 }
 
-export function isCommand(call: ProgramCall): call is Command {
-  return Object.hasOwn(COMMANDS, call.name);
-}
-
-/** Whether it sets a robot moving, and does not only let time pass. */
-export function isMotion(call: ProgramCall): boolean {
-  return (
-    isCommand(call) && call.name.startsWith("robot.") && !(call.name === "robot.moveTo" && call.payload.move === false)
-  );
+/** The name that a program's author knows, for errors, the journal and recordings. */
+export function programNameOf(call: ProgramCall): string {
+  return isCommand(call) ? PROGRAM_NAMES[call.name] : call.name;
 }
 
 export function checkSleep(seconds: number, { trajectorySeconds }: Limits): void {

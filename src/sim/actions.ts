@@ -1,33 +1,18 @@
 import { z } from "zod";
-import { direction, OVER_LIMIT, positive, quantity, quat, vec3 } from "../core/shapes.ts";
+import { OVER_LIMIT, positive, quantity } from "../core/shapes.ts";
+import { COMMANDS, robotId, valuesByName } from "../robot/commands.ts";
+import { vec3 } from "../robot/geometry/schemas.ts";
 import { devicePlacement, physics, worldDefinition } from "./definition.ts";
 
-const robotId = z.string().optional().describe("Default: the world's first arm.");
-const speed = z.number().min(0.01).max(1).optional().describe("A share of the top speed. Default: as fast as allowed.");
-const valuesByName = z.record(z.string(), quantity);
 const nothing = z.strictObject({});
 
-export const ikArguments = z.strictObject({
-  target: vec3.describe("[x, y, z] in metres, in the world's frame. Z is up."),
-  quat: quat.optional().describe("The whole orientation, [w, x, y, z]. It takes six joints to meet most."),
-  axis: direction.optional().describe("A direction in the tool's frame. Default: the way that the gripper points."),
-  along: direction.optional().describe("The direction in the world that axis should take. Default [0, 0, -1], down."),
-  frame: z.string().optional().describe("Another site or body to place, from list_controls. Default: the tool."),
-  tolerance: z.number().min(1e-6).max(10).optional().describe("In metres. Default 0.001."),
-  move: z.boolean().optional().describe("false only solves, and moves nothing. Default true."),
-  speed,
-  robotId,
-});
-
-export type IkArguments = z.infer<typeof ikArguments>;
-
-/** What `act` takes. Each entry is all that `list_controls` and the docs say of an action. */
+/** What `act` takes: the robot's commands, and what only a simulation can do. Each entry is all that `list_controls` and the docs say of an action. */
 export const ACTIONS = {
   run: { label: "Let the clock run in real time, until pause.", payload: nothing },
   pause: { label: "Stop the clock. It then moves only during a command.", payload: nothing },
   step: {
     label: "Advance the physics by n timesteps (0.002 s each in the built-in worlds).",
-    payload: z.strictObject({ n: z.int().min(0).max(100_000, OVER_LIMIT).optional().describe("Default 1.") }),
+    payload: COMMANDS.step,
   },
   speed: {
     label: "Set how many simulated seconds pass in a real one while the clock runs.",
@@ -46,30 +31,15 @@ export const ACTIONS = {
       }),
     }),
   },
-  ik: { label: "As the ik tool.", payload: ikArguments },
-  move_line: { label: "As the move_line tool.", payload: ikArguments.omit({ move: true }) },
+  ik: { label: "As the ik tool.", payload: COMMANDS.ik },
+  move_line: { label: "As the move_line tool.", payload: COMMANDS.move_line },
   move_joints: {
     label: "Move joints to these values along a planned path that avoids obstacles. The others stay.",
-    payload: z.strictObject({ joints: valuesByName, speed, robotId }),
+    payload: COMMANDS.move_joints.extend({ joints: valuesByName }),
   },
-  home: { label: "Move the arm to its home pose along a planned path.", payload: z.strictObject({ speed, robotId }) },
-  pick: {
-    label: "As the pick tool.",
-    payload: z.strictObject({ object: z.string().describe("An id from describe_world."), speed, robotId }),
-  },
-  place: {
-    label: "As the place tool.",
-    payload: z.strictObject({
-      at: z
-        .union([vec3, z.string()])
-        .describe("An object's id, to put it in or on that; or [x, y, z], to set it on the surface there."),
-      yaw: quantity
-        .optional()
-        .describe("The object's turn about Z when it is down, in radians. Default: whichever suits."),
-      speed,
-      robotId,
-    }),
-  },
+  home: { label: "Move the arm to its home pose along a planned path.", payload: COMMANDS.home },
+  pick: { label: "As the pick tool.", payload: COMMANDS.pick },
+  place: { label: "As the place tool.", payload: COMMANDS.place },
   ctrl: {
     label: "Set actuators' targets, with no planning. They act when time next passes: follow with step or run.",
     payload: z.strictObject({ robotId, targets: valuesByName }),
@@ -96,11 +66,7 @@ export const ACTIONS = {
   grip: {
     label:
       "Close or open the gripper, and wait until it stops. The result names what it holds. It fails if a finger is blocked.",
-    payload: z.strictObject({
-      robotId,
-      close: z.boolean(),
-      opening: z.number().min(0).max(1).optional().describe("How far to open, from 0 to 1. Default 1."),
-    }),
+    payload: COMMANDS.grip,
   },
   stop: {
     label: "End the running command, drop those waiting, and hold the arm where it is. The gripper keeps its load.",
@@ -126,6 +92,6 @@ export const ACTIONS = {
 } as const;
 
 export type ActionName = keyof typeof ACTIONS;
-export type Payload<Name extends ActionName> = z.infer<(typeof ACTIONS)[Name]["payload"]>;
+export type ActionPayload<Name extends ActionName> = z.infer<(typeof ACTIONS)[Name]["payload"]>;
 /** An action with its checked payload. */
-export type WorldAction = { [Name in ActionName]: { name: Name; payload: Payload<Name> } }[ActionName];
+export type WorldAction = { [Name in ActionName]: { name: Name; payload: ActionPayload<Name> } }[ActionName];

@@ -1,5 +1,7 @@
 import { z } from "zod";
-import { direction, fixedArray, identifier, positive, quantity, quat, type Vec3, vec3 } from "../core/shapes.ts";
+import { fixedArray, identifier, positive, quantity } from "../core/shapes.ts";
+import { direction, quat, vec3 } from "../robot/geometry/schemas.ts";
+import type { Vec3 } from "../robot/geometry/vector.ts";
 import { NAMED_COLORS } from "./colors.ts";
 
 /** Vertical, in radians. */

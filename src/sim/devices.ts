@@ -1,9 +1,19 @@
-import { ArmatureError, listed } from "../core/errors.ts";
+import { readdirSync, readFileSync } from "node:fs";
+import { ArmatureError, listed, unknownName } from "../core/errors.ts";
 import { installedPath } from "../core/install.ts";
-import { type ArmProfile, deviceIds, isArm, readDevice } from "../drivers/profile.ts";
+import { type ArmProfile, type DeviceProfile, deviceProfile, isArm } from "../robot/profile.ts";
 
 /** A built-in arm that can be simulated. */
 export type SimulatedDevice = ArmProfile & Required<Pick<ArmProfile, "model" | "tool" | "approachAxis">>;
+
+export function deviceIds(): string[] {
+  return readdirSync(installedPath("devices")).sort();
+}
+
+export function readDevice(id: string): DeviceProfile {
+  if (!deviceIds().includes(id)) throw unknownName("device", id, deviceIds());
+  return deviceProfile.parse(JSON.parse(readFileSync(installedPath(`devices/${id}/profile.json`), "utf8")));
+}
 
 function hasModel(id: string): boolean {
   const profile = readDevice(id);

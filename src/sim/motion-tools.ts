@@ -1,5 +1,6 @@
 import { type Call, toolsOf } from "../access/tool.ts";
-import { ACTIONS, ikArguments, type Payload } from "./actions.ts";
+import { COMMANDS } from "../robot/commands.ts";
+import type { ActionPayload } from "./actions.ts";
 import { address, COMMAND } from "./arguments.ts";
 import type { Address, Embodiments } from "./embodiments.ts";
 import { type HandlingResult, handlingResult, type IkResult, ikResult } from "./results.ts";
@@ -10,7 +11,7 @@ const tool = toolsOf<{ embodiments: Embodiments }>("worlds", ["host", "api"]);
 /** For a tool that is also an action. */
 function actionHandler<Name extends WorkerAction["name"], Result>(name: Name) {
   return (
-    { embodimentId, threadId, ...payload }: Payload<Name> & Address,
+    { embodimentId, threadId, ...payload }: ActionPayload<Name> & Address,
     services: { embodiments: Embodiments },
     call: Call,
   ): Promise<Result> =>
@@ -25,7 +26,7 @@ export const motionTools = [
     name: "ik",
     description:
       'Moves the robot\'s tool, the point between its fingers, to a target. It plans a path around obstacles, drives it through the physics, and reports where the tool ended. If the target is out of reach or would collide, nothing moves and the error says what to try. Examples: {"target": [0.3, 0, 0.4]}; with the gripper pointing down, {"target": [0.4, 0.1, 0.2], "along": [0, 0, -1]}.',
-    input: ikArguments.extend(address),
+    input: COMMANDS.ik.extend(address),
     output: ikResult,
     effect: "changes",
     needs: COMMAND,
@@ -35,7 +36,7 @@ export const motionTools = [
     name: "move_line",
     description:
       'Moves the tool to a target in a straight line, keeping its orientation unless you give one. Use it close to things, as when lowering onto an object. If the line is blocked or out of reach, nothing moves. Example: {"target": [0.4, 0, 0.05], "speed": 0.3}.',
-    input: ACTIONS.move_line.payload.extend(address),
+    input: COMMANDS.move_line.extend(address),
     output: ikResult,
     effect: "changes",
     needs: COMMAND,
@@ -45,7 +46,7 @@ export const motionTools = [
     name: "pick",
     description:
       'Picks up an object: finds a grasp from above, goes there around obstacles, closes the gripper and lifts. Only friction holds it. If it is not held and lifted, the error says where it is. Example: {"object": "parcel_red"}.',
-    input: ACTIONS.pick.payload.extend(address),
+    input: COMMANDS.pick.extend(address),
     output: handlingResult,
     effect: "changes",
     needs: COMMAND,
@@ -55,7 +56,7 @@ export const motionTools = [
     name: "place",
     description:
       'Sets down the object that the gripper holds, lets go, and backs away. In a bin it finds a free spot. It succeeds only if the object is then there, released and at rest; otherwise the error says where it is. Examples: {"at": "bin_left"}; {"at": [0.5, 0.1, 0]}.',
-    input: ACTIONS.place.payload.extend(address),
+    input: COMMANDS.place.extend(address),
     output: handlingResult,
     effect: "changes",
     needs: COMMAND,

@@ -1,5 +1,7 @@
 import { z } from "zod";
-import { fixedArray, type Quat, type Vec3 } from "../core/shapes.ts";
+import { fixedArray } from "../core/shapes.ts";
+import type { Quat } from "../robot/geometry/rotation.ts";
+import type { Vec3 } from "../robot/geometry/vector.ts";
 
 const point = fixedArray<Vec3>(3, z.number());
 const turn = fixedArray<Quat>(4, z.number());

@@ -7,7 +7,7 @@ import { bytesToDraw, isLargePicture } from "../core/picture-memory.ts";
 import { fixedArray } from "../core/shapes.ts";
 import { address, checkPictureSize, checkUnitAlone, READ } from "./arguments.ts";
 import type { Address, Embodiments } from "./embodiments.ts";
-import { type LocateResult, locateResult, type CameraView } from "./results.ts";
+import { type CameraView, type LocateResult, locateResult } from "./results.ts";
 import type { ObserveOptions, Shot } from "./world/sight.ts";
 
 export interface SightServices {

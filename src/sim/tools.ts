@@ -3,7 +3,7 @@ import { type Call, type Need, toolsOf } from "../access/tool.ts";
 import { validateArguments } from "../core/parse.ts";
 import { briefJsonSchema } from "../core/shapes.ts";
 import type { Threads } from "../threads/threads.ts";
-import { ACTIONS, type WorldAction, type ActionName } from "./actions.ts";
+import { ACTIONS, type ActionName, type WorldAction } from "./actions.ts";
 import { address, COMMAND, LAUNCH, READ, seed, worldName } from "./arguments.ts";
 import { isModelPath } from "./devices.ts";
 import type { Address, Embodiment, Embodiments } from "./embodiments.ts";

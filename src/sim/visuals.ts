@@ -1,10 +1,10 @@
 import { once } from "../core/once.ts";
-import type { Vec3 } from "../core/shapes.ts";
 import type { Color, Geometry, Light, Material, Shape, Sky, Texture } from "../render/description.ts";
 import { heightFieldTriangles } from "../render/heightfield.ts";
 import { type IndexedTriangles, picked, prepareMesh } from "../render/mesh.ts";
 import { Scene } from "../render/scene.ts";
 import { moved, scaled, tripleAt, unit } from "../render/vectors.ts";
+import type { Vec3 } from "../robot/geometry/vector.ts";
 import { type MjData, type MjModel, mujoco } from "./engine.ts";
 import { LAST_DRAWN_GROUP, rgbaOf } from "./model/tree.ts";
 import { allocated } from "./model/workspace.ts";

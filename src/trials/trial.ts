@@ -6,12 +6,14 @@ import { ArmatureError } from "../core/errors.ts";
 import { overLimit } from "../core/limits.ts";
 import { cancelled } from "../core/link.ts";
 import type { Place } from "../recording/format.ts";
+import { type Command, isCommand } from "../robot/commands.ts";
+import type { Envelope } from "../robot/limits.ts";
+import { programCall, programNameOf } from "../robot/program-calls.ts";
 import { checkPictureSize } from "../sim/arguments.ts";
 import type { Randomization, WorldDefinition } from "../sim/definition.ts";
-import type { Envelope } from "../robot/limits.ts";
 import type { Sources } from "../sim/model/compose.ts";
-import { isCommand, type Command, programCall } from "../robot/program-calls.ts";
-import { answerQuery, programSteps } from "../sim/world/queries.ts";
+import { programSteps } from "../sim/world/commands.ts";
+import { answerQuery } from "../sim/world/queries.ts";
 import { checkRandomization } from "../sim/world/randomize.ts";
 import { observe } from "../sim/world/sight.ts";
 import { solidOf } from "../sim/world/solids.ts";
@@ -202,11 +204,7 @@ export class Rig {
       );
   }
 
-  async #perform(
-    command: Command,
-    budget: { steps: number; used: number },
-    signal: AbortSignal,
-  ): Promise<unknown> {
+  async #perform(command: Command, budget: { steps: number; used: number }, signal: AbortSignal): Promise<unknown> {
     const { world } = this;
     const steps = programSteps(world, command, this.#experiment.sources.limits);
     // Simulated time bounds the plans that lead to a motion. One that is refused, or only solves, is the program's work.
@@ -243,8 +241,10 @@ export class Rig {
   }
 }
 
-function refuseCommand({ name }: Command): never {
-  throw new ArmatureError("forbidden", `The success test only reads. It cannot call ${name}.`, { fatal: true });
+function refuseCommand(command: Command): never {
+  throw new ArmatureError("forbidden", `The success test only reads. It cannot call ${programNameOf(command)}.`, {
+    fatal: true,
+  });
 }
 
 function reasonOf({ error, value }: Outcome, gave: string): string | undefined {

@@ -3,7 +3,7 @@ import { ArmMachine } from "../control/machines/arm.ts";
 import type { Twin } from "../control/twin.ts";
 import { unitNamed } from "../control/units.ts";
 import { ArmatureError } from "../core/errors.ts";
-import type { Vec3 } from "../core/shapes.ts";
+import type { Vec3 } from "../robot/geometry/vector.ts";
 import type { Embodiments } from "../sim/embodiments.ts";
 import type { LoadedWorld } from "../sim/loaded-world.ts";
 import type { Sources } from "../sim/model/compose.ts";
@@ -61,7 +61,10 @@ export class Showroom {
     this.#own = undefined;
   }
 
-  async #use<Result>(subject: string, work: (world: LoadedWorld, belief?: StateEstimate) => Promise<Result>): Promise<Result> {
+  async #use<Result>(
+    subject: string,
+    work: (world: LoadedWorld, belief?: StateEstimate) => Promise<Result>,
+  ): Promise<Result> {
     const { store, sources, embodiments, channels } = this.#services;
     const [, kind, id = ""] = /^(\w+):(.*)$/s.exec(subject) ?? [];
     if (kind === "world") return this.inWorld(id, work);

@@ -1,5 +1,5 @@
 // What the suites that every driver inherits need to know of each.
-import { readDevice } from "../../src/drivers/profile.ts";
+import { readDevice } from "../../src/sim/devices.ts";
 import { Rig } from "../support/rig.ts";
 import { Tap } from "./tap.ts";
 

@@ -2,8 +2,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, it, onTestFinished } from "vitest";
-import { readDevice } from "../../src/drivers/profile.ts";
 import { emulatedCalibration } from "../../src/drivers/servos/emulated.ts";
+import { readDevice } from "../../src/sim/devices.ts";
 import { Site } from "../support/host.ts";
 import { DEVICES, homeIfNeeded, inMachineCoordinates, startRig, TICKS_A_RADIAN } from "./devices.ts";
 

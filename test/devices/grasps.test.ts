@@ -1,6 +1,8 @@
 import { describe, expect, it } from "vitest";
-import type { Vec3 } from "../../src/core/shapes.ts";
-import { add, distance, inverse, multiply, scale, toLocal, rotationAngleBetween } from "../../src/robot/geometry/pose.ts";
+import { toLocal } from "../../src/robot/geometry/pose.ts";
+import { inverse, multiply, rotationAngleBetween } from "../../src/robot/geometry/rotation.ts";
+import type { Vec3 } from "../../src/robot/geometry/vector.ts";
+import { add, distance, scale } from "../../src/robot/geometry/vector.ts";
 import type { ObjectDefinition } from "../../src/sim/definition.ts";
 import { Rig, readWorld } from "./rig.ts";
 

@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { angleBetween, distance, rotate, subtract, rotationAngleBetween, vec3At } from "../../src/robot/geometry/pose.ts";
+import { rotate, rotationAngleBetween } from "../../src/robot/geometry/rotation.ts";
+import { angleBetween, distance, subtract, vec3At } from "../../src/robot/geometry/vector.ts";
 import { between, seededRandom } from "../../src/robot/random.ts";
 import { simulatedDevice } from "../../src/sim/devices.ts";
 import { mujoco } from "../../src/sim/engine.ts";

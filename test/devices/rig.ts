@@ -1,9 +1,12 @@
 import { readFileSync } from "node:fs";
 import { DEFAULT_LIMITS } from "../../src/core/limits.ts";
-import type { Quat, Vec3 } from "../../src/core/shapes.ts";
+import type { Pose } from "../../src/robot/geometry/pose.ts";
+import type { Quat } from "../../src/robot/geometry/rotation.ts";
+import { fromAxes } from "../../src/robot/geometry/rotation.ts";
+import type { Vec3 } from "../../src/robot/geometry/vector.ts";
+import { cross, DOWN, vec3At } from "../../src/robot/geometry/vector.ts";
 import { Chain } from "../../src/robot/kinematics/forward-kinematics.ts";
 import { solveIk } from "../../src/robot/kinematics/inverse-kinematics.ts";
-import { cross, DOWN, fromAxes, type Pose, vec3At } from "../../src/robot/geometry/pose.ts";
 import { type WorldDefinition, worldDefinition } from "../../src/sim/definition.ts";
 import { type SimulatedDevice, simulatedDevice } from "../../src/sim/devices.ts";
 import { type MjData, type MjModel, mujoco } from "../../src/sim/engine.ts";

@@ -1,18 +1,10 @@
 import { existsSync, readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import type { Quat, Vec3 } from "../../src/core/shapes.ts";
-import {
-  add,
-  distance,
-  dot,
-  type Pose,
-  quatAt,
-  rotate,
-  scale,
-  toLocal,
-  rotationAngleBetween,
-  vec3At,
-} from "../../src/robot/geometry/pose.ts";
+import { type Pose, toLocal } from "../../src/robot/geometry/pose.ts";
+import type { Quat } from "../../src/robot/geometry/rotation.ts";
+import { quatAt, rotate, rotationAngleBetween } from "../../src/robot/geometry/rotation.ts";
+import type { Vec3 } from "../../src/robot/geometry/vector.ts";
+import { add, distance, dot, scale, vec3At } from "../../src/robot/geometry/vector.ts";
 import { between, seededRandom } from "../../src/robot/random.ts";
 import { type MjData, type MjModel, mujoco } from "../../src/sim/engine.ts";
 import { collides, cornersOf, geomsOf, idOf, nameOf, poseOfFrame, range } from "../../src/sim/model/tree.ts";

@@ -1,6 +1,8 @@
 import { describe, expect, it } from "vitest";
-import type { Vec3 } from "../../src/core/shapes.ts";
-import { add, distance, quatAt, toLocal, vec3At } from "../../src/robot/geometry/pose.ts";
+import { toLocal } from "../../src/robot/geometry/pose.ts";
+import { quatAt } from "../../src/robot/geometry/rotation.ts";
+import type { Vec3 } from "../../src/robot/geometry/vector.ts";
+import { add, distance, vec3At } from "../../src/robot/geometry/vector.ts";
 import type { ObjectDefinition } from "../../src/sim/definition.ts";
 import { idOf, LAST_DRAWN_GROUP, range } from "../../src/sim/model/tree.ts";
 import { Rig, readWorld } from "./rig.ts";

@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { readDevice } from "../../src/drivers/profile.ts";
 import { rangesOf, readCalibration, scaleOf } from "../../src/drivers/servos/calibration.ts";
 import { emulatedCalibration } from "../../src/drivers/servos/emulated.ts";
+import { readDevice } from "../../src/sim/devices.ts";
 import { SHARED } from "../support/host.ts";
 
 const FOLDER = join(SHARED, "calibration");

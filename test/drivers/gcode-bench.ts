@@ -8,7 +8,8 @@ import { EmulatedLine } from "../../src/drivers/line.ts";
 import { marlin } from "../../src/drivers/marlin/driver.ts";
 import { emulateMarlin, type MarlinOptions, type MarlinTruth } from "../../src/drivers/marlin/emulator.ts";
 import { openPort, type Port } from "../../src/drivers/port.ts";
-import { type MachineProfile, readDevice, type Travel } from "../../src/drivers/profile.ts";
+import type { MachineProfile, Travel } from "../../src/robot/profile.ts";
+import { readDevice } from "../../src/sim/devices.ts";
 
 export const never = new AbortController().signal;
 

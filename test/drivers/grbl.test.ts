@@ -5,8 +5,9 @@ import { describe, expect, it } from "vitest";
 import { grbl } from "../../src/drivers/grbl/driver.ts";
 import { emulateGrbl } from "../../src/drivers/grbl/emulator.ts";
 import { openPort } from "../../src/drivers/port.ts";
-import { type MachineProfile, readDevice } from "../../src/drivers/profile.ts";
+import type { MachineProfile } from "../../src/robot/profile.ts";
 import { seededRandom } from "../../src/robot/random.ts";
+import { readDevice } from "../../src/sim/devices.ts";
 import { until } from "../support/host.ts";
 import { COMMAND, grblBench, limitsOf, refusal, sourceOf, zigzag } from "./gcode-bench.ts";
 

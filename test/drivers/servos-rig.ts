@@ -5,8 +5,8 @@ import { feetechServos } from "../../src/drivers/feetech/bus.ts";
 import { feetech } from "../../src/drivers/feetech/driver.ts";
 import { EmulatedLine } from "../../src/drivers/line.ts";
 import { openPort } from "../../src/drivers/port.ts";
-import { readDevice } from "../../src/drivers/profile.ts";
 import { emulateArm, emulatedCalibration } from "../../src/drivers/servos/emulated.ts";
+import { readDevice } from "../../src/sim/devices.ts";
 import { until } from "../support/host.ts";
 
 const BAUD = 1_000_000;

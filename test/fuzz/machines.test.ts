@@ -12,9 +12,9 @@ import { frame, parseHeaters, parsePosition, parseResend } from "../../src/drive
 import { EmulatedPrinter } from "../../src/drivers/marlin/emulated-printer.ts";
 import { emulateMarlin } from "../../src/drivers/marlin/emulator.ts";
 import { initialState, MarlinInterpreter } from "../../src/drivers/marlin/interpreter.ts";
-import { readDevice } from "../../src/drivers/profile.ts";
 import { ReplyReader, requests } from "../../src/drivers/servos/codec.ts";
 import { emulateArm } from "../../src/drivers/servos/emulated.ts";
+import { readDevice } from "../../src/sim/devices.ts";
 import { heardFrom, limitsOf, never, sourceOf } from "../drivers/gcode-bench.ts";
 import { expectFinite, fuzz } from "./fuzz.ts";
 

@@ -18,8 +18,6 @@ import { ArmatureError } from "../../src/core/errors.ts";
 import { installedPath } from "../../src/core/install.ts";
 import { DEFAULT_LIMITS as limits } from "../../src/core/limits.ts";
 import { decodeText, parseJson, validate, validateArguments } from "../../src/core/parse.ts";
-import { vec3 } from "../../src/core/shapes.ts";
-import { isArm, readDevice } from "../../src/drivers/profile.ts";
 import { formatCalibration, readCalibration, scaleOf } from "../../src/drivers/servos/calibration.ts";
 import { emulatedCalibration } from "../../src/drivers/servos/emulated.ts";
 import { graphQuery, query } from "../../src/files/index/query.ts";
@@ -28,6 +26,9 @@ import { openTunnel } from "../../src/hosts/tunnel.ts";
 import { parsePrices } from "../../src/markets/paper/prices.ts";
 import { asksToStop, FOOTER, isHardBounce, withoutRe } from "../../src/outreach/meaning.ts";
 import { reach } from "../../src/project/reach.ts";
+import { vec3 } from "../../src/robot/geometry/schemas.ts";
+import { isArm } from "../../src/robot/profile.ts";
+import { readDevice } from "../../src/sim/devices.ts";
 import { expectFinite, fuzz, scratchFolder } from "./fuzz.ts";
 
 const root = scratchFolder();

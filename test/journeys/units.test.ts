@@ -8,7 +8,7 @@ import sharp from "sharp";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { checkFit } from "../../src/cli/unit/table-fit.ts";
 import { openPort } from "../../src/drivers/port.ts";
-import { readDevice } from "../../src/drivers/profile.ts";
+import { readDevice } from "../../src/sim/devices.ts";
 import { BARE_ENV, until } from "../support/host.ts";
 import { armUrdf } from "../support/models.ts";
 import { asOwner, channelOf, grant } from "../support/rig.ts";

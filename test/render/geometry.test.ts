@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import type { Vec3 } from "../../src/core/shapes.ts";
+import type { Vec3 } from "../../src/robot/geometry/vector.ts";
 import { colorAt, compareWithRays, GALLERY, lookAt, Stage } from "./stage.ts";
 
 /** `mj_ray` stops at a pane that the renderer sees through. */

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { describe, expect, it } from "vitest";
-import type { Vec3 } from "../../src/core/shapes.ts";
 import { heightFieldTriangles } from "../../src/render/heightfield.ts";
 import { prepareMesh } from "../../src/render/mesh.ts";
+import type { Vec3 } from "../../src/robot/geometry/vector.ts";
 import { compareWithRays, lookAt, Stage } from "./stage.ts";
 
 const MODELS = fileURLToPath(new URL("../../../shared/models/", import.meta.url));

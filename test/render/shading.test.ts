@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import type { Vec3 } from "../../src/core/shapes.ts";
 import type { Frame, View } from "../../src/render/scene.ts";
+import type { Vec3 } from "../../src/robot/geometry/vector.ts";
 import { colorAt, lookAt, rayThrough, Stage } from "./stage.ts";
 
 const GLOWING = `emission="1" specular="0"`;

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
-import type { Vec3 } from "../../src/core/shapes.ts";
 import type { Frame, Scene, View } from "../../src/render/scene.ts";
+import type { Vec3 } from "../../src/robot/geometry/vector.ts";
 import { type MjData, type MjModel, mujoco } from "../../src/sim/engine.ts";
 import { visualsOf } from "../../src/sim/visuals.ts";
 

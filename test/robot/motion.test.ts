@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { inverse, multiply } from "../../src/robot/geometry/rotation.ts";
+import { normalized } from "../../src/robot/geometry/vector.ts";
 import { Chain } from "../../src/robot/kinematics/forward-kinematics.ts";
 import { planPath } from "../../src/robot/planning/rrt-connect.ts";
-import { inverse, multiply, normalized } from "../../src/robot/geometry/pose.ts";
 import { timePath } from "../../src/robot/trajectory/timing.ts";
 
 const SEEDED = { seed: 1, numRuns: 200 };

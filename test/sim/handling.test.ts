@@ -1,7 +1,8 @@
 import { describe, expect, it, onTestFinished } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/core/limits.ts";
 import { programCall } from "../../src/robot/program-calls.ts";
-import { answerQuery, programSteps } from "../../src/sim/world/queries.ts";
+import { programSteps } from "../../src/sim/world/commands.ts";
+import { answerQuery } from "../../src/sim/world/queries.ts";
 import { digestOf } from "../../src/sim/world/state.ts";
 import { degreesBetween, distance, turned } from "../support/geometry.ts";
 import { finish, HAS_SHARED_MODELS, openWorld } from "../support/worlds.ts";

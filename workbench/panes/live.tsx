@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Vec3 } from "../../src/core/shapes.ts";
+import type { Vec3 } from "../../src/robot/geometry/vector.ts";
 import { ask, callTool } from "../connection.ts";
 import { useAttempt, useLoaded } from "../hooks.ts";
 import { Stage } from "../viewer/stage.tsx";

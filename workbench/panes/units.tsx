@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { OWN_PRINCIPAL } from "../../src/access/principals.ts";
 import type { MachineStatus } from "../../src/drivers/contracts.ts";
-import type { Range } from "../../src/drivers/profile.ts";
+import type { Range } from "../../src/robot/profile.ts";
 import { ask, callTool, type Overview } from "../connection.ts";
 import { useAttempt, useLoaded } from "../hooks.ts";
 import { Badge, Careful, Empty, type PaneProps, Picture, Problem, Time } from "../widgets.tsx";

@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Vec3 } from "../../src/core/shapes.ts";
+import type { Vec3 } from "../../src/robot/geometry/vector.ts";
 import type { Look, Moment } from "../../src/sim/worker/spectacle.ts";
 import { Problem } from "../widgets.tsx";
 import type { Viewer } from "./viewer.ts";

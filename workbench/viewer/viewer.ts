@@ -4,7 +4,7 @@ import { TransformControls } from "three/addons/controls/TransformControls.js";
 import { Line2 } from "three/addons/lines/Line2.js";
 import { LineGeometry } from "three/addons/lines/LineGeometry.js";
 import { LineMaterial } from "three/addons/lines/LineMaterial.js";
-import type { Vec3 } from "../../src/core/shapes.ts";
+import type { Vec3 } from "../../src/robot/geometry/vector.ts";
 import type { Look, Moment } from "../../src/sim/worker/spectacle.ts";
 import { buildScene, place } from "./scene.ts";
 

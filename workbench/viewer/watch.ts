@@ -1,5 +1,5 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { Vec3 } from "../../src/core/shapes.ts";
+import type { Vec3 } from "../../src/robot/geometry/vector.ts";
 import type { Look, Moment } from "../../src/sim/worker/spectacle.ts";
 import { ask } from "../connection.ts";
 import { useLoaded } from "../hooks.ts";

@@ -1,11 +1,12 @@
 import { resolve } from "node:path";
 import { isSnapshotUrl, isVideoFile, photograph } from "../../control/camera.ts";
-import { toolPose } from "../../control/path-check.ts";
 import type { Unit, UnitCamera } from "../../control/units.ts";
 import { ArmatureError, invalid } from "../../core/errors.ts";
 import { checkName } from "../../core/parse.ts";
-import type { Vec3 } from "../../core/shapes.ts";
-import { add, rotate, scale } from "../../robot/geometry/pose.ts";
+import { rotate } from "../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { add, scale } from "../../robot/geometry/vector.ts";
+import { toolPose } from "../../robot/kinematics/forward-kinematics.ts";
 import type { WorldDefinition } from "../../sim/definition.ts";
 import { Home } from "../../store/home.ts";
 import { type Common, numbersIn } from "../options.ts";

@@ -1,9 +1,9 @@
 // What is wrong with an arm's servos, found by reading alone.
 import { listed } from "../../core/errors.ts";
 import type { Calibration } from "../../drivers/contracts.ts";
-import { type ArmProfile, servoNames } from "../../drivers/profile.ts";
 import type { ServoBus } from "../../drivers/servos/bus.ts";
 import { MISMATCH_WAY_OUT, ServoJoint } from "../../drivers/servos/joint.ts";
+import { type ArmProfile, servoNames } from "../../robot/profile.ts";
 import { baudsAt, findServos, rollCall, servosOf, withPort } from "./probe.ts";
 
 export interface Finding {

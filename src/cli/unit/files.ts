@@ -5,18 +5,10 @@ import { dirname, join, resolve } from "node:path";
 import { ArmatureError, listed } from "../../core/errors.ts";
 import { decodeText, parseJson, validate } from "../../core/parse.ts";
 import type { Calibration } from "../../drivers/contracts.ts";
-import {
-  type ArmProfile,
-  type DeviceProfile,
-  deviceIds,
-  deviceProfile,
-  isArm,
-  readDevice,
-  servoNames,
-} from "../../drivers/profile.ts";
 import { readCalibration } from "../../drivers/servos/calibration.ts";
 import { inProject, openProject, type Project, projectPath } from "../../project/project.ts";
-import { isModelPath } from "../../sim/devices.ts";
+import { type ArmProfile, type DeviceProfile, deviceProfile, isArm, servoNames } from "../../robot/profile.ts";
+import { deviceIds, isModelPath, readDevice } from "../../sim/devices.ts";
 import type { Sources } from "../../sim/model/compose.ts";
 
 const LARGEST_BYTES = 2 ** 20;

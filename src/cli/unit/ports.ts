@@ -7,7 +7,7 @@ import { publishedLines } from "../../control/stop-line.ts";
 import { isAlive, type Unit } from "../../control/units.ts";
 import { ArmatureError, messageOf, quoted } from "../../core/errors.ts";
 import { shellWord } from "../../core/text.ts";
-import { isArm } from "../../drivers/profile.ts";
+import { isArm } from "../../robot/profile.ts";
 import type { Home } from "../../store/home.ts";
 
 export interface Adapter {

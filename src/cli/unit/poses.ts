@@ -1,9 +1,11 @@
 // What the owner is asked to do with a limp arm, in words and pictures that come from its twin.
-import { toolPose } from "../../control/path-check.ts";
-import type { Vec3 } from "../../core/shapes.ts";
-import type { ArmProfile } from "../../drivers/profile.ts";
-import { clamp, length, rotate, scale, subtract, fromAxisAngle, UP } from "../../robot/geometry/pose.ts";
-import type { Kinematics } from "../../sim/twin/rehearse.ts";
+
+import { fromAxisAngle, rotate } from "../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { clamp, length, scale, subtract, UP } from "../../robot/geometry/vector.ts";
+import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
+import { toolPose } from "../../robot/kinematics/forward-kinematics.ts";
+import type { ArmProfile } from "../../robot/profile.ts";
 import type { Home } from "../../store/home.ts";
 import { type Angles, type ArmUnit, degrees } from "./limp-arm.ts";
 import type { SavePicture } from "./pictures.ts";

@@ -3,8 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { dynamixelServos } from "../../drivers/dynamixel/bus.ts";
 import { feetechServos } from "../../drivers/feetech/bus.ts";
 import { openPort, type Port } from "../../drivers/port.ts";
-import type { ArmProfile } from "../../drivers/profile.ts";
 import type { ServoBus, ServoProtocol } from "../../drivers/servos/bus.ts";
+import type { ArmProfile } from "../../robot/profile.ts";
 import { isTcp } from "./ports.ts";
 
 export const SERVO_PROTOCOLS = { feetech: feetechServos, dynamixel: dynamixelServos };

@@ -1,6 +1,6 @@
 import { ArmatureError } from "../../core/errors.ts";
 import { shellWord } from "../../core/text.ts";
-import { isArm } from "../../drivers/profile.ts";
+import { isArm } from "../../robot/profile.ts";
 import { Home } from "../../store/home.ts";
 import type { Common } from "../options.ts";
 import { print, printJson, printTable } from "../terminal.ts";

@@ -1,7 +1,7 @@
 import { TableView } from "../../control/table-view.ts";
 import type { UnitCamera } from "../../control/units.ts";
 import { ArmatureError } from "../../core/errors.ts";
-import { angleBetween, cross, subtract, UP } from "../../robot/geometry/pose.ts";
+import { angleBetween, cross, subtract, UP } from "../../robot/geometry/vector.ts";
 import { degrees } from "./limp-arm.ts";
 
 /** Four fit any view exactly, so it takes more to show a mistake. */

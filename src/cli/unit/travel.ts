@@ -1,5 +1,5 @@
 import { spellTravel, TRAVEL_AXES } from "../../drivers/gcode/travel.ts";
-import type { MachineProfile } from "../../drivers/profile.ts";
+import type { MachineProfile } from "../../robot/profile.ts";
 
 /** For the plan of `unit add`, which does not open the port, since that may reset the board. */
 export function travelPlan({ travel, protocol }: MachineProfile): string {

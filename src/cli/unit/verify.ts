@@ -1,5 +1,5 @@
 import { ArmatureError, listed, unknownName } from "../../core/errors.ts";
-import type { ArmProfile } from "../../drivers/profile.ts";
+import type { ArmProfile } from "../../robot/profile.ts";
 import { Home } from "../../store/home.ts";
 import type { Common } from "../options.ts";
 import { ask, confirm, print, printJson, say } from "../terminal.ts";

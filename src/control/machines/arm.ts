@@ -1,28 +1,27 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Evaluation } from "../../code/sandboxes.ts";
 import { ArmatureError } from "../../core/errors.ts";
-import type { ArmProfile } from "../../drivers/profile.ts";
-import { clamp, distance, type Pose } from "../../robot/geometry/pose.ts";
-import { isCommand, type Command, type Query } from "../../robot/program-calls.ts";
-import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
-import type { Kinematics, Rehearsal } from "../../sim/twin/rehearse.ts";
+import { type Command, isCommand, isMotion, returnsJoints } from "../../robot/commands.ts";
+import { armJointsOf, homePoseOf, type RobotDescription } from "../../robot/description.ts";
+import type { Pose } from "../../robot/geometry/pose.ts";
 import { rounded } from "../../robot/geometry/rounding.ts";
+import { clamp, distance } from "../../robot/geometry/vector.ts";
+import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
+import { toolPose } from "../../robot/kinematics/forward-kinematics.ts";
+import type { ArmProfile } from "../../robot/profile.ts";
+import type { Query } from "../../robot/program-calls.ts";
+import type { Rehearsal } from "../../sim/twin/rehearse.ts";
+import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
 import { envelopeOf } from "../limits.ts";
-import {
-  asProgramCommand,
-  type Machine,
-  type Order,
-  type Prepared,
-  type ProgramSource,
-  type Reading,
-  type UnitCommand,
-} from "../machine.ts";
-import { type ArmEnvelope, checkMove, toolPose } from "../path-check.ts";
+import type { Machine, Order, Prepared, ProgramSource, Reading } from "../machine.ts";
+import { type ArmEnvelope, checkMove } from "../path-check.ts";
 import { JointPlanner, type Planner } from "../planner.ts";
 import type { ArmStatus } from "../process/arm-loop.ts";
 import { describeLimp } from "../process/servo-faults.ts";
 import { checkSight, locateOnTable, pixelsFrom } from "../sight.ts";
 import type { Twin } from "../twin.ts";
+import { armCommandOf, type UnitCommand, unitResultOf } from "../unit-command.ts";
+import { describeUnit } from "../unit-description.ts";
 import type { Unit } from "../units.ts";
 import { checkJaws, percentOf } from "./jaws.ts";
 import { type ProgramServices, prepareProgram, waitOf } from "./program.ts";
@@ -35,10 +34,11 @@ const LEAST_TOLERANCE = 0.005;
 
 type Outcome = ArmStatus & { blocked?: boolean };
 
-/** A real arm. Each motion is rehearsed from the measured pose, and what the twin's servos were told is then played. */
+/** A real arm. Each motion is rehearsed from the measured pose, and what the twin's servos were told is then segments. */
 export class ArmMachine implements Machine {
   readonly twin: Twin | undefined;
   readonly #unit: Unit & { profile: ArmProfile };
+  readonly #description: RobotDescription;
   readonly #wired: Wired;
   readonly #services: ProgramServices;
   readonly #planner: Planner;
@@ -48,10 +48,11 @@ export class ArmMachine implements Machine {
 
   constructor(unit: Unit & { profile: ArmProfile }, wired: Wired, twin: Twin | undefined, services: ProgramServices) {
     this.#unit = unit;
+    this.#description = describeUnit(unit);
     this.#wired = wired;
     this.twin = twin;
     this.#services = services;
-    this.#planner = twin ?? new JointPlanner(unit.profile);
+    this.#planner = twin ?? new JointPlanner(this.#description);
   }
 
   async open(): Promise<void> {
@@ -86,11 +87,12 @@ export class ArmMachine implements Machine {
 
   async command(command: UnitCommand, order: Order, onStart: () => void): Promise<object> {
     if (!command.relax) {
-      const result = (await this.#perform(asProgramCommand(command), order, onStart)) as object;
-      return { ...(command.joints || command.home ? {} : result), ...(!this.twin && { rehearsed: false }) };
+      const motion = armCommandOf(command);
+      const result = await this.#perform(motion, order, onStart);
+      return { ...unitResultOf(motion, result), ...(!this.twin && { rehearsed: false }) };
     }
     if (command.relax === true)
-      await this.#perform({ name: "robot.moveJoints", payload: { joints: this.#restingPose() } }, order, onStart);
+      await this.#perform({ name: "move_joints", payload: { joints: this.#restingPose() } }, order, onStart);
     else onStart();
     await this.#wired.link.call("relax", { askedAt: order.askedAt });
     return { warning: "Torque is off. The arm is limp, and falls if it is not supported." };
@@ -131,32 +133,25 @@ export class ArmMachine implements Machine {
     return { ...envelopeOf(this.#unit, grant.limits), speedCap: this.#armedSpeed };
   }
 
-  #poseOf(which: "home" | "rest"): Record<string, number | undefined> {
-    const { joints, gripper } = this.#unit.profile;
-    return Object.fromEntries(
-      Object.entries(joints).flatMap(([name, joint]) => (name === gripper?.joint ? [] : [[name, joint[which]]])),
-    );
-  }
-
   #restingPose(): Record<string, number> {
     const { joints } = envelopeOf(this.#unit, {});
-    const pose = Object.entries(this.#poseOf("rest")).map(([name, value]) => {
-      if (value === undefined)
+    const pose = armJointsOf(this.#description).map(({ name, rest }) => {
+      if (rest === undefined)
         throw new ArmatureError(
           "wrong_state",
           `The device's profile gives ${name} no rest, so the arm cannot be parked. Have someone hold it, and use relax: "now".`,
         );
-      return [name, clamp(value, joints[name].lower, joints[name].upper)];
+      return [name, clamp(rest, joints[name].lower, joints[name].upper)];
     });
     return Object.fromEntries(pose);
   }
 
   async #plan(belief: StateEstimate, given: Command, envelope: ArmEnvelope): Promise<Rehearsal> {
     const call: Command =
-      given.name === "robot.home"
+      given.name === "home"
         ? {
-            name: "robot.moveJoints",
-            payload: { ...given.payload, joints: this.#poseOf("home") as Record<string, number> },
+            name: "move_joints",
+            payload: { ...given.payload, joints: homePoseOf(this.#description) },
           }
         : given;
     // The twin's id for the arm is not the program's to know, and the twin may have other robots that are not real.
@@ -174,10 +169,10 @@ export class ArmMachine implements Machine {
     const { askedAt, signal } = order;
     const envelope = this.#envelopeFor(order);
     let status: Outcome = await this.#status();
-    const { segments: played, result } = await this.#plan({ state: this.twin?.state, joints: status.joints }, call, envelope);
+    const { segments, result } = await this.#plan({ state: this.twin?.state, joints: status.joints }, call, envelope);
     signal.throwIfAborted();
     onStart?.();
-    for (const { segment, state, holding } of played) {
+    for (const { segment, state, holding } of segments) {
       signal.throwIfAborted();
       const before = status;
       status = await this.#wired.link.call("play", { askedAt, segment, envelope, kinematics: this.#kinematics });
@@ -189,19 +184,19 @@ export class ArmMachine implements Machine {
   }
 
   /** What the twin expected, with all that can be measured put in its place. */
-  #measuredResult({ name, payload }: Command, expected: Record<string, unknown>, status: Outcome): unknown {
+  #measuredResult(command: Command, expected: Record<string, unknown>, status: Outcome): unknown {
+    const { name, payload } = command;
     const { joints, gripper, blocked } = status;
     const { simTime: _, ...rest } = expected;
-    if (name === "robot.moveJoints" || name === "robot.home") return joints;
-    if (name === "robot.grip")
+    if (returnsJoints(command)) return joints;
+    if (name === "grip")
       return {
         gripper: gripper?.opening,
         holding: gripper?.holding ? (expected.holding ?? "something") : null,
         blocked: blocked ? `blocked at ${percentOf(status)}` : undefined,
       };
     const tool = this.#toolAt(joints);
-    const placesTool =
-      (name === "robot.moveLine" || (name === "robot.moveTo" && payload.move !== false)) && !payload.frame;
+    const placesTool = (name === "move_line" || name === "ik") && isMotion(command) && !payload.frame;
     if (!placesTool || !tool) return rest;
     const error = rounded<number>(distance(tool.position, payload.target), 5);
     if (error <= Math.max(LEAST_TOLERANCE, ("tolerance" in payload && payload.tolerance) || 0))

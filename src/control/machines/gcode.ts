@@ -9,10 +9,11 @@ import { type Limits, overLimit } from "../../core/limits.ts";
 import type { MachineLimits } from "../../drivers/contracts.ts";
 import { checkHoming } from "../../drivers/gcode/refusals.ts";
 import { jpegOf } from "../../drivers/gcode/sketch.ts";
-import type { MachineProfile, Travel } from "../../drivers/profile.ts";
+import type { MachineProfile, Travel } from "../../robot/profile.ts";
 import { PRIVATE_FILE } from "../../store/home.ts";
 import { machineLimitsOf } from "../limits.ts";
-import type { Machine, Order, Prepared, ProgramSource, Reading, UnitCommand } from "../machine.ts";
+import type { Machine, Order, Prepared, ProgramSource, Reading } from "../machine.ts";
+import type { UnitCommand } from "../unit-command.ts";
 import type { Wired } from "./wired.ts";
 
 /** In the home. A job runs from a copy here, so that what was checked is what is sent. */

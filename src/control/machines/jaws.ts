@@ -1,5 +1,5 @@
 import { ArmatureError } from "../../core/errors.ts";
-import type { Command } from "../../robot/program-calls.ts";
+import type { Command } from "../../robot/commands.ts";
 import type { RehearsedSegment } from "../../sim/twin/rehearse.ts";
 import type { ArmStatus } from "../process/arm-loop.ts";
 
@@ -22,7 +22,7 @@ export function checkJaws(
     );
   if (!holding || after.gripper?.holding) return;
   const lookAgain = `Look again, and tell the twin where ${holding} is with set_object.`;
-  const handles = name === "robot.pick" || name === "robot.place";
+  const handles = name === "pick" || name === "place";
   if (segment.kind === "grip" && handles)
     throw fault(`The grasp failed: the jaws closed to ${percentOf(after)} and met nothing. ${lookAgain}`);
   if (segment.kind === "move" && (handles || before.gripper?.holding))

@@ -3,17 +3,11 @@ import type { Evaluation, Sandboxes } from "../../code/sandboxes.ts";
 import { monotonic } from "../../core/clock.ts";
 import { ArmatureError, ERROR_STATUS, type ErrorCode } from "../../core/errors.ts";
 import type { Limits } from "../../core/limits.ts";
-import type { Vec3 } from "../../core/shapes.ts";
-import {
-  checkSleep,
-  isCommand,
-  isMotion,
-  type ProgramCall,
-  type Command,
-  type Query,
-} from "../../robot/program-calls.ts";
-import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
+import { type Command, isCommand, isMotion } from "../../robot/commands.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { checkSleep, type ProgramCall, programNameOf, type Query } from "../../robot/program-calls.ts";
 import type { Rehearsal } from "../../sim/twin/rehearse.ts";
+import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
 import type { Order, Prepared, ProgramSource, RehearsalReport } from "../machine.ts";
 import type { Planner } from "../planner.ts";
 
@@ -48,7 +42,7 @@ export interface Stage {
 /** How long a call only waits, or undefined if it does something else. */
 export function waitOf({ name, payload }: ProgramCall, limits: Limits): number | undefined {
   if (name === "sleep") checkSleep(payload.seconds, limits);
-  return name === "sleep" ? payload.seconds : name === "world.step" ? (payload.n ?? 1) * TIMESTEP : undefined;
+  return name === "sleep" ? payload.seconds : name === "step" ? (payload.n ?? 1) * TIMESTEP : undefined;
 }
 
 /** Runs the whole program on the twin, for a bounded time. What fails there is refused before anything is sent. */
@@ -90,9 +84,9 @@ export async function prepareProgram(
       rehearsal.duration += wait;
       return undefined;
     }
-    const { segments: played, joints, seconds, clearance, result, path: part = [] } = await stage.plan(belief, call);
+    const { segments, joints, seconds, clearance, result, path: part = [] } = await stage.plan(belief, call);
     path.push(...part.slice(0, LONGEST_PATH - path.length));
-    belief = { ...belief, joints, state: played.at(-1)?.state ?? belief.state };
+    belief = { ...belief, joints, state: segments.at(-1)?.state ?? belief.state };
     rehearsal.duration += seconds;
     rehearsal.motions += +isMotion(call);
     if (clearance !== undefined) rehearsal.clearance = +Math.min(clearance, rehearsal.clearance ?? Infinity).toFixed(4);
@@ -129,8 +123,8 @@ export async function prepareProgram(
       startedAt = monotonic();
       const direct = stage.serve(order);
       const gated: Evaluation["serve"] = async (call, ended) =>
-        isMotion(call)
-          ? order.pass(call.name, { program, ...call.payload }, async () => direct(call, ended))
+        isCommand(call) && isMotion(call)
+          ? order.pass(programNameOf(call), { program, ...call.payload }, async () => direct(call, ended))
           : direct(call, ended);
       return sandboxes.run({
         code,

@@ -1,18 +1,11 @@
 import type { Principal } from "../../access/principals.ts";
 import { ArmatureError, unknownName } from "../../core/errors.ts";
+import { type ProgramCall, programNameOf } from "../../robot/program-calls.ts";
 import type { Embodiment, Embodiments } from "../../sim/embodiments.ts";
 import type { LoadedWorld } from "../../sim/loaded-world.ts";
-import type { ProgramCall } from "../../robot/program-calls.ts";
-import {
-  asProgramCommand,
-  type Machine,
-  type Order,
-  type Prepared,
-  type ProgramSource,
-  type Reading,
-  type UnitCommand,
-} from "../machine.ts";
+import type { Machine, Order, Prepared, ProgramSource, Reading } from "../machine.ts";
 import { Twin } from "../twin.ts";
+import { armCommandOf, type UnitCommand, unitResultOf } from "../unit-command.ts";
 import { type ProgramServices, prepareProgram } from "./program.ts";
 
 /** A robot in a running world. Its twin is a copy of that world. */
@@ -62,10 +55,9 @@ export class SimulatedMachine implements Machine {
 
   async command(command: UnitCommand, { signal }: Order, onStart: () => void): Promise<object> {
     // Its servos cannot be turned off, so it only parks.
-    const call = command.relax === "now" ? undefined : asProgramCommand(command);
+    const call = command.relax === "now" ? undefined : armCommandOf(command);
     onStart();
-    const result = call && (await this.#call(call, signal));
-    return command.joints || command.home || command.relax ? {} : (result as object);
+    return call ? unitResultOf(call, await this.#call(call, signal)) : {};
   }
 
   async prepare(source: ProgramSource, order: Order): Promise<Prepared> {
@@ -99,7 +91,7 @@ export class SimulatedMachine implements Machine {
     const { robotId = this.#robotId } = call.payload as { robotId?: string };
     if (robotId !== this.#robotId)
       throw new ArmatureError("forbidden", `This channel drives ${this.#robotId}, and no other robot.`);
-    return call.name.startsWith("robot.") ? { ...call, payload: { ...call.payload, robotId } } : call;
+    return programNameOf(call).startsWith("robot.") ? { ...call, payload: { ...call.payload, robotId } } : call;
   }
 
   #call(call: ProgramCall, signal: AbortSignal): Promise<unknown> {

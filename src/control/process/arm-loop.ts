@@ -1,15 +1,26 @@
 import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { monotonic } from "../../core/clock.ts";
 import { ArmatureError, listed } from "../../core/errors.ts";
 import type { ArmDriver, ArmReading, ServoFault } from "../../drivers/contracts.ts";
-import type { ArmProfile } from "../../drivers/profile.ts";
-import { clamp } from "../../robot/geometry/pose.ts";
-import type { Kinematics } from "../../sim/twin/rehearse.ts";
+import {
+  type Gripper,
+  gripperOf,
+  openingAtPosition,
+  positionAtOpening,
+  type RobotDescription,
+} from "../../robot/description.ts";
+import { clamp } from "../../robot/geometry/vector.ts";
+import type { JointLimits } from "../../robot/joint-space.ts";
+import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
+import type { Steps } from "../../robot/robot.ts";
+import { RestDetector } from "../../robot/trajectory/rest-detector.ts";
 import { SAMPLE_PERIOD_S, type Segment } from "../../robot/trajectory/segments.ts";
 import { type ArmEnvelope, checkMove, limitsByName, outOfRange } from "../path-check.ts";
-import { type Axis, follow, grip, type Motion, SQUEEZE, stalled } from "./motions.ts";
+import type { DrivenJoints } from "./action-limits.ts";
+import { follow, grip, SQUEEZE_RAD, stalled } from "./motions.ts";
+import { RealRobot } from "./real-robot.ts";
 import { asError, capHotServo, faultKey, holdJoints, limpJoints, relieve } from "./servo-faults.ts";
-import { Stillness } from "./stillness.ts";
 
 /** In milliseconds. */
 const PERIOD = 1000 * SAMPLE_PERIOD_S;
@@ -21,7 +32,9 @@ const FRESH = 60;
 const LEAD = { load: 0.09, seconds: 0.15 };
 const LONGEST_BRAKING_MS = 2000;
 /** How long an arm is still before it counts as at rest. It takes longer to see a creep towards another program's goal. */
-const STILL_MS = { own: 80, foreign: 500 };
+const STILL_S = { own: 0.08, foreign: 0.5 };
+/** A servo that holds may hunt by a step or two. */
+const HUNTING_ENCODER_STEPS = 2.5;
 /** In radians: a goal so near its joint that no creep matters, and one so far that it is no mere sag. */
 const GOAL_GAP = { near: 0.02, far: 0.15 };
 /** The least load, as a share of full torque, that counts as a squeeze. */
@@ -39,9 +52,10 @@ export interface ArmStatus {
 }
 
 interface Running {
-  steps: Motion<unknown>;
+  steps: Steps<unknown>;
+  driven: DrivenJoints;
   /** The joints that a stop must hold. A jaw is never among them: it keeps its goal, and so its load. */
-  axes: Axis[];
+  toHold: number[];
   resolve(result: unknown): void;
   reject(error: Error): void;
 }
@@ -49,13 +63,11 @@ interface Running {
 /** Reads the arm a hundred times a second, plays motions to it, and watches for faults. */
 export class ArmLoop {
   readonly #driver: ArmDriver;
-  readonly #profile: ArmProfile;
+  readonly #robot: RealRobot;
   readonly #names: string[];
-  readonly #jaw: number;
+  readonly #gripper?: Gripper;
   readonly #onFault: (fault: ArmatureError) => void;
-  #reading: ArmReading;
-  #readAt = performance.now();
-  readonly #stillness: Stillness;
+  readonly #rest: RestDetector;
   /** It emits `read` after each reading. */
   readonly #ticks = new EventEmitter().setMaxListeners(0);
   /** Aborts, with the cause, when there will be no more readings. */
@@ -67,13 +79,18 @@ export class ArmLoop {
   #ended = false;
 
   /** `onFault` must call `hold`. */
-  constructor(driver: ArmDriver, profile: ArmProfile, first: ArmReading, onFault: (fault: ArmatureError) => void) {
+  constructor(
+    driver: ArmDriver,
+    description: RobotDescription,
+    first: ArmReading,
+    onFault: (fault: ArmatureError) => void,
+  ) {
     this.#driver = driver;
-    this.#profile = profile;
-    this.#names = Object.keys(profile.joints);
-    this.#jaw = this.#names.indexOf(profile.gripper?.joint ?? "");
-    this.#reading = first;
-    this.#stillness = new Stillness(first.positions, driver.steps);
+    this.#robot = new RealRobot(driver, description, first);
+    this.#names = description.joints.map(({ name }) => name);
+    this.#gripper = gripperOf(description);
+    this.#rest = new RestDetector(driver.steps.map((step) => HUNTING_ENCODER_STEPS * step));
+    this.#rest.add(first.positions, 0);
     this.#onFault = onFault;
     this.#loop().catch((error) => {
       this.#failure.abort(error);
@@ -87,7 +104,7 @@ export class ArmLoop {
   }
 
   status(): ArmStatus {
-    const { positions, temperatures, loads, faults } = this.#reading;
+    const { positions, temperatures, loads, faults } = this.#robot.reading;
     const byName = (values: ArrayLike<number>): Record<string, number> =>
       Object.fromEntries(this.#names.map((name, index) => [name, +values[index].toFixed(6)]));
     const { goals } = this.#driver;
@@ -100,61 +117,58 @@ export class ArmLoop {
       temperatures: byName(temperatures),
       faults: faults.map(({ message }) => message),
     };
-    if (!this.#profile.gripper) return status;
-    const { open, closed } = this.#profile.gripper;
-    const position = positions[this.#jaw];
-    const pressing = (position - (goals[this.#jaw] ?? position)) * Math.sign(open - closed);
-    const holding = pressing > SQUEEZE / 2 && Math.abs(loads[this.#jaw]) > LEAST_GRIP_LOAD;
-    return { ...status, gripper: { opening: +clamp((position - closed) / (open - closed), 0, 1).toFixed(3), holding } };
+    if (!this.#gripper) return status;
+    const { joint: jaw, open, closed } = this.#gripper;
+    const position = positions[jaw];
+    const pressing = (position - (goals[jaw] ?? position)) * Math.sign(open - closed);
+    const holding = pressing > SQUEEZE_RAD / 2 && Math.abs(loads[jaw]) > LEAST_GRIP_LOAD;
+    const opening = +clamp(openingAtPosition(this.#gripper, position), 0, 1).toFixed(3);
+    return { ...status, gripper: { opening, holding } };
   }
 
   async arm(maxSpeed: number, signal: AbortSignal): Promise<void> {
     await this.#driver.enable(
-      Object.values(this.#profile.joints).map((joint) => maxSpeed * joint.maxSpeed),
+      this.#robot.description.joints.map((joint) => maxSpeed * joint.maxSpeed),
       signal,
     );
     this.#watching = !signal.aborted;
     this.#wasArmed = true;
   }
 
+  /** Checks a segment of a rehearsed command against the limits again, and plays it. */
   play(segment: Segment, envelope: ArmEnvelope, kinematics: Kinematics | undefined): Promise<unknown> {
-    if (this.#running) throw new ArmatureError("wrong_state", "The arm is already moving.");
-    const limits = limitsByName(envelope);
-    const axisOf = (name: string): Axis => {
-      const index = this.#names.indexOf(name);
-      const [limit, goal] = [limits.get(name), this.#driver.goals[index]];
-      if (!limit || goal === undefined) throw new ArmatureError("wrong_state", `${name} is limp. Arm the unit again.`);
-      return { ...limit, index, goal, step: this.#driver.steps[index] };
-    };
-    if (segment.kind === "grip") {
-      const { joint = "", open = 0, closed = 0 } = this.#profile.gripper ?? {};
-      const jaw = axisOf(joint);
-      const target = closed + segment.opening * (open - closed);
-      if (!(target > jaw.lower - 2 * jaw.step && target < jaw.upper + 2 * jaw.step))
-        throw outOfRange(joint, target, jaw);
-      return this.#start(grip(jaw, clamp(target, jaw.lower, jaw.upper)), []);
-    }
+    if (segment.kind === "grip") return this.#grip(segment.opening, envelope);
+    const { names, samples } = segment;
     checkMove(segment, envelope, kinematics);
-    const axes = segment.names.map(axisOf);
-    const strayed = axes.find(
-      ({ index }, at) => Math.abs(this.#reading.positions[index] - segment.samples[0][at]) > LEAD.load / 2,
-    );
+    const driven = this.#claim(names, envelope);
+    const joints = [...driven.keys()];
+    const { positions } = this.#robot.getObservation();
+    const strayed = names.find((_, at) => Math.abs(positions[joints[at]] - samples[0][at]) > LEAD.load / 2);
     if (strayed)
       throw new ArmatureError(
         "wrong_state",
-        `${strayed.name} has moved since this motion was rehearsed. Nothing was sent. Try again.`,
+        `${strayed} has moved since this motion was rehearsed. Nothing was sent. Try again.`,
       );
-    return this.#start(follow(axes, segment.samples), axes);
+    return this.run(driven, (robot) => follow(robot, joints, samples));
+  }
+
+  /** Runs any source of actions, one step a tick, until it ends or the arm is stopped. */
+  run<Result>(driven: DrivenJoints, source: (robot: RealRobot) => Steps<Result>): Promise<Result> {
+    if (this.#running) throw new ArmatureError("wrong_state", "The arm is already moving.");
+    const toHold = [...driven.keys()].filter((joint) => joint !== this.#gripper?.joint);
+    return new Promise((resolve, reject) => {
+      this.#running = { steps: source(this.#robot), driven, toHold, resolve, reject };
+    });
   }
 
   /** Only joints that were moving get a goal: each new one lets a loaded joint sink a little. */
   hold(cause: Error, joints: number[] = []): Promise<void> {
-    const moving = this.#running?.axes.map(({ index }) => index) ?? [];
+    const moving = this.#running?.toHold ?? [];
     this.#running?.reject(cause);
     this.#running = undefined;
     this.#watching = false;
-    if (performance.now() - this.#readAt > FRESH) return Promise.resolve();
-    return holdJoints(this.#driver, this.#reading, [...moving, ...joints]);
+    if (monotonic() - 1000 * this.#robot.getObservation().time > FRESH) return Promise.resolve();
+    return holdJoints(this.#driver, this.#robot.reading, [...moving, ...joints]);
   }
 
   /**
@@ -168,21 +182,21 @@ export class ArmLoop {
       await once(this.#ticks, "read", { signal }).catch(() => signal.throwIfAborted());
       if (this.#running) return;
       const gaps = this.#driver.goals.map((goal, index) =>
-        Math.abs((goal ?? Number.NaN) - this.#reading.positions[index]),
+        Math.abs((goal ?? Number.NaN) - this.#robot.reading.positions[index]),
       );
-      const stillMs = !this.#wasArmed && gaps.some((gap) => gap > GOAL_GAP.near) ? STILL_MS.foreign : STILL_MS.own;
-      const moving = this.#stillness.movedWithin(stillMs).filter((index) => !Number.isNaN(gaps[index]));
+      const stillS = !this.#wasArmed && gaps.some((gap) => gap > GOAL_GAP.near) ? STILL_S.foreign : STILL_S.own;
+      const moving = this.#rest.movedWithin(stillS).filter((index) => !Number.isNaN(gaps[index]));
       // A jaw that is still keeps its goal, and so its load.
       const allowedGap = (index: number): number => {
-        if (!moving.includes(index)) return index === this.#jaw ? Infinity : GOAL_GAP.far;
-        return index === this.#jaw ? 2 * SQUEEZE : this.#wasArmed ? LEAD.load : GOAL_GAP.near;
+        if (!moving.includes(index)) return index === this.#gripper?.joint ? Infinity : GOAL_GAP.far;
+        return index === this.#gripper?.joint ? 2 * SQUEEZE_RAD : this.#wasArmed ? LEAD.load : GOAL_GAP.near;
       };
       const far = [...gaps.keys()].filter((index) => !held.has(index) && gaps[index] > allowedGap(index));
-      if (this.#stillness.hasWatchedFor(stillMs) && !moving.length && !far.length) return;
+      if (this.#rest.hasWatchedFor(stillS) && !moving.length && !far.length) return;
       if (performance.now() > deadline)
         throw new ArmatureError("device_fault", `It still moves, at ${listed(moving.map((at) => this.#names[at]))}.`);
       for (const index of far) held.add(index);
-      await holdJoints(this.#driver, this.#reading, far);
+      await holdJoints(this.#driver, this.#robot.reading, far);
     }
   }
 
@@ -198,20 +212,33 @@ export class ArmLoop {
     return this.#driver.leave().catch(() => {});
   }
 
-  #start(steps: Motion<unknown>, axes: Axis[]): Promise<unknown> {
-    return new Promise((resolve, reject) => {
-      this.#running = { steps, axes, resolve, reject };
-    });
+  #grip(opening: number, envelope: ArmEnvelope): Promise<unknown> {
+    const gripper = this.#gripper;
+    if (!gripper) throw new ArmatureError("invalid_argument", "This arm has no gripper.");
+    const { joint } = gripper;
+    const driven = this.#claim([this.#names[joint]], envelope);
+    const [limits] = driven.values();
+    const [target, slack] = [positionAtOpening(gripper, opening), 2 * this.#driver.steps[joint]];
+    if (!(target > limits.lower - slack && target < limits.upper + slack))
+      throw outOfRange(this.#names[joint], target, limits);
+    return this.run(driven, (robot) => grip(robot, joint, clamp(target, limits.lower, limits.upper)));
   }
 
-  #write(goals: Map<number, number>): Promise<void> {
-    return this.#driver.write(this.#names.map((_, index) => goals.get(index)));
+  /** The named joints, in that order, with their limits. It throws for a limp one. */
+  #claim(names: string[], envelope: ArmEnvelope): DrivenJoints {
+    const limitsOf = limitsByName(envelope);
+    const entries = names.map((name): [number, JointLimits] => {
+      const [joint, limits] = [this.#names.indexOf(name), limitsOf.get(name)];
+      if (limits && this.#driver.goals[joint] !== undefined) return [joint, limits];
+      throw new ArmatureError("wrong_state", `${name} is limp. Arm the unit again.`);
+    });
+    return new Map(entries);
   }
 
   async #loop(): Promise<void> {
-    let known = this.#reading.faults.map(faultKey);
+    let known = this.#robot.reading.faults.map(faultKey);
     // A servo that is hot from the start is capped. It gets no new goal, which would let it sink at each connection.
-    for (const { joint, kind } of this.#reading.faults)
+    for (const { joint, kind } of this.#robot.reading.faults)
       if (kind === "heat") await capHotServo(this.#driver, this.#names.indexOf(joint));
     for (let due = performance.now(), last = due; !this.#ended; ) {
       // Ticks come sooner until a short delay is made up. Those of a longer one are dropped.
@@ -219,31 +246,31 @@ export class ArmLoop {
       await sleep(Math.max(due - performance.now(), PERIOD / 4));
       if (this.#ended) return;
       const now = performance.now();
-      const goals = this.#advance(Math.min(LONGEST_STRIDE, now - last) / 1000);
+      const readAtS = this.#robot.getObservation().time;
+      this.#advance(Math.min(LONGEST_STRIDE, now - last) / 1000);
       last = now;
-      if (goals?.size) await this.#write(goals);
-      this.#reading = await this.#driver.read();
-      this.#readAt = performance.now();
-      this.#stillness.add(this.#reading.positions);
-      for (const fault of this.#reading.faults) if (!known.includes(faultKey(fault))) await this.#answer(fault);
-      known = this.#reading.faults.map(faultKey);
+      await this.#robot.exchange();
+      const { positions, time } = this.#robot.getObservation();
+      this.#rest.add(positions, time - readAtS);
+      for (const fault of this.#robot.reading.faults) if (!known.includes(faultKey(fault))) await this.#answer(fault);
+      known = this.#robot.reading.faults.map(faultKey);
       await this.#checkFollowing();
       this.#ticks.emit("read");
     }
   }
 
-  #advance(elapsed: number): Map<number, number> | undefined {
+  #advance(periodS: number): void {
     const running = this.#running;
+    if (!running) return;
     try {
-      const next = running?.steps.next({ reading: this.#reading, elapsed });
-      if (!next?.done) return next?.value;
+      const next = this.#robot.advance(running.steps, running.driven, periodS);
+      if (!next.done) return;
       this.#running = undefined;
-      running?.resolve(next.value);
+      running.resolve(next.value);
     } catch (error) {
       if (!(error instanceof ArmatureError)) throw error;
       this.#onFault(error);
     }
-    return undefined;
   }
 
   async #answer(fault: ServoFault): Promise<void> {
@@ -251,18 +278,18 @@ export class ArmLoop {
     const index = this.#names.indexOf(joint);
     // Across the encoder's seam the measured position is a turn away, and must not become a goal.
     if (kind === "seam" || kind === "sensor")
-      this.#running &&= { ...this.#running, axes: this.#running.axes.filter((axis) => axis.index !== index) };
+      this.#running &&= { ...this.#running, toHold: this.#running.toHold.filter((joint) => joint !== index) };
     this.#onFault(asError(this.#driver, this.#names, fault));
-    await relieve(this.#driver, this.#reading, index, kind);
+    await relieve(this.#driver, this.#robot.reading, index, kind);
   }
 
   async #checkFollowing(): Promise<void> {
     if (!this.#watching) return;
-    const { positions } = this.#reading;
+    const { positions } = this.#robot.reading;
     const behind = this.#driver.goals.map((goal, index) =>
-      goal === undefined || index === this.#jaw ? 0 : goal - positions[index],
+      goal === undefined || index === this.#gripper?.joint ? 0 : goal - positions[index],
     );
-    const speedOf = (index: number): number => this.#running?.axes.find((axis) => axis.index === index)?.maxSpeed ?? 0;
+    const speedOf = (index: number): number => this.#running?.driven.get(index)?.maxSpeed ?? 0;
     const index = behind.findIndex((lag, joint) => Math.abs(lag) > LEAD.load + LEAD.seconds * speedOf(joint));
     if (index < 0) return;
     const fault = stalled(this.#names[index], behind[index]);

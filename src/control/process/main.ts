@@ -6,14 +6,15 @@ import { cancelled, Link } from "../../core/link.ts";
 import type { GcodeCheck, GcodeDriver, GcodeSource, MachineLimits, MachineStatus } from "../../drivers/contracts.ts";
 import { Sketch } from "../../drivers/gcode/sketch.ts";
 import type { Port } from "../../drivers/port.ts";
-import { isArm, type Travel } from "../../drivers/profile.ts";
-import type { Kinematics } from "../../sim/twin/rehearse.ts";
+import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
+import { isArm, type Travel } from "../../robot/profile.ts";
 import type { Segment } from "../../robot/trajectory/segments.ts";
 import { connectArm, gcodeProtocolOf, openPortOf } from "../connection.ts";
 import { markHolding, unmarkHolding } from "../holding.ts";
 import { restoreHoming, saveHoming } from "../homing.ts";
 import type { ArmEnvelope } from "../path-check.ts";
 import { publishedLines, publishLine, type StopLine, withdrawLine } from "../stop-line.ts";
+import { describeUnit } from "../unit-description.ts";
 import type { Unit } from "../units.ts";
 import { ArmLoop, type ArmStatus } from "./arm-loop.ts";
 import { Guard, stoppedBy } from "./guard.ts";
@@ -68,7 +69,7 @@ const operations = {
     if (isArm(profile)) {
       const driver = await connectArm({ ...unit, profile }, port);
       markHolding(home, unit);
-      arm = new ArmLoop(driver, profile, await driver.read(), onFault);
+      arm = new ArmLoop(driver, describeUnit({ ...unit, profile }), await driver.read(), onFault);
     } else {
       const protocol = await gcodeProtocolOf(profile);
       // The last holder never saw its stop through, as after a pulled cable, so a spindle or heater may be on.

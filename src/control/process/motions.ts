@@ -1,93 +1,63 @@
+// The sources of a real arm's actions: a rehearsed move, and a grip.
 import { ArmatureError } from "../../core/errors.ts";
-import type { ArmReading } from "../../drivers/contracts.ts";
-import type { JointLimits } from "../../robot/joint-space.ts";
-import { clamp } from "../../robot/geometry/pose.ts";
+import { clamp } from "../../robot/geometry/vector.ts";
+import type { Joints } from "../../robot/joint-space.ts";
+import { positionsOf } from "../../robot/observation.ts";
+import type { Steps } from "../../robot/robot.ts";
+import { RestDetector } from "../../robot/trajectory/rest-detector.ts";
 import { SAMPLE_PERIOD_S } from "../../robot/trajectory/segments.ts";
+import { settle } from "../../robot/trajectory/settling.ts";
+import type { RealRobot } from "./real-robot.ts";
 
-/** All in radians. */
-const ARRIVED = 0.004;
-/** A servo under load stops short of its goal, which is then moved on by up to this. */
-const LARGEST_TRIM = 0.06;
-/** A jaw that is this far behind its goal, and still, has met something. It is left this far behind, which is its squeeze. */
-export const SQUEEZE = 0.1;
-/** In seconds. */
-const STILL_FOR = 0.08;
-const LONGEST_SETTLING = 1.5;
-const MAX_TRIMS = 3;
+const ARRIVED_RAD = 0.004;
+const SETTLING = { maxOffset: 0.06, deadband: ARRIVED_RAD, maxCorrections: 3, timeoutS: 1.5, speedShare: 0.5 };
+/** A joint that ends farther than this from its target has a following error. */
+const MAX_SHORTFALL_RAD = SETTLING.maxOffset / 2;
+/** A jaw that is this far behind its goal, and still, has met something. It is left this far behind, and so squeezes. */
+export const SQUEEZE_RAD = 0.1;
+/** A joint is at rest once it has stayed within this many encoder steps for this long. */
+const REST = { encoderSteps: 1.5, seconds: 0.08 };
 
-export interface Tick {
-  reading: ArmReading;
-  /** Since the last one, in seconds. */
-  elapsed: number;
-}
-
-/** Each `yield` gives the goals to write, by the joint's index, and gets what was then measured. */
-export type Motion<Result> = Generator<Map<number, number>, Result, Tick>;
-
-/** One joint that a motion drives. */
-export interface Axis extends JointLimits {
-  name: string;
-  index: number;
-  goal: number;
-  /** The angle of an encoder step. */
-  step: number;
-}
-
-/** Whatever is wanted, the goal stays in range and moves no faster than the joint may. */
-function slew(axes: Axis[], wanted: number[], elapsed: number): Map<number, number> {
-  for (const [at, axis] of axes.entries()) {
-    const reach = axis.maxSpeed * elapsed;
-    const allowed = clamp(wanted[at], Math.min(axis.lower, axis.goal), Math.max(axis.upper, axis.goal));
-    axis.goal = clamp(allowed, axis.goal - reach, axis.goal + reach);
-  }
-  return new Map(axes.map(({ index, goal }) => [index, goal]));
-}
-
-/** Counts how long joints have stayed within an encoder step. */
-function stillness(axes: Axis[]): (tick: Tick) => boolean {
-  let [anchor, still] = [axes.map(() => Number.NaN), 0];
-  return ({ reading, elapsed }) => {
-    const positions = axes.map(({ index }) => reading.positions[index]);
-    if (axes.every(({ step }, at) => Math.abs(positions[at] - anchor[at]) < 1.5 * step)) still += elapsed;
-    else [anchor, still] = [positions, 0];
-    return still >= STILL_FOR;
+/** What it returns is asked once a period, and is true while these joints are at rest. */
+function restTest(robot: RealRobot, joints: number[]): () => boolean {
+  const detector = new RestDetector(joints.map((joint) => REST.encoderSteps * robot.encoderSteps[joint]));
+  return () => {
+    detector.add(positionsOf(robot.getObservation(), joints), robot.periodS);
+    return detector.hasRestedFor(REST.seconds);
   };
 }
 
-export function* follow(axes: Axis[], samples: Float64Array[]): Motion<void> {
+/** Plays the samples of a move, and settles at the last. */
+export function* follow(robot: RealRobot, joints: number[], samples: Joints[]): Steps<void> {
   // A goal that leads its joint is holding it up against gravity. Starting from the measured pose would let it sag.
-  const trims = axes.map(({ goal, step }, at) =>
-    Math.abs(goal - samples[0][at]) > 3 * step ? goal - samples[0][at] : 0,
+  const leads = Float64Array.from(joints, (joint, at) => {
+    const lead = (robot.goals[joint] ?? samples[0][at]) - samples[0][at];
+    return Math.abs(lead) > 3 * robot.encoderSteps[joint] ? lead : 0;
+  });
+  const last = samples.length - 1;
+  for (let sample = 0, advance = 1; sample < last; advance = robot.periodS / SAMPLE_PERIOD_S) {
+    sample = Math.min(last, sample + advance);
+    const [from, to] = [samples[Math.floor(sample)], samples[Math.ceil(sample)]];
+    robot.sendAction({
+      joints,
+      positions: leads.map((lead, at) => from[at] + (to[at] - from[at]) * (sample % 1) + lead),
+    });
+    yield;
+  }
+
+  const end = samples[last];
+  const isCloseEnough = (present: Joints): boolean =>
+    end.every((target, at) => Math.abs(target - present[at]) <= ARRIVED_RAD);
+  const settling = { ...SETTLING, restTest: () => restTest(robot, joints), isCloseEnough };
+  const present = yield* settle(
+    robot,
+    joints,
+    end,
+    settling,
+    leads.map((lead, at) => end[at] + lead),
   );
-  const end = samples[samples.length - 1];
-  let elapsed = SAMPLE_PERIOD_S;
-  for (let time = 0; time < samples.length - 1; ) {
-    time = Math.min(samples.length - 1, time + elapsed / SAMPLE_PERIOD_S);
-    const [from, to] = [samples[Math.floor(time)], samples[Math.ceil(time)]];
-    const wanted = trims.map((trim, at) => from[at] + (to[at] - from[at]) * (time % 1) + trim);
-    ({ elapsed } = yield slew(axes, wanted, elapsed));
-  }
-
-  for (let round = 0, waited = 0, isStill = stillness(axes); ; ) {
-    const wanted = trims.map((trim, at) => end[at] + trim);
-    const before = axes.map(({ goal }) => goal);
-    const goals = slew(axes, wanted, elapsed / 2);
-    const tick = yield axes.some(({ goal }, at) => goal !== before[at]) ? goals : new Map();
-    ({ elapsed } = tick);
-    waited += elapsed;
-    if (!isStill(tick) && waited < LONGEST_SETTLING) continue;
-    const shortfalls = axes.map(({ index }, at) => end[at] - tick.reading.positions[index]);
-    if (shortfalls.every((short) => Math.abs(short) <= ARRIVED)) return;
-    if (round++ === MAX_TRIMS || waited >= LONGEST_SETTLING) return checkArrival(axes, shortfalls);
-    for (const [at, short] of shortfalls.entries())
-      if (Math.abs(short) > ARRIVED) trims[at] = clamp(trims[at] + short, -LARGEST_TRIM, LARGEST_TRIM);
-    isStill = stillness(axes);
-  }
-}
-
-function checkArrival(axes: Axis[], shortfalls: number[]): void {
-  const worst = shortfalls.findIndex((short) => Math.abs(short) > LARGEST_TRIM / 2);
-  if (worst >= 0) throw stalled(axes[worst].name, shortfalls[worst]);
+  const short = end.findIndex((target, at) => Math.abs(target - present[at]) > MAX_SHORTFALL_RAD);
+  if (short >= 0) throw stalled(robot.description.joints[joints[short]].name, end[short] - present[short]);
 }
 
 export function stalled(joint: string, behind: number): ArmatureError {
@@ -99,14 +69,14 @@ export function stalled(joint: string, behind: number): ArmatureError {
 }
 
 /** Moves a jaw until it arrives, or is blocked. It then keeps a squeeze on what blocked it, and pushes no further. */
-export function* grip(jaw: Axis, target: number): Motion<{ blocked: boolean }> {
-  const isStill = stillness([jaw]);
-  for (let elapsed = SAMPLE_PERIOD_S, position: number | undefined; ; ) {
-    const wanted = position === undefined ? jaw.goal : clamp(target, position - SQUEEZE, position + SQUEEZE);
-    const tick = yield slew([jaw], [wanted], elapsed);
-    ({ elapsed } = tick);
-    position = tick.reading.positions[jaw.index];
-    if (isStill(tick) && Math.abs(jaw.goal - clamp(target, position - SQUEEZE, position + SQUEEZE)) < 2 * jaw.step)
-      return { blocked: Math.abs(target - position) > SQUEEZE / 2 };
+export function* grip(robot: RealRobot, jaw: number, target: number): Steps<{ blocked: boolean }> {
+  const isAtRest = restTest(robot, [jaw]);
+  for (let goal = robot.goals[jaw] ?? target; ; ) {
+    const [sent] = robot.sendAction({ joints: [jaw], positions: Float64Array.of(goal) }).positions;
+    yield;
+    const position = robot.getObservation().positions[jaw];
+    goal = clamp(target, position - SQUEEZE_RAD, position + SQUEEZE_RAD);
+    if (isAtRest() && Math.abs(sent - goal) < 2 * robot.encoderSteps[jaw])
+      return { blocked: Math.abs(target - position) > SQUEEZE_RAD / 2 };
   }
 }

@@ -1,7 +1,7 @@
 // What is said and done when a servo reports a fault, with a channel open or not.
 import { ArmatureError, listed } from "../../core/errors.ts";
 import type { ArmDriver, ArmReading, ServoFault } from "../../drivers/contracts.ts";
-import { clamp } from "../../robot/geometry/pose.ts";
+import { clamp } from "../../robot/geometry/vector.ts";
 
 /** The share of its torque that a hot servo is left with. */
 const HOT_TORQUE = 0.4;

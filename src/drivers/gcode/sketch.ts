@@ -1,5 +1,5 @@
+import type { Travel } from "../../robot/profile.ts";
 import type { Pen } from "../contracts.ts";
-import type { Travel } from "../profile.ts";
 
 /** In pixels. */
 const [WIDTH, HEIGHT, BORDER, DOT] = [640, 480, 16, 4];

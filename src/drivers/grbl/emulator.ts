@@ -1,8 +1,8 @@
 import { ArmatureError, unknownName } from "../../core/errors.ts";
+import type { Travel } from "../../robot/profile.ts";
 import type { Emulator } from "../contracts.ts";
 import { EmulatedClock, faultNumber } from "../gcode/emulated-clock.ts";
 import type { MotionState } from "../gcode/emulated-motion.ts";
-import type { Travel } from "../profile.ts";
 import { EmulatedFirmware } from "./emulated-firmware.ts";
 
 const RX_BYTES = 128;

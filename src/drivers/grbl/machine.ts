@@ -1,6 +1,6 @@
+import type { Range, Travel } from "../../robot/profile.ts";
 import type { Place } from "../gcode/toolpath.ts";
 import { type SettledTravel, settleTravel, TRAVEL_AXES } from "../gcode/travel.ts";
-import type { Range, Travel } from "../profile.ts";
 import { RAPID_OVERRIDE, REALTIME, type Report } from "./codec.ts";
 import { type GrblState, originOf, type ParserState, rapidPercent } from "./interpreter.ts";
 import type { Settings } from "./survey.ts";

@@ -1,7 +1,8 @@
 // Marlin's framing and its messages.
+
+import type { Travel } from "../../robot/profile.ts";
 import type { MachineStatus } from "../contracts.ts";
 import { travelOf } from "../gcode/travel.ts";
-import type { Travel } from "../profile.ts";
 
 export type Heaters = NonNullable<MachineStatus["heaters"]>;
 

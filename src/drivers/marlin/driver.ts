@@ -1,4 +1,5 @@
 import { ArmatureError, quoted } from "../../core/errors.ts";
+import type { MachineProfile } from "../../robot/profile.ts";
 import type {
   GcodeCheck,
   GcodeDriver,
@@ -15,7 +16,6 @@ import { machineFault, Supervisor } from "../gcode/supervisor.ts";
 import { trustedPosition } from "../gcode/toolpath.ts";
 import { type SettledTravel, settleTravel } from "../gcode/travel.ts";
 import type { Port } from "../port.ts";
-import type { MachineProfile } from "../profile.ts";
 import { isHalt, isStart } from "./codec.ts";
 import { type Features, greet } from "./greeting.ts";
 import { halt, rescue } from "./halt.ts";

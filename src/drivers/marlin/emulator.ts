@@ -1,8 +1,8 @@
 import { unknownName } from "../../core/errors.ts";
+import type { Travel } from "../../robot/profile.ts";
 import type { Emulator } from "../contracts.ts";
 import { EmulatedClock, faultNumber } from "../gcode/emulated-clock.ts";
 import type { MotionState } from "../gcode/emulated-motion.ts";
-import type { Travel } from "../profile.ts";
 import { type Build, EmulatedPrinter } from "./emulated-printer.ts";
 
 const RX_BYTES = 128;

@@ -1,7 +1,7 @@
 import { ArmatureError } from "../../core/errors.ts";
+import type { Travel } from "../../robot/profile.ts";
 import type { Replies } from "../gcode/replies.ts";
 import { disconnected } from "../port.ts";
-import type { Travel } from "../profile.ts";
 import { frame, isCardPrinting, isUnknown, parseSoftEndstops } from "./codec.ts";
 import type { MarlinLink } from "./link.ts";
 

@@ -1,11 +1,11 @@
 import { invalid } from "../../core/errors.ts";
+import type { Travel } from "../../robot/profile.ts";
 import type { MachineLimits, Pen } from "../contracts.ts";
 import { type Arc, offsetForRadius } from "../gcode/arc.ts";
 import type { Interpreter } from "../gcode/program.ts";
 import { beyondLimit, checkHoming, leavesLaserOn } from "../gcode/refusals.ts";
 import { AXES, MM_PER_INCH, type Place, type Target, Toolpath } from "../gcode/toolpath.ts";
 import { rounded, spell, type Word } from "../gcode/words.ts";
-import type { Travel } from "../profile.ts";
 import { type Command, sortCommand } from "./commands.ts";
 
 /** Marlin keeps 95 characters, of which the line number and checksum may take 15. */

@@ -1,6 +1,6 @@
 import { ArmatureError } from "../../core/errors.ts";
+import type { ArmProfile, Range } from "../../robot/profile.ts";
 import type { ArmDriver, ArmProtocol, ArmReading, ServoFault } from "../contracts.ts";
-import type { ArmProfile, Range } from "../profile.ts";
 import type { ServoBus, ServoProtocol, ServoState } from "./bus.ts";
 import { MISMATCH_WAY_OUT, ServoJoint } from "./joint.ts";
 import type { ByServo } from "./registers.ts";

@@ -1,4 +1,4 @@
-import { clamp } from "../../robot/geometry/pose.ts";
+import { clamp } from "../../robot/geometry/vector.ts";
 
 /** What a servo's motor does to its joint just now. */
 export interface JointDrive {

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { ArmatureError, listed, quoted } from "../../core/errors.ts";
 import { parseJson, validate } from "../../core/parse.ts";
+import { type ArmProfile, type Range, servoNames } from "../../robot/profile.ts";
 import type { Calibration } from "../contracts.ts";
-import { type ArmProfile, type Range, servoNames } from "../profile.ts";
 import { TICKS_A_TURN } from "./bus.ts";
 
 /** LeRobot divides a turn by 4095, though it has 4096 steps, and its angles are the ones that must be matched. */

@@ -1,6 +1,6 @@
-import { clamp } from "../../robot/geometry/pose.ts";
+import { clamp } from "../../robot/geometry/vector.ts";
+import type { ArmProfile } from "../../robot/profile.ts";
 import type { Calibration } from "../contracts.ts";
-import type { ArmProfile } from "../profile.ts";
 import type { JointDrive } from "./body.ts";
 import type { EmulatedServo, Firmware } from "./firmware.ts";
 

@@ -1,7 +1,7 @@
+import type { ArmProfile } from "../../robot/profile.ts";
 import type { Calibration, Emulator } from "../contracts.ts";
 import { dynamixelFirmware } from "../dynamixel/emulator.ts";
 import { feetechFirmware } from "../feetech/emulator.ts";
-import type { ArmProfile } from "../profile.ts";
 import { type ArmBody, weightlessBody } from "./body.ts";
 import { bringOn, type EmulatedRig } from "./emulated-faults.ts";
 import { EmulatedJoint } from "./emulated-joint.ts";

@@ -1,6 +1,6 @@
 import { ArmatureError } from "../../core/errors.ts";
+import type { ArmProfile } from "../../robot/profile.ts";
 import type { Calibration, ServoFault } from "../contracts.ts";
-import type { ArmProfile } from "../profile.ts";
 import { type ServoSettings, type ServoState, TICKS_A_TURN } from "./bus.ts";
 import { type JointScale, scaleOf } from "./calibration.ts";
 

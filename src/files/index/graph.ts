@@ -1,6 +1,6 @@
 import { allUnits } from "../../control/units.ts";
 import { messageOf } from "../../core/errors.ts";
-import { deviceIds, readDevice } from "../../drivers/profile.ts";
+import { deviceIds, readDevice } from "../../sim/devices.ts";
 import type { Sources } from "../../sim/model/compose.ts";
 import { isBuiltIn, projectWorlds, readWorld, WORLDS_FOLDER, worldNames } from "../../sim/world-files.ts";
 import type { Store } from "../../store/store.ts";

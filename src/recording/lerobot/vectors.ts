@@ -1,5 +1,5 @@
 import { ArmatureError } from "../../core/errors.ts";
-import { clamp } from "../../robot/geometry/pose.ts";
+import { clamp } from "../../robot/geometry/vector.ts";
 import { type SimulatedDevice, simulatedDevice } from "../../sim/devices.ts";
 import type { RobotModel } from "../../sim/model/robots.ts";
 import type { World } from "../../sim/world/world.ts";

@@ -2,7 +2,7 @@
 import { type FileHandle, open } from "node:fs/promises";
 import { McapIndexedReader, type McapTypes } from "@mcap/core";
 import { ArmatureError, messageOf } from "../../core/errors.ts";
-import type { Vec3 } from "../../core/shapes.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
 import { type Look, lookOf, type Moment } from "../../sim/worker/spectacle.ts";
 import { type About, METADATA, secondsOf, stampOf, TOPICS } from "../format.ts";
 import { unpackWorld } from "../packed-world.ts";

@@ -1,8 +1,8 @@
+import { rounded } from "../../robot/geometry/rounding.ts";
 import type { WorldState } from "../../sim/definition.ts";
 import { nameOf, poseOfFrame } from "../../sim/model/tree.ts";
 import { applyEstimate } from "../../sim/twin/state-estimate.ts";
 import { momentOf, movingBodies } from "../../sim/worker/spectacle.ts";
-import { rounded } from "../../robot/geometry/rounding.ts";
 import { observe } from "../../sim/world/sight.ts";
 import type { World } from "../../sim/world/world.ts";
 import { type Entry, imageOf, PICTURE_SIZE, timestampOf, unpackDoubles } from "../format.ts";

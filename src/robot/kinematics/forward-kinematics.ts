@@ -1,6 +1,8 @@
-import type { Vec3 } from "../../core/shapes.ts";
+import type { Pose } from "../geometry/pose.ts";
+import { quatAt } from "../geometry/rotation.ts";
+import type { Vec3 } from "../geometry/vector.ts";
+import { length, subtract, vec3At } from "../geometry/vector.ts";
 import type { Joints } from "../joint-space.ts";
-import { length, type Pose, quatAt, subtract, vec3At } from "../geometry/pose.ts";
 
 /** A joint's axis in the world, as it lies at the chain's reference joints. */
 export interface Screw {
@@ -146,6 +148,20 @@ export class Chain {
       jacobian[column + 2] += ax * ry - ay * rx;
     }
   }
+}
+
+/** A `Chain` as plain data, for a process that has no physics engine. `names` are those of its joints. */
+export interface Kinematics {
+  names: string[];
+  screws: readonly Screw[];
+  reference: Joints;
+  frame: Pose;
+}
+
+/** Gives the function from joints, by name, to the tool's pose. */
+export function toolPose({ names, screws, reference, frame }: Kinematics): (joints: Record<string, number>) => Pose {
+  const chain = new Chain(screws, reference, frame);
+  return (joints) => chain.poseAt(Float64Array.from(names, (name) => joints[name]));
 }
 
 /** `rotate` without allocation. */

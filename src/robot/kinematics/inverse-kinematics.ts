@@ -1,7 +1,7 @@
-import type { Chain } from "./forward-kinematics.ts";
-import { LevenbergMarquardt, type Goal } from "./levenberg-marquardt.ts";
 import { copyOf, type JointLimits, type Joints, jointDistance, randomJoints, withinLimits } from "../joint-space.ts";
 import { seededRandom } from "../random.ts";
+import type { Chain } from "./forward-kinematics.ts";
+import { type Goal, LevenbergMarquardt } from "./levenberg-marquardt.ts";
 
 /** Half a degree. */
 export const ANGLE_TOLERANCE_RAD = Math.PI / 360;

@@ -1,7 +1,8 @@
-import type { Quat, Vec3 } from "../../core/shapes.ts";
-import { type Chain, rotateInto, multiplyInPlace } from "./forward-kinematics.ts";
+import type { Quat } from "../geometry/rotation.ts";
+import type { Vec3 } from "../geometry/vector.ts";
+import { clamp } from "../geometry/vector.ts";
 import type { JointLimits, Joints } from "../joint-space.ts";
-import { clamp } from "../geometry/pose.ts";
+import { type Chain, multiplyInPlace, rotateInto } from "./forward-kinematics.ts";
 
 /** Where a frame should be, in the world. Quaternion and directions have unit length. */
 export interface Goal {

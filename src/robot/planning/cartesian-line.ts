@@ -1,22 +1,9 @@
-import type { Vec3 } from "../../core/shapes.ts";
-import type { Chain } from "../kinematics/forward-kinematics.ts";
-import { LevenbergMarquardt, type Goal } from "../kinematics/levenberg-marquardt.ts";
+import { fromAxisAngle, inverse, multiply, rotate, rotationAngleBetween } from "../geometry/rotation.ts";
+import type { Vec3 } from "../geometry/vector.ts";
+import { add, angleBetween, cross, distance, length, normalized, scale, subtract } from "../geometry/vector.ts";
 import { type JointLimits, type Joints, jointDistance } from "../joint-space.ts";
-import {
-  add,
-  angleBetween,
-  cross,
-  distance,
-  inverse,
-  length,
-  multiply,
-  normalized,
-  rotate,
-  scale,
-  subtract,
-  fromAxisAngle,
-  rotationAngleBetween,
-} from "../geometry/pose.ts";
+import type { Chain } from "../kinematics/forward-kinematics.ts";
+import { type Goal, LevenbergMarquardt } from "../kinematics/levenberg-marquardt.ts";
 
 /** Waypoints are at most this share of the chain's span apart, and this many radians of the frame's turn. */
 const SPACING = { share: 1 / 50, turn: 0.08 };

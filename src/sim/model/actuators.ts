@@ -7,6 +7,8 @@ export interface Actuator {
   control: number;
   /** Infinite where the model sets no limit. */
   range: [lower: number, upper: number];
+  /** Before its gear. Infinite where the model sets no limit. */
+  maxForce: number;
   /** The body that it acts on, or the world if it has no single one. */
   body: number;
   /** Its length is the sum of these joints' positions, each times its gear. */
@@ -30,6 +32,7 @@ export function findActuators(model: MjModel): Actuator[] {
       name: nameOf(model, "actuator", id),
       control,
       range: model.actuator_ctrllimited[control] ? [limits[2 * control], limits[2 * control + 1]] : unlimited,
+      maxForce: model.actuator_forcelimited[id] ? model.actuator_forcerange[2 * id + 1] : Infinity,
       body: bodyOf(model, id),
       drives,
       servo: servoOf(model, id, drives, filter !== undefined),

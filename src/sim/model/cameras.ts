@@ -1,5 +1,7 @@
-import type { Vec3 } from "../../core/shapes.ts";
-import { add, distance, lookingAt, normalized, ORIGIN, type Pose, scale, vec3At } from "../../robot/geometry/pose.ts";
+import type { Pose } from "../../robot/geometry/pose.ts";
+import { lookingAt } from "../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { add, distance, normalized, ORIGIN, scale, vec3At } from "../../robot/geometry/vector.ts";
 import { type CameraDefinition, DEFAULT_FOV } from "../definition.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import type { RobotModel } from "./robots.ts";
@@ -14,7 +16,12 @@ export interface Camera {
 }
 
 /** The definition's cameras come first. A model with none that stands still gets `overview` and `top`. */
-export function findCameras(model: MjModel, posed: MjData, robots: RobotModel[], defined: CameraDefinition[]): Camera[] {
+export function findCameras(
+  model: MjModel,
+  posed: MjData,
+  robots: RobotModel[],
+  defined: CameraDefinition[],
+): Camera[] {
   const perspective = mujoco.mjtProjection.mjPROJ_PERSPECTIVE.value;
   const own = range(model.ncam).filter((camera) => model.cam_projection[camera] === perspective);
   const names = own.map((camera) => nameOf(model, "camera", camera));

@@ -1,6 +1,7 @@
-import type { Vec3 } from "../../core/shapes.ts";
-import { AXES } from "../../robot/grasps.ts";
-import { dot, inverse, type Pose, quatAt, rotate, subtract, vec3At } from "../../robot/geometry/pose.ts";
+import type { Pose } from "../../robot/geometry/pose.ts";
+import { inverse, quatAt, rotate } from "../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { AXES, dot, subtract, vec3At } from "../../robot/geometry/vector.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 
 const { mjGEOM_SPHERE, mjGEOM_CAPSULE, mjGEOM_ELLIPSOID, mjGEOM_CYLINDER, mjGEOM_MESH, mjGEOM_SDF } = mujoco.mjtGeom;

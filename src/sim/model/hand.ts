@@ -1,17 +1,6 @@
-import type { Vec3 } from "../../core/shapes.ts";
-import {
-  add,
-  cross,
-  dot,
-  inverse,
-  length,
-  normalized,
-  rotate,
-  scale,
-  subtract,
-  UP,
-  vec3At,
-} from "../../robot/geometry/pose.ts";
+import { inverse, rotate } from "../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { add, cross, dot, length, normalized, scale, subtract, UP, vec3At } from "../../robot/geometry/vector.ts";
 import type { SimulatedDevice } from "../devices.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import { type Actuator, restingControl } from "./actuators.ts";

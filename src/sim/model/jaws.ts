@@ -1,6 +1,6 @@
-import type { Vec3 } from "../../core/shapes.ts";
-import { AXES } from "../../robot/grasps.ts";
-import { add, dot, ORIGIN, scale, subtract, toLocal, vec3At } from "../../robot/geometry/pose.ts";
+import { toLocal } from "../../robot/geometry/pose.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { AXES, add, dot, ORIGIN, scale, subtract, vec3At } from "../../robot/geometry/vector.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import { intervalAlong } from "./extents.ts";
 import type { Hand, Linkage } from "./hand.ts";

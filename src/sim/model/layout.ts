@@ -1,19 +1,10 @@
 import { ArmatureError } from "../../core/errors.ts";
 import { overLimit } from "../../core/limits.ts";
-import type { Quat, Vec3 } from "../../core/shapes.ts";
-import {
-  add,
-  compose,
-  lookingAt,
-  multiply,
-  IDENTITY,
-  normalized,
-  ORIGIN,
-  type Pose,
-  scale,
-  fromAxisAngle,
-  UP,
-} from "../../robot/geometry/pose.ts";
+import { compose, type Pose } from "../../robot/geometry/pose.ts";
+import type { Quat } from "../../robot/geometry/rotation.ts";
+import { fromAxisAngle, IDENTITY, lookingAt, multiply } from "../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { add, normalized, ORIGIN, scale, UP } from "../../robot/geometry/vector.ts";
 import { toRgb } from "../colors.ts";
 import type {
   CameraDefinition,

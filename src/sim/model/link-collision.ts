@@ -1,5 +1,5 @@
 import { ArmatureError, listed } from "../../core/errors.ts";
-import { distance, vec3At } from "../../robot/geometry/pose.ts";
+import { distance, vec3At } from "../../robot/geometry/vector.ts";
 import type { MjData, MjModel } from "../engine.ts";
 import type { Composition } from "./compose.ts";
 import { boundsIn } from "./extents.ts";

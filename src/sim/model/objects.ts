@@ -1,5 +1,5 @@
+import { ORIGIN, vec3At } from "../../robot/geometry/vector.ts";
 import type { Solid } from "../../robot/grasps.ts";
-import { ORIGIN, vec3At } from "../../robot/geometry/pose.ts";
 import { colorName, toRgb } from "../colors.ts";
 import type { ObjectDefinition } from "../definition.ts";
 import type { MjData, MjModel } from "../engine.ts";

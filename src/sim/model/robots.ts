@@ -1,6 +1,7 @@
 import { ArmatureError, quoted } from "../../core/errors.ts";
+import type { RobotDescription } from "../../robot/description.ts";
+import { clamp } from "../../robot/geometry/vector.ts";
 import type { JointLimits } from "../../robot/joint-space.ts";
-import { clamp } from "../../robot/geometry/pose.ts";
 import type { DevicePlacement } from "../definition.ts";
 import { isModelPath, type SimulatedDevice, simulatedDevice } from "../devices.ts";
 import type { MjData, MjModel } from "../engine.ts";
@@ -8,6 +9,8 @@ import { type Actuator, findActuators, restingControl } from "./actuators.ts";
 import { findCouplings } from "./couplings.ts";
 import { guessHand, type Hand, handOf, type Linkage } from "./hand.ts";
 import { type Closing, closingOf } from "./jaws.ts";
+import { describeRobot } from "./robot-description.ts";
+import type { RobotJoint } from "./robot-joint.ts";
 import { idOf, JOINT, jointsAbove, jointsOf, nameOf, treesOf } from "./tree.ts";
 import { SPEED_SUFFIX } from "./urdf.ts";
 
@@ -17,17 +20,11 @@ const ASSUMED_LIMITS = {
   sliding: { maxSpeed: 0.4, maxAcceleration: 1 },
 };
 
-export interface RobotJoint extends JointLimits {
-  name: string;
-  id: number;
-  /** Its indices in `qpos` and `qvel`. */
-  qpos: number;
-  dof: number;
-  servo?: Actuator;
-}
-
 export interface RobotModel extends Linkage, Hand, Closing {
   id: string;
+  description: RobotDescription;
+  /** Where the values of each of the description's sensors start in `sensordata`. */
+  sensorAddresses: number[];
   /** Present for a built-in device. */
   profile?: SimulatedDevice;
   /** Those that can be commanded: no follower, and no passive part of a gripper. */
@@ -74,7 +71,7 @@ export function findRobots(model: MjModel, scratch: MjData, devices: DevicePlace
   };
   const own = robotsOf(undefined).map(({ name, linkage }, _, all) => {
     const alone = all.length === 1 && !devices.some(({ id }) => id === "robot");
-    return describeRobot(model, scratch, alone ? "robot" : name, linkage);
+    return buildRobot(model, scratch, alone ? "robot" : name, linkage);
   });
   const placed = devices.map((device) => {
     const found = robotsOf(device);
@@ -86,12 +83,12 @@ export function findRobots(model: MjModel, scratch: MjData, devices: DevicePlace
       );
     }
     const profile = isModelPath(device.device) ? undefined : simulatedDevice(device.device);
-    return describeRobot(model, scratch, device.id, found[0].linkage, profile);
+    return buildRobot(model, scratch, device.id, found[0].linkage, profile);
   });
   return [...own, ...placed];
 }
 
-function describeRobot(
+function buildRobot(
   model: MjModel,
   scratch: MjData,
   id: string,
@@ -106,12 +103,12 @@ function describeRobot(
   const joints = movable
     .filter((joint) => !couplings.has(joint))
     .filter((joint) => carriesTool.has(joint) || actuatorsOf(joint).length > 0 || actuators.length === 0)
-    .map((joint) => {
+    .map((joint, index) => {
       const name = nameOf(model, "joint", joint).slice(prefix.length);
       const servo = actuatorsOf(joint).find((actuator) => actuator.servo);
       const { maxSpeed, maxAcceleration } = profile?.joints[name] ?? assumedLimits(model, joint);
       const address = { qpos: model.jnt_qposadr[joint], dof: model.jnt_dofadr[joint] };
-      return { name, id: joint, ...address, ...travelOf(model, joint, servo), maxSpeed, maxAcceleration, servo };
+      return { name, id: joint, index, ...address, ...travelOf(model, joint, servo), maxSpeed, maxAcceleration, servo };
     });
 
   const key = idOf(model, "key", `${prefix}home`);
@@ -131,6 +128,7 @@ function describeRobot(
   const gripperBodies = new Set([...onHand, ...hand.fingers]);
   return {
     id,
+    ...describeRobot(model, { id, profile, joints, home, ...linkage, ...hand }),
     profile,
     ...linkage,
     ...hand,

@@ -1,4 +1,6 @@
-import { compose, quatAt, vec3At } from "../../robot/geometry/pose.ts";
+import { compose } from "../../robot/geometry/pose.ts";
+import { quatAt } from "../../robot/geometry/rotation.ts";
+import { vec3At } from "../../robot/geometry/vector.ts";
 import type { DevicePlacement } from "../definition.ts";
 import type { MjData, MjModel } from "../engine.ts";
 import { poseOf } from "./layout.ts";

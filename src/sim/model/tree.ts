@@ -1,5 +1,7 @@
-import type { Vec3 } from "../../core/shapes.ts";
-import { add, length, type Pose, quatAt, rotate, vec3At } from "../../robot/geometry/pose.ts";
+import type { Pose } from "../../robot/geometry/pose.ts";
+import { quatAt, rotate } from "../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { add, length, vec3At } from "../../robot/geometry/vector.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 
 export const JOINT = { free: 0, ball: 1, slide: 2, hinge: 3 } as const;
@@ -14,6 +16,7 @@ const KINDS = {
   site: mujoco.mjtObj.mjOBJ_SITE.value,
   camera: mujoco.mjtObj.mjOBJ_CAMERA.value,
   actuator: mujoco.mjtObj.mjOBJ_ACTUATOR.value,
+  sensor: mujoco.mjtObj.mjOBJ_SENSOR.value,
   key: mujoco.mjtObj.mjOBJ_KEY.value,
   numeric: mujoco.mjtObj.mjOBJ_NUMERIC.value,
 };

@@ -1,5 +1,6 @@
 import { quoted } from "../../core/errors.ts";
-import { multiply, type Pose, fromAxisAngle } from "../../robot/geometry/pose.ts";
+import type { Pose } from "../../robot/geometry/pose.ts";
+import { fromAxisAngle, multiply } from "../../robot/geometry/rotation.ts";
 import { childNamed, faultAt, type XmlNode } from "./xml.ts";
 
 const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
@@ -32,6 +33,9 @@ export function numbersOf<T extends number[]>(node: XmlNode | undefined, attribu
 export function originOf(node: XmlNode): Pose {
   const origin = childNamed(node, "origin");
   const [roll, pitch, yaw] = numbersOf(origin, "rpy", [0, 0, 0]);
-  const quat = multiply(fromAxisAngle([0, 0, 1], yaw), multiply(fromAxisAngle([0, 1, 0], pitch), fromAxisAngle([1, 0, 0], roll)));
+  const quat = multiply(
+    fromAxisAngle([0, 0, 1], yaw),
+    multiply(fromAxisAngle([0, 1, 0], pitch), fromAxisAngle([1, 0, 0], roll)),
+  );
   return { position: numbersOf(origin, "xyz", [0, 0, 0]), quat };
 }

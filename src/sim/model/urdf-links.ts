@@ -1,7 +1,8 @@
 import { basename, extname } from "node:path";
 import { quoted } from "../../core/errors.ts";
-import type { Vec3 } from "../../core/shapes.ts";
-import { dot, inverse, length, rotate } from "../../robot/geometry/pose.ts";
+import { inverse, rotate } from "../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { dot, length } from "../../robot/geometry/vector.ts";
 import type { ModelFiles } from "./files.ts";
 import { numbersOf, originOf, requiredNumbers, requiredText } from "./urdf-fields.ts";
 import { MeshPlaces } from "./urdf-paths.ts";

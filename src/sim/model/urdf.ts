@@ -1,5 +1,5 @@
 import { quoted } from "../../core/errors.ts";
-import { length } from "../../robot/geometry/pose.ts";
+import { length } from "../../robot/geometry/vector.ts";
 import type { ModelFiles } from "./files.ts";
 import { numbersOf, originOf, requiredText } from "./urdf-fields.ts";
 import { LinkShapes } from "./urdf-links.ts";

@@ -1,24 +1,24 @@
 import { ArmatureError } from "../../core/errors.ts";
 import type { Limits } from "../../core/limits.ts";
-import type { Vec3 } from "../../core/shapes.ts";
-import type { Screw } from "../../robot/kinematics/forward-kinematics.ts";
+import type { Command } from "../../robot/commands.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { distance as distanceBetween } from "../../robot/geometry/vector.ts";
 import type { Joints } from "../../robot/joint-space.ts";
-import { distance as distanceBetween, type Pose } from "../../robot/geometry/pose.ts";
-import type { WorldState } from "../definition.ts";
+import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
 import type { Envelope } from "../../robot/limits.ts";
+import { SAMPLE_PERIOD_S, type Segment } from "../../robot/trajectory/segments.ts";
+import type { WorldState } from "../definition.ts";
 import { poseJaws } from "../model/jaws.ts";
 import type { WorldObject } from "../model/objects.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { type Contact, findContacts, poseOfFrame } from "../model/tree.ts";
-import type { Command } from "../../robot/program-calls.ts";
 import { Arm } from "../world/arm.ts";
+import { runCommand } from "../world/commands.ts";
 import { jointValues } from "../world/describe.ts";
 import { heldNow } from "../world/held.ts";
-import { programSteps } from "../world/queries.ts";
-import { rounded } from "../../robot/geometry/rounding.ts";
 import type { Recorder, World } from "../world/world.ts";
 import { applyEstimate, type StateEstimate, setJointsWithLoad } from "./state-estimate.ts";
-import { SAMPLE_PERIOD_S, type Segment } from "../../robot/trajectory/segments.ts";
 
 /** In metres. */
 const OVERLAP_M = 0.001;
@@ -31,7 +31,7 @@ const RECOVERY_SPEED_SHARE = 0.2;
 const STEPS_PER_INSPECTION = 10;
 
 export interface RehearsalRequest extends StateEstimate {
-  call: Command;
+  command: Command;
   envelope: Envelope;
 }
 
@@ -51,14 +51,6 @@ export interface Rehearsal {
   clearance?: number;
   /** Where the tool went. */
   path?: Vec3[];
-}
-
-/** What it takes to work out the tool's pose from the joints, with no engine. */
-export interface Kinematics {
-  names: string[];
-  screws: readonly Screw[];
-  reference: Joints;
-  frame: Pose;
 }
 
 export function kinematicsOf(world: World, belief: StateEstimate): Kinematics {
@@ -151,7 +143,8 @@ class SegmentRecorder implements Recorder {
   #isMisplaced(): boolean {
     const positions: Float64Array = this.#world.data.qpos;
     const outside = this.#robot.joints.some(
-      ({ qpos, lower, upper }) => positions[qpos] < lower - OUT_OF_RANGE_RAD || positions[qpos] > upper + OUT_OF_RANGE_RAD,
+      ({ qpos, lower, upper }) =>
+        positions[qpos] < lower - OUT_OF_RANGE_RAD || positions[qpos] > upper + OUT_OF_RANGE_RAD,
     );
     return outside || this.unwantedContacts(0).some(({ distance }) => distance < -OVERLAP_M);
   }
@@ -162,7 +155,10 @@ export function rehearse(world: World, request: RehearsalRequest, limits: Limits
   const recorder = new SegmentRecorder(world, robot);
   const began: number = world.data.time;
   const touchedAtStart = new Set(recorder.unwantedContacts(OVERLAP_M).map(({ bodies }) => bodies.join()));
-  world.envelope = { ...request.envelope, speedCap: Math.min(request.envelope.speedCap ?? 1, recorder.kinematicOnly ? RECOVERY_SPEED_SHARE : 1) };
+  world.envelope = {
+    ...request.envelope,
+    speedCap: Math.min(request.envelope.speedCap ?? 1, recorder.kinematicOnly ? RECOVERY_SPEED_SHARE : 1),
+  };
   world.recorder = recorder;
   let clearance: number | undefined;
   const path: Vec3[] = [];
@@ -185,7 +181,7 @@ export function rehearse(world: World, request: RehearsalRequest, limits: Limits
     }
   };
   try {
-    const steps = programSteps(world, request.call, limits);
+    const steps = runCommand(world, request.command, limits);
     let next = steps.next();
     for (let count = 1; !next.done; count++, next = steps.next()) {
       recorder.step();
@@ -194,10 +190,10 @@ export function rehearse(world: World, request: RehearsalRequest, limits: Limits
     inspect();
     recorder.end();
     // A move to where the arm already is has no setpoints.
-    const played = recorder.segments.filter(({ segment }) => segment.kind === "grip" || segment.samples.length > 0);
-    const moved = played.length > 0;
+    const segments = recorder.segments.filter(({ segment }) => segment.kind === "grip" || segment.samples.length > 0);
+    const moved = segments.length > 0;
     return {
-      segments: played,
+      segments,
       result: next.value,
       joints: jointValues(world, robot),
       seconds: world.data.time - began,

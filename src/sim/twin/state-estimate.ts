@@ -1,4 +1,5 @@
-import { compose, inverse, multiply, toLocal } from "../../robot/geometry/pose.ts";
+import { compose, toLocal } from "../../robot/geometry/pose.ts";
+import { inverse, multiply } from "../../robot/geometry/rotation.ts";
 import type { WorldState } from "../definition.ts";
 import type { WorldObject } from "../model/objects.ts";
 import type { RobotModel } from "../model/robots.ts";
@@ -18,7 +19,12 @@ export interface StateEstimate {
 }
 
 /** Puts joints somewhere at once, in range or not, and what the gripper holds goes with them. */
-export function setJointsWithLoad(world: World, robot: RobotModel, joints: Record<string, number>, load: WorldObject[]): void {
+export function setJointsWithLoad(
+  world: World,
+  robot: RobotModel,
+  joints: Record<string, number>,
+  load: WorldObject[],
+): void {
   const posed = world.posed();
   const from = poseOfFrame(posed, robot.tool);
   const inHand = load.map(({ bodies }) => poseOfFrame(posed, { body: bodies[0] }));

@@ -1,20 +1,24 @@
 import { ArmatureError } from "../../core/errors.ts";
 import { recordingOperations } from "../../recording/operations.ts";
+import { isCommand, isMotion } from "../../robot/commands.ts";
+import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
+import type { ProgramCall, Query } from "../../robot/program-calls.ts";
+import type { Steps } from "../../robot/robot.ts";
 import type { WorldDefinition, WorldState } from "../definition.ts";
 import type { Sources } from "../model/compose.ts";
-import { isCommand, isMotion, type ProgramCall, type Query } from "../../robot/program-calls.ts";
-import type { LocateResult, CameraView, RobotControls, WorldDescription } from "../results.ts";
+import type { CameraView, LocateResult, RobotControls, WorldDescription } from "../results.ts";
+import { kinematicsOf, type Rehearsal, type RehearsalRequest, rehearse } from "../twin/rehearse.ts";
 import { applyEstimate, type StateEstimate } from "../twin/state-estimate.ts";
-import { type Kinematics, kinematicsOf, type Rehearsal, type RehearsalRequest, rehearse } from "../twin/rehearse.ts";
+import { programSteps } from "../world/commands.ts";
 import { describeControls, describeWorld, launchNotes } from "../world/describe.ts";
-import { answerQuery, programSteps } from "../world/queries.ts";
+import { answerQuery } from "../world/queries.ts";
 import { locate, type ObserveOptions, observe, type Shot } from "../world/sight.ts";
 import { digestOf } from "../world/state.ts";
-import { type Steps, World } from "../world/world.ts";
+import { World } from "../world/world.ts";
 import { readWorld } from "../world-files.ts";
-import { performAction, robotOf, type WorkerAction } from "./world-actions.ts";
 import { type Clock, RunningWorld } from "./running-world.ts";
 import { type Look, lookOf, Trail } from "./spectacle.ts";
+import { performAction, robotOf, type WorkerAction } from "./world-actions.ts";
 
 /** All that it takes to start a world, or to go on with one in another process. */
 export interface Snapshot {

@@ -1,10 +1,11 @@
 import { ArmatureError, messageOf } from "../../core/errors.ts";
 import { cancelled } from "../../core/link.ts";
+import type { Steps } from "../../robot/robot.ts";
 import type { WorldState } from "../definition.ts";
 import type { RobotModel } from "../model/robots.ts";
-import { haltSpring } from "../world/spring-actions.ts";
 import { holdStill } from "../world/joints.ts";
-import type { Steps, UnstableError, World } from "../world/world.ts";
+import { haltSpring } from "../world/spring-actions.ts";
+import type { UnstableError, World } from "../world/world.ts";
 import type { Trail } from "./spectacle.ts";
 
 /** All in milliseconds. After a slice, other worlds and a stop get their turn. */

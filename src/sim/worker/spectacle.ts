@@ -1,12 +1,14 @@
 // A world as a viewer needs it, to draw it for itself: what it looks like once, and then where its bodies are.
 
 import { once } from "../../core/once.ts";
-import type { Vec3 } from "../../core/shapes.ts";
-import { type Pose, quatAt, vec3At } from "../../robot/geometry/pose.ts";
 import type { Light, Material, Mesh, SceneDescription, Texture } from "../../render/description.ts";
+import type { Pose } from "../../robot/geometry/pose.ts";
+import { quatAt } from "../../robot/geometry/rotation.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { vec3At } from "../../robot/geometry/vector.ts";
 import { mujoco } from "../engine.ts";
 import { poseOfFrame, range } from "../model/tree.ts";
-import { rounded } from "../../robot/geometry/rounding.ts";
 import type { World } from "../world/world.ts";
 
 /** In simulated seconds. */

@@ -1,17 +1,14 @@
+import { isCommand, returnsJoints } from "../../robot/commands.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
+import type { Steps } from "../../robot/robot.ts";
 import { ACTIONS, type WorldAction } from "../actions.ts";
 import type { Sources } from "../model/compose.ts";
-import { drag, grab, release, setControls, wait } from "../world/spring-actions.ts";
+import { runCommand } from "../world/commands.ts";
 import { jointValues } from "../world/describe.ts";
 import { withoutRobot, withPhysics, withRobot } from "../world/edits.ts";
-import { grip } from "../world/gripper.ts";
-import { goHome, moveJoints } from "../world/joint-move.ts";
-import { setJoints } from "../world/joints.ts";
-import { pick } from "../world/pick.ts";
-import { place } from "../world/place.ts";
-import { reach, reachInLine } from "../world/reach.ts";
-import { rounded } from "../../robot/geometry/rounding.ts";
+import { setControls, setJoints } from "../world/joints.ts";
+import { drag, grab, release } from "../world/spring-actions.ts";
 import { playTrajectory } from "../world/trajectory.ts";
-import type { Steps } from "../world/world.ts";
 import type { RunningWorld } from "./running-world.ts";
 
 /** The host carries out the other two itself. */
@@ -51,42 +48,27 @@ function statusOf({ world, clock }: RunningWorld): object {
   return { simTime: rounded(world.data.time), clock: clock.running ? "running" : "paused", speed: clock.speed };
 }
 
-function* stepsOf(running: RunningWorld, { name, payload }: QueuedAction, sources: Sources): Steps<object> {
+function* stepsOf(running: RunningWorld, action: QueuedAction, sources: Sources): Steps<object> {
   const { world } = running;
-  world.witness?.command(name, payload);
+  world.witness?.command(action.name, action.payload);
+  if (isCommand(action)) {
+    const result = (yield* runCommand(world, action, sources.limits)) as object | undefined;
+    if (returnsJoints(action)) return { ...statusOf(running), joints: result };
+    // A result that gives the time needs no status.
+    return result && "simTime" in result ? result : { ...result, ...statusOf(running) };
+  }
+  const { name, payload } = action;
   const withJoints = (robotId: string | undefined): object => ({
     ...statusOf(running),
     joints: jointValues(world, world.robot(robotId)),
   });
   switch (name) {
-    case "ik":
-      return yield* reach(world, payload);
-    case "move_line":
-      return yield* reachInLine(world, payload);
-    case "pick":
-      return yield* pick(world, payload);
-    case "place":
-      return yield* place(world, payload);
-    case "move_joints":
-      yield* moveJoints(world, payload);
-      return withJoints(payload.robotId);
-    case "home":
-      yield* goHome(world, payload);
-      return withJoints(payload.robotId);
-    case "grip":
-      return {
-        ...(yield* grip(world, world.robot(payload.robotId), payload.close ? 0 : (payload.opening ?? 1))),
-        ...statusOf(running),
-      };
     case "trajectory":
       yield* playTrajectory(world, payload, sources.limits.trajectorySeconds);
       return withJoints(payload.robotId);
     case "pose":
       setJoints(world.model, world.data, world.robot(payload.robotId), payload.joints);
       return withJoints(payload.robotId);
-    case "step":
-      yield* wait(payload.n ?? 1);
-      break;
     case "run":
       running.setClock({ running: true });
       break;
@@ -94,10 +76,10 @@ function* stepsOf(running: RunningWorld, { name, payload }: QueuedAction, source
       world.reset();
       break;
     case "ctrl":
-      setControls(world, payload);
+      setControls(world.data, world.robot(payload.robotId), payload.targets);
       break;
     case "actuator":
-      setControls(world, { robotId: payload.robotId, targets: { [payload.name]: payload.value } });
+      setControls(world.data, world.robot(payload.robotId), { [payload.name]: payload.value });
       break;
     case "grab":
       return { ...statusOf(running), ...grab(world, payload) };

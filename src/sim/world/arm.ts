@@ -1,9 +1,10 @@
 import { unknownName } from "../../core/errors.ts";
-import { Chain, type Screw } from "../../robot/kinematics/forward-kinematics.ts";
+import { vec3At } from "../../robot/geometry/vector.ts";
 import type { Joints } from "../../robot/joint-space.ts";
-import { vec3At } from "../../robot/geometry/pose.ts";
+import { Chain, type Screw } from "../../robot/kinematics/forward-kinematics.ts";
 import type { MjData, MjModel } from "../engine.ts";
-import type { RobotModel, RobotJoint } from "../model/robots.ts";
+import type { RobotJoint } from "../model/robot-joint.ts";
+import type { RobotModel } from "../model/robots.ts";
 import { type Frame, JOINT, jointsAbove, nameOf, poseOfFrame, range } from "../model/tree.ts";
 import type { World } from "./world.ts";
 

@@ -1,3 +1,5 @@
+import { DEEP_OVERLAP_M } from "../../robot/collision/collision-model.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
 import type { MjData } from "../engine.ts";
 import type { WorldObject } from "../model/objects.ts";
 import type { RobotModel } from "../model/robots.ts";
@@ -6,8 +8,6 @@ import type { RobotControls, WorldDescription } from "../results.ts";
 import { frameNamed, framesOf } from "./arm.ts";
 import { openingOf } from "./gripper.ts";
 import { heldNow } from "./held.ts";
-import { DEEP_OVERLAP } from "./randomize.ts";
-import { rounded } from "../../robot/geometry/rounding.ts";
 import { solidOf } from "./solids.ts";
 import { digestOf } from "./state.ts";
 import type { World } from "./world.ts";
@@ -114,7 +114,7 @@ export function launchNotes(world: World): string[] {
   const overlaps = new Map<string, string>();
   for (const { geoms, distance } of definition.state ? [] : findContacts(world.model, world.posed())) {
     const pair = geoms.map((geom) => compiled.labelOf(geom)).join(" and ");
-    if (distance < -DEEP_OVERLAP)
+    if (distance < -DEEP_OVERLAP_M)
       overlaps.set(pair, `${pair} start ${Math.round(-1000 * distance)} mm inside each other, and will spring apart.`);
   }
   const unused = definition.state

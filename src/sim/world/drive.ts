@@ -1,21 +1,22 @@
 import { ArmatureError, listed } from "../../core/errors.ts";
 import type { Joints } from "../../robot/joint-space.ts";
-import { clamp } from "../../robot/geometry/pose.ts";
+import type { Steps } from "../../robot/robot.ts";
+import { settle } from "../../robot/trajectory/settling.ts";
 import type { Setpoint } from "../../robot/trajectory/timing.ts";
 import type { RobotModel } from "../model/robots.ts";
 import type { Arm } from "./arm.ts";
 import { holdStill } from "./joints.ts";
 import { failed, labelsOf, shapesTouching } from "./outcome.ts";
-import type { Steps, World } from "./world.ts";
+import { SimulatedRobot } from "./simulated-robot.ts";
+import type { World } from "./world.ts";
 
 /** In rad/s or m/s. */
-const AT_REST = 0.002;
-const MOVING = 0.05;
-/** In seconds. */
-const LONGEST_SETTLING = 2;
-/** A servo under load stops short of its goal. The goal is then moved by the shortfall, up to this, in radians. */
-const LARGEST_TRIM = 0.05;
-const MAX_TRIMS = 4;
+const REST_SPEED = 0.002;
+const MOVING_SPEED = 0.05;
+/** A swinging joint is at rest for an instant at each end, so it must be for this many steps running. */
+const REST_STEPS = 5;
+const REST_TIMEOUT_S = 2;
+const SETTLING = { maxOffset: 0.05, deadband: 0, maxCorrections: 4, timeoutS: Infinity };
 
 /**
  * Makes a plan, and has the arm at rest where the plan starts. It is planned before anything else is done, so that
@@ -33,39 +34,40 @@ export function* planAtRest<Plan extends { arm: Arm }>(world: World, plan: () =>
     );
   }
   holdStill(world.model, world.data, arm.robot);
-  if (fastestJoint(world, arm) <= MOVING) return first;
-  yield* comeToRest(world, arm);
+  if (fastestJoint(world, arm) <= MOVING_SPEED) return first;
+  const isAtRest = restTest(world, arm);
+  do yield;
+  while (!isAtRest());
   return plan();
 }
 
 /** Gives the servos one setpoint a step. */
 export function* follow(world: World, arm: Arm, setpoints: Iterable<Setpoint>): Steps<void> {
+  const robot = new SimulatedRobot(world, arm.robot);
+  const joints = arm.joints.map(({ index }) => index);
   world.recorder?.move(arm);
-  for (const setpoint of setpoints) {
-    command(world, arm, setpoint);
-    world.recorder?.setpoint(setpoint.position);
+  for (const { position, velocity } of setpoints) {
+    robot.sendAction({ joints, positions: position, velocities: velocity });
+    world.recorder?.setpoint(position);
     yield;
   }
 }
 
-/** Waits at `joints`, and makes up for the servos' shortfall until the measured joints are `closeEnough`. */
-export function* settle(
+/** Waits at `target` until the measured joints are `closeEnough`, or come no closer. It throws if they do not rest. */
+export function* settleArm(
   world: World,
   arm: Arm,
-  joints: Joints,
+  target: Joints,
   closeEnough: (present: Joints) => boolean,
 ): Steps<void> {
-  const setpoint = { position: joints.slice(), velocity: joints.map(() => 0) };
-  for (let trims = 0; ; trims++) {
-    command(world, arm, setpoint);
-    yield* comeToRest(world, arm);
-    const present = measured(world, arm);
-    if ((closeEnough(present) && fastestJoint(world, arm) <= MOVING) || trims === MAX_TRIMS) break;
-    setpoint.position = setpoint.position.map((value, index) =>
-      clamp(value + joints[index] - present[index], joints[index] - LARGEST_TRIM, joints[index] + LARGEST_TRIM),
-    );
-  }
-  if (fastestJoint(world, arm) > MOVING)
+  const joints = arm.joints.map(({ index }) => index);
+  const isMoving = (): boolean => fastestJoint(world, arm) > MOVING_SPEED;
+  yield* settle(new SimulatedRobot(world, arm.robot), joints, target, {
+    ...SETTLING,
+    restTest: () => restTest(world, arm),
+    isCloseEnough: (present) => closeEnough(present) && !isMoving(),
+  });
+  if (isMoving())
     throw failed("The arm moved, but does not come to rest. Its servos may need more damping, or something shakes it.");
 }
 
@@ -89,27 +91,18 @@ export function fellShort(
   return failed(`The arm moved, but stopped ${howFar} from the target, and holds there. ${cause}.`, details);
 }
 
-function command(world: World, { joints }: Arm, { position, velocity }: Setpoint): void {
-  const { controls } = world;
-  for (let index = 0; index < joints.length; index++) {
-    const actuator = joints[index].servo;
-    if (!actuator?.servo) continue;
-    const { offset, scale, lead } = actuator.servo;
-    const control = offset + actuator.drives[0].gear * (scale * position[index] + lead * velocity[index]);
-    controls[actuator.control] = clamp(control, actuator.range[0], actuator.range[1]);
-  }
-}
-
 function fastestJoint({ speeds }: World, { joints }: Arm): number {
   let fastest = 0;
   for (const { dof } of joints) fastest = Math.max(fastest, Math.abs(speeds[dof]));
   return fastest;
 }
 
-function* comeToRest(world: World, arm: Arm): Steps<void> {
-  // Several steps running, since a swinging joint is at rest for an instant at each end.
-  for (let step = 0, still = 0; still < 5 && step * world.timestep < LONGEST_SETTLING; step++) {
-    yield;
-    still = fastestJoint(world, arm) < AT_REST ? still + 1 : 0;
-  }
+/** What it returns is asked after each step, and is true once the arm is at rest or has had its time. */
+function restTest(world: World, arm: Arm): () => boolean {
+  let [steps, stepsAtRest] = [0, 0];
+  return () => {
+    steps++;
+    stepsAtRest = fastestJoint(world, arm) < REST_SPEED ? stepsAtRest + 1 : 0;
+    return stepsAtRest === REST_STEPS || steps * world.timestep >= REST_TIMEOUT_S;
+  };
 }

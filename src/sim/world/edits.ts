@@ -1,10 +1,10 @@
 import { ArmatureError } from "../../core/errors.ts";
-import type { Payload } from "../actions.ts";
+import { DEEP_OVERLAP_M } from "../../robot/collision/collision-model.ts";
+import type { ActionPayload } from "../actions.ts";
 import type { WorldDefinition } from "../definition.ts";
 import { mujoco } from "../engine.ts";
 import type { Sources } from "../model/compose.ts";
 import { collides, range } from "../model/tree.ts";
-import { DEEP_OVERLAP } from "./randomize.ts";
 import { World } from "./world.ts";
 
 // A compiled model is fixed, so each edit makes a new world in the old one's state. The caller disposes of the old.
@@ -14,11 +14,11 @@ function edited(world: World, change: WorldDefinition, sources: Sources): World 
   return new World({ ...world.definition, ...change }, world.seed, same, world.save());
 }
 
-export function withPhysics(world: World, { values }: Payload<"params">, sources: Sources): World {
+export function withPhysics(world: World, { values }: ActionPayload<"params">, sources: Sources): World {
   return edited(world, { physics: { ...world.definition.physics, ...values } }, sources);
 }
 
-export function withRobot(world: World, device: Payload<"add_robot">, sources: Sources): World {
+export function withRobot(world: World, device: ActionPayload<"add_robot">, sources: Sources): World {
   const next = edited(world, { devices: [...(world.definition.devices ?? []), device] }, sources);
   const overlap = firstOverlap(next, device.id);
   if (!overlap) return next;
@@ -30,7 +30,7 @@ export function withRobot(world: World, device: Payload<"add_robot">, sources: S
   );
 }
 
-export function withoutRobot(world: World, { robotId }: Payload<"remove_robot">, sources: Sources): World {
+export function withoutRobot(world: World, { robotId }: ActionPayload<"remove_robot">, sources: Sources): World {
   const { id, prefix } = world.robot(robotId);
   if (!prefix)
     throw new ArmatureError(
@@ -49,8 +49,10 @@ function firstOverlap(world: World, robotId: string): string[] | undefined {
   const others = solids.filter((geom) => !bodies.has(model.geom_bodyid[geom]));
   for (const own of solids.filter((geom) => bodies.has(model.geom_bodyid[geom]))) {
     // A base is often modelled a few millimetres into what it is bolted to.
-    const allowed = model.body_weldid[model.geom_bodyid[own]] === 0 ? 5 * DEEP_OVERLAP : DEEP_OVERLAP;
-    const hit = others.find((other) => mujoco.mj_geomDistance(model, posed, own, other, DEEP_OVERLAP, null) < -allowed);
+    const allowed = model.body_weldid[model.geom_bodyid[own]] === 0 ? 5 * DEEP_OVERLAP_M : DEEP_OVERLAP_M;
+    const hit = others.find(
+      (other) => mujoco.mj_geomDistance(model, posed, own, other, DEEP_OVERLAP_M, null) < -allowed,
+    );
     if (hit !== undefined) return [compiled.labelOf(own), compiled.labelOf(hit)];
   }
   return undefined;

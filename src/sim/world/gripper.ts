@@ -1,13 +1,14 @@
 import { ArmatureError } from "../../core/errors.ts";
-import { clamp } from "../../robot/geometry/pose.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
+import { clamp } from "../../robot/geometry/vector.ts";
+import type { Steps } from "../../robot/robot.ts";
 import { restingControl } from "../model/actuators.ts";
 import { poseJaws } from "../model/jaws.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { findContacts, TOUCHING } from "../model/tree.ts";
 import { heldNow, pinchedBy } from "./held.ts";
 import { failed, labelsOf, shapesTouching } from "./outcome.ts";
-import { rounded } from "../../robot/geometry/rounding.ts";
-import type { Steps, World } from "./world.ts";
+import type { World } from "./world.ts";
 
 /** In seconds. */
 const LONGEST_GRIP = 4;
@@ -144,7 +145,12 @@ function isAtLimit(
 }
 
 /** Answers a question as if the gripper stood at an opening. The world is left exactly as it was. */
-export function withOpening<Answer>({ model, data }: World, robot: RobotModel, opening: number, ask: () => Answer): Answer {
+export function withOpening<Answer>(
+  { model, data }: World,
+  robot: RobotModel,
+  opening: number,
+  ask: () => Answer,
+): Answer {
   const before: Float64Array = data.qpos.slice();
   try {
     poseJaws(model, data, robot, ({ open, closed }) => closed + opening * (open - closed));

@@ -1,5 +1,5 @@
-import type { Vec3 } from "../../core/shapes.ts";
-import { distance, dot, scale, vec3At } from "../../robot/geometry/pose.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { distance, dot, scale, vec3At } from "../../robot/geometry/vector.ts";
 import type { MjData } from "../engine.ts";
 import type { CompiledWorld } from "../model/compiled.ts";
 import type { WorldObject } from "../model/objects.ts";

@@ -1,18 +1,21 @@
 import { ArmatureError } from "../../core/errors.ts";
+import type { Payload } from "../../robot/commands.ts";
+import { homePoseOf, jointsByName } from "../../robot/description.ts";
+import { clamp } from "../../robot/geometry/vector.ts";
 import type { Joints } from "../../robot/joint-space.ts";
-import { clamp } from "../../robot/geometry/pose.ts";
+import type { Steps } from "../../robot/robot.ts";
 import { timePath } from "../../robot/trajectory/timing.ts";
-import type { Payload } from "../actions.ts";
 import { restingControl } from "../model/actuators.ts";
-import type { RobotModel, RobotJoint } from "../model/robots.ts";
+import type { RobotJoint } from "../model/robot-joint.ts";
+import type { RobotModel } from "../model/robots.ts";
 import { Arm } from "./arm.ts";
-import { fellShort, follow, measured, planAtRest, settle } from "./drive.ts";
+import { fellShort, follow, measured, planAtRest, settleArm } from "./drive.ts";
 import { grip } from "./gripper.ts";
 import { checkedJoints } from "./joints.ts";
-import { Obstacles } from "./obstacles.ts";
+import { collisionCheckerOf } from "./obstacles.ts";
 import { keepingLoad } from "./outcome.ts";
 import { pathTo, wouldCollide } from "./plan.ts";
-import type { Steps, World } from "./world.ts";
+import type { World } from "./world.ts";
 
 /** In radians, or metres for a slide. */
 const TOLERANCE = 0.002;
@@ -20,7 +23,12 @@ const TOLERANCE = 0.002;
 /** The `move_joints` command: a planned path for the arm's joints, and then the gripper's. */
 export function* moveJoints(world: World, { robotId, joints, speed }: Payload<"move_joints">): Steps<void> {
   const robot = world.robot(robotId);
-  const wanted = new Map(checkedJoints(world.jointsOf(robot), joints).map(([{ name }, value]) => [name, value]));
+  const wanted = new Map(
+    checkedJoints(world.jointsOf(robot), jointsByName(robot.description, joints)).map(([{ name }, value]) => [
+      name,
+      value,
+    ]),
+  );
   const { arm, path, opening } = yield* planAtRest(world, () => {
     const arm = new Arm(world, robot, robot.tool, speed);
     const others = robot.joints.filter(
@@ -31,9 +39,9 @@ export function* moveJoints(world: World, { robotId, joints, speed }: Payload<"m
       (value, index) =>
         wanted.get(arm.joints[index].name) ?? clamp(value, arm.joints[index].lower, arm.joints[index].upper),
     );
-    const obstacles = new Obstacles(world, arm);
-    if (!obstacles.isClear(goal)) throw wouldCollide(world, obstacles.deepestAt(goal), "At those joints");
-    return { arm, opening, path: pathTo(arm, obstacles, goal) };
+    const checker = collisionCheckerOf(world, arm);
+    if (!checker.isClear(goal)) throw wouldCollide(world, checker.deepestAt(goal), "At those joints");
+    return { arm, opening, path: pathTo(arm, checker, goal) };
   });
   yield* keepingLoad(world, robot, driveAlong(world, arm, path));
   if (opening !== undefined) yield* grip(world, robot, opening);
@@ -44,17 +52,14 @@ function* driveAlong(world: World, arm: Arm, path: Joints[]): Steps<void> {
   const worst = (present: Joints): number =>
     present.reduce((most, value, index) => Math.max(most, Math.abs(value - goal[index])), 0);
   yield* follow(world, arm, timePath(path, arm.joints, world.timestep));
-  yield* settle(world, arm, goal, (present) => worst(present) < TOLERANCE / 2);
+  yield* settleArm(world, arm, goal, (present) => worst(present) < TOLERANCE / 2);
   const off = worst(measured(world, arm));
   if (off > TOLERANCE) throw fellShort(world, arm.robot, `with a joint ${off.toFixed(4)}`);
 }
 
 /** The `home` command. The gripper stays as it is, so that it keeps its load. */
 export function* goHome(world: World, { robotId, speed }: Payload<"home">): Steps<void> {
-  const robot = world.robot(robotId);
-  const { joints } = new Arm(world, robot, robot.tool);
-  const home = joints.map(({ id, name }) => [name, robot.home.get(id) ?? 0]);
-  yield* moveJoints(world, { robotId, speed, joints: Object.fromEntries(home) });
+  yield* moveJoints(world, { robotId, speed, joints: homePoseOf(world.robot(robotId).description) });
 }
 
 function openingFor({ id, jaws }: RobotModel, joint: RobotJoint, position: number): number {

@@ -1,8 +1,9 @@
 import { ArmatureError, unknownName } from "../../core/errors.ts";
-import { clamp } from "../../robot/geometry/pose.ts";
+import { clamp } from "../../robot/geometry/vector.ts";
 import type { MjData, MjModel } from "../engine.ts";
 import { type Actuator, restingControl } from "../model/actuators.ts";
-import type { RobotModel, RobotJoint } from "../model/robots.ts";
+import type { RobotJoint } from "../model/robot-joint.ts";
+import type { RobotModel } from "../model/robots.ts";
 
 /** Ranges are often rounded and limits are soft, so a value that was read back may be this far outside. */
 const ROUNDING = 2e-4;
@@ -36,6 +37,10 @@ function checked<T extends { name: string }>(
 
 export function checkedControls(robot: RobotModel, targets: Record<string, number>): [Actuator, number][] {
   return checked("actuator", robot.actuators, targets, ({ range }) => range);
+}
+
+export function setControls(data: MjData, robot: RobotModel, targets: Record<string, number>): void {
+  for (const [{ control }, value] of checkedControls(robot, targets)) data.ctrl[control] = value;
 }
 
 export function checkedJoints(joints: RobotJoint[], values: Record<string, number>): [RobotJoint, number][] {

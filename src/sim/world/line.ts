@@ -1,13 +1,15 @@
 import { ArmatureError } from "../../core/errors.ts";
-import type { Goal } from "../../robot/kinematics/levenberg-marquardt.ts";
-import { ANGLE_TOLERANCE_RAD } from "../../robot/kinematics/inverse-kinematics.ts";
-import type { Joints } from "../../robot/joint-space.ts";
-import { type CartesianLine, traceLine } from "../../robot/planning/cartesian-line.ts";
-import { distance, rotate } from "../../robot/geometry/pose.ts";
-import type { Arm } from "./arm.ts";
-import { Obstacles } from "./obstacles.ts";
-import type { Reach } from "./plan.ts";
+import type { CollisionChecker } from "../../robot/collision/collision-checker.ts";
+import { rotate } from "../../robot/geometry/rotation.ts";
 import { rounded } from "../../robot/geometry/rounding.ts";
+import { distance } from "../../robot/geometry/vector.ts";
+import type { Joints } from "../../robot/joint-space.ts";
+import { ANGLE_TOLERANCE_RAD } from "../../robot/kinematics/inverse-kinematics.ts";
+import type { Goal } from "../../robot/kinematics/levenberg-marquardt.ts";
+import { type CartesianLine, traceLine } from "../../robot/planning/cartesian-line.ts";
+import type { Arm } from "./arm.ts";
+import { collisionCheckerOf } from "./obstacles.ts";
+import type { Reach } from "./plan.ts";
 import type { World } from "./world.ts";
 
 /** In metres. A line is for going close to things, so it keeps less room than a planned path. */
@@ -29,8 +31,8 @@ export function lineTo({ chain, joints, robot }: Arm, start: Joints, { goal, tol
 }
 
 /** The end of the first leg that is not clear. `closest` is the waypoint that is meant to be near things. */
-export function blockedAt(obstacles: Obstacles, path: Joints[], closest: Joints): Joints | undefined {
-  const space = obstacles.spaceTo(closest, MARGIN);
+export function blockedAt(checker: CollisionChecker, path: Joints[], closest: Joints): Joints | undefined {
+  const space = checker.spaceTo(closest, MARGIN);
   return path.find((joints, index) => index > 0 && !space.canTravel(path[index - 1], joints));
 }
 
@@ -47,10 +49,10 @@ export function planLine(world: World, arm: Arm, reach: Reach): Joints[] {
       { nearest, distance: left },
     );
   }
-  const obstacles = new Obstacles(world, arm);
-  const blocked = obstacles.isClear(end) ? blockedAt(obstacles, path, end) : end;
+  const checker = collisionCheckerOf(world, arm);
+  const blocked = checker.isClear(end) ? blockedAt(checker, path, end) : end;
   if (!blocked) return path;
-  const { a, b } = obstacles.deepestAt(blocked);
+  const { a, b } = checker.deepestAt(blocked);
   const between = [a, b].map((geom) => world.compiled.labelOf(geom));
   throw new ArmatureError(
     "would_collide",

@@ -1,222 +1,50 @@
+import { CollisionChecker } from "../../robot/collision/collision-checker.ts";
+import type { ShapePoses } from "../../robot/collision/collision-model.ts";
+import type { Joints } from "../../robot/joint-space.ts";
 import { Chain } from "../../robot/kinematics/forward-kinematics.ts";
-import { interpolate, type Joints, jointDistance } from "../../robot/joint-space.ts";
-import type { FreeSpace } from "../../robot/planning/rrt-connect.ts";
-import { distance, vec3At } from "../../robot/geometry/pose.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
-import { distanceOutside, type Envelope, outsideBox } from "../../robot/limits.ts";
+import type { WorldObject } from "../model/objects.ts";
 import { poseOfFrame } from "../model/tree.ts";
 import type { Arm } from "./arm.ts";
-import { Gaps } from "./gaps.ts";
 import { heldNow } from "./held.ts";
-import { type Mover, type Pair, pairsToCheck } from "./pairs.ts";
-import { DEEP_OVERLAP } from "./randomize.ts";
+import { collisionModelOf } from "./pairs.ts";
 import type { World } from "./world.ts";
 
-/** All in metres. A contact that exists at the start may deepen by this much: soft contacts are never exact. */
-const CONTACT_SLACK = 3e-4;
-/** A line is checked at least once in this much travel of any point, however small the gap. */
-const FINEST_STEP = 0.001;
-/** Bounding shapes that are farther apart than this answer for the real ones. It is twice the widest margin. */
-const EXACT_WITHIN = 0.02;
-
-/** In radians. */
-const BOX_STEP = 0.02;
-
-export interface Collision {
-  a: number;
-  b: number;
-  depth: number;
+/** For the world as it now stands. It works in the scratch data, so nothing else may use that between its calls. */
+export function collisionCheckerOf(world: World, arm: Arm): CollisionChecker {
+  const posed = world.posed();
+  const held = heldNow(world, posed, arm.robot);
+  const model = collisionModelOf(world.compiled, posed, arm, held);
+  return new CollisionChecker(
+    model,
+    new MujocoShapePoses(world.model, posed, arm, held),
+    posed.xpos,
+    arm,
+    world.envelope,
+  );
 }
 
-/**
- * What an arm, with all that it holds, could hit while the rest of the world stays as it is.
- * It works in the scratch data, so nothing else may use that between its calls.
- */
-export class Obstacles {
+class MujocoShapePoses implements ShapePoses {
+  centres: Float64Array;
+  axes: Float64Array;
   readonly #model: MjModel;
   readonly #scratch: MjData;
   readonly #arm: Arm;
-  readonly #movers: Mover[];
-  readonly #pairs: Pair[];
   readonly #carried: { qpos: number; chain: Chain }[];
-  /** For each mover: its farthest point from its carrier's origin. */
-  readonly #extents: number[];
-  /** The gaps at the ends of lines. A path's waypoints are each the end of several. */
-  readonly #measured = new WeakMap<Joints, Float64Array>();
-  readonly #envelope: Envelope;
-  #gaps: Gaps;
-  #deepest?: Float64Array;
 
-  constructor(world: World, arm: Arm) {
-    const { model, compiled } = world;
-    const posed = world.posed();
-    const held = heldNow(world, posed, arm.robot);
-    const { movers, pairs } = pairsToCheck(compiled, posed, arm, held);
-    const [centres, origins, radii] = [posed.geom_xpos, posed.xpos, model.geom_rbound];
+  constructor(model: MjModel, scratch: MjData, arm: Arm, held: WorldObject[]) {
+    this.centres = scratch.geom_xpos;
+    this.axes = scratch.geom_xmat;
     this.#model = model;
-    this.#envelope = world.envelope;
-    this.#scratch = posed;
+    this.#scratch = scratch;
     this.#arm = arm;
-    this.#movers = movers;
-    this.#pairs = pairs;
-    this.#extents = movers.map(
-      ({ geom, carrier }) => distance(vec3At(centres, geom), vec3At(origins, carrier)) + radii[geom],
-    );
     this.#carried = held.map(({ qpos = 0, bodies }) => ({
       qpos,
-      chain: new Chain(arm.screwsAbove(arm.robot.tool.body), arm.present, poseOfFrame(posed, { body: bodies[0] })),
+      chain: new Chain(arm.screwsAbove(arm.robot.tool.body), arm.present, poseOfFrame(scratch, { body: bodies[0] })),
     }));
-    this.#gaps = new Gaps(model, posed);
   }
 
-  /** Whether these joints make no overlap that is new, or deeper than it is now. */
-  isClear(joints: Joints): boolean {
-    this.#place(joints);
-    const pairs = this.#pairs;
-    for (let index = 0; index < pairs.length; index++) {
-      const { a, b, held, fixed } = pairs[index];
-      const room = fixed && !held ? (this.#envelope.margin ?? 0) : 0;
-      const gap = this.#gaps.between(a, b, room);
-      if (gap >= (held ? -CONTACT_SLACK : room)) continue;
-      if (gap < this.#startGaps()[index] - CONTACT_SLACK) return false;
-      this.#place(joints);
-    }
-    return true;
-  }
-
-  /** The worst overlap at joints that are not clear. */
-  deepestAt(joints: Joints): Collision {
-    const [gaps, now] = [this.#gapsAt(joints), this.#startGaps()];
-    const deepening = gaps.map((gap, index) => Math.min(0, now[index]) - gap);
-    const worst = deepening.reduce((most, depth, index) => (depth > deepening[most] ? index : most), 0);
-    return { ...this.#pairs[worst], depth: -gaps[worst] };
-  }
-
-  /**
-   * The space for a path from the present joints to `goal` that keeps `least` metres from everything.
-   * Shapes that are closer than twice that at either end keep half of their gap there.
-   */
-  spaceTo(goal: Joints, least: number): FreeSpace {
-    const margin = Math.max(least, this.#envelope.margin ?? 0);
-    const staysInBox = this.#boxRule(goal);
-    const [atStart, atGoal] = [this.#startGaps(), this.#gapsAt(goal)];
-    const needed = new Float64Array(atGoal.length);
-    for (let index = 0; index < needed.length; index++) {
-      const gap = Math.min(atGoal[index], atStart[index]);
-      // The links of one arm pass close by design, and their servos' errors hardly change the gap.
-      needed[index] = Math.min(this.#pairs[index].other >= 0 ? margin / 4 : margin, gap / 2, gap - CONTACT_SLACK);
-    }
-    return {
-      limits: this.#arm.joints,
-      canTravel: (from, to) => staysInBox(from, to) && this.#canTravel(from, to, needed),
-    };
-  }
-
-  /** Throws if the goal is out of the tool's box. A tool that starts outside it may go no further out. */
-  #boxRule(goal: Joints): FreeSpace["canTravel"] {
-    const { box } = this.#envelope;
-    if (!box) return () => true;
-    const { toolChain: chain, present } = this.#arm;
-    const outside = (joints: Joints): number => distanceOutside(box, chain.poseAt(joints).position);
-    const allowed = outside(present) + 1e-5;
-    if (outside(goal) > allowed) throw outsideBox(box, chain.position);
-    return (from, to) => {
-      const samples = Math.ceil(jointDistance(from, to) / BOX_STEP);
-      for (let sample = samples; sample > 0; sample--)
-        if (outside(interpolate(from, to, sample / samples)) > allowed) return false;
-      return true;
-    };
-  }
-
-  /**
-   * The gaps now. Where two links are deep in each other, each pair of their shapes counts as that deep, since one
-   * shape may have to pass through another for the links to part.
-   */
-  #startGaps(): Float64Array {
-    if (this.#deepest) return this.#deepest;
-    const gaps = this.#gapsAt(this.#arm.present);
-    this.#deepest = gaps;
-    if (gaps.every((gap) => gap > -DEEP_OVERLAP)) return gaps;
-    const bodyOf: Int32Array = this.#model.geom_bodyid;
-    const links = this.#pairs.map(({ a, b }) => `${bodyOf[a]} ${bodyOf[b]}`);
-    const depths = new Map<string, number>();
-    for (const [index, link] of links.entries())
-      if (gaps[index] < Math.min(-DEEP_OVERLAP, depths.get(link) ?? 0)) depths.set(link, gaps[index]);
-    this.#deepest = gaps.map((gap, index) => depths.get(links[index]) ?? gap);
-    return this.#deepest;
-  }
-
-  /**
-   * Conservative advancement: a pair cannot meet before the arm has moved enough to close its gap, so it is next
-   * measured then. Unlike samples at a fixed spacing, this misses no thin obstacle.
-   */
-  #canTravel(from: Joints, to: Joints, needed: Float64Array): boolean {
-    const pairs = this.#pairs;
-    const atEnd = this.#gapsAt(to);
-    for (let index = 0; index < pairs.length; index++) if (atEnd[index] < needed[index]) return false;
-    const atStart = this.#gapsAt(from);
-    const sweeps = this.#sweepsOf(from, to);
-
-    // Each share is of the line. A pair is known to be clear up to `clearTo`, and again from `clearFrom` on.
-    let open: { index: number; rate: number; clearTo: number; clearFrom: number; refreshFrom: number }[] = [];
-    for (let index = 0; index < pairs.length; index++) {
-      if (atStart[index] < needed[index]) return false;
-      const { mover, other, shared } = pairs[index];
-      const rate = sweeps[mover][shared] + (other < 0 ? 0 : sweeps[other][shared]);
-      const [ahead, behind] = [room(atStart[index], needed[index]), room(atEnd[index], needed[index])];
-      if (ahead + behind < rate)
-        open.push({
-          index,
-          rate,
-          clearTo: ahead / rate,
-          clearFrom: 1 - behind / rate,
-          refreshFrom: (0.6 * ahead) / rate,
-        });
-    }
-    while (open.length) {
-      const share = open.reduce((least, { clearTo }) => Math.min(least, clearTo), 1);
-      this.#place(interpolate(from, to, share));
-      for (const pair of open) {
-        // Those that would soon be due are measured too, to save posing the arm again for them.
-        if (share < pair.refreshFrom) continue;
-        const { index, rate } = pair;
-        const gap = this.#gaps.between(pairs[index].a, pairs[index].b, EXACT_WITHIN);
-        if (gap < needed[index]) return false;
-        const advance = room(gap, needed[index]) / rate;
-        pair.clearTo = share + advance;
-        pair.refreshFrom = share + 0.6 * advance;
-      }
-      open = open.filter(({ clearTo, clearFrom }) => clearTo < clearFrom);
-    }
-    return true;
-  }
-
-  /** For each mover and count of axes left out, from the base: the farthest that the rest can take any point of it. */
-  #sweepsOf(from: Joints, to: Joints): number[][] {
-    return this.#movers.map(({ axes }, mover) => {
-      const sweeps = new Array<number>(axes.length + 1).fill(0);
-      for (let at = axes.length - 1; at >= 0; at--) {
-        const { joint, ratio, slides, reach } = axes[at];
-        sweeps[at] =
-          sweeps[at + 1] + ratio * Math.abs(to[joint] - from[joint]) * (slides ? 1 : reach + this.#extents[mover]);
-      }
-      return sweeps;
-    });
-  }
-
-  #gapsAt(joints: Joints): Float64Array {
-    const known = this.#measured.get(joints);
-    if (known) return known;
-    this.#place(joints);
-    const pairs = this.#pairs;
-    const gaps = new Float64Array(pairs.length);
-    for (let index = 0; index < pairs.length; index++)
-      gaps[index] = this.#gaps.between(pairs[index].a, pairs[index].b, EXACT_WITHIN);
-    this.#measured.set(joints, gaps);
-    return gaps;
-  }
-
-  #place(joints: Joints): void {
+  place(joints: Joints): void {
     const scratch = this.#scratch;
     this.#arm.write(scratch, joints);
     for (const { qpos, chain } of this.#carried) {
@@ -225,11 +53,11 @@ export class Obstacles {
       scratch.qpos.set(chain.quat, qpos + 3);
     }
     mujoco.mj_kinematics(this.#model, scratch);
-    if (this.#gaps.stale) this.#gaps = new Gaps(this.#model, scratch);
+    // A view of the engine's memory goes empty when that memory grows.
+    if (!this.centres.length) [this.centres, this.axes] = [scratch.geom_xpos, scratch.geom_xmat];
   }
-}
 
-/** How far a pair may close before it is measured again, in metres. */
-function room(gap: number, needed: number): number {
-  return Math.max(gap - Math.max(0, needed) / 2, FINEST_STEP);
+  exactDistance(a: number, b: number, max: number): number {
+    return mujoco.mj_geomDistance(this.#model, this.#scratch, a, b, max, null);
+  }
 }

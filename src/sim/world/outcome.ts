@@ -1,14 +1,15 @@
 import { ArmatureError, listed } from "../../core/errors.ts";
-import { DOWN } from "../../robot/geometry/pose.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
+import { DOWN } from "../../robot/geometry/vector.ts";
+import type { Steps } from "../../robot/robot.ts";
 import type { WorldObject } from "../model/objects.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { collides, findContacts, TOUCHING } from "../model/tree.ts";
 import { heldNow } from "./held.ts";
 import { castRay } from "./rays.ts";
-import { rounded } from "../../robot/geometry/rounding.ts";
 import { solidOf } from "./solids.ts";
 import { isAtRest, withVelocities } from "./velocity.ts";
-import type { Steps, World } from "./world.ts";
+import type { World } from "./world.ts";
 
 /** A rocking object is at rest for an instant at each end of its swing. */
 const STILL_SECONDS = 0.02;

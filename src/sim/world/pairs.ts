@@ -1,53 +1,43 @@
-import { distance, length, vec3At } from "../../robot/geometry/pose.ts";
+import type { CollisionModel, Mover, Shapes } from "../../robot/collision/collision-model.ts";
+import { distance, length, vec3At } from "../../robot/geometry/vector.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import type { CompiledWorld } from "../model/compiled.ts";
 import type { WorldObject } from "../model/objects.ts";
 import { collides, geomsOf, JOINT, jointsAbove, jointsOf, lineageOf, PLANE, range } from "../model/tree.ts";
 import type { Arm } from "./arm.ts";
 
-/** A shape that moves with the arm. */
-export interface Mover {
-  geom: number;
-  /** The link that carries it: its own body, or the hand if it is held. */
-  carrier: number;
-  held: boolean;
-  /** The arm's axes above it, from the base outwards, each with the farthest that the carrier can be from it. */
-  axes: { id: number; joint: number; ratio: number; slides: boolean; reach: number }[];
-}
-
-/** Two shapes that a move of the arm could bring together. */
-export interface Pair {
-  a: number;
-  b: number;
-  /** Indices of their movers. `other` is -1 if `b` stands still. */
-  mover: number;
-  other: number;
-  /** How many axes carry both. Those cannot change the gap between them. */
-  shared: number;
-  held: boolean;
-  /** Whether `b` is part of the fixed world, and not of the robot or a loose object. */
-  fixed: boolean;
-}
-
-export interface PairTable {
-  movers: Mover[];
-  pairs: Pair[];
-}
+type PairTable = Pick<CollisionModel, "movers" | "pairs">;
 
 /** In metres: assumed for a slide with no limits. */
 const LONGEST_SLIDE = 10;
 const TABLES_KEPT = 64;
 
-const tables = new WeakMap<CompiledWorld, Map<string, PairTable>>();
+const cache = new WeakMap<CompiledWorld, { shapes: Shapes; tables: Map<string, PairTable> }>();
 
-/** It depends on the model alone, and not on the pose, so it is worked out once. */
-export function pairsToCheck(compiled: CompiledWorld, posed: MjData, arm: Arm, held: WorldObject[]): PairTable {
-  const known = tables.get(compiled) ?? new Map<string, PairTable>();
+/** It depends on the model and on what is held, and not on the pose, so it is worked out once. */
+export function collisionModelOf(
+  compiled: CompiledWorld,
+  posed: MjData,
+  arm: Arm,
+  held: WorldObject[],
+): CollisionModel {
+  const known = cache.get(compiled) ?? { shapes: shapesOf(compiled.model), tables: new Map<string, PairTable>() };
+  const { shapes, tables } = known;
   const key = `${arm.robot.tool.body} ${arm.joints.map(({ id }) => id)} ${held.map(({ bodies }) => bodies[0])}`;
-  const table = known.get(key) ?? findPairs(compiled.model, posed, arm, held);
-  if (known.size === TABLES_KEPT) known.clear();
-  tables.set(compiled, known.set(key, table));
-  return table;
+  const table = tables.get(key) ?? findPairs(compiled.model, posed, arm, held);
+  if (tables.size === TABLES_KEPT) tables.clear();
+  tables.set(key, table);
+  cache.set(compiled, known);
+  return { shapes, ...table };
+}
+
+function shapesOf(model: MjModel): Shapes {
+  return {
+    bodies: model.geom_bodyid.slice(),
+    radii: model.geom_rbound.slice(),
+    boxes: model.geom_aabb.slice(),
+    planes: Uint8Array.from(model.geom_type, (type) => +(type === PLANE)),
+  };
 }
 
 function findPairs(model: MjModel, posed: MjData, arm: Arm, held: WorldObject[]): PairTable {
@@ -58,18 +48,18 @@ function findPairs(model: MjModel, posed: MjData, arm: Arm, held: WorldObject[])
   const moversOf = (body: number, carrier: number): Mover[] => {
     const axes = axesAbove(model, arm, carrier);
     const geoms = axes.length ? geomsOf(model, body).filter(matters) : [];
-    return geoms.map((geom) => ({ geom, carrier, held: body !== carrier, axes }));
+    return geoms.map((geom) => ({ shape: geom, carrier, held: body !== carrier, axes }));
   };
   const movers = [
     ...[...robot.bodies].flatMap((body) => moversOf(body, body)),
     ...held.flatMap(({ bodies }) => bodies).flatMap((body) => moversOf(body, robot.tool.body)),
   ];
-  const indices = new Map(movers.map(({ geom }, index) => [geom, index]));
+  const indices = new Map(movers.map(({ shape }, index) => [shape, index]));
   const solids = range(model.ngeom).filter(matters);
   const mayCollide = collisionRule(model);
   const [bodyOf, weldOf]: Int32Array[] = [model.geom_bodyid, model.body_weldid];
 
-  const pairs = movers.flatMap(({ geom: a, axes, held }, mover) => {
+  const pairs = movers.flatMap(({ shape: a, axes, held }, mover) => {
     const isBeyond = beyondReach(model, posed, movers[mover]);
     return solids.flatMap((b) => {
       const other = indices.get(b) ?? -1;
@@ -124,7 +114,7 @@ function strokeOf(model: MjModel, { robot }: Arm, joint: number): number {
 function beyondReach(
   model: MjModel,
   posed: MjData,
-  { geom, carrier, held, axes: [first] }: Mover,
+  { shape: geom, carrier, held, axes: [first] }: Mover,
 ): (other: number) => boolean {
   if (held || first.slides || jointsAbove(model, carrier)[0] !== first.id) return () => false;
   const [bodyOf, weldOf, types, radii] = [model.geom_bodyid, model.body_weldid, model.geom_type, model.geom_rbound];

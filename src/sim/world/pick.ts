@@ -1,8 +1,11 @@
 import { ArmatureError } from "../../core/errors.ts";
-import type { Vec3 } from "../../core/shapes.ts";
+import type { Payload } from "../../robot/commands.ts";
+import { rotate } from "../../robot/geometry/rotation.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { add, DOWN, length, normalized, scale, subtract, UP } from "../../robot/geometry/vector.ts";
 import { aligning, extentOf, type GraspAxis, graspAxesOf, type Solid } from "../../robot/grasps.ts";
-import { add, DOWN, length, normalized, rotate, scale, subtract, UP } from "../../robot/geometry/pose.ts";
-import type { Payload } from "../actions.ts";
+import type { Steps } from "../../robot/robot.ts";
 import type { WorldObject } from "../model/objects.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { findContacts, poseOfFrame } from "../model/tree.ts";
@@ -11,12 +14,11 @@ import { Arm } from "./arm.ts";
 import { planAtRest } from "./drive.ts";
 import { grip, moveJaws, openingOf, requireGripper, withOpening } from "./gripper.ts";
 import { heldNow } from "./held.ts";
-import { Obstacles } from "./obstacles.ts";
+import { collisionCheckerOf } from "./obstacles.ts";
 import { failed, holds, reportingOn } from "./outcome.ts";
-import { rounded } from "../../robot/geometry/rounding.ts";
 import { objectNamed, solidOf } from "./solids.ts";
 import { goAbove, goDown, goUp, type Stance, type Visit, VisitSearch } from "./visit.ts";
-import type { Steps, World } from "./world.ts";
+import type { World } from "./world.ts";
 
 /** In radians, from straight down. Leaning outwards reaches further. */
 const TILTS = [0, 0.3, 0.6, 0.9];
@@ -70,7 +72,7 @@ function* graspAndLift(world: World, { arm, visit, opening }: PickPlan, object: 
     return [poseOfFrame(posed, robot.tool), solidOf(posed, object)].map(({ position }) => position[2]);
   };
   const before = heights();
-  yield* goUp(world, arm, new Obstacles(world, new Arm(world, robot, robot.tool)), visit);
+  yield* goUp(world, arm, collisionCheckerOf(world, new Arm(world, robot, robot.tool)), visit);
   const [toolRise, objectRise] = heights().map((height, index) => height - before[index]);
   if (!holds(world, robot, object)) throw badGrasp(`${id} slipped out as it was lifted`);
   if (toolRise < MIN_LIFT_METRES)
@@ -158,10 +160,10 @@ function planPick(world: World, arm: Arm, object: WorldObject): PickPlan {
     for (const opening of openings) {
       const fitting = pinches.filter(({ width }) => snug(width) <= opening);
       const visit = withOpening(world, robot, opening, () => {
-        const obstacles = new Obstacles(world, arm);
+        const checker = collisionCheckerOf(world, arm);
         for (const depth of depths) {
           const found = search.find(
-            obstacles,
+            checker,
             fitting.flatMap((pinch) => stancesFor(robot, solid, pinch, approach, depth, room)),
           );
           if (found) return found;

@@ -1,20 +1,12 @@
 import { ArmatureError } from "../../core/errors.ts";
-import type { Quat, Vec3 } from "../../core/shapes.ts";
+import type { Payload } from "../../robot/commands.ts";
+import { toLocal } from "../../robot/geometry/pose.ts";
+import type { Quat } from "../../robot/geometry/rotation.ts";
+import { fromAxisAngle, inverse, multiply, rotate } from "../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { add, angleBetween, distance, scale, subtract, UP } from "../../robot/geometry/vector.ts";
 import { aligning, extentOf, type Solid } from "../../robot/grasps.ts";
-import {
-  add,
-  angleBetween,
-  distance,
-  inverse,
-  multiply,
-  rotate,
-  scale,
-  subtract,
-  toLocal,
-  fromAxisAngle,
-  UP,
-} from "../../robot/geometry/pose.ts";
-import type { Payload } from "../actions.ts";
+import type { Steps } from "../../robot/robot.ts";
 import type { WorldObject } from "../model/objects.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { poseOfFrame } from "../model/tree.ts";
@@ -23,14 +15,14 @@ import { Arm } from "./arm.ts";
 import { planAtRest } from "./drive.ts";
 import { moveJaws, requireGripper } from "./gripper.ts";
 import { heldNow } from "./held.ts";
-import { Obstacles } from "./obstacles.ts";
+import { collisionCheckerOf } from "./obstacles.ts";
 import { failed, holds, reportingOn } from "./outcome.ts";
 import { approachesTo, handled, noWay, releasingOpening } from "./pick.ts";
 import { checkPlaced, type Destination } from "./placed.ts";
 import { objectNamed, solidOf } from "./solids.ts";
 import { levelled, quarterTurns, type Spot, spotsOn, supportUnder } from "./spots.ts";
 import { goAbove, goDown, goUp, type Stance, type Visit, VisitSearch } from "./visit.ts";
-import type { Steps, World } from "./world.ts";
+import type { World } from "./world.ts";
 
 /** In metres: how far above its support an object is let go. */
 const DROP = 0.001;
@@ -74,7 +66,7 @@ function* setDown(world: World, robot: RobotModel, object: WorldObject, plan: ()
   yield* goDown(world, arm, visit);
   checkHeld();
   yield* letGo(world, robot, object);
-  yield* goUp(world, arm, new Obstacles(world, new Arm(world, robot, robot.tool)), visit);
+  yield* goUp(world, arm, collisionCheckerOf(world, new Arm(world, robot, robot.tool)), visit);
   yield* checkPlaced(world, robot, object, destination);
 }
 
@@ -123,7 +115,7 @@ function planPlace(world: World, arm: Arm, object: WorldObject, { at, yaw }: Pay
       }));
 
   const ignored = new Set([...robot.bodies, ...object.bodies]);
-  const obstacles = new Obstacles(world, arm);
+  const checker = collisionCheckerOf(world, arm);
   const search = new VisitSearch(arm);
   const stancesAt = ({ above, quats }: Spot, floor: number, approach: Vec3 | undefined): Stance[] =>
     quats.flatMap((standing) => {
@@ -153,7 +145,7 @@ function planPlace(world: World, arm: Arm, object: WorldObject, { at, yaw }: Pay
         );
       const floor = floors.get(spot);
       if (floor === undefined) continue;
-      const visit = search.find(obstacles, stancesAt(spot, floor, approachesTo(arm, spot.above)[lean]));
+      const visit = search.find(checker, stancesAt(spot, floor, approachesTo(arm, spot.above)[lean]));
       if (!visit) continue;
       const height = extentOf({ ...solid, quat: spot.quats[0] }, UP);
       const centre: Vec3 = [spot.above[0], spot.above[1], floor + height / 2];

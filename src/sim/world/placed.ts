@@ -1,13 +1,16 @@
-import type { Quat, Vec3 } from "../../core/shapes.ts";
+import type { Quat } from "../../robot/geometry/rotation.ts";
+import { rotationAngleBetween } from "../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { distance, UP } from "../../robot/geometry/vector.ts";
 import { extentOf, type Solid } from "../../robot/grasps.ts";
-import { distance, rotationAngleBetween, UP } from "../../robot/geometry/pose.ts";
+import type { Steps } from "../../robot/robot.ts";
 import type { WorldObject } from "../model/objects.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { failed, shapesTouching, shapeUnder, waitForRest } from "./outcome.ts";
 import { isInside, seenFrom, solidOf } from "./solids.ts";
 import { levelled } from "./spots.ts";
 import { isSlow, surfaceVelocityAt, withVelocities } from "./velocity.ts";
-import type { Steps, World } from "./world.ts";
+import type { World } from "./world.ts";
 
 const TOLERANCE_METRES = 0.015;
 const TOLERANCE_RAD = 0.2;
@@ -26,7 +29,12 @@ export interface Destination {
 }
 
 /** Waits for an object to settle, and throws unless it is then at its destination, and free of the gripper. */
-export function* checkPlaced(world: World, robot: RobotModel, object: WorldObject, destination: Destination): Steps<void> {
+export function* checkPlaced(
+  world: World,
+  robot: RobotModel,
+  object: WorldObject,
+  destination: Destination,
+): Steps<void> {
   const { id, bodies, form } = object;
   const { where, quat } = destination;
   const rests = yield* waitForRest(world, object);

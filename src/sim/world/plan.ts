@@ -1,12 +1,15 @@
 import { ArmatureError } from "../../core/errors.ts";
-import type { Goal } from "../../robot/kinematics/levenberg-marquardt.ts";
-import { fullTurnAlternatives, solveIk } from "../../robot/kinematics/inverse-kinematics.ts";
-import { type Joints, jointDistance } from "../../robot/joint-space.ts";
-import { planPath } from "../../robot/planning/rrt-connect.ts";
-import { angleBetween, clamp, distance, type Pose, rotate, rotationAngleBetween } from "../../robot/geometry/pose.ts";
-import type { Arm } from "./arm.ts";
-import { type Collision, Obstacles } from "./obstacles.ts";
+import type { Collision, CollisionChecker } from "../../robot/collision/collision-checker.ts";
+import type { Pose } from "../../robot/geometry/pose.ts";
+import { rotate, rotationAngleBetween } from "../../robot/geometry/rotation.ts";
 import { rounded } from "../../robot/geometry/rounding.ts";
+import { angleBetween, clamp, distance } from "../../robot/geometry/vector.ts";
+import { type Joints, jointDistance } from "../../robot/joint-space.ts";
+import { fullTurnAlternatives, solveIk } from "../../robot/kinematics/inverse-kinematics.ts";
+import type { Goal } from "../../robot/kinematics/levenberg-marquardt.ts";
+import { planPath } from "../../robot/planning/rrt-connect.ts";
+import type { Arm } from "./arm.ts";
+import { collisionCheckerOf } from "./obstacles.ts";
 import type { World } from "./world.ts";
 
 /** In radians. A solution this close to one that had no path is not worth another search. */
@@ -29,19 +32,23 @@ export interface Reach {
 
 /** How far a pose is from a goal, in metres and radians. */
 export function errorOf(pose: Pose, { position, quat, aim }: Goal): { distance: number; angle: number } {
-  const angle = quat ? rotationAngleBetween(pose.quat, quat) : aim ? angleBetween(rotate(pose.quat, aim.axis), aim.along) : 0;
+  const angle = quat
+    ? rotationAngleBetween(pose.quat, quat)
+    : aim
+      ? angleBetween(rotate(pose.quat, aim.axis), aim.along)
+      : 0;
   return { distance: distance(pose.position, position), angle };
 }
 
 /** The joints nearest to the present ones that meet the goal and are clear of collisions. */
 export function solveReach(world: World, arm: Arm, reach: Reach): Joints {
-  return clearSolutions(world, arm, new Obstacles(world, arm), reach).next().value as Joints;
+  return clearSolutions(world, arm, collisionCheckerOf(world, arm), reach).next().value as Joints;
 }
 
 /** Waypoints from the present joints to ones that meet the goal, clear of collisions all along. */
 export function planReach(world: World, arm: Arm, reach: Reach): Joints[] {
-  const obstacles = new Obstacles(world, arm);
-  const solutions = clearSolutions(world, arm, obstacles, reach);
+  const checker = collisionCheckerOf(world, arm);
+  const solutions = clearSolutions(world, arm, checker, reach);
   const tried: Joints[] = [];
   const nextPosture = (): Joints | undefined => {
     for (let next = solutions.next(); !next.done; next = solutions.next()) {
@@ -55,16 +62,16 @@ export function planReach(world: World, arm: Arm, reach: Reach): Joints[] {
     if (fresh) tried.push(fresh);
     const goal = fresh ?? tried[round % tried.length];
     const goals = round === 0 ? [goal] : [goal, ...fullTurnAlternatives(arm.chain, arm.joints, goal)];
-    const path = searchPath(arm, obstacles, goals, share, samples);
+    const path = searchPath(arm, checker, goals, share, samples);
     if (path) return path;
   }
   throw noPath();
 }
 
 /** As `planReach`, to given joints that are themselves clear. */
-export function pathTo(arm: Arm, obstacles: Obstacles, goal: Joints): Joints[] {
+export function pathTo(arm: Arm, checker: CollisionChecker, goal: Joints): Joints[] {
   for (const [share, samples] of new Map(SEARCHES as [number, number][])) {
-    const path = searchPath(arm, obstacles, [goal], share, samples);
+    const path = searchPath(arm, checker, [goal], share, samples);
     if (path) return path;
   }
   throw noPath();
@@ -73,14 +80,14 @@ export function pathTo(arm: Arm, obstacles: Obstacles, goal: Joints): Joints[] {
 /** `goals` are one posture. The path keeps `share` of the arm's margin. */
 export function searchPath(
   arm: Arm,
-  obstacles: Obstacles,
+  checker: CollisionChecker,
   goals: Joints[],
   share: number,
   samples: number,
 ): Joints[] | undefined {
   // Room for the servos' lag, which grows with the arm.
   const margin = clamp(arm.chain.span / 100, 0.002, 0.01);
-  return planPath(obstacles.spaceTo(goals[0], share * margin), arm.present, goals, samples);
+  return planPath(checker.spaceTo(goals[0], share * margin), arm.present, goals, samples);
 }
 
 function noPath(): ArmatureError {
@@ -91,20 +98,20 @@ function noPath(): ArmatureError {
 }
 
 /** Yields at least one solution, or throws why there is none. */
-function* clearSolutions(world: World, arm: Arm, obstacles: Obstacles, reach: Reach): Generator<Joints, void> {
+function* clearSolutions(world: World, arm: Arm, checker: CollisionChecker, reach: Reach): Generator<Joints, void> {
   const solutions = solveIk({ chain: arm.chain, limits: arm.joints, ...reach });
   let nearest: Joints | undefined;
   let anyClear = false;
   let next = solutions.next();
   for (; !next.done; next = solutions.next()) {
     nearest ??= next.value;
-    if (!obstacles.isClear(next.value)) continue;
+    if (!checker.isClear(next.value)) continue;
     anyClear = true;
     yield next.value;
   }
   if (anyClear) return;
   if (!nearest) throw unreachable(arm, next.value, reach);
-  throw wouldCollide(world, obstacles.deepestAt(nearest), "Every way to stand at that target collides. In the nearest");
+  throw wouldCollide(world, checker.deepestAt(nearest), "Every way to stand at that target collides. In the nearest");
 }
 
 export function wouldCollide({ compiled }: World, { a, b, depth }: Collision, where: string): ArmatureError {

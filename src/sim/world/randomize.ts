@@ -1,6 +1,8 @@
 import { ArmatureError, listed, unknownName } from "../../core/errors.ts";
-import type { Vec3 } from "../../core/shapes.ts";
-import { add, multiply, ORIGIN, quatAt, rotate, subtract, fromAxisAngle, UP } from "../../robot/geometry/pose.ts";
+import { DEEP_OVERLAP_M } from "../../robot/collision/collision-model.ts";
+import { fromAxisAngle, multiply, quatAt, rotate } from "../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { add, ORIGIN, subtract, UP } from "../../robot/geometry/vector.ts";
 import { between, seededRandom } from "../../robot/random.ts";
 import type { Randomization, WorldState } from "../definition.ts";
 import { type MjData, mujoco } from "../engine.ts";
@@ -12,8 +14,6 @@ export type Materials = NonNullable<WorldState["materials"]>;
 type HalfRanges = Randomization["objects"][string];
 
 const MAX_DRAWS = 200;
-/** In metres. Things that rest on each other overlap by less. */
-export const DEEP_OVERLAP = 0.001;
 
 export function checkRandomization(
   { objects, model }: CompiledWorld,
@@ -80,7 +80,7 @@ export function randomize(
     }
     scratch.qpos.set(data.qpos);
     mujoco.mj_kinematics(model, scratch);
-    const overlaps = findContacts(model, scratch).filter(({ distance }) => distance < -DEEP_OVERLAP);
+    const overlaps = findContacts(model, scratch).filter(({ distance }) => distance < -DEEP_OVERLAP_M);
     const stuck = new Set(overlaps.flatMap(({ bodies }) => bodies));
     pending = movable.filter(([{ bodies }]) => bodies.some((body) => stuck.has(body)));
   }

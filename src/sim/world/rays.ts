@@ -1,5 +1,5 @@
-import type { Vec3 } from "../../core/shapes.ts";
-import { add, scale, vec3At } from "../../robot/geometry/pose.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { add, scale, vec3At } from "../../robot/geometry/vector.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 
 const ALL_GROUPS = [1, 1, 1, 1, 1, 1];

@@ -1,25 +1,27 @@
 import { ArmatureError } from "../../core/errors.ts";
-import type { Goal } from "../../robot/kinematics/levenberg-marquardt.ts";
-import { ANGLE_TOLERANCE_RAD } from "../../robot/kinematics/inverse-kinematics.ts";
+import type { Payload } from "../../robot/commands.ts";
+import type { Pose } from "../../robot/geometry/pose.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
+import { DOWN, normalized } from "../../robot/geometry/vector.ts";
 import type { Joints } from "../../robot/joint-space.ts";
-import { DOWN, normalized, type Pose } from "../../robot/geometry/pose.ts";
+import { ANGLE_TOLERANCE_RAD } from "../../robot/kinematics/inverse-kinematics.ts";
+import type { Goal } from "../../robot/kinematics/levenberg-marquardt.ts";
+import type { Steps } from "../../robot/robot.ts";
 import { timeCurve, timePath } from "../../robot/trajectory/timing.ts";
-import type { IkArguments, Payload } from "../actions.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { poseOfFrame } from "../model/tree.ts";
 import type { IkResult } from "../results.ts";
 import { Arm, frameNamed } from "./arm.ts";
-import { fellShort, follow, measured, planAtRest, settle } from "./drive.ts";
+import { fellShort, follow, measured, planAtRest, settleArm } from "./drive.ts";
 import { planLine } from "./line.ts";
 import { keepingLoad } from "./outcome.ts";
 import { errorOf, planReach, type Reach, solveReach } from "./plan.ts";
-import { rounded } from "../../robot/geometry/rounding.ts";
-import type { Steps, World } from "./world.ts";
+import type { World } from "./world.ts";
 
 const DEFAULT_TOLERANCE = 0.001;
 
 /** The `ik` command. */
-export function* reach(world: World, request: IkArguments): Steps<IkResult> {
+export function* reach(world: World, request: Payload<"ik">): Steps<IkResult> {
   const { armNow, wanted } = interpret(world, request);
   if (request.move === false) {
     const arm = armNow();
@@ -43,7 +45,7 @@ export function* reachInLine(world: World, request: Payload<"move_line">): Steps
   return yield* keepingLoad(world, arm.robot, travel(world, arm, path, timeCurve, wanted));
 }
 
-function interpret(world: World, request: IkArguments): { armNow(): Arm; wanted: Reach } {
+function interpret(world: World, request: Payload<"ik">): { armNow(): Arm; wanted: Reach } {
   const robot = world.robot(request.robotId);
   const frame = frameNamed(world.model, robot, request.frame);
   return {
@@ -63,18 +65,19 @@ export function* travel(
   const joints = path[path.length - 1];
   yield* follow(world, arm, timing(path, arm.joints, world.timestep));
   const planned = errorOf(arm.chain.poseAt(joints), goal);
-  yield* settle(world, arm, joints, (present) => {
+  yield* settleArm(world, arm, joints, (present) => {
     const { distance, angle } = errorOf(arm.chain.poseAt(present), goal);
     return distance < (planned.distance + tolerance) / 2 && angle < (planned.angle + ANGLE_TOLERANCE_RAD) / 2;
   });
   const pose = poseOfFrame(world.posed(), arm.frame);
   const { distance, angle } = errorOf(pose, goal);
-  if (distance <= tolerance && angle <= ANGLE_TOLERANCE_RAD) return resultOf(world, arm, measured(world, arm), pose, goal);
+  if (distance <= tolerance && angle <= ANGLE_TOLERANCE_RAD)
+    return resultOf(world, arm, measured(world, arm), pose, goal);
   const howFar = `${distance.toFixed(4)} m and ${((angle * 180) / Math.PI).toFixed(1)}°`;
   throw fellShort(world, arm.robot, howFar, { position: rounded(pose.position), distance: rounded(distance) });
 }
 
-function goalOf({ target, quat, axis, along }: IkArguments, robot: RobotModel): Goal {
+function goalOf({ target, quat, axis, along }: Payload<"ik">, robot: RobotModel): Goal {
   if (quat && (axis || along))
     throw new ArmatureError(
       "invalid_argument",

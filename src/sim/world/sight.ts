@@ -1,18 +1,19 @@
 import { ArmatureError, unknownName } from "../../core/errors.ts";
-import type { Vec3 } from "../../core/shapes.ts";
-import { AXES } from "../../robot/grasps.ts";
-import { add, fromAxes, length, multiply, normalized, type Pose, rotate, scale, vec3At } from "../../robot/geometry/pose.ts";
 import { type Drawn, draw } from "../../render/drawing.ts";
 import type { Output } from "../../render/outputs.ts";
 import type { View } from "../../render/scene.ts";
 import type { Segment } from "../../render/segments.ts";
+import type { Pose } from "../../robot/geometry/pose.ts";
+import { fromAxes, multiply, rotate } from "../../robot/geometry/rotation.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { AXES, add, length, normalized, scale, vec3At } from "../../robot/geometry/vector.ts";
 import { checkPixel } from "../arguments.ts";
 import { type MjData, mujoco } from "../engine.ts";
 import type { Camera } from "../model/cameras.ts";
 import { LAST_DRAWN_GROUP, range, rgbaOf } from "../model/tree.ts";
-import type { LocateResult, CameraView } from "../results.ts";
+import type { CameraView, LocateResult } from "../results.ts";
 import { castRay } from "./rays.ts";
-import { rounded } from "../../robot/geometry/rounding.ts";
 import type { World } from "./world.ts";
 
 export interface Shot {

@@ -1,7 +1,9 @@
 import { unknownName } from "../../core/errors.ts";
-import type { Vec3 } from "../../core/shapes.ts";
+import { compose, toLocal } from "../../robot/geometry/pose.ts";
+import { IDENTITY, inverse, multiply } from "../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { UP } from "../../robot/geometry/vector.ts";
 import { extentOf, type Solid } from "../../robot/grasps.ts";
-import { compose, inverse, multiply, IDENTITY, toLocal, UP } from "../../robot/geometry/pose.ts";
 import type { MjData } from "../engine.ts";
 import type { WorldObject } from "../model/objects.ts";
 import { poseOfFrame } from "../model/tree.ts";

@@ -1,6 +1,8 @@
-import type { Quat, Vec3 } from "../../core/shapes.ts";
-import { AXES, extentOf, type Solid } from "../../robot/grasps.ts";
-import { add, DOWN, multiply, rotate, scale, fromAxisAngle, UP } from "../../robot/geometry/pose.ts";
+import type { Quat } from "../../robot/geometry/rotation.ts";
+import { fromAxisAngle, multiply, rotate } from "../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { AXES, add, DOWN, scale, UP } from "../../robot/geometry/vector.ts";
+import { extentOf, type Solid } from "../../robot/grasps.ts";
 import type { MjData } from "../engine.ts";
 import type { WorldObject } from "../model/objects.ts";
 import { collides, range } from "../model/tree.ts";

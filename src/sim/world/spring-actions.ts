@@ -1,20 +1,13 @@
 import { ArmatureError, unknownName } from "../../core/errors.ts";
-import type { Vec3 } from "../../core/shapes.ts";
-import { compose, distance, IDENTITY } from "../../robot/geometry/pose.ts";
-import type { Payload } from "../actions.ts";
+import { compose } from "../../robot/geometry/pose.ts";
+import { IDENTITY } from "../../robot/geometry/rotation.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { distance } from "../../robot/geometry/vector.ts";
+import type { ActionPayload } from "../actions.ts";
 import { idOf, nameOf, poseOfFrame } from "../model/tree.ts";
 import { heldNow } from "./held.ts";
-import { checkedControls } from "./joints.ts";
-import { rounded } from "../../robot/geometry/rounding.ts";
-import type { Steps, World } from "./world.ts";
-
-export function* wait(steps: number): Steps<void> {
-  for (let step = 0; step < steps; step++) yield;
-}
-
-export function setControls(world: World, { robotId, targets }: Payload<"ctrl">): void {
-  for (const [{ control }, value] of checkedControls(world.robot(robotId), targets)) world.data.ctrl[control] = value;
-}
+import type { World } from "./world.ts";
 
 /** Where the grabbed point is, and how far it has yet to be pulled, in metres. */
 interface SpringResult {
@@ -22,7 +15,7 @@ interface SpringResult {
   distance: number;
 }
 
-export function grab(world: World, payload: Payload<"grab">): SpringResult {
+export function grab(world: World, payload: ActionPayload<"grab">): SpringResult {
   const { model, compiled } = world;
   const movable = new Map<string, number>();
   for (const [body, owner] of compiled.owners) {
@@ -50,7 +43,7 @@ export function grab(world: World, payload: Payload<"grab">): SpringResult {
   return measureSpring(world) as SpringResult;
 }
 
-export function drag(world: World, { target }: Payload<"drag">): SpringResult {
+export function drag(world: World, { target }: ActionPayload<"drag">): SpringResult {
   if (!world.spring || !measureSpring(world))
     throw new ArmatureError("wrong_state", "Nothing is grabbed. Use the action grab first.");
   world.spring.target = target;

@@ -1,4 +1,6 @@
-import { add, capped, compose, cross, IDENTITY, scale, subtract, vec3At } from "../../robot/geometry/pose.ts";
+import { compose } from "../../robot/geometry/pose.ts";
+import { IDENTITY } from "../../robot/geometry/rotation.ts";
+import { add, capped, cross, scale, subtract, vec3At } from "../../robot/geometry/vector.ts";
 import type { Spring } from "../definition.ts";
 import type { MjData, MjModel } from "../engine.ts";
 import { idOf, poseOfFrame } from "../model/tree.ts";

@@ -1,6 +1,7 @@
 import { ArmatureError } from "../../core/errors.ts";
 import { overLimit } from "../../core/limits.ts";
-import type { Payload } from "../actions.ts";
+import type { Steps } from "../../robot/robot.ts";
+import type { ActionPayload } from "../actions.ts";
 import { type Actuator, restingControl } from "../model/actuators.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { JOINT } from "../model/tree.ts";
@@ -8,7 +9,7 @@ import { fellShort } from "./drive.ts";
 import { checkJaws, waitForJaws } from "./gripper.ts";
 import { checkedControls } from "./joints.ts";
 import { keepingLoad } from "./outcome.ts";
-import type { Steps, World } from "./world.ts";
+import type { World } from "./world.ts";
 
 /** How far from its last target a servo may stop. In radians; a slide's figures are a tenth of these, in metres. */
 const TOLERANCE_RAD = 0.05;
@@ -24,7 +25,7 @@ type Tracks = Map<Actuator, { knots: [at: number, value: number][]; next: number
 /** The `trajectory` command. */
 export function* playTrajectory(
   world: World,
-  { robotId, waypoints }: Payload<"trajectory">,
+  { robotId, waypoints }: ActionPayload<"trajectory">,
   maxSeconds: number,
 ): Steps<void> {
   const robot = world.robot(robotId);

@@ -1,5 +1,6 @@
-import type { Vec3 } from "../../core/shapes.ts";
-import { add, cross, length, ORIGIN, quatAt, rotate, subtract, vec3At } from "../../robot/geometry/pose.ts";
+import { quatAt, rotate } from "../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { add, cross, length, ORIGIN, subtract, vec3At } from "../../robot/geometry/vector.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import type { WorldObject } from "../model/objects.ts";
 

@@ -1,16 +1,19 @@
-import type { Quat, Vec3 } from "../../core/shapes.ts";
-import { LevenbergMarquardt } from "../../robot/kinematics/levenberg-marquardt.ts";
+import type { Collision, CollisionChecker } from "../../robot/collision/collision-checker.ts";
+import type { Quat } from "../../robot/geometry/rotation.ts";
+import { rotationAngleBetween } from "../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { add, scale, UP } from "../../robot/geometry/vector.ts";
 import { type Joints, jointDistance, randomJoints, withinLimits } from "../../robot/joint-space.ts";
-import { add, scale, rotationAngleBetween, UP } from "../../robot/geometry/pose.ts";
+import { LevenbergMarquardt } from "../../robot/kinematics/levenberg-marquardt.ts";
 import { seededRandom } from "../../robot/random.ts";
+import type { Steps } from "../../robot/robot.ts";
 import { timeCurve, timePath } from "../../robot/trajectory/timing.ts";
 import type { Arm } from "./arm.ts";
 import { follow } from "./drive.ts";
 import { blockedAt, lineTo } from "./line.ts";
-import type { Collision, Obstacles } from "./obstacles.ts";
 import { searchPath } from "./plan.ts";
 import { travel } from "./reach.ts";
-import type { Steps, World } from "./world.ts";
+import type { World } from "./world.ts";
 
 /** In metres. */
 const TOLERANCE = 0.001;
@@ -62,7 +65,7 @@ export class VisitSearch {
   }
 
   /** Of stances that are equally good, the one that the arm can get to with the least movement. */
-  find(obstacles: Obstacles, stances: Stance[]): Visit | undefined {
+  find(checker: CollisionChecker, stances: Stance[]): Visit | undefined {
     const { present } = this.#arm;
     const tried: Joints[] = [];
     for (const start of this.#starts) {
@@ -75,8 +78,8 @@ export class VisitSearch {
         if (this.#pathSearches === MAX_PATH_SEARCHES) return undefined;
         if (tried.some((earlier) => jointDistance(earlier, joints) < 0.01)) continue;
         tried.push(joints);
-        const descent = this.#descentTo(obstacles, joints, stance.rise);
-        const approach = descent && searchPath(this.#arm, obstacles, [descent[0]], 1, PATH_SAMPLES);
+        const descent = this.#descentTo(checker, joints, stance.rise);
+        const approach = descent && searchPath(this.#arm, checker, [descent[0]], 1, PATH_SAMPLES);
         if (approach) return { approach, descent };
         if (descent) this.#pathSearches++;
       }
@@ -99,10 +102,10 @@ export class VisitSearch {
   }
 
   /** From well above if it can, since a path between two high points seldom needs a detour. */
-  #descentTo(obstacles: Obstacles, joints: Joints, rise: number): Joints[] | undefined {
+  #descentTo(checker: CollisionChecker, joints: Joints, rise: number): Joints[] | undefined {
     const { chain } = this.#arm;
-    if (!obstacles.isClear(joints)) {
-      this.collision ??= obstacles.deepestAt(joints);
+    if (!checker.isClear(joints)) {
+      this.collision ??= checker.deepestAt(joints);
       return undefined;
     }
     const { position } = chain.poseAt(joints);
@@ -111,9 +114,9 @@ export class VisitSearch {
         goal: { position: add(position, scale(UP, height)) },
         tolerance: TOLERANCE,
       });
-      const blocked = complete && blockedAt(obstacles, path, joints);
+      const blocked = complete && blockedAt(checker, path, joints);
       if (complete && !blocked) return path.reverse();
-      if (blocked) this.collision ??= obstacles.deepestAt(blocked);
+      if (blocked) this.collision ??= checker.deepestAt(blocked);
     }
     return undefined;
   }
@@ -128,9 +131,9 @@ export function goDown(world: World, arm: Arm, { descent }: Visit): Steps<void> 
 }
 
 /** Back up the line, as far as it is clear now that the gripper has taken or left its load. */
-export function* goUp(world: World, arm: Arm, obstacles: Obstacles, { descent }: Visit): Steps<void> {
+export function* goUp(world: World, arm: Arm, checker: CollisionChecker, { descent }: Visit): Steps<void> {
   const line = descent.toReversed();
-  const blocked = blockedAt(obstacles, line, line[0]);
+  const blocked = blockedAt(checker, line, line[0]);
   const clear = blocked ? line.slice(0, line.indexOf(blocked)) : line;
   if (clear.length > 1) yield* along(world, arm, clear);
 }

@@ -1,20 +1,18 @@
 import { ArmatureError, unknownName } from "../../core/errors.ts";
+import { type Envelope, limitedJoints } from "../../robot/limits.ts";
 import type { Randomization, Spring, WorldDefinition, WorldState } from "../definition.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
-import { type Envelope, limitedJoints } from "../../robot/limits.ts";
 import { CompiledWorld } from "../model/compiled.ts";
 import type { Sources } from "../model/compose.ts";
 import { setFriction } from "../model/friction.ts";
-import type { RobotModel, RobotJoint } from "../model/robots.ts";
+import type { RobotJoint } from "../model/robot-joint.ts";
+import type { RobotModel } from "../model/robots.ts";
 import { weigh } from "../model/weights.ts";
 import { allocated } from "../model/workspace.ts";
 import { setJoints } from "./joints.ts";
 import { checkRandomization, type Materials, randomize } from "./randomize.ts";
 import { pullSpring } from "./spring.ts";
 import { restoreState, saveState } from "./state.ts";
-
-/** A command that takes simulated time. Each `yield` asks whoever runs it for one step of the physics. */
-export type Steps<Result> = Generator<void, Result, void>;
 
 /** Hears what a planned command tells the servos. */
 export interface Recorder {

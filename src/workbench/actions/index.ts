@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { listPrincipals, OWN_PRINCIPAL } from "../../access/principals.ts";
 import { isLatched, stopMark } from "../../control/latch.ts";
-import { vec3 } from "../../core/shapes.ts";
+import { vec3 } from "../../robot/geometry/schemas.ts";
 import { worldNames } from "../../sim/world-files.ts";
 import { lastRemark } from "../conversations.ts";
 import { PANES } from "../pages.ts";

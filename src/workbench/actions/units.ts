@@ -7,7 +7,7 @@ import { stopAsOwner } from "../../control/owner-stop.ts";
 import { stoppedBy } from "../../control/process/guard.ts";
 import { allUnits, isUnverified, type Unit, unitNamed } from "../../control/units.ts";
 import { ArmatureError, messageOf } from "../../core/errors.ts";
-import { isArm } from "../../drivers/profile.ts";
+import { isArm } from "../../robot/profile.ts";
 import { termsOf } from "../requests.ts";
 import { action, type Bench } from "./action.ts";
 

@@ -1,8 +1,6 @@
-import { readdirSync, readFileSync } from "node:fs";
 import { z } from "zod";
-import { unknownName } from "../core/errors.ts";
-import { installedPath } from "../core/install.ts";
-import { direction, fixedArray, identifier, positive, quantity } from "../core/shapes.ts";
+import { fixedArray, identifier, positive, quantity } from "../core/shapes.ts";
+import { direction } from "./geometry/schemas.ts";
 
 export type Range = [lower: number, upper: number];
 /** In machine coordinates, in millimetres. */
@@ -93,13 +91,4 @@ export function isArm(profile: DeviceProfile): profile is ArmProfile {
 /** Each joint's name, by its servo's id, in the profile's order. */
 export function servoNames({ joints }: ArmProfile): Map<number, string> {
   return new Map(Object.entries(joints).map(([name, { servo }], at) => [servo ?? at + 1, name]));
-}
-
-export function deviceIds(): string[] {
-  return readdirSync(installedPath("devices")).sort();
-}
-
-export function readDevice(id: string): DeviceProfile {
-  if (!deviceIds().includes(id)) throw unknownName("device", id, deviceIds());
-  return deviceProfile.parse(JSON.parse(readFileSync(installedPath(`devices/${id}/profile.json`), "utf8")));
 }

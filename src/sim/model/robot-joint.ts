@@ -1,0 +1,13 @@
+import type { JointLimits } from "../../robot/joint-space.ts";
+import type { Actuator } from "./actuators.ts";
+
+export interface RobotJoint extends JointLimits {
+  name: string;
+  id: number;
+  /** Its place among the robot's joints. */
+  index: number;
+  /** Its indices in `qpos` and `qvel`. */
+  qpos: number;
+  dof: number;
+  servo?: Actuator;
+}

@@ -1,0 +1,61 @@
+import { ArmatureError } from "../../core/errors.ts";
+import type { Action } from "../../robot/action.ts";
+import type { RobotDescription } from "../../robot/description.ts";
+import { clamp } from "../../robot/geometry/vector.ts";
+import type { Observation } from "../../robot/observation.ts";
+import type { Robot } from "../../robot/robot.ts";
+import type { RobotModel } from "../model/robots.ts";
+import type { World } from "./world.ts";
+
+/** One robot of a world. Its control period is the physics' timestep. */
+export class SimulatedRobot implements Robot {
+  readonly description: RobotDescription;
+  readonly periodS: number;
+  readonly #world: World;
+  readonly #model: RobotModel;
+
+  constructor(world: World, model: RobotModel) {
+    this.description = model.description;
+    this.periodS = world.timestep;
+    this.#world = world;
+    this.#model = model;
+  }
+
+  /** Loads and sensors are those that the last step worked out. */
+  getObservation(): Observation {
+    const { time, qpos, qvel, qfrc_actuator: efforts, sensordata } = this.#world.data;
+    const { joints, sensorAddresses } = this.#model;
+    const sensors = this.description.sensors.map(({ name, size }, sensor) => [
+      name,
+      [...sensordata.subarray(sensorAddresses[sensor], sensorAddresses[sensor] + size)],
+    ]);
+    return {
+      time,
+      positions: Float64Array.from(joints, (joint) => qpos[joint.qpos]),
+      velocities: Float64Array.from(joints, ({ dof }) => qvel[dof]),
+      loads: Float64Array.from(
+        joints,
+        ({ dof, index }) => efforts[dof] / (this.description.joints[index].maxEffort ?? Infinity),
+      ),
+      sensors: Object.fromEntries(sensors),
+    };
+  }
+
+  sendAction(action: Action): Action {
+    const { joints, positions, velocities } = action;
+    const { controls } = this.#world;
+    let sent = positions;
+    for (let at = 0; at < joints.length; at++) {
+      const { name, servo: actuator } = this.#model.joints[joints[at]];
+      if (!actuator?.servo)
+        throw new ArmatureError("wrong_state", `${name} has no position servo, so it takes no target.`);
+      const { offset, scale, lead } = actuator.servo;
+      const [{ gear }] = actuator.drives;
+      const wanted = offset + gear * (scale * positions[at] + lead * (velocities ? velocities[at] : 0));
+      const control = clamp(wanted, actuator.range[0], actuator.range[1]);
+      controls[actuator.control] = control;
+      if (control !== wanted) sent = sent.with(at, positions[at] + (control - wanted) / (gear * scale));
+    }
+    return sent === positions ? action : { ...action, positions: sent };
+  }
+}
