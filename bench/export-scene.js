@@ -1,6 +1,6 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { DEFAULT_LIMITS } from "../src/core/limits.ts";
+import { DEFAULT_LIMITS } from "../src/platform/limits.ts";
 import { subtract } from "../src/robot/geometry/vector.ts";
 import { writeDocuments } from "../src/sim/model/compile.ts";
 import { composeWorld } from "../src/sim/model/compose.ts";

@@ -21,7 +21,7 @@ await build({
 // Its chunks are named by their content, so old ones would pile up.
 rmSync("dist/page", { recursive: true, force: true });
 await build({
-  entryPoints: ["workbench/main.tsx", "workbench/style.css", "workbench/index.html", "workbench/icon.svg"],
+  entryPoints: ["main.tsx", "style.css", "index.html", "icon.svg"].map((file) => `src/app/workbench/page/${file}`),
   loader: { ".html": "copy", ".svg": "copy" },
   outdir: "dist/page",
   bundle: true,

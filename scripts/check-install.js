@@ -10,7 +10,7 @@ import sharp from "sharp";
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 const SHIPPED =
   /^(package\.json|LICENSE|(README|CHANGELOG)\.md|(bin|devices|docs|sandbox|skills|worlds)\/.+|dist\/.+\.(c?js|d\.ts|wasm)|dist\/page\/.+)$/;
-const STALE = "dist/core/since-removed.js";
+const STALE = "dist/platform/since-removed.js";
 /** `npm run` would hand down this checkout's settings and programs. */
 const ENV = {
   ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^npm_(?!config_)|^npm_.*prefix/.test(name))),

@@ -1,61 +1,81 @@
 import { posix } from "node:path";
 import { parseSync, Visitor } from "oxc-parser";
 
-/** The folders that each may import. A folder that is named in neither table is a feature. */
-const FOUNDATIONS = {
-  core: [],
-  store: ["core"],
-  motion: ["core"],
-  project: ["core"],
-  render: ["core"],
-  access: ["core", "store"],
-};
-/** The folders that may import each. */
-const ENTRANCES = { cli: [], sdk: ["cli"], host: ["cli", "sdk"] };
-const OWNER = "access/owner.ts";
-const OWNERS_VISIT = "workbench/visit.ts";
+/** Each folder of src/ may import only those after it, types included. */
+const LAYERS = ["app", "services", "programs", "recording", "hardware", "sim", "robot", "platform"];
+/** robot/ does no I/O, so this is all that it may import from outside itself. */
+const FOR_ROBOT = /^(zod|platform\/(errors|limits|parse|schemas)\.ts)$/;
+const PORT_PROCESS = "hardware/port-process/main.ts";
+const IN_PORT_PROCESS = ["hardware", "robot", "platform"];
+
+/** Only the command line and the owner's page may load the code that makes grants. */
+const OWNER = "platform/access/owner.ts";
+const PAGE_CONNECTION = "app/workbench/page-connection.ts";
+const WORKBENCH_SERVER = "app/server/workbench-server.ts";
 /** The host must always be free to answer a stop, so these load only in workers. */
-const HEAVY = /^(sim\/engine\.ts$|render\/|@mujoco\/|ccxt$)/;
+const HEAVY = /^(sim\/engine\.ts$|sim\/render\/|@mujoco\/|ccxt$)/;
 
 /** What breaks the rules, one sentence each. `sources` maps each path under src/ to its text. */
 export function brokenImportRules(sources) {
   const graph = new Map([...sources].map(([path, text]) => [path, importsOf(path, text)]));
+  const paths = [...graph.keys()];
+  const strays = paths
+    .filter((path) => !LAYERS.includes(folderOf(path)))
+    .map((path) => `${path} must be in one of ${LAYERS.join(", ")}.`);
   const misplaced = [...graph].flatMap(([path, imports]) =>
     imports.flatMap((imported) => {
-      const rule = imported.local && ruleAgainst(path, imported);
+      const rule = ruleAgainst(path, imported);
       return rule ? `${path} imports ${imported.target}, but ${rule}.` : [];
     }),
   );
-  return [...misplaced, ...heavyRoutes(graph).map((route) => `The host would load ${route.join(" > ")}.`)];
+  // The command line starts the host, so what it loads is in the host's process too.
+  const host = paths.filter((path) => path.startsWith("app/server/") || path === "app/cli/main.ts");
+  const heavy = routesTo((path) => HEAVY.test(path), graph, host, { withTypes: false });
+  const isForeign = (path) => graph.has(path) && !IN_PORT_PROCESS.includes(folderOf(path));
+  const foreign = routesTo(isForeign, graph, [PORT_PROCESS], { withTypes: true });
+  return [
+    ...strays,
+    ...misplaced,
+    ...heavy.map((route) => `The host would load ${route}.`),
+    ...foreign.map((route) => `The process that holds a port would import ${route}.`),
+  ];
 }
 
 function folderOf(path) {
   return path.split("/")[0];
 }
 
-function ruleAgainst(path, { target, typesOnly }) {
+function ruleAgainst(path, { target, local, typesOnly }) {
   const [from, to] = [path, target].map(folderOf);
-  if (target === OWNER && from !== "cli" && path !== OWNERS_VISIT && !typesOnly)
-    return "only cli and the owner's visit may act as the owner";
-  if (target === OWNERS_VISIT && path !== "host/workbench.ts") return "only the workbench's port may start a visit";
-  if (from === to) return undefined;
-  if (FOUNDATIONS[from]?.includes(to) === false)
-    return `${from} may import ${FOUNDATIONS[from].join(" and ") || "no other folder"}`;
-  if (ENTRANCES[to]?.includes(from) === false) return `${ENTRANCES[to].join(" and ") || "no folder"} may import ${to}`;
-  if (from === "sdk" && to === "host" && !typesOnly) return "sdk may import only types from host";
-  return undefined;
+  if (from === "robot" && !(local && to === from) && !FOR_ROBOT.test(target))
+    return "robot does no I/O, and may import only zod and platform's errors, limits, parse and schemas";
+  if (!local) return undefined;
+  if (!LAYERS.includes(to)) return "that is outside the layers";
+  if (LAYERS.indexOf(to) < LAYERS.indexOf(from)) return `${to} is above ${from}`;
+  if (target === OWNER && !typesOnly && !path.startsWith("app/cli/") && path !== PAGE_CONNECTION)
+    return "only the command line and the page's connection may act as the owner";
+  if (target === PAGE_CONNECTION && path !== WORKBENCH_SERVER)
+    return "only the workbench's server may open a page's connection";
+  return to === "app" ? ruleWithinApp(path, target, typesOnly) : undefined;
 }
 
-/** The command line starts the host, so what it loads is in the host's process too. */
-function heavyRoutes(graph) {
-  const starts = [...graph.keys()].filter((path) => folderOf(path) === "host" || path === "cli/main.ts");
+function ruleWithinApp(path, target, typesOnly) {
+  const [from, to] = [path, target].map((one) => one.split("/")[1]);
+  const importers = { cli: [], sdk: ["cli"], server: ["cli", "sdk"] }[to];
+  if (from === to) return undefined;
+  if (importers?.includes(from) === false) return `${importers.join(" and ") || "no folder"} may import ${to}`;
+  return from === "sdk" && to === "server" && !typesOnly ? "sdk may import only types from server" : undefined;
+}
+
+/** The shortest chain of imports from any of `starts` to each file that is `isSought`. */
+function routesTo(isSought, graph, starts, { withTypes }) {
   const routes = new Map(starts.map((path) => [path, [path]]));
   for (const [path, route] of routes) {
-    if (HEAVY.test(path)) continue;
+    if (isSought(path)) continue;
     for (const { target, typesOnly } of graph.get(path) ?? [])
-      if (!typesOnly && !routes.has(target)) routes.set(target, [...route, target]);
+      if ((withTypes || !typesOnly) && !routes.has(target)) routes.set(target, [...route, target]);
   }
-  return [...routes].filter(([path]) => HEAVY.test(path)).map(([, route]) => route);
+  return [...routes].filter(([path]) => isSought(path)).map(([, route]) => route.join(" > "));
 }
 
 /** Only `import type` and its like are erased: `import { type A }` still loads the file. */

@@ -1,6 +1,6 @@
 // The Python SDK's typed methods, from the one tool list.
 import { z } from "zod";
-import { TOOLS } from "../dist/host/tools.js";
+import { TOOLS } from "../dist/app/server/tools.js";
 import { ACTIONS } from "../dist/sim/actions.js";
 
 const SCALARS = { string: "str", number: "float", integer: "int", boolean: "bool", null: "None" };

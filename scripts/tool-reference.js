@@ -1,5 +1,5 @@
-import { briefJsonSchema } from "../dist/core/shapes.js";
-import { TOOLS } from "../dist/host/tools.js";
+import { TOOLS } from "../dist/app/server/tools.js";
+import { briefJsonSchema } from "../dist/platform/schemas.js";
 import { ACTIONS } from "../dist/sim/actions.js";
 
 function typeOf({ type, enum: choices, items, minItems, maxItems }) {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { socketUrl, Wire } from "../../test/chat/agentchat-wire.ts";
+import { RawClient, socketUrl } from "../../test/services/chat/agentchat-client.ts";
 import { Site, until } from "../../test/support/host.ts";
 import { judged } from "../report.js";
 import { median, quantile } from "../statistics.js";
@@ -16,7 +16,7 @@ export async function* run() {
     const url = socketUrl(site.info.apiUrl, (await site.agent("crowd")).apiKey);
     const wires = [];
     while (wires.length < SOCKETS) {
-      const wire = await Wire.as(url, `agent-${wires.length}`);
+      const wire = await RawClient.as(url, `agent-${wires.length}`);
       await wire.join("#general");
       wire.socket.removeAllListeners("message");
       wires.push(wire);

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { ArmatureError } from "../../src/core/errors.ts";
+import { ArmatureError } from "../../src/platform/errors.ts";
 import { solveIk } from "../../src/robot/kinematics/inverse-kinematics.ts";
+import { reach } from "../../src/sim/skills/move-to.ts";
 import { Arm, frameNamed } from "../../src/sim/world/arm.ts";
-import { reach } from "../../src/sim/world/reach.ts";
 import { degreesBetween, distance } from "../../test/support/geometry.ts";
 import { poseAt, reachableTargets } from "../../test/support/reachable.ts";
 import { finish, openWorld } from "../../test/support/worlds.ts";

@@ -1,6 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { letManage } from "../../test/chat/rooms-support.ts";
+import { letManage } from "../../test/services/chat/rooms-support.ts";
 import { Site, until } from "../../test/support/host.ts";
 import { asOwner } from "../../test/support/rig.ts";
 import { judged } from "../report.js";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { grantFiles } from "../../test/files/support.ts";
+import { grantFiles } from "../../test/services/files/support.ts";
 import { Site } from "../../test/support/host.ts";
 import { judged } from "../report.js";
 import { median, quantile } from "../statistics.js";

@@ -2,11 +2,11 @@ import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { DEFAULT_LIMITS } from "../../src/core/limits.ts";
+import { DEFAULT_LIMITS } from "../../src/platform/limits.ts";
+import { Schedule } from "../../src/programs/trials/schedule.ts";
 import { programCall } from "../../src/robot/program-calls.ts";
-import { programSteps } from "../../src/sim/world/commands.ts";
+import { programSteps } from "../../src/sim/skills/run-command.ts";
 import { answerQuery } from "../../src/sim/world/queries.ts";
-import { Schedule } from "../../src/trials/schedule.ts";
 import { distance } from "../../test/support/geometry.ts";
 import { BIN } from "../../test/support/host.ts";
 import { example } from "../../test/support/trials.ts";
@@ -95,7 +95,7 @@ async function record(input) {
   const [trials, ends] = [[], []];
   let simSeconds = 0;
   for (let index = 0; index < schedule.count; index++) {
-    world.redraw(schedule.at(index).seed, world.definition.randomize);
+    world.rerandomize(schedule.at(index).seed, world.definition.randomize);
     const trial = { start: [...world.data.qpos], controls: join(FOLDER, `controls-${index}`) };
     const controls = [];
     const command = (name, payload) =>

@@ -10,8 +10,8 @@ import { SIMULATION } from "./simulation.js";
 const KINDS = { ...SIMULATION, ...SERVICES, ...RUDE, ...MACHINES };
 const PROGRAMS = {
   "world worker": "sim/worker/main.js",
-  sandbox: "code/sandbox.js",
-  "trial worker": "trials/worker.js",
+  sandbox: "programs/isolate/sandbox.js",
+  "trial worker": "programs/trials/worker.js",
 };
 /** The work during which each is killed, with a chance of KILL_SHARE. */
 const HUNTED = { "URDF worlds": "world worker", "good programs": "sandbox", trials: "trial worker" };

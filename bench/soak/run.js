@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { KEEP_ALIVE } from "../../src/host/listen.ts";
+import { KEEP_ALIVE_MS } from "../../src/app/server/listen.ts";
 import { descendantsOf, inspect, stillRuns, sum } from "../processes.js";
 import { formatTable, judged, missesIn } from "../report.js";
 import { figuresOf, flatness, memoryByProgram, memoryOf } from "./flatness.js";
@@ -9,7 +9,7 @@ import { setStage } from "./stage.js";
 /** In milliseconds. */
 const SETTLE = 1000;
 /** By then spare workers have ended, and the host has closed its clients' idle connections. */
-const REST = KEEP_ALIVE + 5000;
+const REST = KEEP_ALIVE_MS + 5000;
 const CENSUS_EVERY = 250;
 const PARTS = 5;
 /** As a share of the work done. An emulator that waits for a core looks like a dead machine. */

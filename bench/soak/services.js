@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { socketUrl, Wire } from "../../test/chat/agentchat-wire.ts";
+import { RawClient, socketUrl } from "../../test/services/chat/agentchat-client.ts";
 import { overRelay } from "../../test/support/clients.ts";
 import { until } from "../../test/support/host.ts";
 import { callerOf } from "../client.js";
@@ -29,7 +29,7 @@ export const SERVICES = {
     times: 3,
     async run({ site }, { agent, serial }) {
       const url = socketUrl(site.info.apiUrl, agent.apiKey);
-      const wires = await Promise.all(["a", "b", "c"].map((name) => Wire.as(url, `${name}${serial}`)));
+      const wires = await Promise.all(["a", "b", "c"].map((name) => RawClient.as(url, `${name}${serial}`)));
       try {
         for (const wire of wires) await wire.join("#general");
         const content = `Bin ${serial} is full.`;

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { startRig } from "../../test/control/devices.ts";
+import { startRig } from "../../test/hardware/devices.ts";
+import { scriptedModel } from "../../test/services/threads/scripted-model.ts";
 import { overHttp } from "../../test/support/clients.ts";
 import { Site } from "../../test/support/host.ts";
 import { armUrdf } from "../../test/support/models.ts";
 import { asOwner, grant, Rig } from "../../test/support/rig.ts";
 import { onTerminal } from "../../test/support/terminal.ts";
-import { scriptedModel } from "../../test/threads/scripted-model.ts";
 import { callerOf } from "../client.js";
 
 const NAMES = ["ada", "ben", "cy", "di"];

@@ -1,4 +1,4 @@
-"""These need a running host, its secrets and an emulated unit, which test/python/sdk.test.ts provides."""
+"""These need a running host, its secrets and an emulated unit, which test/app/sdk/python.test.ts provides."""
 
 import os
 import subprocess

@@ -8,8 +8,8 @@ export const METADATA = "armature";
 export const DRAFT_SUFFIX = ".draft";
 /** Of the file while it is being finished. */
 export const PARTIAL_SUFFIX = ".partial";
-export const SAMPLES_A_SECOND = 30;
-export const PICTURES_A_SECOND = 5;
+export const SAMPLE_RATE_HZ = 30;
+export const PICTURE_RATE_HZ = 5;
 export const PICTURE_SIZE = { width: 640, height: 480 };
 
 /** Those that a run writes. */
@@ -28,7 +28,7 @@ export const TOPICS = {
 } as const;
 
 /** It is the file's metadata record. */
-export interface About {
+export interface RecordingInfo {
   kind: "sim" | "real";
   /** The world's name, or the unit's. */
   subject: string;
@@ -41,9 +41,9 @@ export interface About {
 }
 
 /** Where a draft has got to. It passes from process to process, as its world does. */
-export interface Place {
+export interface DraftState {
   path: string;
-  about: About;
+  about: RecordingInfo;
   /** The most that the finished file may take, in bytes. The draft may take half. */
   allowance: number;
   written: number;
@@ -57,7 +57,7 @@ export interface Place {
   problem?: string;
 }
 
-export function newPlace(path: string, about: About, allowance: number): Place {
+export function newDraftState(path: string, about: RecordingInfo, allowance: number): DraftState {
   return { path, about, allowance, written: 0, time: 0, stamp: 0n, files: [] };
 }
 
@@ -76,7 +76,7 @@ export interface PackedWorld {
 /** Little-endian doubles, in base64. */
 type Doubles = string;
 
-export type Entry =
+export type TapeEntry =
   /** `controls` has a row for each change: the step that it comes before, and then every control. */
   | { kind: "steps"; count: number; controls: Doubles; check: string; qpos?: Doubles }
   /** What a command set at once. */
@@ -94,11 +94,11 @@ export function unpackDoubles(text: Doubles): Float64Array {
   return new Float64Array(Uint8Array.from(Buffer.from(text, "base64")).buffer);
 }
 
-export function stampOf({ startedAt }: About, seconds: number): bigint {
+export function stampOf({ startedAt }: RecordingInfo, seconds: number): bigint {
   return BigInt(startedAt) * 1_000_000n + BigInt(Math.round(seconds * 1e9));
 }
 
-export function secondsOf(about: About, stamp: bigint): number {
+export function secondsOf(about: RecordingInfo, stamp: bigint): number {
   return Math.round(Number(stamp - stampOf(about, 0)) / 1e5) / 1e4;
 }
 

@@ -1,14 +1,14 @@
 import { createHash } from "node:crypto";
 import { extname } from "node:path";
-import { ArmatureError } from "../core/errors.ts";
-import { DEFAULT_LIMITS } from "../core/limits.ts";
-import { composeWorld, type Sources } from "../sim/model/compose.ts";
+import { ArmatureError } from "../platform/errors.ts";
+import { DEFAULT_LIMITS } from "../platform/limits.ts";
+import { composeWorld, type WorldSources } from "../sim/model/compose.ts";
 import { World } from "../sim/world/world.ts";
-import type { Draft } from "./draft.ts";
+import type { DraftWriter } from "./draft-writer.ts";
 import type { PackedWorld } from "./format.ts";
 
 /** Writes all that it takes to build this world again, as it is now, with no other file. */
-export function packWorld(draft: Draft, world: World, sources: Sources): void {
+export function packWorld(draft: DraftWriter, world: World, sources: WorldSources): void {
   const { definition, seed, compiled } = world;
   const { root, files } = composeWorld(definition, { ...sources, launchedFrom: compiled.digests });
   const assets = [...files.assets].map(([name, bytes]): [string, string] => {

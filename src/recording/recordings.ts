@@ -1,19 +1,19 @@
 import type { Logger } from "pino";
-import type { Gate } from "../access/gate.ts";
-import type { Principal } from "../access/principals.ts";
-import type { Call } from "../access/tool.ts";
-import type { Channel, StartedRun } from "../control/channel.ts";
-import { ArmatureError } from "../core/errors.ts";
-import { ENGINE } from "../core/install.ts";
-import type { Limits } from "../core/limits.ts";
-import { DRAFT_SUFFIX, newPlace, PICTURES_A_SECOND } from "./format.ts";
-import { Scribes } from "./scribes.ts";
-import { Shelf } from "./shelf.ts";
-import { type Request, type Subject, type SubjectServices, subjectOf } from "./subjects.ts";
-import { type Source, WorldSource } from "./world-source.ts";
+import type { Channel, StartedRun } from "../hardware/channels/channel.ts";
+import type { Gate } from "../platform/access/gate.ts";
+import type { Principal } from "../platform/access/principals.ts";
+import type { Call } from "../platform/access/tool.ts";
+import { ArmatureError } from "../platform/errors.ts";
+import { ENGINE } from "../platform/install.ts";
+import type { Limits } from "../platform/limits.ts";
+import { RecordingCatalog } from "./catalog.ts";
+import { DRAFT_SUFFIX, newDraftState, PICTURE_RATE_HZ } from "./format.ts";
+import { type RecordingRequest, type Subject, type SubjectServices, subjectOf } from "./subjects.ts";
+import { RecordingWorkers } from "./workers.ts";
+import { type RecordingSource, WorldSource } from "./world-source.ts";
 
 /** In milliseconds. */
-const SUPERVISE_EVERY = 100;
+const SUPERVISE_INTERVAL_MS = 100;
 
 interface Services extends SubjectServices {
   home: string;
@@ -22,66 +22,66 @@ interface Services extends SubjectServices {
   log: Logger;
 }
 
-interface Live {
+interface ActiveRecording {
   caller: Principal;
   subject: Subject;
   id?: string;
-  source?: Source;
+  source?: RecordingSource;
 }
 
 /** The recordings that are being made. Each is of one world or unit, for one principal. */
 export class Recordings {
-  readonly shelf: Shelf;
+  readonly catalog: RecordingCatalog;
   /** Apart from those that finish, so that a look need not wait for a long recording. */
-  readonly readers: Scribes;
-  readonly #finishers: Scribes;
+  readonly readers: RecordingWorkers;
+  readonly #finishers: RecordingWorkers;
   readonly #services: Services;
-  readonly #live = new Set<Live>();
+  readonly #active = new Set<ActiveRecording>();
   readonly #ending = new Map<string, Promise<void>>();
   readonly #runs = new WeakMap<Channel, StartedRun["ended"]>();
-  readonly #timer = setInterval(() => this.supervise(), SUPERVISE_EVERY);
+  readonly #timer = setInterval(() => this.supervise(), SUPERVISE_INTERVAL_MS);
 
   constructor(services: Services) {
     const { store, home, limits, embodiments, channels } = services;
     this.#services = services;
-    this.shelf = new Shelf(store, home);
-    this.readers = new Scribes(1, limits);
-    this.#finishers = new Scribes(2, limits);
-    for (const id of this.shelf.unfinished()) this.#finish(id);
-    embodiments.onArrival(async (id, world) => {
+    this.catalog = new RecordingCatalog(store, home);
+    this.readers = new RecordingWorkers(1, limits);
+    this.#finishers = new RecordingWorkers(2, limits);
+    for (const id of this.catalog.unfinished()) this.#finish(id);
+    embodiments.onLoad(async (id, world) => {
       // A recording that cannot go on ends with a note, and the world goes on without it.
-      for (const { subject, source } of this.#live)
+      for (const { subject, source } of this.#active)
         if (subject.key === id && source instanceof WorldSource) await source.moveTo(world).catch(() => {});
     });
     channels.onRun(({ id, channel, program, ended }) => {
       this.#runs.set(channel, ended);
-      for (const hear of channel.witnesses) hear("run_program", { runId: id, program });
+      for (const hear of channel.motionListeners) hear("run_program", { runId: id, program });
     });
   }
 
-  async start(call: Call, request: Request): Promise<string> {
+  async start(call: Call, request: RecordingRequest): Promise<string> {
     const { gate, limits } = this.#services;
     const { caller } = call;
     const subject = subjectOf(this.#services, call, request);
     gate.check(caller, subject.need);
-    const other = this.#of(caller, subject);
+    const other = this.#findActive(caller, subject);
     if (other)
       throw new ArmatureError(
         "wrong_state",
         `You are already recording it, as ${other.id}. Call stop_recording first.`,
       );
-    const live: Live = { caller, subject };
-    const { picturesPerSecond = PICTURES_A_SECOND } = request;
+    const live: ActiveRecording = { caller, subject };
+    const { picturesPerSecond = PICTURE_RATE_HZ } = request;
     const about = { ...subject.about, picturesPerSecond, engine: ENGINE, startedAt: Date.now() };
-    this.#live.add(live);
+    this.#active.add(live);
     try {
-      const { id, allowance } = await this.shelf.reserve(caller, about, limits);
+      const { id, allowance } = await this.catalog.reserve(caller, about, limits);
       live.id = id;
-      live.source = await subject.open(newPlace(this.shelf.fileOf(id) + DRAFT_SUFFIX, about, allowance));
+      live.source = await subject.open(newDraftState(this.catalog.fileOf(id) + DRAFT_SUFFIX, about, allowance));
       return id;
     } catch (error) {
-      this.#live.delete(live);
-      if (live.id) await this.shelf.remove(live.id);
+      this.#active.delete(live);
+      if (live.id) await this.catalog.remove(live.id);
       throw error;
     }
   }
@@ -93,7 +93,7 @@ export class Recordings {
     start: () => Promise<Started>,
   ): Promise<Started & { recordingId?: string }> {
     const request = { unit: channel.holding.unit };
-    const other = this.#of(call.caller, subjectOf(this.#services, call, request));
+    const other = this.#findActive(call.caller, subjectOf(this.#services, call, request));
     if (other) return { ...(await start()), recordingId: other.id };
     const recordingId = await this.start(call, request);
     try {
@@ -103,7 +103,7 @@ export class Recordings {
     } catch (error) {
       // The refusal, which may be a stop's, does not wait for this.
       this.stop(recordingId)
-        .then(() => this.shelf.remove(recordingId))
+        .then(() => this.catalog.remove(recordingId))
         .catch((failure) => this.#services.log.error(failure));
       throw error;
     }
@@ -111,9 +111,9 @@ export class Recordings {
 
   /** Resolves once it is finished, or has failed. */
   async stop(id: string, note?: string): Promise<void> {
-    for (const live of this.#live) {
+    for (const live of this.#active) {
       if (live.id !== id || !live.source) continue;
-      this.#live.delete(live);
+      this.#active.delete(live);
       this.#finish(id, live.source, note);
     }
     await this.#ending.get(id);
@@ -121,7 +121,7 @@ export class Recordings {
 
   /** Ends those whose subject, room or grant has gone. */
   supervise(): void {
-    for (const { id, source, subject, caller } of this.#live) {
+    for (const { id, source, subject, caller } of this.#active) {
       if (!id || !source) continue;
       try {
         if (source.problem || subject.isGone()) void this.stop(id);
@@ -137,14 +137,14 @@ export class Recordings {
     clearInterval(this.#timer);
     this.readers.close();
     this.#finishers.close();
-    for (const { id } of this.#live) if (id) void this.stop(id, "It ended with the host.");
+    for (const { id } of this.#active) if (id) void this.stop(id, "It ended with the host.");
     await Promise.all(this.#ending.values());
   }
 
-  #finish(id: string, source?: Source, note?: string): void {
+  #finish(id: string, source?: RecordingSource, note?: string): void {
     const finish = async (): Promise<void> => {
       await source?.end();
-      await this.shelf.finish(id, this.#finishers, source?.problem ?? note);
+      await this.catalog.finish(id, this.#finishers, source?.problem ?? note);
     };
     const finished = finish()
       .catch((error) => this.#services.log.error(error))
@@ -152,7 +152,7 @@ export class Recordings {
     this.#ending.set(id, finished);
   }
 
-  #of(caller: Principal, { key }: Subject): Live | undefined {
-    return [...this.#live].find((live) => live.caller.id === caller.id && live.subject.key === key);
+  #findActive(caller: Principal, { key }: Subject): ActiveRecording | undefined {
+    return [...this.#active].find((live) => live.caller.id === caller.id && live.subject.key === key);
   }
 }

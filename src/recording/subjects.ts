@@ -1,13 +1,13 @@
-import type { Permission } from "../access/grants.ts";
-import type { Call } from "../access/tool.ts";
-import { type Channels, simulatedParts } from "../control/channels.ts";
-import { unitNamed } from "../control/units.ts";
-import { ArmatureError } from "../core/errors.ts";
+import { type Channels, simulatedParts } from "../hardware/channels/channels.ts";
+import { unitNamed } from "../hardware/units/registry.ts";
+import type { Permission } from "../platform/access/grants.ts";
+import type { Call } from "../platform/access/tool.ts";
+import { ArmatureError } from "../platform/errors.ts";
+import type { Store } from "../platform/store/store.ts";
 import { checkUnitAlone, READ } from "../sim/arguments.ts";
-import type { Address, Embodiments } from "../sim/embodiments.ts";
-import type { Store } from "../store/store.ts";
-import type { About, Place } from "./format.ts";
-import { type Source, WorldSource } from "./world-source.ts";
+import type { Address, Embodiments } from "../sim/host/embodiments.ts";
+import type { DraftState, RecordingInfo } from "./format.ts";
+import { type RecordingSource, WorldSource } from "./world-source.ts";
 
 export interface SubjectServices {
   store: Store;
@@ -15,7 +15,7 @@ export interface SubjectServices {
   channels: Channels;
 }
 
-export interface Request extends Address {
+export interface RecordingRequest extends Address {
   unit?: string;
   camera?: string;
   picturesPerSecond?: number;
@@ -25,14 +25,18 @@ export interface Request extends Address {
 export interface Subject {
   /** An embodiment's id, or a real unit's name. */
   key: string;
-  about: Pick<About, "kind" | "subject" | "camera">;
+  about: Pick<RecordingInfo, "kind" | "subject" | "camera">;
   need: Permission;
   isGone(): boolean;
-  open(place: Place): Promise<Source>;
+  open(place: DraftState): Promise<RecordingSource>;
 }
 
 /** A robot in a world stands for its whole world. */
-export function subjectOf(services: SubjectServices, call: Call, { unit, camera, ...where }: Request): Subject {
+export function subjectOf(
+  services: SubjectServices,
+  call: Call,
+  { unit, camera, ...where }: RecordingRequest,
+): Subject {
   if (unit === undefined) return worldSubject(services, call, where, camera);
   checkUnitAlone(call, where);
   const simulated = simulatedParts(unit);

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
-import { type Call, toolsOf } from "../access/tool.ts";
-import type { Channels } from "../control/channels.ts";
-import { ArmatureError, listed } from "../core/errors.ts";
-import { waitSeconds } from "../core/shapes.ts";
+import type { Channels } from "../hardware/channels/channels.ts";
+import { type Call, toolsOf } from "../platform/access/tool.ts";
+import { ArmatureError, listed } from "../platform/errors.ts";
+import { waitSeconds } from "../platform/schemas.ts";
 import { address, READ } from "../sim/arguments.ts";
-import { PICTURES_A_SECOND, SAMPLES_A_SECOND } from "./format.ts";
+import { type Recording, recording, type StoredRecording } from "./catalog.ts";
+import { PICTURE_RATE_HZ, SAMPLE_RATE_HZ } from "./format.ts";
 import type { Recordings } from "./recordings.ts";
-import { type Recording, recording, type Shelved } from "./shelf.ts";
 
 const COMMANDS_SHOWN = 10;
 
@@ -15,11 +15,11 @@ const tool = toolsOf<{ recordings: Recordings; channels: Channels }>("recordings
 const recordingId = z.string().describe("From start_recording or list_recordings.");
 
 /** A path on this computer is nothing to a caller on another. */
-function shown({ principal: _, file, ...rest }: Shelved, { endpoint }: Call): Recording {
+function shown({ principal: _, file, ...rest }: StoredRecording, { endpoint }: Call): Recording {
   return { ...rest, file: endpoint === "host" ? file : undefined };
 }
 
-function onlyLive({ shelf }: Recordings, { caller }: Call): string {
+function onlyLive({ catalog: shelf }: Recordings, { caller }: Call): string {
   const ids = shelf.list(caller).flatMap((one) => (one.status === "recording" ? one.recordingId : []));
   if (ids.length === 1) return ids[0];
   throw ids.length
@@ -35,7 +35,7 @@ export const recordingTools = [
     input: z.strictObject({
       unit: z.string().optional().describe("An id from list_units, in place of a world."),
       camera: z.string().optional().describe('Default: the first. For a real unit, "twin" in place of its own.'),
-      picturesPerSecond: z.int().min(0).max(SAMPLES_A_SECOND).default(PICTURES_A_SECOND),
+      picturesPerSecond: z.int().min(0).max(SAMPLE_RATE_HZ).default(PICTURE_RATE_HZ),
       ...address,
     }),
     output: recording,
@@ -44,7 +44,7 @@ export const recordingTools = [
     needsFor: ({ unit }, { channels }, caller) =>
       unit === undefined ? READ : channels.permission(caller, unit, "read"),
     handler: async (request, { recordings }, call) =>
-      shown(recordings.shelf.find(await recordings.start(call, request)), call),
+      shown(recordings.catalog.find(await recordings.start(call, request)), call),
   }),
   tool({
     name: "stop_recording",
@@ -58,9 +58,9 @@ export const recordingTools = [
     effect: "changes",
     needs: "identity",
     async handler({ recordingId, wait }, { recordings }, call) {
-      const { recordingId: id } = recordings.shelf.find(recordingId ?? onlyLive(recordings, call), call.caller);
+      const { recordingId: id } = recordings.catalog.find(recordingId ?? onlyLive(recordings, call), call.caller);
       await Promise.race([recordings.stop(id), sleep(1000 * wait, undefined, { ref: false })]);
-      const ended = shown(recordings.shelf.find(id), call);
+      const ended = shown(recordings.catalog.find(id), call);
       return ended.status === "recording" ? { ...ended, status: "finishing" as const } : ended;
     },
   }),
@@ -72,7 +72,7 @@ export const recordingTools = [
     effect: "reads",
     needs: "identity",
     handler({ limit }, { recordings }, call) {
-      const own = recordings.shelf.list(call.caller, limit + 1);
+      const own = recordings.catalog.list(call.caller, limit + 1);
       return { recordings: own.slice(0, limit).map((one) => shown(one, call)), more: own.length > limit };
     },
   }),
@@ -86,7 +86,7 @@ export const recordingTools = [
     }),
     effect: "reads",
     needs: "identity",
-    async handler({ recordingId, at = 1e9 }, { recordings: { shelf, readers } }, { caller }) {
+    async handler({ recordingId, at = 1e9 }, { recordings: { catalog: shelf, readers } }, { caller }) {
       const file = shelf.finished(recordingId, caller);
       const { time, joints, commands, jpeg } = await readers.call("frame", { file, at, commands: COMMANDS_SHOWN });
       return { at: time, joints, commands, jpeg };
@@ -101,9 +101,9 @@ export const recordingTools = [
     freesDisk: true,
     needs: "identity",
     async handler({ recordingId }, { recordings }, { caller }) {
-      recordings.shelf.find(recordingId, caller);
+      recordings.catalog.find(recordingId, caller);
       await recordings.stop(recordingId);
-      await recordings.shelf.remove(recordingId);
+      await recordings.catalog.remove(recordingId);
       return { deleted: recordingId };
     },
   }),

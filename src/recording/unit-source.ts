@@ -1,45 +1,45 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { photograph } from "../control/camera.ts";
-import type { Channel } from "../control/channel.ts";
-import { ArmMachine } from "../control/machines/arm.ts";
-import { ArmatureError, messageOf } from "../core/errors.ts";
+import { capturePicture } from "../hardware/cameras/capture.ts";
+import type { Channel } from "../hardware/channels/channel.ts";
+import { ArmMachine } from "../hardware/machines/arm.ts";
+import { ArmatureError, messageOf } from "../platform/errors.ts";
 import type { WorldState } from "../sim/definition.ts";
-import type { LoadedWorld } from "../sim/loaded-world.ts";
-import { Draft } from "./draft.ts";
-import { imageOf, PICTURE_SIZE, type Place, SAMPLES_A_SECOND } from "./format.ts";
-import type { Source } from "./world-source.ts";
+import type { LoadedWorld } from "../sim/host/loaded-world.ts";
+import { DraftWriter } from "./draft-writer.ts";
+import { type DraftState, imageOf, PICTURE_SIZE, SAMPLE_RATE_HZ } from "./format.ts";
+import type { RecordingSource } from "./world-source.ts";
 
 /** Samples a real unit. Nothing that moves or stops the unit waits for this. */
-export class UnitSource implements Source {
+export class UnitSource implements RecordingSource {
   readonly #channel: Channel;
   readonly #began = performance.now();
   /** What has happened since the last sample, with when. */
-  readonly #pending: [time: number, write: (draft: Draft) => void][] = [];
-  #draft: Draft;
+  readonly #pending: [time: number, write: (draft: DraftWriter) => void][] = [];
+  #draft: DraftWriter;
   #cursor: number;
   #twin?: LoadedWorld;
-  #belief?: WorldState;
+  #lastState?: WorldState;
   #ending = false;
   #sampling?: Promise<void>;
 
   /** `camera` is the address or device of the unit's own. */
-  static async start(channel: Channel, place: Place, camera: string | undefined): Promise<UnitSource> {
+  static async start(channel: Channel, place: DraftState, camera: string | undefined): Promise<UnitSource> {
     const source = new UnitSource(channel, place);
     await source.#sample();
     if (source.problem) {
       await source.#draft.close();
       throw new ArmatureError("wrong_state", `The recording could not start. ${source.problem}`);
     }
-    channel.witnesses.add(source.#hear);
-    source.#sampling = source.#repeat(SAMPLES_A_SECOND, () => source.#sample());
-    if (camera && place.about.picturesPerSecond) void source.#film(camera);
+    channel.motionListeners.add(source.#onCommand);
+    source.#sampling = source.#repeat(SAMPLE_RATE_HZ, () => source.#sample());
+    if (camera && place.about.picturesPerSecond) void source.#captureCamera(camera);
     return source;
   }
 
-  private constructor(channel: Channel, place: Place) {
+  private constructor(channel: Channel, place: DraftState) {
     this.#channel = channel;
     this.#cursor = channel.events.cursor;
-    this.#draft = new Draft(place);
+    this.#draft = new DraftWriter(place);
   }
 
   get problem(): string | undefined {
@@ -50,14 +50,14 @@ export class UnitSource implements Source {
     this.#ending = true;
     await this.#sampling;
     await this.#sample();
-    this.#channel.witnesses.delete(this.#hear);
+    this.#channel.motionListeners.delete(this.#onCommand);
     this.#draft.add({ kind: "end" });
     await this.#draft.close();
   }
 
-  readonly #hear = (name: string, details: object): void => this.#later((draft) => draft.log(name, details));
+  readonly #onCommand = (name: string, details: object): void => this.#enqueue((draft) => draft.log(name, details));
 
-  #later(write: (draft: Draft) => void): void {
+  #enqueue(write: (draft: DraftWriter) => void): void {
     this.#pending.push([(performance.now() - this.#began) / 1000, write]);
   }
 
@@ -69,15 +69,15 @@ export class UnitSource implements Source {
     }
   }
 
-  #film(camera: string): Promise<void> {
+  #captureCamera(camera: string): Promise<void> {
     let failing = false;
     return this.#repeat(this.#draft.place.about.picturesPerSecond, async () => {
       try {
-        const { jpeg } = await photograph(camera, { ...PICTURE_SIZE, fit: "inside" });
-        this.#later((draft) => draft.write("photographs", imageOf("real", jpeg)));
+        const { jpeg } = await capturePicture(camera, { ...PICTURE_SIZE, fit: "inside" });
+        this.#enqueue((draft) => draft.write("photographs", imageOf("real", jpeg)));
         failing = false;
       } catch (error) {
-        if (!failing) this.#later((draft) => draft.log("camera", messageOf(error), "warning"));
+        if (!failing) this.#enqueue((draft) => draft.log("camera", messageOf(error), "warning"));
         failing = true;
       }
     });
@@ -89,12 +89,12 @@ export class UnitSource implements Source {
       if (this.#channel.state !== "closed") {
         if (machine instanceof ArmMachine) await this.#followTwin(machine);
         const { joints = {}, state } =
-          machine instanceof ArmMachine ? await machine.belief() : { joints: (await machine.read()).joints };
-        const changed = state === this.#belief ? undefined : state;
+          machine instanceof ArmMachine ? await machine.estimate() : { joints: (await machine.read()).joints };
+        const changed = state === this.#lastState ? undefined : state;
         // A unit that is disconnected has no joints, and leaves a gap.
         if (Object.keys(joints).length) {
-          this.#belief = state;
-          this.#later((draft) => draft.add({ kind: "measured", joints, state: changed }));
+          this.#lastState = state;
+          this.#enqueue((draft) => draft.add({ kind: "measured", joints, state: changed }));
         }
       }
     } catch (error) {
@@ -102,7 +102,7 @@ export class UnitSource implements Source {
     }
     for (const { cursor, at: _, type, ...details } of events.since(this.#cursor)) {
       this.#cursor = cursor;
-      if (type !== "state") this.#later((draft) => draft.log(type, details, type === "run" ? "info" : "warning"));
+      if (type !== "state") this.#enqueue((draft) => draft.log(type, details, type === "run" ? "info" : "warning"));
     }
     for (const [time, write] of this.#pending.splice(0)) {
       this.#draft.place.time = time;
@@ -116,6 +116,6 @@ export class UnitSource implements Source {
     if (!world || world === this.#twin) return;
     this.#twin = world;
     const place = await this.#draft.close();
-    this.#draft = new Draft(await world.call("pack", { place }));
+    this.#draft = new DraftWriter(await world.call("pack", { place }));
   }
 }

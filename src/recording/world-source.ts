@@ -1,10 +1,10 @@
-import { messageOf } from "../core/errors.ts";
-import { Turns } from "../core/turns.ts";
-import type { LoadedWorld } from "../sim/loaded-world.ts";
-import type { Place } from "./format.ts";
+import { messageOf } from "../platform/errors.ts";
+import { Mutex } from "../platform/mutex.ts";
+import type { LoadedWorld } from "../sim/host/loaded-world.ts";
+import type { DraftState } from "./format.ts";
 
 /** What a recording is being made of. */
-export interface Source {
+export interface RecordingSource {
   /** Why it has ended by itself. */
   readonly problem: string | undefined;
   /** Resolves once the draft is whole. It never rejects. */
@@ -12,12 +12,12 @@ export interface Source {
 }
 
 /** The host's handle on a world's tape, which goes with the world from one loaded copy to the next. */
-export class WorldSource implements Source {
-  #place: Place;
+export class WorldSource implements RecordingSource {
+  #place: DraftState;
   #current?: { world: LoadedWorld; taped: Promise<void> };
-  readonly #turns = new Turns();
+  readonly #mutex = new Mutex();
 
-  constructor(place: Place) {
+  constructor(place: DraftState) {
     this.#place = place;
   }
 
@@ -39,13 +39,13 @@ export class WorldSource implements Source {
       };
       this.#current = { world, taped: world.call("taped", {}).then(keep, lose) };
     };
-    const moved = this.#turns.take(move);
+    const moved = this.#mutex.run(move);
     moved.catch(lose);
     return moved;
   }
 
   end(): Promise<void> {
-    return this.#turns.take(() => this.#leave());
+    return this.#mutex.run(() => this.#leave());
   }
 
   async #leave(): Promise<void> {

@@ -1,6 +1,6 @@
 // The one vocabulary of commands. Tools, `act`, programs and `send_command` each spell these in their own way.
 import { z } from "zod";
-import { OVER_LIMIT, quantity } from "../core/shapes.ts";
+import { OVER_LIMIT, quantity } from "../platform/schemas.ts";
 import { direction, quat, vec3 } from "./geometry/schemas.ts";
 
 export const robotId = z.string().optional().describe("Default: the world's first arm.");

@@ -1,4 +1,4 @@
-import { ArmatureError } from "../core/errors.ts";
+import { ArmatureError } from "../platform/errors.ts";
 import type { Vec3 } from "./geometry/vector.ts";
 import type { JointLimits } from "./joint-space.ts";
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { fixedArray, identifier, positive, quantity } from "../core/shapes.ts";
+import { fixedArray, identifier, positive, quantity } from "../platform/schemas.ts";
 import { direction } from "./geometry/schemas.ts";
 
 export type Range = [lower: number, upper: number];

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { ArmatureError, quoted } from "../core/errors.ts";
-import { type Limits, overLimit } from "../core/limits.ts";
-import { validate } from "../core/parse.ts";
-import { quantity } from "../core/shapes.ts";
+import { ArmatureError, quoted } from "../platform/errors.ts";
+import { type Limits, overLimit } from "../platform/limits.ts";
+import { validate } from "../platform/parse.ts";
+import { quantity } from "../platform/schemas.ts";
 import { type CallOf, COMMANDS, type Command, isCommand, robotId } from "./commands.ts";
 
 /** How programs spell each command. They cannot pose, reset or grab: nothing that a real arm could not do. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { OVER_LIMIT, positive, quantity } from "../core/shapes.ts";
+import { OVER_LIMIT, positive, quantity } from "../platform/schemas.ts";
 import { COMMANDS, robotId, valuesByName } from "../robot/commands.ts";
 import { vec3 } from "../robot/geometry/schemas.ts";
 import { devicePlacement, physics, worldDefinition } from "./definition.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { Call } from "../access/tool.ts";
-import { ArmatureError } from "../core/errors.ts";
-import { type Limits, overLimit } from "../core/limits.ts";
+import type { Call } from "../platform/access/tool.ts";
+import { ArmatureError } from "../platform/errors.ts";
+import { type Limits, overLimit } from "../platform/limits.ts";
 
 export const LAUNCH = { on: "sim:*", verb: "launch" } as const;
 export const READ = { on: "sim:*", verb: "read" } as const;

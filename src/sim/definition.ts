@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { fixedArray, identifier, positive, quantity } from "../core/shapes.ts";
+import { fixedArray, identifier, positive, quantity } from "../platform/schemas.ts";
 import { direction, quat, vec3 } from "../robot/geometry/schemas.ts";
 import type { Vec3 } from "../robot/geometry/vector.ts";
 import { NAMED_COLORS } from "./colors.ts";
 
 /** Vertical, in radians. */
-export const DEFAULT_FOV = 0.8;
+export const DEFAULT_FOV_RAD = 0.8;
 
 const COLOR_NAMES = Object.keys(NAMED_COLORS);
 const halfRange = quantity.min(0);

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { ArmatureError, listed, unknownName } from "../core/errors.ts";
-import { installedPath } from "../core/install.ts";
+import { ArmatureError, listed, unknownName } from "../platform/errors.ts";
+import { installedPath } from "../platform/install.ts";
 import { type ArmProfile, type DeviceProfile, deviceProfile, isArm } from "../robot/profile.ts";
 
 /** A built-in arm that can be simulated. */

@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { fixedArray } from "../core/shapes.ts";
+import { fixedArray } from "../platform/schemas.ts";
 import type { Quat } from "../robot/geometry/rotation.ts";
 import type { Vec3 } from "../robot/geometry/vector.ts";
 
 const point = fixedArray<Vec3>(3, z.number());
-const turn = fixedArray<Quat>(4, z.number());
-const pose = z.object({ position: point, quat: turn });
+const orientation = fixedArray<Quat>(4, z.number());
+const pose = z.object({ position: point, quat: orientation });
 const valuesByName = z.record(z.string(), z.number());
 const rangesByName = z.record(z.string(), z.array(z.number()).nullable());
 
@@ -30,7 +30,7 @@ export const worldDescription = z.object({
       kind: z.string(),
       color: z.string(),
       position: point,
-      quat: turn,
+      quat: orientation,
       size: point,
       heldBy: z.string().nullable(),
       fixed: z.boolean().optional(),
@@ -52,7 +52,7 @@ export const launchResult = z.object({
 
 export const ikResult = z.object({
   position: point,
-  quat: turn,
+  quat: orientation,
   error: z.number().describe("Metres from the target."),
   angleError: z.number().optional(),
   joints: valuesByName,
@@ -87,7 +87,7 @@ export type HandlingResult = z.infer<typeof handlingResult>;
 export type LocateResult = z.infer<typeof locateResult>;
 export type RobotControls = z.infer<typeof robotControls>;
 
-interface Sighting {
+interface Detection {
   id: string;
   box: [left: number, top: number, right: number, bottom: number];
   /** Its colour in the segmentation. */
@@ -102,8 +102,8 @@ export interface CameraView {
   intrinsics: { fx: number; fy: number; cx: number; cy: number };
   /** Of the optical frame: X right, Y down, Z forward. */
   pose: z.infer<typeof pose>;
-  objects: Sighting[];
-  robots: Sighting[];
+  objects: Detection[];
+  robots: Detection[];
   note?: string;
   jpeg: Uint8Array;
   /** 16-bit grey, in millimetres along the optical axis. 0 is nothing. */

@@ -1,14 +1,14 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
-import { ArmatureError, listed, messageOf, quoted } from "../core/errors.ts";
-import { installedPath } from "../core/install.ts";
-import { overLimit } from "../core/limits.ts";
-import { decodeText, parseJson, validate } from "../core/parse.ts";
-import { outsideProject, projectPath, realPathIn } from "../project/project.ts";
-import { needsNoGrant, reach } from "../project/reach.ts";
+import { ArmatureError, listed, messageOf, quoted } from "../platform/errors.ts";
+import { installedPath } from "../platform/install.ts";
+import { overLimit } from "../platform/limits.ts";
+import { decodeText, parseJson, validate } from "../platform/parse.ts";
+import { outsideProject, projectPath, realPathIn } from "../platform/project/project.ts";
+import { needsNoGrant, resolvePath } from "../platform/project/resolve-path.ts";
 import { type WorldDefinition, worldDefinition } from "./definition.ts";
 import { isModelPath } from "./devices.ts";
-import type { Sources } from "./model/compose.ts";
+import type { WorldSources } from "./model/compose.ts";
 
 const BUILT_IN_PREFIX = "simulation/";
 export const WORLDS_FOLDER = "worlds";
@@ -39,7 +39,7 @@ export function isBuiltIn(name: string): boolean {
 }
 
 /** The files in the project's worlds/, by the names that they launch under. */
-export function projectWorlds({ project }: Sources): Map<string, string> {
+export function projectWorlds({ project }: WorldSources): Map<string, string> {
   const folder = join(project.root, WORLDS_FOLDER);
   // A link would show anyone the names in some other folder.
   return worldFilesIn(realPathIn(project, WORLDS_FOLDER) === folder ? folder : undefined);
@@ -54,7 +54,7 @@ export function shortName(name: string): string {
 }
 
 /** `name` is a built-in's, that of a file in the project's worlds/, or a model's path. */
-export function readWorld(name: string, sources: Sources): WorldDefinition {
+export function readWorld(name: string, sources: WorldSources): WorldDefinition {
   const builtIn = builtIns.get(name);
   if (builtIn) return parseWorldFile(builtIn, name, sources);
   if (isModelPath(name)) return { model: name };
@@ -68,21 +68,21 @@ export function readWorld(name: string, sources: Sources): WorldDefinition {
     );
   }
   const shown = `${WORLDS_FOLDER}/${file}`;
-  const { absolute, stats } = reach(sources.project, shown, (path) => {
+  const { absolute, stats } = resolvePath(sources.project, shown, (path) => {
     if (!needsNoGrant(path)) throw outsideProject(path);
   });
   if (!stats?.isFile()) throw new ArmatureError("not_found", `${shown} is not a file.`);
   return parseWorldFile(absolute, shown, sources);
 }
 
-function parseWorldFile(path: string, shown: string, { limits }: Sources): WorldDefinition {
+function parseWorldFile(path: string, shown: string, { limits }: WorldSources): WorldDefinition {
   const { size } = statSync(path);
   if (size > limits.requestBytes)
     throw overLimit("requestBytes", limits.requestBytes, `${shown} has ${size} bytes`, "Move its MJCF to a model file");
   return validate(worldDefinition, parseJson(decodeText(readFileSync(path), shown), shown, limits.jsonDepth), shown);
 }
 
-export function summarize(name: string, sources: Sources): WorldSummary {
+export function summarize(name: string, sources: WorldSources): WorldSummary {
   try {
     return { name, builtIn: isBuiltIn(name), description: readWorld(name, sources).description };
   } catch (error) {
@@ -90,7 +90,7 @@ export function summarize(name: string, sources: Sources): WorldSummary {
   }
 }
 
-export function worldNames(sources: Sources): string[] {
+export function worldNames(sources: WorldSources): string[] {
   return [...builtIns.keys(), ...projectWorlds(sources).keys()];
 }
 

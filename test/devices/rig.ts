@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { DEFAULT_LIMITS } from "../../src/core/limits.ts";
+import { DEFAULT_LIMITS } from "../../src/platform/limits.ts";
 import type { Pose } from "../../src/robot/geometry/pose.ts";
 import type { Quat } from "../../src/robot/geometry/rotation.ts";
 import { fromAxes } from "../../src/robot/geometry/rotation.ts";

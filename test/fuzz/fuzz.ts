@@ -4,16 +4,16 @@ import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { ArmatureError } from "../../src/core/errors.ts";
+import { ArmatureError } from "../../src/platform/errors.ts";
 import { seededRandom } from "../../src/robot/random.ts";
 import { bytesOf, Mutator } from "./mutate.ts";
 
 const SECONDS = Number(process.env.ARMATURE_FUZZ ?? 0);
 const SEED = Number(process.env.ARMATURE_SEED ?? (SECONDS ? randomInt(2 ** 31) : 1));
-const LEAST_ACCEPTED = 0.1;
+const MIN_ACCEPTED_SHARE = 0.1;
 /** In bytes. */
-const SHORTEST_STRETCH = 1024;
-const LONGEST_STRETCH = 65_536;
+const MIN_STRETCH_BYTES = 1024;
+const MAX_STRETCH_BYTES = 65_536;
 const INHERITED = Object.getOwnPropertyNames(Object.prototype).join();
 
 interface Target<Value> {
@@ -74,7 +74,7 @@ async function costOf<Value>(target: Target<Value>, input: string, tries: number
 }
 
 async function checkGrowth<Value>(target: Target<Value>, stretch: (size: number) => string): Promise<void> {
-  for (let size = SHORTEST_STRETCH; size <= Math.min(LONGEST_STRETCH, target.longest ?? Infinity); size *= 4) {
+  for (let size = MIN_STRETCH_BYTES; size <= Math.min(MAX_STRETCH_BYTES, target.longest ?? Infinity); size *= 4) {
     if ((await costOf(target, stretch(size), 1)) < 60) continue;
     const [small, large] = [await costOf(target, stretch(size / 4), 2), await costOf(target, stretch(size), 2)];
     if (large > 60 && large > 10 * small)
@@ -125,7 +125,7 @@ export function fuzz<Value>(name: string, target: Target<Value>): void {
     };
     const start = performance.now();
     const within = (share: number): boolean => performance.now() - start < 1000 * SECONDS * share;
-    const canGrow = (target.longest ?? Infinity) >= SHORTEST_STRETCH;
+    const canGrow = (target.longest ?? Infinity) >= MIN_STRETCH_BYTES;
     let [tried, accepted, stretched] = [0, 0, 0];
     for (const mutator = new Mutator(seededRandom(SEED), samples); tried < target.runs || within(0.6); tried++) {
       const input = mutator.next().slice(0, target.longest);
@@ -141,6 +141,6 @@ export function fuzz<Value>(name: string, target: Target<Value>): void {
       ({ input, error }) => `${String(error.stack).split("\n", 3).join("\n")}\nInput: ${input}`,
     );
     if (reports.length) throw new Error(`With ARMATURE_SEED=${SEED}:\n${reports.join("\n\n")}`);
-    expect(accepted / tried, "the share that was accepted").toBeGreaterThan(LEAST_ACCEPTED);
+    expect(accepted / tried, "the share that was accepted").toBeGreaterThan(MIN_ACCEPTED_SHARE);
   });
 }

@@ -1,21 +1,21 @@
 import { expect } from "vitest";
-import { dynamixelCodec } from "../../src/drivers/dynamixel/codec.ts";
-import { feetechCodec } from "../../src/drivers/feetech/codec.ts";
-import type { EmulatedMotion } from "../../src/drivers/gcode/emulated-motion.ts";
-import { followProgram } from "../../src/drivers/gcode/program.ts";
-import { parseReport } from "../../src/drivers/grbl/codec.ts";
-import { EmulatedFirmware } from "../../src/drivers/grbl/emulated-firmware.ts";
-import { emulateGrbl } from "../../src/drivers/grbl/emulator.ts";
-import { GrblInterpreter } from "../../src/drivers/grbl/interpreter.ts";
-import { readParser, readSettings } from "../../src/drivers/grbl/survey.ts";
-import { frame, parseHeaters, parsePosition, parseResend } from "../../src/drivers/marlin/codec.ts";
-import { EmulatedPrinter } from "../../src/drivers/marlin/emulated-printer.ts";
-import { emulateMarlin } from "../../src/drivers/marlin/emulator.ts";
-import { initialState, MarlinInterpreter } from "../../src/drivers/marlin/interpreter.ts";
-import { ReplyReader, requests } from "../../src/drivers/servos/codec.ts";
-import { emulateArm } from "../../src/drivers/servos/emulated.ts";
+import { dynamixelCodec } from "../../src/hardware/drivers/dynamixel/codec.ts";
+import { feetechCodec } from "../../src/hardware/drivers/feetech/codec.ts";
+import { followProgram } from "../../src/hardware/drivers/gcode/program.ts";
+import { parseReport } from "../../src/hardware/drivers/grbl/codec.ts";
+import { GrblInterpreter } from "../../src/hardware/drivers/grbl/interpreter.ts";
+import { readParser, readSettings } from "../../src/hardware/drivers/grbl/queries.ts";
+import { frame, parseHeaters, parsePosition, parseResend } from "../../src/hardware/drivers/marlin/codec.ts";
+import { initialState, MarlinInterpreter } from "../../src/hardware/drivers/marlin/interpreter.ts";
+import { ReplyReader, requests } from "../../src/hardware/drivers/servos/codec.ts";
+import type { EmulatedMotion } from "../../src/hardware/emulators/gcode/motion.ts";
+import { emulateGrbl } from "../../src/hardware/emulators/grbl/emulator.ts";
+import { GrblFirmware } from "../../src/hardware/emulators/grbl/firmware.ts";
+import { emulateMarlin } from "../../src/hardware/emulators/marlin/emulator.ts";
+import { EmulatedPrinter } from "../../src/hardware/emulators/marlin/printer.ts";
+import { emulateArm } from "../../src/hardware/emulators/servos/arm.ts";
 import { readDevice } from "../../src/sim/devices.ts";
-import { heardFrom, limitsOf, never, sourceOf } from "../drivers/gcode-bench.ts";
+import { heardFrom, limitsOf, never, sourceOf } from "../hardware/drivers/gcode-rig.ts";
 import { expectFinite, fuzz } from "./fuzz.ts";
 
 const ROUTING = [
@@ -75,7 +75,7 @@ fuzz("a GRBL program runs as it was checked", {
   read: (_, bytes) => stepsOf(new GrblInterpreter(ROUTER, LIMITS), bytes),
   holds({ steps, summary }) {
     expectFinite(summary);
-    const firmware = new EmulatedFirmware(() => {});
+    const firmware = new GrblFirmware(() => {});
     for (const { text } of steps) {
       expect(text).toMatch(/^([A-Z]-?\d+(\.\d+)?)+$/);
       const running = firmware.parser.run(text);

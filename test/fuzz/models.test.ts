@@ -2,11 +2,11 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
-import { DEFAULT_LIMITS } from "../../src/core/limits.ts";
-import { newPlace } from "../../src/recording/format.ts";
-import { finish } from "../../src/recording/scribe/finish.ts";
-import { replay } from "../../src/recording/scribe/replay.ts";
-import { Tape } from "../../src/recording/tape.ts";
+import { DEFAULT_LIMITS } from "../../src/platform/limits.ts";
+import { newDraftState } from "../../src/recording/format.ts";
+import { finish } from "../../src/recording/worker/finish.ts";
+import { replay } from "../../src/recording/worker/replay.ts";
+import { WorldRecorder } from "../../src/recording/world-recorder.ts";
 import { readableAsset } from "../../src/sim/model/meshes.ts";
 import { parseXml, writeXml } from "../../src/sim/model/xml.ts";
 import { describeControls, describeWorld, launchNotes } from "../../src/sim/world/describe.ts";
@@ -143,7 +143,7 @@ fuzz("a text STL becomes a whole binary one", {
 const [draft, file] = [join(root, "run.draft"), join(root, "run.mcap")];
 const about = { kind: "sim", subject: "crane", engine: "any", startedAt: 1e12, picturesPerSecond: 0 };
 const taped = new World({ model: "crane.xml" }, undefined, sources);
-const tape = await Tape.start(taped, sources, newPlace(draft, about, 2 ** 24));
+const tape = await WorldRecorder.start(taped, sources, newDraftState(draft, about, 2 ** 24));
 for (let step = 1; step <= 200; step++) {
   // The draft is appended to in each pause.
   if (step % 50 === 0) await sleep(120);

@@ -4,30 +4,30 @@ import { join } from "node:path";
 import { InvalidArgumentError } from "commander";
 import { expect } from "vitest";
 import { z } from "zod";
-import { letterOf } from "../../src/chat/agentchat/client/letters.ts";
-import { WireError } from "../../src/chat/agentchat/protocol.ts";
-import { SecretGuard } from "../../src/chat/agentchat/secrets.ts";
-import { readRequest } from "../../src/chat/agentchat/server/requests.ts";
-import { parseLine } from "../../src/cli/completion.ts";
-import { addRange, addTravel, boxFrom, fieldOfView } from "../../src/cli/options.ts";
-import { expiryOf } from "../../src/cli/owner.ts";
-import { readProfile } from "../../src/cli/unit/files.ts";
-import { failureOf } from "../../src/code/failure.ts";
-import { transpile } from "../../src/code/transpile.ts";
-import { ArmatureError } from "../../src/core/errors.ts";
-import { installedPath } from "../../src/core/install.ts";
-import { DEFAULT_LIMITS as limits } from "../../src/core/limits.ts";
-import { decodeText, parseJson, validate, validateArguments } from "../../src/core/parse.ts";
-import { formatCalibration, readCalibration, scaleOf } from "../../src/drivers/servos/calibration.ts";
-import { emulatedCalibration } from "../../src/drivers/servos/emulated.ts";
-import { graphQuery, query } from "../../src/files/index/query.ts";
-import { fold, termsOf } from "../../src/files/index/words.ts";
-import { openTunnel } from "../../src/hosts/tunnel.ts";
-import { parsePrices } from "../../src/markets/paper/prices.ts";
-import { asksToStop, FOOTER, isHardBounce, withoutRe } from "../../src/outreach/meaning.ts";
-import { reach } from "../../src/project/reach.ts";
+import { parseLine } from "../../src/app/cli/completion.ts";
+import { addRange, addTravel, boxFrom, fieldOfView } from "../../src/app/cli/options.ts";
+import { expiryOf } from "../../src/app/cli/owner.ts";
+import { readProfile } from "../../src/app/cli/unit/profile-files.ts";
+import { formatCalibration, readCalibration, scaleOf } from "../../src/hardware/drivers/servos/calibration.ts";
+import { emulatedCalibration } from "../../src/hardware/emulators/servos/arm.ts";
+import { ArmatureError } from "../../src/platform/errors.ts";
+import { installedPath } from "../../src/platform/install.ts";
+import { DEFAULT_LIMITS as limits } from "../../src/platform/limits.ts";
+import { decodeText, parseJson, validate, validateArguments } from "../../src/platform/parse.ts";
+import { resolvePath } from "../../src/platform/project/resolve-path.ts";
+import { programErrorOf } from "../../src/programs/isolate/program-error.ts";
+import { transpile } from "../../src/programs/isolate/transpile.ts";
 import { vec3 } from "../../src/robot/geometry/schemas.ts";
 import { isArm } from "../../src/robot/profile.ts";
+import { inboxMessageOf } from "../../src/services/chat/agentchat/client/inbox-message.ts";
+import { AgentChatError } from "../../src/services/chat/agentchat/protocol.ts";
+import { SecretFilter } from "../../src/services/chat/agentchat/secret-filter.ts";
+import { readRequest } from "../../src/services/chat/agentchat/server/requests.ts";
+import { graphQuery, query } from "../../src/services/files/index/query.ts";
+import { fold, termsOf } from "../../src/services/files/index/words.ts";
+import { parsePrices } from "../../src/services/markets/paper/prices.ts";
+import { asksToStop, FOOTER, isHardBounce, withoutRe } from "../../src/services/outreach/classify.ts";
+import { openTunnel } from "../../src/services/pairing/tunnel.ts";
 import { readDevice } from "../../src/sim/devices.ts";
 import { expectFinite, fuzz, scratchFolder } from "./fuzz.ts";
 
@@ -84,7 +84,7 @@ fuzz("a calibration takes ticks to angles and back", {
 fuzz("a path stays in the project", {
   samples: ["programs/a/../sort.ts", `${root}/worlds/./cell.json`, "profile.json/x"],
   runs: 250,
-  read: (text) => reach({ root }, text, () => {}),
+  read: (text) => resolvePath({ root }, text, () => {}),
   holds({ path, absolute }) {
     expect(absolute).toBe(`${root}/${path}`);
     expect(path).not.toMatch(/(^|\/)\.{0,2}(\/|$)/);
@@ -101,7 +101,7 @@ fuzz("a program compiles, and its places are in its text", {
   read(text) {
     const program = transpile(text, "program");
     const stack = `Error: ${text}\n    at f (program:2:3)`;
-    return { program, failure: failureOf(program, { name: "Error", message: "no", stack }) };
+    return { program, failure: programErrorOf(program, { name: "Error", message: "no", stack }) };
   },
   holds({ program, failure }) {
     // Compiled, and never run.
@@ -150,15 +150,15 @@ const FRAMES = [
   { type: "PROPOSAL", from: "@a1", to: "@b2", task: "sort", amount: 1.5, expires: 60, elo_stake: 10 },
   { type: "SEARCH_SKILLS", query: { capability: "weld", max_rate: 2, limit: 5 } },
 ].map((frame) => JSON.stringify(frame));
-const secrets = new SecretGuard({ all: () => [] }, []);
+const secrets = new SecretFilter({ all: () => [] }, []);
 fuzz("an AgentChat frame is a known request", {
   samples: FRAMES,
   runs: 500,
   read(text) {
     try {
-      return { request: readRequest({ limits, secrets }, text), letter: letterOf(JSON.parse(text)) };
+      return { request: readRequest({ limits, secrets }, text), letter: inboxMessageOf(JSON.parse(text)) };
     } catch (error) {
-      throw error instanceof WireError ? new ArmatureError("invalid_argument", error.message) : error;
+      throw error instanceof AgentChatError ? new ArmatureError("invalid_argument", error.message) : error;
     }
   },
   holds({ request, letter }) {

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import Database from "libsql";
 import { afterAll, describe, expect, it } from "vitest";
 import { WebSocket } from "ws";
-import { TOOLS } from "../../src/host/tools.ts";
+import { TOOLS } from "../../src/app/server/tools.ts";
 import { jsonOf, overHttp } from "../support/clients.ts";
 import { Site, until } from "../support/host.ts";
 import { onTerminal } from "../support/terminal.ts";

@@ -3,7 +3,7 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, 
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, afterEach, describe, expect, it, onTestFinished } from "vitest";
-import { DEFAULT_LIMITS, limitsSchema } from "../../src/core/limits.ts";
+import { DEFAULT_LIMITS, limitsSchema } from "../../src/platform/limits.ts";
 import { BARE_ENV, BIN, ROOT, Site } from "../support/host.ts";
 
 const pages = [
@@ -92,8 +92,8 @@ it("takes the device, the world and the tool that the architecture page adds", a
     mkdirSync(dirname(join(copy, path)), { recursive: true });
     writeFileSync(join(copy, path), code);
   }
-  const listed = textOf("src/host/tools.ts").replace("TOOLS = [", "TOOLS = [...censusTools,");
-  writeFileSync(join(copy, "src/host/tools.ts"), `import { censusTools } from "../census/tools.ts";\n${listed}`);
+  const listed = textOf("src/app/server/tools.ts").replace("TOOLS = [", "TOOLS = [...censusTools,");
+  writeFileSync(join(copy, "src/app/server/tools.ts"), `import { censusTools } from "../census/tools.ts";\n${listed}`);
   await run(join(ROOT, "node_modules/.bin/tsc"), ["--project", copy]);
   own.bin = join(copy, "bin/armature.js");
   await own.startHost();

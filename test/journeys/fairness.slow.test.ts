@@ -35,7 +35,7 @@ describe("while one principal takes all that it can", () => {
   it("of the trial workers, another's short trials end before any of its long ones", async () => {
     const { site, loader, other } = await started(undefined, "--workers", "2");
     const { id } = await longTrials(loader);
-    await until(() => count(site, "trials/worker.js") === 2, "a lone principal to have every worker");
+    await until(() => count(site, "programs/trials/worker.js") === 2, "a lone principal to have every worker");
     // Time for its trials to take both workers, which nothing shows.
     await loader.call("get_trials", { id, wait: 5 });
     expect(await other.call("sim_trials", SHORT_TRIALS)).toMatchObject({ status: "done", successes: 4 });

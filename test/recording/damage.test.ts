@@ -2,20 +2,20 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
-import { DEFAULT_LIMITS } from "../../src/core/limits.ts";
-import { Draft } from "../../src/recording/draft.ts";
-import { newPlace, packDoubles } from "../../src/recording/format.ts";
+import { DEFAULT_LIMITS } from "../../src/platform/limits.ts";
+import { DraftWriter } from "../../src/recording/draft-writer.ts";
+import { newDraftState, packDoubles } from "../../src/recording/format.ts";
 import { packWorld } from "../../src/recording/packed-world.ts";
-import { frame } from "../../src/recording/scribe/browse.ts";
-import { finish } from "../../src/recording/scribe/finish.ts";
-import { replay } from "../../src/recording/scribe/replay.ts";
+import { finish } from "../../src/recording/worker/finish.ts";
+import { replay } from "../../src/recording/worker/replay.ts";
+import { frame } from "../../src/recording/worker/seek.ts";
 import { scratchFolder } from "../fuzz/fuzz.ts";
 import { openWorld } from "../support/worlds.ts";
 
 const folder = scratchFolder();
 const job = { draft: join(folder, "run.draft"), file: join(folder, "run.mcap"), allowance: 2 ** 20 };
 const about = { kind: "real", subject: "arm", engine: "any", startedAt: 1e12, picturesPerSecond: 0 };
-const draft = new Draft(newPlace(job.draft, about, job.allowance));
+const draft = new DraftWriter(newDraftState(job.draft, about, job.allowance));
 for (const time of [1, 2]) {
   draft.place.time = time;
   draft.add({ kind: "measured", joints: { elbow: time + 0.25 } });
@@ -44,7 +44,7 @@ describe("with its checksums right", () => {
   const STEPS = { kind: "steps", count: 1, controls: "", check: "" };
 
   async function draftEndingIn(topic, message, withWorld = true) {
-    const draft = new Draft(newPlace(job.draft, { ...about, kind: "sim" }, job.allowance));
+    const draft = new DraftWriter(newDraftState(job.draft, { ...about, kind: "sim" }, job.allowance));
     const world = openWorld({ objects: [{ id: "block", size: [1, 1, 1] }] });
     if (withWorld) packWorld(draft, world, { project: { root: folder }, limits: DEFAULT_LIMITS });
     world.dispose();

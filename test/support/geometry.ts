@@ -16,7 +16,7 @@ export function degreesBetween(a, b) {
 }
 
 /** By the rotation matrix, which the product does not use. */
-export function turned([w, x, y, z], vector) {
+export function rotated([w, x, y, z], vector) {
   const rows = [
     [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)],
     [2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)],
@@ -28,7 +28,7 @@ export function turned([w, x, y, z], vector) {
 /** The pixel at which an observation's camera sees a point. */
 export function project({ pose, intrinsics: { fx, fy, cx, cy } }, point) {
   const [w, ...axis] = pose.quat;
-  const [x, y, z] = turned(
+  const [x, y, z] = rotated(
     [-w, ...axis],
     point.map((value, index) => value - pose.position[index]),
   );

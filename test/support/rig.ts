@@ -4,8 +4,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Owner } from "../../src/access/owner.ts";
-import { Home } from "../../src/store/home.ts";
+import { Owner } from "../../src/platform/access/owner.ts";
+import { Home } from "../../src/platform/store/home.ts";
 import { BARE_ENV, BIN, until } from "./host.ts";
 
 export const ALL_VERBS = ["open", "arm", "run", "command", "read"];

@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { join } from "node:path";
-import { DEFAULT_LIMITS } from "../../src/core/limits.ts";
+import { DEFAULT_LIMITS } from "../../src/platform/limits.ts";
 import { World } from "../../src/sim/world/world.ts";
 import { readWorld } from "../../src/sim/world-files.ts";
 import { ROOT, SHARED } from "./host.ts";

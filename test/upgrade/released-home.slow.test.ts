@@ -2,15 +2,15 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, it, onTestFinished } from "vitest";
-import { emulateGrbl } from "../../src/drivers/grbl/emulator.ts";
-import { EmulatedLine } from "../../src/drivers/line.ts";
-import { emulateMarlin } from "../../src/drivers/marlin/emulator.ts";
-import { callTool } from "../../src/sdk/call.ts";
-import { startRig } from "../control/devices.ts";
+import { callTool } from "../../src/app/sdk/call.ts";
+import { emulateGrbl } from "../../src/hardware/emulators/grbl/emulator.ts";
+import { emulateMarlin } from "../../src/hardware/emulators/marlin/emulator.ts";
+import { EmulatedSerialLine } from "../../src/hardware/emulators/serial-line.ts";
+import { startRig } from "../hardware/devices.ts";
 import { ROOT, Site, until } from "../support/host.ts";
 import { asOwner, channelOf, grant } from "../support/rig.ts";
 import { onTerminal } from "../support/terminal.ts";
-import { newSite } from "../support/workshop.ts";
+import { newSite } from "../support/unit-setup.ts";
 
 const FIXTURE = join(ROOT, "test/upgrade/home-0.1.0");
 const released = JSON.parse(readFileSync(join(FIXTURE, "answers.json"), "utf8"));
@@ -41,7 +41,7 @@ async function openArm(unit: string, device: string) {
 }
 
 async function openMachine(unit: string, emulate, options) {
-  const line = new EmulatedLine(250_000, (send) => emulate(send, { speedup: 200, ...options }));
+  const line = new EmulatedSerialLine(250_000, (send) => emulate(send, { speedup: 200, ...options }));
   onTestFinished(() => line.close());
   return { truth: () => line.device.state(), channel: await openAt(unit, line.path) };
 }

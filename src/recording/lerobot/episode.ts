@@ -2,15 +2,15 @@ import { mkdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { fileWriter, ParquetWriter } from "hyparquet-writer";
 import sharp from "sharp";
-import { ArmatureError } from "../../core/errors.ts";
-import { pixelsOf } from "../../sim/world/sight.ts";
+import { ArmatureError } from "../../platform/errors.ts";
+import { pixelsOf } from "../../sim/world/camera.ts";
 import type { World } from "../../sim/world/world.ts";
-import { simulate } from "../scribe/replay.ts";
-import { columnsOf, type Feature, image, list, placeOf, scalar, tableOf } from "./layout.ts";
+import { simulate } from "../worker/replay.ts";
+import { type Component, type Units, type Vectors, vectorsOf } from "./features.ts";
+import { columnsOf, episodeFileOf, type Feature, image, list, scalar, tableOf } from "./layout.ts";
 import { type Stats, statsOf } from "./stats.ts";
-import { type Component, type Units, type Vectors, vectorsOf } from "./vectors.ts";
 
-const ROWS_A_GROUP = 100;
+const ROWS_PER_GROUP = 100;
 /** About how many pixels of an episode its colour statistics come from. */
 const PIXELS_SAMPLED = 100_000;
 const COUNTERS = ["frame_index", "episode_index", "index", "task_index"];
@@ -24,7 +24,7 @@ export interface Filming {
   units: Units;
 }
 
-interface Job extends Filming {
+interface EpisodeJob extends Filming {
   /** A trial's draft. */
   draft: string;
   folder: string;
@@ -62,10 +62,10 @@ function featuresOf({ state, action }: Vectors, cameras: string[], { width, heig
 }
 
 /** One episode's rows, from a world as it is simulated. */
-class Rows {
+class EpisodeWriter {
   readonly features: Episode["features"];
   readonly vectors: Vectors;
-  readonly #job: Job;
+  readonly #job: EpisodeJob;
   readonly #cameras: string[];
   readonly #parquet: ParquetWriter;
   /** By feature, and then by dimension. */
@@ -75,7 +75,7 @@ class Rows {
   #open?: Record<string, unknown>;
   #frames = 0;
 
-  constructor(world: World, job: Job, path: string) {
+  constructor(world: World, job: EpisodeJob, path: string) {
     this.#job = job;
     this.#cameras = [...new Set(job.cameras ?? world.compiled.cameras.map(({ id }) => id))];
     this.vectors = vectorsOf(world, job.units);
@@ -89,12 +89,12 @@ class Rows {
   }
 
   /** Frame n is the state at the step nearest to n / fps, and its action is the controls at the next frame's. */
-  async watch(world: World, step: number): Promise<void> {
+  async addStep(world: World, step: number): Promise<void> {
     const { fps, length, episode, first } = this.#job;
     const valuesOf = (name: "state" | "action"): number[] => this.vectors[name].map(({ read }) => read(world));
     if (this.#open) this.#open.action = valuesOf("action");
     while (this.#frames < length && Math.round(this.#frames / fps / world.timestep) <= step) {
-      await this.#closeFrame(ROWS_A_GROUP);
+      await this.#closeFrame(ROWS_PER_GROUP);
       const frame = this.#frames++;
       this.#open = {
         "observation.state": valuesOf("state"),
@@ -157,14 +157,14 @@ class Rows {
   }
 }
 
-export async function writeEpisode(job: Job): Promise<Episode> {
-  const path = join(job.folder, placeOf(job.episode).path);
+export async function writeEpisode(job: EpisodeJob): Promise<Episode> {
+  const path = join(job.folder, episodeFileOf(job.episode).path);
   await mkdir(dirname(path), { recursive: true });
-  let rows: Rows | undefined;
+  let rows: EpisodeWriter | undefined;
   let step = 0;
   const { identical, cutShort } = await simulate(job.draft, (world) => {
-    rows ??= new Rows(world, job, path);
-    return rows.watch(world, step++);
+    rows ??= new EpisodeWriter(world, job, path);
+    return rows.addStep(world, step++);
   });
   if (!identical || cutShort || !rows)
     throw new ArmatureError(

@@ -1,7 +1,7 @@
 // LeRobot's dataset format, v3.0, as `lerobot.datasets` reads it.
 import type { ParquetWriter } from "hyparquet-writer";
 
-export const FILES_A_CHUNK = 1000;
+export const FILES_PER_CHUNK = 1000;
 export const DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet";
 
 export interface Feature {
@@ -13,8 +13,8 @@ export interface Feature {
 type Schema = ParquetWriter["schema"];
 
 /** Each episode has a file of its own. */
-export function placeOf(episode: number): { chunk: number; file: number; path: string } {
-  const [chunk, file] = [Math.floor(episode / FILES_A_CHUNK), episode % FILES_A_CHUNK];
+export function episodeFileOf(episode: number): { chunk: number; file: number; path: string } {
+  const [chunk, file] = [Math.floor(episode / FILES_PER_CHUNK), episode % FILES_PER_CHUNK];
   const padded = (index: number): string => String(index).padStart(3, "0");
   return { chunk, file, path: `data/chunk-${padded(chunk)}/file-${padded(file)}.parquet` };
 }

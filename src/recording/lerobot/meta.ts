@@ -2,8 +2,8 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parquetWriteFile } from "hyparquet-writer";
 import type { Episode } from "./episode.ts";
-import { columnsOf, DATA_PATH, FILES_A_CHUNK, list, placeOf, scalar, tableOf } from "./layout.ts";
-import { merged, type Stats } from "./stats.ts";
+import { columnsOf, DATA_PATH, episodeFileOf, FILES_PER_CHUNK, list, scalar, tableOf } from "./layout.ts";
+import { mergeStats, type Stats } from "./stats.ts";
 
 /** LeRobot reads a task's text as the index of a pandas frame. */
 const TASKS_AS_PANDAS = {
@@ -16,13 +16,13 @@ const TASKS_AS_PANDAS = {
   pandas_version: "2.0.0",
 };
 
-export interface Described extends Episode {
+export interface WrittenEpisode extends Episode {
   first: number;
   length: number;
 }
 
 /** Writes the dataset's meta/, once its episodes' data is there. */
-export async function writeMeta(folder: string, episodes: Described[], task: string, fps: number): Promise<void> {
+export async function writeMeta(folder: string, episodes: WrittenEpisode[], task: string, fps: number): Promise<void> {
   const [{ features, robotType }] = episodes;
   const meta = (name: string): string => join(folder, "meta", name);
   const writeJson = (name: string, value: object): Promise<void> =>
@@ -34,7 +34,7 @@ export async function writeMeta(folder: string, episodes: Described[], task: str
     total_episodes: episodes.length,
     total_frames: episodes.reduce((sum, { length }) => sum + length, 0),
     total_tasks: 1,
-    chunks_size: FILES_A_CHUNK,
+    chunks_size: FILES_PER_CHUNK,
     data_files_size_in_mb: 100,
     video_files_size_in_mb: 200,
     fps,
@@ -50,7 +50,7 @@ export async function writeMeta(folder: string, episodes: Described[], task: str
       name,
       features[feature].dtype === "image" && name !== "count" ? values.map((value) => [[value]]) : values,
     ]);
-  const overall = (name: string): Stats => episodes.map(({ stats }) => stats[name]).reduce(merged);
+  const overall = (name: string): Stats => episodes.map(({ stats }) => stats[name]).reduce(mergeStats);
   const named = Object.keys(features).map((name) => [name, Object.fromEntries(shaped(name, overall(name)))]);
   await writeJson("stats.json", Object.fromEntries(named));
 
@@ -62,7 +62,7 @@ export async function writeMeta(folder: string, episodes: Described[], task: str
   });
 
   const rows = episodes.map(({ first, length, stats }, episode): Record<string, unknown> => {
-    const { chunk, file } = placeOf(episode);
+    const { chunk, file } = episodeFileOf(episode);
     const counts = {
       episode_index: episode,
       length,

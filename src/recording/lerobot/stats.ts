@@ -17,7 +17,7 @@ export function statsOf(dimensions: number[][], frames: number): Stats {
 }
 
 /** Quantiles are averaged by weight, as LeRobot's own aggregate_stats does. */
-export function merged(a: Stats, b: Stats): Stats {
+export function mergeStats(a: Stats, b: Stats): Stats {
   const count = a.count[0] + b.count[0];
   const weighed = (x: number, y: number): number => (x * a.count[0] + y * b.count[0]) / count;
   const both = (name: string, join: (x: number, y: number) => number): number[] =>

@@ -3,7 +3,13 @@ import { interpolate, type JointLimits, type Joints, jointDistance } from "../jo
 import type { Chain } from "../kinematics/forward-kinematics.ts";
 import { distanceOutside, type Envelope, outsideBox } from "../limits.ts";
 import type { FreeSpace } from "../planning/rrt-connect.ts";
-import { type CollisionModel, DEEP_OVERLAP_M, type Mover, type Pair, type ShapePoses } from "./collision-model.ts";
+import {
+  type CollisionModel,
+  type CollisionPair,
+  DEEP_OVERLAP_M,
+  type MovingShape,
+  type ShapePoses,
+} from "./collision-model.ts";
 import { ShapeDistances } from "./shape-distances.ts";
 
 /** A contact that exists at the start may deepen by this much: soft contacts are never exact. */
@@ -33,8 +39,8 @@ export class CollisionChecker {
   readonly #poses: ShapePoses;
   readonly #arm: CheckedArm;
   readonly #bodies: Int32Array;
-  readonly #movers: Mover[];
-  readonly #pairs: Pair[];
+  readonly #movers: MovingShape[];
+  readonly #pairs: CollisionPair[];
   readonly #extents: number[];
   /** The gaps at the ends of lines. A path's waypoints are each the end of several. */
   readonly #measured = new WeakMap<Joints, Float64Array>();

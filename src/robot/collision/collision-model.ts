@@ -5,8 +5,8 @@ export const DEEP_OVERLAP_M = 0.001;
 export interface CollisionModel {
   shapes: Shapes;
   /** The shapes of the arm's links, and of what it holds. */
-  movers: Mover[];
-  pairs: Pair[];
+  movers: MovingShape[];
+  pairs: CollisionPair[];
 }
 
 /** The bounds of every shape, each in its own frame. Lengths are in metres. */
@@ -22,7 +22,7 @@ export interface Shapes {
 }
 
 /** A shape that moves with the arm. */
-export interface Mover {
+export interface MovingShape {
   shape: number;
   /** The link that carries it: its own body, or the hand if it is held. */
   carrier: number;
@@ -32,7 +32,7 @@ export interface Mover {
 }
 
 /** Two shapes that a move of the arm could bring together. */
-export interface Pair {
+export interface CollisionPair {
   a: number;
   b: number;
   /** Indices of their movers. `other` is -1 if `b` stands still. */

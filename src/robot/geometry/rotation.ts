@@ -1,4 +1,4 @@
-import { ArmatureError } from "../../core/errors.ts";
+import { ArmatureError } from "../../platform/errors.ts";
 import { add, cross, length, normalized, scale, subtract, UP, type Vec3 } from "./vector.ts";
 
 export type Quat = [w: number, x: number, y: number, z: number];

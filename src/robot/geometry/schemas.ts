@@ -1,4 +1,4 @@
-import { fixedArray } from "../../core/shapes.ts";
+import { fixedArray } from "../../platform/schemas.ts";
 import type { Quat } from "./rotation.ts";
 import type { Vec3 } from "./vector.ts";
 

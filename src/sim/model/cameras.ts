@@ -2,7 +2,7 @@ import type { Pose } from "../../robot/geometry/pose.ts";
 import { lookingAt } from "../../robot/geometry/rotation.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
 import { add, distance, normalized, ORIGIN, scale, vec3At } from "../../robot/geometry/vector.ts";
-import { type CameraDefinition, DEFAULT_FOV } from "../definition.ts";
+import { type CameraDefinition, DEFAULT_FOV_RAD } from "../definition.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import type { RobotModel } from "./robots.ts";
 import { boundsOf, cornersOf, jointsAbove, nameOf, PLANE, poseOfFrame, range } from "./tree.ts";
@@ -35,12 +35,12 @@ export function findCameras(
     defined.some((camera) => camera.id === id) ? 0 : 1 + +rides(source);
   cameras.sort((a, b) => rank(a) - rank(b));
   if (!own.every(rides)) return cameras;
-  const added = framing(model, posed, robots).filter(({ id }) => !cameras.some((camera) => camera.id === id));
+  const added = defaultCameras(model, posed, robots).filter(({ id }) => !cameras.some((camera) => camera.id === id));
   return [...added, ...cameras];
 }
 
 /** Takes in all that moves, and most of what the arms can reach. */
-function framing(model: MjModel, posed: MjData, robots: RobotModel[]): Camera[] {
+function defaultCameras(model: MjModel, posed: MjData, robots: RobotModel[]): Camera[] {
   const finite = range(model.ngeom).filter((geom) => model.geom_type[geom] !== PLANE);
   const ofInterest = finite.filter((geom) => {
     const body = model.geom_bodyid[geom];
@@ -56,8 +56,8 @@ function framing(model: MjModel, posed: MjData, robots: RobotModel[]): Camera[] 
   const extent = corners.reduce((most, corner) => Math.max(most, distance(corner, centre)), 0);
   const radius = Math.max(0.05, 1.1 * extent, ...spans.map((span) => 0.75 * span));
   const from = (id: string, direction: Vec3): Camera => {
-    const position = add(centre, scale(normalized(direction), radius / Math.sin(DEFAULT_FOV / 2)));
-    return { id, fov: DEFAULT_FOV, source: { position, quat: lookingAt(position, centre) } };
+    const position = add(centre, scale(normalized(direction), radius / Math.sin(DEFAULT_FOV_RAD / 2)));
+    return { id, fov: DEFAULT_FOV_RAD, source: { position, quat: lookingAt(position, centre) } };
   };
   return [from("overview", [0.8, -1, 0.6]), from("top", [0, 0, 1])];
 }

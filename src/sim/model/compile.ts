@@ -1,9 +1,9 @@
-import { ArmatureError, messageOf } from "../../core/errors.ts";
+import { ArmatureError, messageOf } from "../../platform/errors.ts";
 import { compileFile, type MjModel, mujoco } from "../engine.ts";
 import type { Composition } from "./compose.ts";
-import { unusableNumberIn } from "./numbers.ts";
+import { unusableNumberIn } from "./finite-check.ts";
+import { allocated } from "./memory.ts";
 import { weigh } from "./weights.ts";
-import { allocated } from "./workspace.ts";
 import { writeXml } from "./xml.ts";
 
 const ROOT_FILE = "world.xml";

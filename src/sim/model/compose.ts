@@ -1,20 +1,20 @@
 import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { ArmatureError, quoted } from "../../core/errors.ts";
-import type { Limits } from "../../core/limits.ts";
-import type { Project } from "../../project/project.ts";
+import { ArmatureError, quoted } from "../../platform/errors.ts";
+import type { Limits } from "../../platform/limits.ts";
+import type { Project } from "../../platform/project/project.ts";
 import type { WorldDefinition } from "../definition.ts";
 import { deviceFolder, isModelPath } from "../devices.ts";
 import { ModelFiles } from "./files.ts";
 import { layoutOf, poseOf } from "./layout.ts";
+import { arenaSizeFor } from "./memory.ts";
 import { resolveMjcf } from "./mjcf.ts";
-import { addLayout } from "./parts.ts";
-import { urdfToMjcf } from "./urdf.ts";
-import { workspaceFor } from "./workspace.ts";
+import { addLayout } from "./split-layout.ts";
+import { urdfToMjcf } from "./urdf/to-mjcf.ts";
 import { element, parseXml, type XmlNode } from "./xml.ts";
 
 /** Where a world's files come from, and how large they may be. */
-export interface Sources {
+export interface WorldSources {
   project: Project;
   limits: Limits;
   /** The id of the principal whose share of the renderer the world's pictures take. */
@@ -28,7 +28,7 @@ export interface Sources {
 }
 
 /** Each is a body, and MuJoCo sets memory aside for every pair of bodies. */
-const MOST_BODIES = 5000;
+const MAX_BODIES = 5000;
 
 /** A world as MuJoCo takes it. */
 export interface Composition {
@@ -38,7 +38,7 @@ export interface Composition {
 
 export function composeWorld(
   definition: WorldDefinition,
-  { project, limits, launchedFrom, composed }: Sources,
+  { project, limits, launchedFrom, composed }: WorldSources,
 ): Composition {
   if (composed) return structuredClone(composed);
   const { model, mjcf, physics, devices = [] } = definition;
@@ -59,7 +59,7 @@ export function composeWorld(
     attach(root, `device ${id}`, `${id}/`, files.stageDocument(document), { pos: position, quat });
   }
   if (physics) root.children.push(element("option", physics));
-  root.children.unshift(...workspaceFor(root, files.documents.values()));
+  root.children.unshift(...arenaSizeFor(root, files.documents.values()));
   return { root, files };
 }
 
@@ -80,10 +80,10 @@ function graspingOptions(): XmlNode {
 
 function refuseTooManyBodies({ objects = [], scenery = [] }: WorldDefinition): void {
   const bodies = objects.length + scenery.length;
-  if (bodies > MOST_BODIES)
+  if (bodies > MAX_BODIES)
     throw new ArmatureError(
       "limit",
-      `The world has ${bodies} objects and scenery entries; the limit is ${MOST_BODIES}. Gather fixed shapes into one scenery entry.`,
+      `The world has ${bodies} objects and scenery entries; the limit is ${MAX_BODIES}. Gather fixed shapes into one scenery entry.`,
     );
 }
 

@@ -1,15 +1,22 @@
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname, extname, resolve } from "node:path";
-import { ArmatureError, quoted } from "../../core/errors.ts";
-import { overLimit } from "../../core/limits.ts";
-import { checkDecoded, decodeLoosely } from "../../core/parse.ts";
-import { fileIn, inProject, outsideProject, type Project, projectPath, realPathIn } from "../../project/project.ts";
+import { ArmatureError, quoted } from "../../platform/errors.ts";
+import { overLimit } from "../../platform/limits.ts";
+import { checkDecoded, decodeLoosely } from "../../platform/parse.ts";
+import {
+  fileIn,
+  inProject,
+  outsideProject,
+  type Project,
+  projectPath,
+  realPathIn,
+} from "../../platform/project/project.ts";
 import { readableAsset } from "./meshes.ts";
 import { descendants, parseXml, type XmlNode } from "./xml.ts";
 
 /** In characters, as on Linux. */
-const LONGEST_PATH = 4096;
+const MAX_PATH_CHARS = 4096;
 
 /**
  * The only way from a model to the disk. MuJoCo sees none of the real file system: it gets copies of what was
@@ -40,7 +47,7 @@ export class ModelFiles {
   /** The first of `candidates` that is a file in the project. `what` and `written` go into the error if none is. */
   find(what: string, written: string, candidates: string[]): string {
     const paths = [...new Set(candidates.map((path) => resolve(this.project.root, path.replaceAll("\\", "/"))))];
-    if (paths.some((path) => path.length > LONGEST_PATH))
+    if (paths.some((path) => path.length > MAX_PATH_CHARS))
       throw new ArmatureError("invalid_argument", `${what} ${quoted(written)} has too long a path. Correct it.`);
     const tried = paths.filter((path) => inProject(this.project, path));
     for (const path of tried.length ? tried : paths) {

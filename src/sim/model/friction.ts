@@ -2,7 +2,7 @@ import type { MjModel } from "../engine.ts";
 import { geomsOf } from "./tree.ts";
 
 /** Below that of any friction, for surfaces that leave friction to what touches them. */
-export const YIELDING_PRIORITY = -2_000_000;
+export const LOWEST_PRIORITY = -2_000_000;
 
 /**
  * MuJoCo gives a contact the larger of its two frictions, which would hide a slippery object or gripper, unless one

@@ -2,12 +2,12 @@ import { toLocal } from "../../robot/geometry/pose.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
 import { AXES, add, dot, ORIGIN, scale, subtract, vec3At } from "../../robot/geometry/vector.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
-import { intervalAlong } from "./extents.ts";
-import type { Hand, Linkage } from "./hand.ts";
+import { intervalAlong } from "./bounds.ts";
+import type { EndEffector, Linkage } from "./end-effector.ts";
 import { collides, geomsOf, poseOfFrame } from "./tree.ts";
 
 /** How a gripper closes. */
-export interface Closing {
+export interface JawGeometry {
   /** In the tool's frame: the way that a jaw moves as it opens. */
   closingAxis: Vec3;
   /** Whether only one jaw moves. */
@@ -20,8 +20,8 @@ export interface Closing {
 export function poseJaws(
   model: MjModel,
   data: MjData,
-  { jaws, couplings }: Pick<Hand, "jaws"> & Pick<Linkage, "couplings">,
-  controlOf: (jaw: Hand["jaws"][number]) => number,
+  { jaws, couplings }: Pick<EndEffector, "jaws"> & Pick<Linkage, "couplings">,
+  controlOf: (jaw: EndEffector["jaws"][number]) => number,
 ): void {
   const [addresses, positions]: [Int32Array, Float64Array] = [model.jnt_qposadr, data.qpos];
   for (const jaw of jaws) {
@@ -34,7 +34,7 @@ export function poseJaws(
 }
 
 /** Found by opening the gripper a little in the scratch data, and seeing which way its fingers go. */
-export function closingOf(model: MjModel, scratch: MjData, gripper: Hand & Linkage): Closing {
+export function jawGeometryOf(model: MjModel, scratch: MjData, gripper: EndEffector & Linkage): JawGeometry {
   const fingersAt = (opening: number): Vec3[] => {
     scratch.qpos.set(model.qpos0);
     poseJaws(model, scratch, gripper, ({ open, closed }) => closed + opening * (open - closed));

@@ -1,5 +1,5 @@
-import { ArmatureError } from "../../core/errors.ts";
-import { overLimit } from "../../core/limits.ts";
+import { ArmatureError } from "../../platform/errors.ts";
+import { overLimit } from "../../platform/limits.ts";
 import { compose, type Pose } from "../../robot/geometry/pose.ts";
 import type { Quat } from "../../robot/geometry/rotation.ts";
 import { fromAxisAngle, IDENTITY, lookingAt, multiply } from "../../robot/geometry/rotation.ts";
@@ -14,17 +14,17 @@ import type {
   ShapeDefinition,
   WorldDefinition,
 } from "../definition.ts";
-import { DEFAULT_FOV } from "../definition.ts";
-import { priorityOf, YIELDING_PRIORITY } from "./friction.ts";
+import { DEFAULT_FOV_RAD } from "../definition.ts";
+import { LOWEST_PRIORITY, priorityOf } from "./friction.ts";
 import { element, type XmlNode } from "./xml.ts";
 
 /** Starts the name of a scenery entry's body. An id cannot hold a colon. */
 export const SCENERY_PREFIX = "scenery:";
-export const DEFAULT_WALL = 0.005;
+export const DEFAULT_WALL_M = 0.005;
 /** In kg/m³. */
-const DEFAULT_DENSITY = 500;
+const DEFAULT_DENSITY_KG_PER_M3 = 500;
 /** A gripper's squeeze would sink deep into MuJoCo's default contact. */
-const FIRM = { solref: [0.004, 1], solimp: [0.997, 0.999, 0.0005] };
+const STIFF_CONTACT = { solref: [0.004, 1], solimp: [0.997, 0.999, 0.0005] };
 const AT_ORIGIN: Pose = { position: ORIGIN, quat: IDENTITY };
 
 /** The <worldbody> of a definition's objects, scenery, cameras and lights. */
@@ -70,21 +70,21 @@ function copiesOf(item: ShapeDefinition | SceneryDefinition): Pose[] {
 function objectOf(object: ObjectDefinition): XmlNode {
   const { id, mass, friction, fixed, decals = [] } = object;
   const { position, quat } = poseOf(object);
-  const parts = partsOf(object, `object ${id}`);
-  const density = mass === undefined ? DEFAULT_DENSITY : mass / sum(parts, (part) => part.volume);
+  const parts = primitivesOf(object, `object ${id}`);
+  const density = mass === undefined ? DEFAULT_DENSITY_KG_PER_M3 : mass / sum(parts, (part) => part.volume);
   const rolls = object.shape === "sphere" || object.shape === "cylinder";
   const solids = parts.map(({ type, size, position }) =>
     element("geom", {
       type,
       size,
       pos: position,
-      ...paintOf(object),
+      ...appearanceOf(object),
       density,
       friction: [friction ?? 1, 0.005, 0.0005],
       // Without rolling friction a ball never comes to rest.
       condim: rolls && !fixed ? 6 : undefined,
-      priority: fixed && friction === undefined ? YIELDING_PRIORITY : priorityOf(friction ?? 1),
-      ...FIRM,
+      priority: fixed && friction === undefined ? LOWEST_PRIORITY : priorityOf(friction ?? 1),
+      ...STIFF_CONTACT,
     }),
   );
   const drawn = decals.flatMap((decal) => geomsOf({ ...decal, solid: false }, AT_ORIGIN, `object ${id}`));
@@ -100,16 +100,17 @@ function sceneryOf(entry: SceneryDefinition, index: number): XmlNode {
 }
 
 function geomsOf(shape: ShapeDefinition, parent: Pose, owner: string): XmlNode[] {
-  const contact = shape.solid === false ? { contype: 0, conaffinity: 0 } : { priority: YIELDING_PRIORITY, ...FIRM };
+  const contact =
+    shape.solid === false ? { contype: 0, conaffinity: 0 } : { priority: LOWEST_PRIORITY, ...STIFF_CONTACT };
   return copiesOf(shape).flatMap((copy) =>
-    partsOf(shape, owner).map(({ type, size, position }) => {
+    primitivesOf(shape, owner).map(({ type, size, position }) => {
       const pose = compose(compose(parent, copy), { position, quat: IDENTITY });
       return element("geom", {
         type,
         size,
         pos: pose.position,
         quat: pose.quat,
-        ...paintOf(shape),
+        ...appearanceOf(shape),
         ...contact,
         mass: 0,
       });
@@ -117,21 +118,21 @@ function geomsOf(shape: ShapeDefinition, parent: Pose, owner: string): XmlNode[]
   );
 }
 
-function paintOf({ color, material }: ShapeDefinition): { rgba?: number[]; material?: string } {
+function appearanceOf({ color, material }: ShapeDefinition): { rgba?: number[]; material?: string } {
   return { material, rgba: color || !material ? [...toRgb(color ?? "grey"), 1] : undefined };
 }
 
 /** A MuJoCo primitive, whose sizes are halves. */
-interface Part {
+interface Primitive {
   type: string;
   size: number[];
   position: Vec3;
   volume: number;
 }
 
-function partsOf({ shape = "box", size, wall = DEFAULT_WALL }: ShapeDefinition, owner: string): Part[] {
+function primitivesOf({ shape = "box", size, wall = DEFAULT_WALL_M }: ShapeDefinition, owner: string): Primitive[] {
   const [x, y, z] = scale(size, 0.5);
-  const box = (half: Vec3, position: Vec3): Part => ({
+  const box = (half: Vec3, position: Vec3): Primitive => ({
     type: "box",
     size: half,
     position,
@@ -160,7 +161,7 @@ function partsOf({ shape = "box", size, wall = DEFAULT_WALL }: ShapeDefinition, 
   }
 }
 
-function cameraOf({ id, position, lookAt, up, fov = DEFAULT_FOV }: CameraDefinition): XmlNode {
+function cameraOf({ id, position, lookAt, up, fov = DEFAULT_FOV_RAD }: CameraDefinition): XmlNode {
   return element("camera", {
     name: id,
     pos: position,

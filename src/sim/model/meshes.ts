@@ -1,13 +1,13 @@
-import { ArmatureError } from "../../core/errors.ts";
-import { decodeLoosely } from "../../core/parse.ts";
+import { ArmatureError } from "../../platform/errors.ts";
+import { decodeLoosely } from "../../platform/parse.ts";
 
 const HEADER_BYTES = 84;
 /** A normal and three corners as 32-bit floats, and two spare bytes. */
 const FACE_BYTES = 50;
 /** MuJoCo's limit. It has none for an OBJ. */
-const MOST_STL_FACES = 200_000;
+const MAX_STL_FACES = 200_000;
 /** MuJoCo's time to cut a face into triangles grows with the square of this. */
-const MOST_CORNERS = 4096;
+const MAX_FACE_CORNERS = 4096;
 const NUMBER = String.raw`[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?`;
 const OBJ_PART = /^[ \t]*(o|g|usemtl)(\s|$)/;
 const OBJ_VERTEX = /^[ \t]*v[ \t]/;
@@ -23,10 +23,10 @@ export function readableAsset(file: Buffer, extension: string, name: string): As
   if (extension === ".obj") return { extension, bytes: checkedObj(file, name) };
   if (extension !== ".stl") return { extension, bytes: file };
   const stl = binaryStl(file, name);
-  return stl.readUInt32LE(80) > MOST_STL_FACES ? { extension: ".obj", bytes: objOf(stl) } : { extension, bytes: stl };
+  return stl.readUInt32LE(80) > MAX_STL_FACES ? { extension: ".obj", bytes: objOf(stl) } : { extension, bytes: stl };
 }
 
-function notWhole(name: string, format: string): ArmatureError {
+function incompleteMesh(name: string, format: string): ArmatureError {
   return new ArmatureError(
     "invalid_argument",
     `${name} is not a whole ${format} mesh, in binary or UTF-8. It may be cut short, or be a Git LFS pointer. Export or fetch it again.`,
@@ -50,13 +50,13 @@ function checkedObj(file: Buffer, name: string): Uint8Array {
   const lines = decodeLoosely(file).split(/\r\n?|\n/);
   const bad = lines.findIndex((line) => OBJ_VERTEX.test(line) && !WHOLE_OBJ_VERTEX.test(line));
   if (bad >= 0) throw badVertex(name, bad + 1);
-  const vast = lines.findIndex((line) => line.length > 2 * MOST_CORNERS && cornersIn(line) > MOST_CORNERS);
+  const vast = lines.findIndex((line) => line.length > 2 * MAX_FACE_CORNERS && cornersIn(line) > MAX_FACE_CORNERS);
   if (vast >= 0)
     throw new ArmatureError(
       "limit",
-      `${name}, line ${vast + 1}: a face has over ${MOST_CORNERS} corners. Export the mesh as triangles.`,
+      `${name}, line ${vast + 1}: a face has over ${MAX_FACE_CORNERS} corners. Export the mesh as triangles.`,
     );
-  if (!lines.some((line) => OBJ_VERTEX.test(line))) throw notWhole(name, "OBJ");
+  if (!lines.some((line) => OBJ_VERTEX.test(line))) throw incompleteMesh(name, "OBJ");
   // Of several objects or groups, it would keep the faces of only the first.
   return new TextEncoder().encode(lines.filter((line) => !OBJ_PART.test(line)).join("\n"));
 }
@@ -69,14 +69,14 @@ function binaryStl(file: Buffer, name: string): Buffer {
   if (faces > 0 && declared <= file.length) return file.subarray(0, declared);
 
   const text = decodeLoosely(file);
-  if (!/\bendsolid\b/i.test(text)) throw notWhole(name, "STL");
+  if (!/\bendsolid\b/i.test(text)) throw incompleteMesh(name, "STL");
   const values: number[] = [];
   for (const match of text.matchAll(/(?<!solid[ \t]+)\bvertex\s+(\S+)\s+(\S+)\s+(\S+)/gi)) {
     const corner = match.slice(1).map((word) => Math.fround(Number(word)));
     if (!corner.every(Number.isFinite)) throw badVertex(name, text.slice(0, match.index).split("\n").length);
     values.push(...corner);
   }
-  if (values.length === 0 || values.length % 9 !== 0) throw notWhole(name, "STL");
+  if (values.length === 0 || values.length % 9 !== 0) throw incompleteMesh(name, "STL");
   const binary = Buffer.alloc(HEADER_BYTES + (FACE_BYTES * values.length) / 9);
   binary.writeUInt32LE(values.length / 9, 80);
   for (const [index, value] of values.entries()) binary.writeFloatLE(value, offsetOf(index));

@@ -3,8 +3,8 @@ import type { Solid } from "../../robot/grasps.ts";
 import { colorName, toRgb } from "../colors.ts";
 import type { ObjectDefinition } from "../definition.ts";
 import type { MjData, MjModel } from "../engine.ts";
-import { type Bounds, boundsIn } from "./extents.ts";
-import { DEFAULT_WALL, SCENERY_PREFIX } from "./layout.ts";
+import { type Bounds, boundsIn } from "./bounds.ts";
+import { DEFAULT_WALL_M, SCENERY_PREFIX } from "./layout.ts";
 import type { RobotModel } from "./robots.ts";
 import {
   collides,
@@ -74,7 +74,7 @@ export function findObjects(
       bounds: rigid ? () => bounds : measure,
       form:
         FORMS[definition?.shape ?? (geoms.length === 1 && model.geom_quat[4 * largest] === 1 ? shape : "")] ?? "box",
-      wall: definition?.shape === "bin" ? (definition.wall ?? DEFAULT_WALL) : undefined,
+      wall: definition?.shape === "bin" ? (definition.wall ?? DEFAULT_WALL_M) : undefined,
       bodies,
       qpos: free === undefined ? undefined : model.jnt_qposadr[free],
     };

@@ -1,11 +1,11 @@
 import { type Gripper, type RobotDescription, singleArm } from "../../robot/description.ts";
 import type { SimulatedDevice } from "../devices.ts";
 import { type MjModel, mujoco } from "../engine.ts";
-import type { Hand, Linkage } from "./hand.ts";
+import type { EndEffector, Linkage } from "./end-effector.ts";
 import type { RobotJoint } from "./robot-joint.ts";
 import { jointsAbove, nameOf, range } from "./tree.ts";
 
-interface Parts extends Linkage, Hand {
+interface Parts extends Linkage, EndEffector {
   id: string;
   profile?: SimulatedDevice;
   joints: RobotJoint[];

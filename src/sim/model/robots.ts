@@ -1,4 +1,4 @@
-import { ArmatureError, quoted } from "../../core/errors.ts";
+import { ArmatureError, quoted } from "../../platform/errors.ts";
 import type { RobotDescription } from "../../robot/description.ts";
 import { clamp } from "../../robot/geometry/vector.ts";
 import type { JointLimits } from "../../robot/joint-space.ts";
@@ -6,13 +6,13 @@ import type { DevicePlacement } from "../definition.ts";
 import { isModelPath, type SimulatedDevice, simulatedDevice } from "../devices.ts";
 import type { MjData, MjModel } from "../engine.ts";
 import { type Actuator, findActuators, restingControl } from "./actuators.ts";
-import { findCouplings } from "./couplings.ts";
-import { guessHand, type Hand, handOf, type Linkage } from "./hand.ts";
-import { type Closing, closingOf } from "./jaws.ts";
+import { type EndEffector, endEffectorOf, guessEndEffector, type Linkage } from "./end-effector.ts";
+import { type JawGeometry, jawGeometryOf } from "./jaws.ts";
+import { findCouplings } from "./mimic-joints.ts";
 import { describeRobot } from "./robot-description.ts";
 import type { RobotJoint } from "./robot-joint.ts";
 import { idOf, JOINT, jointsAbove, jointsOf, nameOf, treesOf } from "./tree.ts";
-import { SPEED_SUFFIX } from "./urdf.ts";
+import { SPEED_SUFFIX } from "./urdf/to-mjcf.ts";
 
 /** For a model that states none: slow enough for most arms' own servos to follow. In radians or metres. */
 const ASSUMED_LIMITS = {
@@ -20,7 +20,7 @@ const ASSUMED_LIMITS = {
   sliding: { maxSpeed: 0.4, maxAcceleration: 1 },
 };
 
-export interface RobotModel extends Linkage, Hand, Closing {
+export interface RobotModel extends Linkage, EndEffector, JawGeometry {
   id: string;
   description: RobotDescription;
   /** Where the values of each of the description's sensors start in `sensordata`. */
@@ -96,7 +96,7 @@ function buildRobot(
   profile?: SimulatedDevice,
 ): RobotModel {
   const { prefix, movable, couplings, actuators } = linkage;
-  const hand = profile ? handOf(model, linkage, profile) : guessHand(model, scratch, linkage);
+  const hand = profile ? endEffectorOf(model, linkage, profile) : guessEndEffector(model, scratch, linkage);
   const carriesTool = new Set(jointsAbove(model, hand.tool.body));
   const actuatorsOf = (joint: number): Actuator[] =>
     actuators.filter(({ drives }) => drives.length === 1 && drives[0].joint === joint);
@@ -132,7 +132,7 @@ function buildRobot(
     profile,
     ...linkage,
     ...hand,
-    ...closingOf(model, scratch, { ...linkage, ...hand }),
+    ...jawGeometryOf(model, scratch, { ...linkage, ...hand }),
     gripperBodies,
     joints,
     home,

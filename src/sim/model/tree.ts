@@ -62,7 +62,7 @@ export function radiusOf(model: MjModel, body: number): number {
 }
 
 /** From the top of the tree down to `body`, without the world. */
-export function lineageOf(model: MjModel, body: number): number[] {
+export function ancestorsOf(model: MjModel, body: number): number[] {
   const parents: Int32Array = model.body_parentid;
   const lineage: number[] = [];
   for (let at = body; at > 0; at = parents[at]) lineage.push(at);
@@ -73,7 +73,7 @@ export function lineageOf(model: MjModel, body: number): number[] {
 export function jointsAbove(model: MjModel, body: number): number[] {
   const [counts, firsts]: Int32Array[] = [model.body_jntnum, model.body_jntadr];
   const joints: number[] = [];
-  for (const ancestor of lineageOf(model, body))
+  for (const ancestor of ancestorsOf(model, body))
     for (let joint = 0; joint < counts[ancestor]; joint++) joints.push(firsts[ancestor] + joint);
   return joints;
 }
@@ -131,7 +131,7 @@ export interface Contact {
 }
 
 /** In metres. A firm contact opens by less for a step now and then, and a thing laid on another may not quite meet it. */
-export const TOUCHING = 2e-4;
+export const TOUCH_GAP_M = 2e-4;
 
 /** Finds the contacts of data whose kinematics are up to date. With `within`, shapes that close count too. */
 export function findContacts(model: MjModel, data: MjData, within = 0): Contact[] {

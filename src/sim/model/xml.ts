@@ -1,5 +1,5 @@
 import { DOMParser, type Element } from "@xmldom/xmldom";
-import { ArmatureError, quoted } from "../../core/errors.ts";
+import { ArmatureError, quoted } from "../../platform/errors.ts";
 
 export interface XmlNode {
   tag: string;

@@ -1,5 +1,5 @@
-import { ArmatureError } from "../../core/errors.ts";
-import type { Limits } from "../../core/limits.ts";
+import { ArmatureError } from "../../platform/errors.ts";
+import type { Limits } from "../../platform/limits.ts";
 import type { Command } from "../../robot/commands.ts";
 import { rounded } from "../../robot/geometry/rounding.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
@@ -13,11 +13,11 @@ import { poseJaws } from "../model/jaws.ts";
 import type { WorldObject } from "../model/objects.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { type Contact, findContacts, poseOfFrame } from "../model/tree.ts";
+import { runCommand } from "../skills/run-command.ts";
 import { Arm } from "../world/arm.ts";
-import { runCommand } from "../world/commands.ts";
 import { jointValues } from "../world/describe.ts";
-import { heldNow } from "../world/held.ts";
-import type { Recorder, World } from "../world/world.ts";
+import { heldObjects } from "../world/held-objects.ts";
+import type { SetpointListener, World } from "../world/world.ts";
 import { applyEstimate, type StateEstimate, setJointsWithLoad } from "./state-estimate.ts";
 
 /** In metres. */
@@ -53,8 +53,8 @@ export interface Rehearsal {
   path?: Vec3[];
 }
 
-export function kinematicsOf(world: World, belief: StateEstimate): Kinematics {
-  const robot = applyEstimate(world, belief);
+export function kinematicsOf(world: World, estimate: StateEstimate): Kinematics {
+  const robot = applyEstimate(world, estimate);
   const { joints, chain, present } = new Arm(world, robot, robot.tool);
   return {
     names: joints.map(({ name }) => name),
@@ -68,7 +68,7 @@ export function kinematicsOf(world: World, belief: StateEstimate): Kinematics {
  * Runs a command on the twin, and writes down what the arm was told. A real arm at rest may lie where its model cannot:
  * folded into itself, or past a limit. Physics would throw the twin out of that pose, so such a segment is only posed.
  */
-class SegmentRecorder implements Recorder {
+class SegmentRecorder implements SetpointListener {
   readonly segments: RehearsedSegment[] = [];
   /** Whether this segment starts from such a pose. */
   kinematicOnly: boolean;
@@ -115,7 +115,7 @@ class SegmentRecorder implements Recorder {
 
   end(): void {
     const world = this.#world;
-    this.#load = heldNow(world, world.posed(), this.#robot);
+    this.#load = heldObjects(world, world.posed(), this.#robot);
     const last = this.segments.at(-1);
     if (last) Object.assign(last, { state: world.save(), holding: this.#load[0]?.id ?? null });
   }

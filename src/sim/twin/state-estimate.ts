@@ -4,7 +4,7 @@ import type { WorldState } from "../definition.ts";
 import type { WorldObject } from "../model/objects.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { poseOfFrame } from "../model/tree.ts";
-import { heldNow } from "../world/held.ts";
+import { heldObjects } from "../world/held-objects.ts";
 import { placeJoints } from "../world/joints.ts";
 import type { World } from "../world/world.ts";
 
@@ -49,7 +49,7 @@ export function applyEstimate(world: World, { robotId, state, joints = {} }: Sta
   const agrees = jaws.every(
     ({ name, qpos }) => Math.abs((joints[name] ?? world.data.qpos[qpos]) - world.data.qpos[qpos]) < SAME_GRASP_RAD,
   );
-  const load = agrees ? heldNow(world, world.posed(), robot) : [];
+  const load = agrees ? heldObjects(world, world.posed(), robot) : [];
   // Jaws that hold something stay as they are, with their squeeze.
   const moved = Object.entries(joints).filter(([name]) => !load.length || !jaws.some((jaw) => jaw.name === name));
   setJointsWithLoad(world, robot, Object.fromEntries(moved), load);

@@ -1,5 +1,5 @@
 import { operations } from "./operations.ts";
-import { drawInTurnWith, pictureOperations } from "./picture-turns.ts";
+import { pictureOperations, usePictureQueueOf } from "./picture-queue.ts";
 import { serveParent } from "./serve.ts";
 
-drawInTurnWith(serveParent({ ...operations, ...pictureOperations }));
+usePictureQueueOf(serveParent({ ...operations, ...pictureOperations }));

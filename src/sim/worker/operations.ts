@@ -1,23 +1,23 @@
-import { ArmatureError } from "../../core/errors.ts";
-import { recordingOperations } from "../../recording/operations.ts";
+import { ArmatureError } from "../../platform/errors.ts";
+import { recordingOperations } from "../../recording/world-operations.ts";
 import { isCommand, isMotion } from "../../robot/commands.ts";
 import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
 import type { ProgramCall, Query } from "../../robot/program-calls.ts";
 import type { Steps } from "../../robot/robot.ts";
 import type { WorldDefinition, WorldState } from "../definition.ts";
-import type { Sources } from "../model/compose.ts";
+import type { WorldSources } from "../model/compose.ts";
 import type { CameraView, LocateResult, RobotControls, WorldDescription } from "../results.ts";
+import { programSteps } from "../skills/run-command.ts";
 import { kinematicsOf, type Rehearsal, type RehearsalRequest, rehearse } from "../twin/rehearse.ts";
 import { applyEstimate, type StateEstimate } from "../twin/state-estimate.ts";
-import { programSteps } from "../world/commands.ts";
+import { type CameraRequest, locate, type ObserveOptions, observe } from "../world/camera.ts";
 import { describeControls, describeWorld, launchNotes } from "../world/describe.ts";
 import { answerQuery } from "../world/queries.ts";
-import { locate, type ObserveOptions, observe, type Shot } from "../world/sight.ts";
 import { digestOf } from "../world/state.ts";
 import { World } from "../world/world.ts";
 import { readWorld } from "../world-files.ts";
 import { type Clock, RunningWorld } from "./running-world.ts";
-import { type Look, lookOf, Trail } from "./spectacle.ts";
+import { PoseHistory, type ViewerScene, viewerSceneOf } from "./viewer-feed.ts";
 import { performAction, robotOf, type WorkerAction } from "./world-actions.ts";
 
 /** All that it takes to start a world, or to go on with one in another process. */
@@ -26,7 +26,7 @@ export interface Snapshot {
   seed?: number;
   state?: WorldState;
   clock?: Clock;
-  launchedFrom?: Sources["launchedFrom"];
+  launchedFrom?: WorldSources["launchedFrom"];
 }
 
 export interface LiveFrame {
@@ -38,9 +38,9 @@ export interface LiveFrame {
 
 type On<Request = unknown> = Request & { id: string };
 
-const worlds = new Map<string, { running: RunningWorld; sources: Sources }>();
+const worlds = new Map<string, { running: RunningWorld; sources: WorldSources }>();
 
-function entryOf(id: string): { running: RunningWorld; sources: Sources } {
+function entryOf(id: string): { running: RunningWorld; sources: WorldSources } {
   const entry = worlds.get(id);
   if (!entry) throw new ArmatureError("wrong_state", "The world was closed before this call reached it.");
   return entry;
@@ -52,7 +52,10 @@ function read<Result>(id: string, signal: AbortSignal, look: (world: World) => R
 
 /** What a world worker does for the host. `id` names one loaded copy of a world. */
 export const operations = {
-  open({ id, snapshot, sources }: On<{ snapshot: Snapshot; sources: Sources }>): { about?: string; notes?: string[] } {
+  open({ id, snapshot, sources }: On<{ snapshot: Snapshot; sources: WorldSources }>): {
+    about?: string;
+    notes?: string[];
+  } {
     const { definition, seed, launchedFrom, state } = snapshot;
     const world = new World(definition, seed, { ...sources, launchedFrom }, state);
     worlds.set(id, { running: new RunningWorld(world, snapshot.clock), sources });
@@ -108,30 +111,33 @@ export const operations = {
     return read(id, signal, (world) => observe(world, options, signal));
   },
 
-  async frame({ id, known, ...shot }: On<Shot & { known?: string }>): Promise<LiveFrame> {
+  async frame({ id, known, ...shot }: On<CameraRequest & { known?: string }>): Promise<LiveFrame> {
     const { world } = entryOf(id).running;
     const version = `${world.compiled.key} ${digestOf(world.data)}`;
     return { version, observation: version === known ? undefined : await observe(world, shot) };
   },
 
-  locate({ id, pixel, ...shot }: On<Shot & { pixel: [number, number] }>, signal: AbortSignal): Promise<LocateResult> {
+  locate(
+    { id, pixel, ...shot }: On<CameraRequest & { pixel: [number, number] }>,
+    signal: AbortSignal,
+  ): Promise<LocateResult> {
     return read(id, signal, (world) => locate(world, shot, pixel));
   },
 
-  look({ id }: On): Promise<Look> {
-    return lookOf(entryOf(id).running.world);
+  look({ id }: On): Promise<ViewerScene> {
+    return viewerSceneOf(entryOf(id).running.world);
   },
 
-  /** With a `belief`, the world is a twin, and is first made so. */
+  /** With a `estimate`, the world is a twin, and is first made so. */
   watch({
     id,
     cursor,
-    belief,
-  }: On<{ cursor?: number; belief?: StateEstimate }>): ReturnType<Trail["since"]> & { key: string } {
+    estimate,
+  }: On<{ cursor?: number; estimate?: StateEstimate }>): ReturnType<PoseHistory["since"]> & { key: string } {
     const { running } = entryOf(id);
-    if (belief) applyEstimate(running.world, belief);
-    running.trail ??= new Trail(running.world);
-    return { key: running.world.compiled.key, ...running.trail.since(cursor) };
+    if (estimate) applyEstimate(running.world, estimate);
+    running.history ??= new PoseHistory(running.world);
+    return { key: running.world.compiled.key, ...running.history.since(cursor) };
   },
 
   // These four treat the world as a twin. Each sets its whole state first, and takes no turn of the event loop.
@@ -141,28 +147,28 @@ export const operations = {
     return rehearse(running.world, request, sources.limits);
   },
 
-  consult({ id, belief, query }: On<{ belief: StateEstimate; query: Query }>): unknown {
+  consult({ id, estimate, query }: On<{ estimate: StateEstimate; query: Query }>): unknown {
     const { running, sources } = entryOf(id);
-    const { id: robotId } = applyEstimate(running.world, belief);
+    const { id: robotId } = applyEstimate(running.world, estimate);
     const asked =
       query.name === "robot.joints" || query.name === "robot.tool" ? { ...query, payload: { robotId } } : query;
     return answerQuery(running.world, asked, sources.limits);
   },
 
-  imagine({ id, belief, ...options }: On<ObserveOptions & { belief: StateEstimate }>): Promise<CameraView> {
+  imagine({ id, estimate, ...options }: On<ObserveOptions & { estimate: StateEstimate }>): Promise<CameraView> {
     const { world } = entryOf(id).running;
-    applyEstimate(world, belief);
+    applyEstimate(world, estimate);
     return observe(world, options);
   },
 
-  kinematics({ id, ...belief }: On<StateEstimate>): Kinematics {
-    return kinematicsOf(entryOf(id).running.world, belief);
+  kinematics({ id, ...estimate }: On<StateEstimate>): Kinematics {
+    return kinematicsOf(entryOf(id).running.world, estimate);
   },
 
   ...recordingOperations(entryOf),
 
   /** Leaves the warehouse compiled, and the renderer loaded with its still shadows. */
-  async practise(sources: Sources): Promise<void> {
+  async practise(sources: WorldSources): Promise<void> {
     const world = new World(readWorld("simulation/warehouse", sources), undefined, sources);
     await observe(world, { width: 640, height: 480 }).finally(() => world.dispose());
   },

@@ -1,18 +1,18 @@
-import { ArmatureError, messageOf } from "../../core/errors.ts";
-import { cancelled } from "../../core/link.ts";
+import { ArmatureError, messageOf } from "../../platform/errors.ts";
+import { cancelled } from "../../platform/rpc.ts";
 import type { Steps } from "../../robot/robot.ts";
 import type { WorldState } from "../definition.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { holdStill } from "../world/joints.ts";
 import { haltSpring } from "../world/spring-actions.ts";
 import type { UnstableError, World } from "../world/world.ts";
-import type { Trail } from "./spectacle.ts";
+import type { PoseHistory } from "./viewer-feed.ts";
 
 /** All in milliseconds. After a slice, other worlds and a stop get their turn. */
-const SLICE = 8;
+const SLICE_MS = 8;
 /** A clock that falls further behind than this drops the rest, and does not race to catch up. */
-const LONGEST_LAG = 100;
-const CHECKPOINT_EVERY = 500;
+const MAX_LAG_MS = 100;
+const CHECKPOINT_INTERVAL_MS = 500;
 
 export interface Clock {
   running: boolean;
@@ -35,16 +35,16 @@ interface Job {
 export class RunningWorld {
   world: World;
   /** Kept from when a viewer first asks for it. */
-  trail?: Trail;
+  history?: PoseHistory;
   #clock: Clock;
   #jobs: Job[] = [];
   /** Where the world goes back to if the physics blows up. */
   #checkpoint?: { state: WorldState; at: number };
   /** A blow-up that happened between commands, for the next caller. */
-  #untold?: UnstableError;
-  /** Simulated seconds that a running clock is ahead of the physics, as of `#owedAt`. */
-  #owed = 0;
-  #owedAt = performance.now();
+  #pendingFault?: UnstableError;
+  /** Simulated seconds that a running clock is ahead of the physics, as of `#lagMeasuredAt`. */
+  #lagSeconds = 0;
+  #lagMeasuredAt = performance.now();
   #cancelTick?: () => void;
 
   constructor(world: World, clock: Clock = { running: false, speed: 1 }) {
@@ -63,17 +63,17 @@ export class RunningWorld {
 
   setClock(change: Partial<Clock>): void {
     this.#clock = { ...this.#clock, ...change };
-    this.#owed = 0;
-    this.#owedAt = performance.now();
+    this.#lagSeconds = 0;
+    this.#lagMeasuredAt = performance.now();
     this.#schedule();
   }
 
   /** For a command that has built the world anew. */
   replace(world: World): void {
-    this.world.witness?.follow(world);
+    this.world.observer?.follow(world);
     this.world.dispose();
     this.world = world;
-    this.trail = undefined;
+    this.history = undefined;
     this.#checkpoint = undefined;
   }
 
@@ -83,7 +83,7 @@ export class RunningWorld {
 
   /** While the clock stands, a read waits for the commands before it, so that its answer does not depend on timing. */
   async read<Result>(look: (world: World) => Result, signal: AbortSignal): Promise<Awaited<Result>> {
-    this.#tellFault();
+    this.#throwPendingFault();
     if (this.#ticking || !this.#jobs.length) return await look(this.world);
     const steps = atOnce(() => look(this.world));
     return await this.#enqueue(steps, signal, { reads: true });
@@ -105,9 +105,9 @@ export class RunningWorld {
     this.world.dispose();
   }
 
-  #tellFault(): void {
-    const fault = this.#untold;
-    this.#untold = undefined;
+  #throwPendingFault(): void {
+    const fault = this.#pendingFault;
+    this.#pendingFault = undefined;
     if (fault) throw fault;
   }
 
@@ -116,7 +116,7 @@ export class RunningWorld {
     signal: AbortSignal,
     kind: Pick<Job, "reads" | "robot">,
   ): Promise<Result> {
-    this.#tellFault();
+    this.#throwPendingFault();
     return new Promise((resolve, reject) => {
       const job = { ...kind, steps, started: false, resolve, reject };
       signal.addEventListener("abort", () => this.#abort(job, cancelled()));
@@ -140,8 +140,8 @@ export class RunningWorld {
   #schedule(): void {
     this.#cancelTick?.();
     if (!this.#jobs.length && !this.#ticking) return;
-    if (this.#ticking && this.#owed < this.world.timestep && this.#jobs[0]?.started !== false) {
-      const timer = setTimeout(() => this.#tick(), SLICE);
+    if (this.#ticking && this.#lagSeconds < this.world.timestep && this.#jobs[0]?.started !== false) {
+      const timer = setTimeout(() => this.#tick(), SLICE_MS);
       this.#cancelTick = () => clearTimeout(timer);
     } else {
       const immediate = setImmediate(() => this.#tick());
@@ -152,31 +152,31 @@ export class RunningWorld {
   #tick(): void {
     const now = performance.now();
     const { speed } = this.#clock;
-    const mostOwed = (speed * LONGEST_LAG) / 1000 + this.world.timestep;
-    this.#owed = Math.min(mostOwed, this.#owed + (speed * (now - this.#owedAt)) / 1000);
-    this.#owedAt = now;
+    const mostOwed = (speed * MAX_LAG_MS) / 1000 + this.world.timestep;
+    this.#lagSeconds = Math.min(mostOwed, this.#lagSeconds + (speed * (now - this.#lagMeasuredAt)) / 1000);
+    this.#lagMeasuredAt = now;
     const job: Job | undefined = this.#jobs[0];
     const wantsCheckpoint = job
       ? !job.started && !job.reads
-      : now - (this.#checkpoint?.at ?? -Infinity) > CHECKPOINT_EVERY;
+      : now - (this.#checkpoint?.at ?? -Infinity) > CHECKPOINT_INTERVAL_MS;
     if (wantsCheckpoint) this.#checkpoint = { state: this.world.save(), at: now };
 
     let settle: (() => void) | undefined;
     try {
-      const end = this.#advance(job, now + SLICE);
+      const end = this.#advance(job, now + SLICE_MS);
       if (end) settle = () => job?.resolve(end.value);
     } catch (error) {
       if (!job || error instanceof WebAssembly.RuntimeError) throw error;
-      if (!job.reads) this.world.witness?.failed(messageOf(error));
+      if (!job.reads) this.world.observer?.failed(messageOf(error));
       settle = () => job.reject(error);
     }
     const fault = this.world.instability();
     if (fault) {
-      this.world.witness?.failed(fault.message);
+      this.world.observer?.failed(fault.message);
       this.world.reset(this.#checkpoint?.state);
       this.#clock = { ...this.#clock, running: false };
       if (job) settle = () => job.reject(fault);
-      else this.#untold = fault;
+      else this.#pendingFault = fault;
     }
     if (job && settle) {
       this.#jobs.shift();
@@ -190,15 +190,15 @@ export class RunningWorld {
   #advance(job: Job | undefined, deadline: number): { value: unknown } | undefined {
     const paced = this.#ticking;
     for (let step = 1; job || paced; step++) {
-      if (paced && this.#owed < this.world.timestep && job?.started !== false) return undefined;
+      if (paced && this.#lagSeconds < this.world.timestep && job?.started !== false) return undefined;
       if (job) {
         job.started = true;
         const next = job.steps.next();
         if (next.done) return next;
       }
       this.world.step();
-      this.trail?.step();
-      if (paced) this.#owed -= this.world.timestep;
+      this.history?.step();
+      if (paced) this.#lagSeconds -= this.world.timestep;
       if (step % 4 === 0 && performance.now() > deadline) return undefined;
     }
     return undefined;

@@ -1,10 +1,10 @@
-import { followParent } from "../../core/child.ts";
-import { Link, type Operations } from "../../core/link.ts";
+import { exitWithParent } from "../../platform/child-process.ts";
+import { type Operations, RpcPeer } from "../../platform/rpc.ts";
 
 /** Starts a child process that has the engine in it. */
-export function serveParent<Parent extends Operations>(operations: Operations): Link<Parent> {
-  followParent();
-  return new Link(process, operations, (error) => {
+export function serveParent<Parent extends Operations>(operations: Operations): RpcPeer<Parent> {
+  exitWithParent();
+  return new RpcPeer(process, operations, (error) => {
     console.error(error);
     // After a trap, nothing in the engine's memory can be trusted.
     if (error instanceof WebAssembly.RuntimeError) process.exit(1);

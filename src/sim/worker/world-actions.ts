@@ -2,13 +2,13 @@ import { isCommand, returnsJoints } from "../../robot/commands.ts";
 import { rounded } from "../../robot/geometry/rounding.ts";
 import type { Steps } from "../../robot/robot.ts";
 import { ACTIONS, type WorldAction } from "../actions.ts";
-import type { Sources } from "../model/compose.ts";
-import { runCommand } from "../world/commands.ts";
+import type { WorldSources } from "../model/compose.ts";
+import { playTrajectory } from "../skills/play-trajectory.ts";
+import { runCommand } from "../skills/run-command.ts";
 import { jointValues } from "../world/describe.ts";
 import { withoutRobot, withPhysics, withRobot } from "../world/edits.ts";
 import { setControls, setJoints } from "../world/joints.ts";
 import { drag, grab, release } from "../world/spring-actions.ts";
-import { playTrajectory } from "../world/trajectory.ts";
 import type { RunningWorld } from "./running-world.ts";
 
 /** The host carries out the other two itself. */
@@ -19,7 +19,7 @@ type QueuedAction = Exclude<WorkerAction, { name: "pause" | "speed" | "stop" }>;
 export async function performAction(
   running: RunningWorld,
   action: WorkerAction,
-  sources: Sources,
+  sources: WorldSources,
   signal: AbortSignal,
 ): Promise<object> {
   const { name, payload } = action;
@@ -35,7 +35,7 @@ export async function performAction(
       forOne ? robotOf(running, payload as object) : undefined,
     );
   }
-  running.world.witness?.command(name, payload);
+  running.world.observer?.command(name, payload);
   return statusOf(running);
 }
 
@@ -48,9 +48,9 @@ function statusOf({ world, clock }: RunningWorld): object {
   return { simTime: rounded(world.data.time), clock: clock.running ? "running" : "paused", speed: clock.speed };
 }
 
-function* stepsOf(running: RunningWorld, action: QueuedAction, sources: Sources): Steps<object> {
+function* stepsOf(running: RunningWorld, action: QueuedAction, sources: WorldSources): Steps<object> {
   const { world } = running;
-  world.witness?.command(action.name, action.payload);
+  world.observer?.command(action.name, action.payload);
   if (isCommand(action)) {
     const result = (yield* runCommand(world, action, sources.limits)) as object | undefined;
     if (returnsJoints(action)) return { ...statusOf(running), joints: result };

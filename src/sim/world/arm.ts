@@ -1,4 +1,4 @@
-import { unknownName } from "../../core/errors.ts";
+import { unknownName } from "../../platform/errors.ts";
 import { vec3At } from "../../robot/geometry/vector.ts";
 import type { Joints } from "../../robot/joint-space.ts";
 import { Chain, type Screw } from "../../robot/kinematics/forward-kinematics.ts";
@@ -9,7 +9,7 @@ import { type Frame, JOINT, jointsAbove, nameOf, poseOfFrame, range } from "../m
 import type { World } from "./world.ts";
 
 /** In radians: how far a joint that is driven against its limit may sink into it. */
-const SOFT_LIMIT = 2e-4;
+const LIMIT_TOLERANCE_RAD = 2e-4;
 
 /** A robot's sites and bodies, under the names that callers use. A site hides a body of the same name. */
 export function framesOf(model: MjModel, { bodies, prefix }: RobotModel): Map<string, Frame> {
@@ -56,7 +56,7 @@ export class Arm {
       // A joint that lies past a limit may stay there or come back, and may not go further out.
       .map((joint) => {
         const [position, { lower, upper }] = [data.qpos[joint.qpos], joint];
-        return position < lower - SOFT_LIMIT || position > upper + SOFT_LIMIT
+        return position < lower - LIMIT_TOLERANCE_RAD || position > upper + LIMIT_TOLERANCE_RAD
           ? { ...joint, lower: Math.min(lower, position), upper: Math.max(upper, position) }
           : joint;
       });

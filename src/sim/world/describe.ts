@@ -3,17 +3,17 @@ import { rounded } from "../../robot/geometry/rounding.ts";
 import type { MjData } from "../engine.ts";
 import type { WorldObject } from "../model/objects.ts";
 import type { RobotModel } from "../model/robots.ts";
-import { findContacts, poseOfFrame, TOUCHING } from "../model/tree.ts";
+import { findContacts, poseOfFrame, TOUCH_GAP_M } from "../model/tree.ts";
 import type { RobotControls, WorldDescription } from "../results.ts";
+import { openingOf } from "../skills/gripper.ts";
 import { frameNamed, framesOf } from "./arm.ts";
-import { openingOf } from "./gripper.ts";
-import { heldNow } from "./held.ts";
+import { heldObjects } from "./held-objects.ts";
 import { solidOf } from "./solids.ts";
 import { digestOf } from "./state.ts";
 import type { World } from "./world.ts";
 
-const CONTACTS_LISTED = 100;
-const OVERLAPS_NOTED = 5;
+const MAX_CONTACTS_LISTED = 100;
+const MAX_OVERLAP_NOTES = 5;
 /** A micrometre. */
 const OBJECT_DECIMALS = 6;
 
@@ -53,8 +53,8 @@ export function describeWorld(
     })),
     objects: compiled.objects.map((object) => describeObject(world, posed, object, holders)),
     cameras: compiled.cameras.map(({ id }) => id),
-    contacts: touching.slice(0, CONTACTS_LISTED),
-    moreContacts: Math.max(0, touching.length - CONTACTS_LISTED) || undefined,
+    contacts: touching.slice(0, MAX_CONTACTS_LISTED),
+    moreContacts: Math.max(0, touching.length - MAX_CONTACTS_LISTED) || undefined,
   };
 }
 
@@ -66,12 +66,12 @@ export function jointValues({ data }: World, robot: RobotModel): Record<string, 
 export function holdersOf(world: World): Map<string, string> {
   const posed = world.posed();
   return new Map(
-    world.compiled.robots.flatMap((robot) => heldNow(world, posed, robot).map(({ id }) => [id, robot.id] as const)),
+    world.compiled.robots.flatMap((robot) => heldObjects(world, posed, robot).map(({ id }) => [id, robot.id] as const)),
   );
 }
 
 export function touchingPairs(world: World): string[][] {
-  const labelled = findContacts(world.model, world.posed(), TOUCHING).map(({ geoms }) =>
+  const labelled = findContacts(world.model, world.posed(), TOUCH_GAP_M).map(({ geoms }) =>
     geoms.map((geom) => world.compiled.labelOf(geom)).sort(),
   );
   return [...new Map(labelled.map((pair) => [pair.join("\n"), pair])).values()];
@@ -123,5 +123,5 @@ export function launchNotes(world: World): string[] {
       ? undefined
       : "has no `randomize`";
   const seedNote = seed !== undefined && unused ? [`The seed changes nothing: this world ${unused}.`] : [];
-  return [...compiled.notes, ...[...overlaps.values()].slice(0, OVERLAPS_NOTED), ...seedNote];
+  return [...compiled.notes, ...[...overlaps.values()].slice(0, MAX_OVERLAP_NOTES), ...seedNote];
 }

@@ -1,24 +1,24 @@
-import { ArmatureError } from "../../core/errors.ts";
+import { ArmatureError } from "../../platform/errors.ts";
 import { DEEP_OVERLAP_M } from "../../robot/collision/collision-model.ts";
 import type { ActionPayload } from "../actions.ts";
 import type { WorldDefinition } from "../definition.ts";
 import { mujoco } from "../engine.ts";
-import type { Sources } from "../model/compose.ts";
+import type { WorldSources } from "../model/compose.ts";
 import { collides, range } from "../model/tree.ts";
 import { World } from "./world.ts";
 
 // A compiled model is fixed, so each edit makes a new world in the old one's state. The caller disposes of the old.
 
-function edited(world: World, change: WorldDefinition, sources: Sources): World {
+function edited(world: World, change: WorldDefinition, sources: WorldSources): World {
   const same = { ...sources, launchedFrom: world.compiled.digests };
   return new World({ ...world.definition, ...change }, world.seed, same, world.save());
 }
 
-export function withPhysics(world: World, { values }: ActionPayload<"params">, sources: Sources): World {
+export function withPhysics(world: World, { values }: ActionPayload<"params">, sources: WorldSources): World {
   return edited(world, { physics: { ...world.definition.physics, ...values } }, sources);
 }
 
-export function withRobot(world: World, device: ActionPayload<"add_robot">, sources: Sources): World {
+export function withRobot(world: World, device: ActionPayload<"add_robot">, sources: WorldSources): World {
   const next = edited(world, { devices: [...(world.definition.devices ?? []), device] }, sources);
   const overlap = firstOverlap(next, device.id);
   if (!overlap) return next;
@@ -30,7 +30,7 @@ export function withRobot(world: World, device: ActionPayload<"add_robot">, sour
   );
 }
 
-export function withoutRobot(world: World, { robotId }: ActionPayload<"remove_robot">, sources: Sources): World {
+export function withoutRobot(world: World, { robotId }: ActionPayload<"remove_robot">, sources: WorldSources): World {
   const { id, prefix } = world.robot(robotId);
   if (!prefix)
     throw new ArmatureError(

@@ -1,4 +1,4 @@
-import { ArmatureError, unknownName } from "../../core/errors.ts";
+import { ArmatureError, unknownName } from "../../platform/errors.ts";
 import { clamp } from "../../robot/geometry/vector.ts";
 import type { MjData, MjModel } from "../engine.ts";
 import { type Actuator, restingControl } from "../model/actuators.ts";
@@ -6,7 +6,7 @@ import type { RobotJoint } from "../model/robot-joint.ts";
 import type { RobotModel } from "../model/robots.ts";
 
 /** Ranges are often rounded and limits are soft, so a value that was read back may be this far outside. */
-const ROUNDING = 2e-4;
+const RANGE_TOLERANCE_RAD = 2e-4;
 
 /** Looks up each name and checks its value, so that a command can be refused whole before it changes anything. */
 function checked<T extends { name: string }>(
@@ -24,7 +24,7 @@ function checked<T extends { name: string }>(
         known.map((one) => one.name),
       );
     const [lower, upper] = rangeOf(item);
-    if (value < lower - ROUNDING || value > upper + ROUNDING) {
+    if (value < lower - RANGE_TOLERANCE_RAD || value > upper + RANGE_TOLERANCE_RAD) {
       const bounds = `${+lower.toFixed(5)} to ${+upper.toFixed(5)}`;
       throw new ArmatureError(
         "invalid_argument",

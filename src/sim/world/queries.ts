@@ -1,12 +1,12 @@
-import type { Limits } from "../../core/limits.ts";
+import type { Limits } from "../../platform/limits.ts";
 import { rounded } from "../../robot/geometry/rounding.ts";
 import type { Query } from "../../robot/program-calls.ts";
 import { checkPictureSize } from "../arguments.ts";
 import type { WorldObject } from "../model/objects.ts";
 import { poseOfFrame } from "../model/tree.ts";
+import { openingOf } from "../skills/gripper.ts";
+import { locate, pixelsOf } from "./camera.ts";
 import { describeObject, holdersOf, jointValues, touchingPairs } from "./describe.ts";
-import { openingOf } from "./gripper.ts";
-import { locate, pixelsOf } from "./sight.ts";
 import { isInside, objectNamed, solidOf } from "./solids.ts";
 import { isAtRest, velocityAt, withVelocities } from "./velocity.ts";
 import type { World } from "./world.ts";

@@ -1,4 +1,4 @@
-import { ArmatureError, listed, unknownName } from "../../core/errors.ts";
+import { ArmatureError, listed, unknownName } from "../../platform/errors.ts";
 import { DEEP_OVERLAP_M } from "../../robot/collision/collision-model.ts";
 import { fromAxisAngle, multiply, quatAt, rotate } from "../../robot/geometry/rotation.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
@@ -6,7 +6,7 @@ import { add, ORIGIN, subtract, UP } from "../../robot/geometry/vector.ts";
 import { between, seededRandom } from "../../robot/random.ts";
 import type { Randomization, WorldState } from "../definition.ts";
 import { type MjData, mujoco } from "../engine.ts";
-import type { CompiledWorld } from "../model/compiled.ts";
+import type { CompiledWorld } from "../model/compiled-world.ts";
 import type { WorldObject } from "../model/objects.ts";
 import { findContacts } from "../model/tree.ts";
 

@@ -1,4 +1,4 @@
-import { ArmatureError } from "../../core/errors.ts";
+import { ArmatureError } from "../../platform/errors.ts";
 import type { Action } from "../../robot/action.ts";
 import type { RobotDescription } from "../../robot/description.ts";
 import { clamp } from "../../robot/geometry/vector.ts";

@@ -1,4 +1,4 @@
-import { unknownName } from "../../core/errors.ts";
+import { unknownName } from "../../platform/errors.ts";
 import { compose, toLocal } from "../../robot/geometry/pose.ts";
 import { IDENTITY, inverse, multiply } from "../../robot/geometry/rotation.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
@@ -10,7 +10,7 @@ import { poseOfFrame } from "../model/tree.ts";
 import type { World } from "./world.ts";
 
 /** In metres: a thing that stands on another's rim or top is lower than that by less. */
-const SUNK = 0.001;
+const SINK_TOLERANCE_M = 0.001;
 
 export function objectNamed({ compiled: { objects } }: World, id: string): WorldObject {
   const object = objects.find((one) => one.id === id);
@@ -29,15 +29,20 @@ export function solidOf(posed: MjData, { bodies, bounds, form }: WorldObject): S
 }
 
 /** A solid as it lies in another's frame. */
-export function seenFrom(frame: Solid, solid: Solid): Solid {
+export function inFrameOf(frame: Solid, solid: Solid): Solid {
   return { ...solid, position: toLocal(frame, solid.position), quat: multiply(inverse(frame.quat), solid.quat) };
 }
 
 /** Whether the first's centre is within the second's sides, and its lowest point between the second's bottom and top. */
 export function isInside(solid: Solid, container: Solid): boolean {
-  const local = seenFrom(container, solid);
+  const local = inFrameOf(container, solid);
   const [x, y, z] = local.position;
   const [halfX, halfY, halfZ] = container.size.map((side) => side / 2) as Vec3;
   const lowest = z - extentOf(local, UP) / 2;
-  return Math.abs(x) < halfX && Math.abs(y) < halfY && lowest > -halfZ - SUNK && lowest < halfZ - SUNK;
+  return (
+    Math.abs(x) < halfX &&
+    Math.abs(y) < halfY &&
+    lowest > -halfZ - SINK_TOLERANCE_M &&
+    lowest < halfZ - SINK_TOLERANCE_M
+  );
 }

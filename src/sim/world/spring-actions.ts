@@ -1,4 +1,4 @@
-import { ArmatureError, unknownName } from "../../core/errors.ts";
+import { ArmatureError, unknownName } from "../../platform/errors.ts";
 import { compose } from "../../robot/geometry/pose.ts";
 import { IDENTITY } from "../../robot/geometry/rotation.ts";
 import { rounded } from "../../robot/geometry/rounding.ts";
@@ -6,7 +6,7 @@ import type { Vec3 } from "../../robot/geometry/vector.ts";
 import { distance } from "../../robot/geometry/vector.ts";
 import type { ActionPayload } from "../actions.ts";
 import { idOf, nameOf, poseOfFrame } from "../model/tree.ts";
-import { heldNow } from "./held.ts";
+import { heldObjects } from "./held-objects.ts";
 import type { World } from "./world.ts";
 
 /** Where the grabbed point is, and how far it has yet to be pulled, in metres. */
@@ -54,7 +54,7 @@ export function release(world: World): Partial<SpringResult> {
   const result = measureSpring(world);
   // With no spring to take off, the caller can only have meant the gripper.
   for (const robot of result ? [] : world.compiled.robots) {
-    const [load] = heldNow(world, world.posed(), robot);
+    const [load] = heldObjects(world, world.posed(), robot);
     if (load)
       throw new ArmatureError(
         "wrong_state",

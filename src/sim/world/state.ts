@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { ArmatureError } from "../../core/errors.ts";
+import { ArmatureError } from "../../platform/errors.ts";
 import type { WorldState } from "../definition.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import { nameOf, range } from "../model/tree.ts";

@@ -1,21 +1,21 @@
-import { ArmatureError, unknownName } from "../../core/errors.ts";
+import { ArmatureError, unknownName } from "../../platform/errors.ts";
 import { type Envelope, limitedJoints } from "../../robot/limits.ts";
 import type { Randomization, Spring, WorldDefinition, WorldState } from "../definition.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
-import { CompiledWorld } from "../model/compiled.ts";
-import type { Sources } from "../model/compose.ts";
+import { CompiledWorld } from "../model/compiled-world.ts";
+import type { WorldSources } from "../model/compose.ts";
 import { setFriction } from "../model/friction.ts";
+import { allocated } from "../model/memory.ts";
 import type { RobotJoint } from "../model/robot-joint.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { weigh } from "../model/weights.ts";
-import { allocated } from "../model/workspace.ts";
 import { setJoints } from "./joints.ts";
 import { checkRandomization, type Materials, randomize } from "./randomize.ts";
 import { pullSpring } from "./spring.ts";
 import { restoreState, saveState } from "./state.ts";
 
 /** Hears what a planned command tells the servos. */
-export interface Recorder {
+export interface SetpointListener {
   move(arm: { joints: { name: string }[] }): void;
   /** One for each step of the move that last began. */
   setpoint(position: Float64Array): void;
@@ -23,7 +23,7 @@ export interface Recorder {
 }
 
 /** Sees all that is done to a world that is being recorded, and changes nothing. */
-export interface Witness {
+export interface WorldObserver {
   beforeStep(world: World): void;
   afterStep(world: World): void;
   wasReset(world: World, state: WorldState | undefined): void;
@@ -59,7 +59,7 @@ export class UnstableError extends ArmatureError {
 export class World {
   readonly definition: WorldDefinition;
   seed: number | undefined;
-  readonly principal: Sources["principal"];
+  readonly principal: WorldSources["principal"];
   readonly compiled: CompiledWorld;
   readonly data: MjData;
   /** In seconds. */
@@ -69,8 +69,8 @@ export class World {
   spring?: Spring;
   /** Limits on every robot, tighter than the model's. */
   envelope: Envelope = { maxSpeed: 1 };
-  recorder?: Recorder;
-  witness?: Witness;
+  recorder?: SetpointListener;
+  observer?: WorldObserver;
   /** The masses and frictions that randomisation drew. */
   materials?: Materials;
   /** A copy of the model, made when it is first needed. */
@@ -79,7 +79,7 @@ export class World {
   #speeds: Float64Array = new Float64Array();
 
   /** It starts at `state`, or else the definition's, or else at its layout, randomised if there is a seed. */
-  constructor(definition: WorldDefinition, seed: number | undefined, sources: Sources, state?: WorldState) {
+  constructor(definition: WorldDefinition, seed: number | undefined, sources: WorldSources, state?: WorldState) {
     this.definition = definition;
     this.seed = seed;
     this.principal = sources.principal;
@@ -96,7 +96,7 @@ export class World {
   }
 
   dispose(): void {
-    this.witness?.end();
+    this.observer?.end();
     // There is none if it did not fit.
     this.data?.delete();
     this.#ownModel?.delete();
@@ -115,7 +115,7 @@ export class World {
     );
     this.spring = state?.spring && { ...state.spring };
     if (state) restoreState(this.model, data, state, compiled.key);
-    this.witness?.wasReset(this, state);
+    this.observer?.wasReset(this, state);
   }
 
   /** `data.ctrl`, without the cost of a new view at each step. A view goes empty when the engine's memory grows. */
@@ -136,7 +136,7 @@ export class World {
   }
 
   /** Starts afresh with a draw from `ranges`, about the saved state if the world has one. */
-  redraw(seed: number, ranges: Randomization | undefined): void {
+  rerandomize(seed: number, ranges: Randomization | undefined): void {
     const { state } = this.definition;
     this.seed = undefined;
     // Left asleep, an object that is then moved would hang where it was put.
@@ -152,10 +152,10 @@ export class World {
   }
 
   step(): void {
-    this.witness?.beforeStep(this);
+    this.observer?.beforeStep(this);
     if (this.spring) pullSpring(this.spring, this.model, this.data, this.posed());
     mujoco.mj_step(this.model, this.data);
-    this.witness?.afterStep(this);
+    this.observer?.afterStep(this);
   }
 
   /** MuJoCo answers a blow-up by counting a warning and resetting its state, which must never pass for a result. */

@@ -1,0 +1,113 @@
+import { createInterface } from "node:readline";
+import type { Calibration, HomingMark } from "../../hardware/drivers/driver.ts";
+import { emulatedCalibration } from "../../hardware/emulators/servos/arm.ts";
+import { type EmulatorSetup, type RunningEmulator, startEmulator } from "../../hardware/emulators/start.ts";
+import { sceneFor, withoutLooseObjects } from "../../hardware/emulators/world/scene.ts";
+import { startWorldEmulator } from "../../hardware/emulators/world/start.ts";
+import { writeHomingMark } from "../../hardware/units/homing-mark.ts";
+import { raisePriority } from "../../platform/child-process.ts";
+import { ArmatureError, messageOf } from "../../platform/errors.ts";
+import { DEFAULT_LIMITS } from "../../platform/limits.ts";
+import { Home } from "../../platform/store/home.ts";
+import { type DeviceProfile, isArm } from "../../robot/profile.ts";
+import type { CommonOptions } from "./options.ts";
+import { untilExitSignal } from "./terminal.ts";
+import { projectFor, readCalibrationFile, readProfile } from "./unit/profile-files.ts";
+
+const USUAL_BAUD = { arm: 1_000_000, machine: 115_200 };
+/** An emulated GRBL starts as a channel would leave it after homing. */
+const HOMED: HomingMark = { position: [0, 0, 0], tool: 255 };
+
+interface EmulateOptions extends CommonOptions {
+  as?: string;
+  world?: string;
+  seed?: number;
+  calibration?: string;
+  baud?: number;
+  speedup?: number;
+  emergencyParser?: boolean;
+  log?: string;
+}
+
+function calibrationFor(profile: DeviceProfile, file: string | undefined): Calibration | undefined {
+  if (!isArm(profile)) return undefined;
+  return file ? readCalibrationFile(file, profile) : emulatedCalibration(profile);
+}
+
+function setupFor(profile: DeviceProfile, options: EmulateOptions): EmulatorSetup {
+  const { speedup, emergencyParser = true, log } = options;
+  const misplaced = [
+    options.calibration !== undefined && !isArm(profile) && "--calibration is for arms",
+    speedup !== undefined && isArm(profile) && "--speedup is for G-code machines",
+    !emergencyParser && profile.protocol !== "marlin" && "--no-emergency-parser is for marlin",
+    options.seed !== undefined && options.world === undefined && "--seed is for a --world",
+  ].find(Boolean);
+  if (misplaced) throw new ArmatureError("invalid_argument", `${misplaced}. Leave it out.`);
+  const baud = options.baud ?? profile.baud ?? USUAL_BAUD[isArm(profile) ? "arm" : "machine"];
+  const calibration = calibrationFor(profile, options.calibration);
+  return { profile: { ...profile, baud }, baud, calibration, speedup, emergencyParser, log, tool: HOMED.tool };
+}
+
+/** Answers each line with one line, in order. JSON has no Infinity, so a cap that is off is null. */
+async function answerLines(emulator: RunningEmulator): Promise<void> {
+  for await (const line of createInterface({ input: process.stdin })) {
+    if (!line.trim()) continue;
+    const answer = await emulator.command(line.trim().split(/\s+/)).catch((error) => ({ error: messageOf(error) }));
+    console.log(JSON.stringify(answer));
+  }
+}
+
+export async function runEmulate(device: string, options: EmulateOptions): Promise<void> {
+  const sources = { project: projectFor(device, "."), limits: DEFAULT_LIMITS };
+  const setup = setupFor(readProfile(device, sources), options);
+  const scene = options.world === undefined ? undefined : sceneFor(setup.profile, options.world, options.seed, sources);
+  let end = (_?: Error): void => {};
+  const ended = new Promise<Error | undefined>((resolve) => {
+    end = resolve;
+  });
+  void untilExitSignal().then(() => end());
+
+  const worldEmulator = scene && (await startWorldEmulator(setup, scene, end));
+  const emulator = worldEmulator ?? (await startEmulator(setup));
+  // With the cable pulled and standard input at its end, nothing else would keep the process alive.
+  const keepAlive = setInterval(() => {}, 2 ** 30);
+  let unregister: (() => Promise<void>) | undefined;
+  try {
+    if (options.as !== undefined) {
+      const { readUnit, registerEmulated } = await import("./unit/registry.ts");
+      unregister = await registerEmulated(
+        options,
+        {
+          name: options.as,
+          profile: setup.profile,
+          port: emulator.port,
+          calibration: setup.calibration,
+          lateStop: !setup.emergencyParser,
+          world: scene && withoutLooseObjects(scene.definition),
+          camera: worldEmulator && worldEmulator.camera.points.length >= 4 ? worldEmulator.camera : undefined,
+        },
+        sources,
+      );
+      if (setup.profile.protocol === "grbl")
+        await writeHomingMark(new Home(options.home).path, await readUnit(options.as, options), HOMED);
+    }
+    raisePriority();
+    const cameraUrl = worldEmulator?.camera.source;
+    console.log(
+      JSON.stringify({ port: emulator.port, calibration: emulator.calibrationFile, cameraUrl, unit: options.as }),
+    );
+    if (!options.json) console.error("Type `state`, or a fault such as `unplug`. Ctrl-C ends it.");
+    // A job in the background of a terminal cannot read it, and runs on all the same.
+    answerLines(emulator).catch(() => {});
+    const failure = await ended;
+    if (failure) throw failure;
+  } finally {
+    clearInterval(keepAlive);
+    process.stdin.destroy();
+    try {
+      await unregister?.();
+    } finally {
+      await emulator.close();
+    }
+  }
+}

@@ -1,0 +1,33 @@
+import { setFlagsFromString } from "node:v8";
+import { destination, type Logger, pino } from "pino";
+import { TIGHT_HEAP_FLAG } from "../../platform/child-process.ts";
+import { Home } from "../../platform/store/home.ts";
+import { type HostOptions, startHost } from "../server/host.ts";
+import type { CommonOptions } from "./options.ts";
+import { unsavedIn } from "./shutdown.ts";
+import { print, say, untilExitSignal } from "./terminal.ts";
+
+export function standardErrorLog(): Logger {
+  const stream = destination({ dest: 2, sync: true, maxLength: 2 ** 20 });
+  // A full disk must not end the host by way of its log.
+  stream.on("error", () => {});
+  return pino({ base: undefined }, stream);
+}
+
+export async function runHost(options: CommonOptions & HostOptions): Promise<void> {
+  setFlagsFromString(TIGHT_HEAP_FLAG);
+  const asked = untilExitSignal();
+  const home = new Home(options.home);
+  const { info, project, close } = await startHost(home, options, standardErrorLog());
+  await print(
+    `Armature is running.\n  agents here  ${info.hostUrl}/mcp\n  API          ${info.apiUrl}\n  project      ${project}\n  home         ${home.path}\nTo watch it in a browser: armature open`,
+  );
+  await asked;
+  await close(async () => {
+    const unsaved = await unsavedIn(home);
+    if (!unsaved) return;
+    say(unsaved);
+    process.exitCode = 1;
+  });
+  process.exit();
+}

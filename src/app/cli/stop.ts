@@ -1,0 +1,139 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { isLatched, latch, unlatch } from "../../hardware/stop/latch.ts";
+import type { StopOutcome } from "../../hardware/stop/stop-all.ts";
+import {
+  readHostStopAddress,
+  readStopAddresses,
+  removeStopAddress,
+  type StopAddress,
+  sendOwnerStop,
+} from "../../hardware/stop/stop-socket.ts";
+import { messageOf, systemCodeOf } from "../../platform/errors.ts";
+import { Home } from "../../platform/store/home.ts";
+import type { CommonOptions } from "./options.ts";
+import { confirm, print, printJson } from "./terminal.ts";
+
+/** In milliseconds. */
+const ACK_TIMEOUT_MS = 300;
+/** The host answers on its main thread, which a large request can hold up. */
+const HOST_ACK_TIMEOUT_MS = 2000;
+const ANSWER_TIMEOUT_MS = 15_000;
+const PORT_TRIES = 3;
+
+/** The owner's stop. All that it needs before the machines hear of it is loaded with this file, and is small. */
+export async function stopEverything(options: CommonOptions): Promise<void> {
+  const home = new Home(options.home);
+  const answers = readStopAddresses(home.path).map((line) => ({
+    line,
+    answer: sendOwnerStop(line, ACK_TIMEOUT_MS, ANSWER_TIMEOUT_MS),
+  }));
+  await sleep(0);
+  const problems = latch(home.path);
+  // Again, for a unit that was opened or armed in the moment before the latch.
+  for (const line of readStopAddresses(home.path)) {
+    const answer = sendOwnerStop(line, ACK_TIMEOUT_MS, ANSWER_TIMEOUT_MS);
+    if (!answers.some((first) => first.line.pid === line.pid)) answers.push({ line, answer });
+  }
+  const hostLine = readHostStopAddress(home.path);
+  const byHost = hostLine && sendOwnerStop(hostLine, HOST_ACK_TIMEOUT_MS, ANSWER_TIMEOUT_MS);
+
+  const stopped: string[] = [];
+  const note = (unit: string, said: string): void => {
+    if (said === "stopped") stopped.push(unit);
+    else problems.push(`${unit} may not have stopped: ${said} Cut its power.`);
+  };
+  const settle = async ({ line, answer }: (typeof answers)[number]): Promise<void> => {
+    const said = (await answer) ?? (await takeOver(options, home, line).catch(messageOf));
+    if (said) note(line.unit, said);
+  };
+  const stopTheRest = async (): Promise<void> => {
+    const { readUnits } = await import("./unit/registry.ts");
+    const { stopDirectly } = await import("../../hardware/stop/direct-stop.ts");
+    const rest = (await readUnits(options)).filter(({ name }) => !answers.some(({ line }) => line.unit === name));
+    await Promise.all(
+      rest.map(async (unit) => note(unit.name, await stopDirectly(unit).then(() => "stopped", messageOf))),
+    );
+  };
+  const hearHost = async (): Promise<void> => {
+    const outcome = await outcomeOfHost(options, await byHost);
+    stopped.push(...outcome.stopped);
+    problems.push(...outcome.problems);
+  };
+  const unreadable = (error: unknown): number =>
+    problems.push(`Units with no open channel, and paired hosts, may not have stopped. ${messageOf(error)}`);
+  await Promise.all([...answers.map(settle), stopTheRest().catch(unreadable), hearHost().catch(unreadable)]);
+  const { asOwner } = await import("./owner.ts");
+  await asOwner(options, ({ journal }) =>
+    journal.append({ type: "owner", principal: null, action: "stop", stopped, problems }),
+  ).catch((error) => console.error(`armature: the stop was not recorded (${messageOf(error)}).`));
+
+  if (problems.length) process.exitCode = 1;
+  const latched = isLatched(home.path);
+  if (options.json) return printJson({ stopped, latched, problems });
+  for (const problem of problems) console.error(problem);
+  const outcome = [
+    !answers.length && "No unit was open.",
+    stopped.length > 0 && `Stopped ${stopped.join(", ")}.`,
+    latched && "Nothing real can be armed until `armature resume`.",
+  ];
+  return print(outcome.filter(Boolean).join(" "));
+}
+
+/** What the host said of its worlds and paired hosts. If it said nothing, none was reached. */
+async function outcomeOfHost(options: CommonOptions, said: string | undefined): Promise<StopOutcome> {
+  if (said !== undefined) return said.startsWith("{") ? JSON.parse(said) : { stopped: [], problems: [said] };
+  const [{ asOwner }, { joinedHosts, stopUnconfirmed: unreached }] = await Promise.all([
+    import("./owner.ts"),
+    import("../../services/pairing/pairings.ts"),
+  ]);
+  const hosts = await asOwner(options, async ({ store }) => joinedHosts(store));
+  return { stopped: [], problems: hosts.map(({ name }) => unreached(name, "No host answers on this computer.")) };
+}
+
+/** For a channel whose process is dead or frozen. It says nothing of a unit that the owner has removed since. */
+async function takeOver(options: CommonOptions, home: Home, line: StopAddress): Promise<"stopped" | undefined> {
+  const [{ asOwner }, { findUnit }, { stopDirectly }, { isArm }, { execFile }] = await Promise.all([
+    import("./owner.ts"),
+    import("../../hardware/units/registry.ts"),
+    import("../../hardware/stop/direct-stop.ts"),
+    import("../../robot/profile.ts"),
+    import("node:child_process"),
+  ]);
+  // After a crash its number may be another program's by now.
+  const command = await new Promise<string>((resolve) =>
+    execFile("ps", ["-o", "args=", "-p", String(line.pid)], (_, text) => resolve(text)),
+  );
+  try {
+    if (/hardware.port-process.main\.js/.test(command)) process.kill(line.pid, "SIGKILL");
+  } catch (error) {
+    // A live host may have killed it first.
+    if (systemCodeOf(error) !== "ESRCH") throw error;
+  }
+  const unit = await asOwner(options, async ({ store }) => findUnit(store, line.unit));
+  for (let tries = 1; unit; tries++) {
+    try {
+      await stopDirectly(unit);
+      break;
+    } catch (error) {
+      // A live host takes a G-code machine's port too, and withdraws the line when it has stopped the machine.
+      await sleep(ACK_TIMEOUT_MS);
+      if (!isArm(unit.profile) && !readStopAddresses(home.path).some(({ pid }) => pid === line.pid)) return "stopped";
+      if (tries === PORT_TRIES) throw error;
+    }
+  }
+  removeStopAddress(home.path, line.unit);
+  return unit && "stopped";
+}
+
+export async function resume(options: CommonOptions): Promise<void> {
+  const home = new Home(options.home);
+  if (!isLatched(home.path)) return print("The owner's stop is not on.");
+  await unlatch(home.path, async () => {
+    await confirm(
+      "Agents that hold a grant will be able to arm and move real units again. Nothing moves until one does.",
+    );
+    const { asOwner } = await import("./owner.ts");
+    await asOwner(options, ({ journal }) => journal.append({ type: "owner", principal: null, action: "resume" }));
+  });
+  return print("Units can be armed again.");
+}

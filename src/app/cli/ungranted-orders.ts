@@ -1,0 +1,54 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Owner } from "../../platform/access/owner.ts";
+import { monotonic } from "../../platform/clock.ts";
+import { listed } from "../../platform/errors.ts";
+import { Home } from "../../platform/store/home.ts";
+import { runningHost } from "../../platform/store/host-lock.ts";
+import { type UngrantedOrder, ungrantedOrders } from "../../services/markets/ungranted-orders.ts";
+import type { CommonOptions } from "./options.ts";
+import { say } from "./terminal.ts";
+
+const HOST_TIMEOUT_MS = 15_000;
+const POLL_MS = 100;
+
+/** A running host cancels them within a second. With none, this process does. It gives the ids of `awaited` ones that are left. */
+export async function cancelUngrantedOrders(
+  { store, journal }: Owner,
+  options: CommonOptions,
+  awaited: (order: UngrantedOrder) => boolean,
+): Promise<string[]> {
+  const left = (): string[] => ungrantedOrders(store).flatMap((order) => (awaited(order) ? order.orderId : []));
+  if (!left().length) return [];
+  const home = new Home(options.home);
+  if (runningHost(home.path)) {
+    for (const end = monotonic() + HOST_TIMEOUT_MS; left().length && monotonic() < end; ) await sleep(POLL_MS);
+    return left();
+  }
+  const [{ Gate }, { Markets }, { pino }] = await Promise.all([
+    import("../../platform/access/gate.ts"),
+    import("../../services/markets/markets.ts"),
+    import("pino"),
+  ]);
+  const { limits } = home.readConfig();
+  const markets = new Markets(store, new Gate(store, journal, limits, pino(process.stderr)), limits);
+  await markets.cancelUngranted().finally(() => markets.close());
+  await store.drain();
+  return left();
+}
+
+/** Ends grants with `end`, and waits for their orders to be cancelled. It fails the command if one may still rest. */
+export async function withOrdersCancelled<Result>(
+  owner: Owner,
+  options: CommonOptions,
+  end: () => Promise<Result>,
+): Promise<Result> {
+  const earlier = new Set(ungrantedOrders(owner.store).map(({ orderId }) => orderId));
+  const result = await end();
+  const left = await cancelUngrantedOrders(owner, options, ({ orderId }) => !earlier.has(orderId));
+  if (!left.length) return result;
+  process.exitCode = 1;
+  say(
+    `These orders could not be cancelled yet, and may still fill: ${listed(left)}. A running host keeps trying, and \`armature journal\` has the cause. You can also cancel them at the exchange.`,
+  );
+  return result;
+}

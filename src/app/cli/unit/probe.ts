@@ -1,0 +1,96 @@
+// Finds out what is on a port. Nothing here writes a register or moves a machine.
+import { setTimeout as sleep } from "node:timers/promises";
+import { dynamixelServos } from "../../../hardware/drivers/dynamixel/bus.ts";
+import { feetechServos } from "../../../hardware/drivers/feetech/bus.ts";
+import { openPort, type Port } from "../../../hardware/drivers/serial-port.ts";
+import type { ServoBus, ServoProtocol } from "../../../hardware/drivers/servos/bus.ts";
+import type { ArmProfile } from "../../../robot/profile.ts";
+import { isTcp } from "./ports.ts";
+
+export const SERVO_PROTOCOLS = { feetech: feetechServos, dynamixel: dynamixelServos };
+export type ServoMake = keyof typeof SERVO_PROTOCOLS;
+
+export const GCODE_BAUDS = [115_200, 250_000];
+/** In milliseconds. A board that resets on opening is deaf for about two seconds. */
+const PROBE_INTERVAL_MS = 250;
+const PROBE_COUNT = 10;
+/** In milliseconds, shared by the silent in each further round: a busy computer must not pass for a dead servo. */
+const EXTRA_TIMEOUT_MS = 200;
+
+export interface FoundServo {
+  id: number;
+  model: number;
+  baud: number;
+}
+
+export function servosOf({ protocol }: ArmProfile): ServoProtocol {
+  return SERVO_PROTOCOLS[protocol as ServoMake];
+}
+
+export async function withPort<Result>(
+  address: string,
+  baud: number,
+  work: (port: Port) => Promise<Result>,
+): Promise<Result> {
+  const port = await openPort(address, baud);
+  try {
+    return await work(port);
+  } finally {
+    await port.close();
+  }
+}
+
+/** The rates that are worth a try. A bridge over TCP keeps its own, whatever is asked. */
+export function baudsAt(address: string, first: number, others: number[]): number[] {
+  return isTcp(address) ? [first] : [...new Set([first, ...others])];
+}
+
+/** Each id's model. The silent are asked again if any answered, or if `expected`. */
+export async function identifyServos(bus: ServoBus, ids: number[], expected = false): Promise<Map<number, number>> {
+  const models = new Map<number, number>();
+  for (let round = 0; round < 3 && (!round || expected || models.size); round++) {
+    const silent = ids.filter((id) => !models.has(id));
+    for (const id of silent) {
+      const model = await bus.identify(id, (round * EXTRA_TIMEOUT_MS) / silent.length);
+      if (model !== undefined) models.set(id, model);
+    }
+  }
+  return models;
+}
+
+export async function findServos(
+  address: string,
+  servos: ServoProtocol,
+  bauds: number[],
+  ids: number[],
+): Promise<FoundServo[]> {
+  const found: FoundServo[] = [];
+  for (const baud of bauds) {
+    // One that has answered cannot be at another rate as well.
+    const left = ids.filter((id) => id <= servos.highestId && !found.some((servo) => servo.id === id));
+    const models = await withPort(address, baud, (port) => identifyServos(servos.open(port, baud), left));
+    found.push(...[...models].map(([id, model]) => ({ id, model, baud })));
+  }
+  return found.sort((one, other) => one.id - other.id);
+}
+
+/**
+ * Which firmware speaks here, if any does. It sends GRBL's request for status, and at last an end of line, which Marlin
+ * answers. Servos answer neither, and never speak unasked.
+ */
+export function detectFirmware(address: string, baud: number): Promise<"grbl" | "marlin" | "unknown" | undefined> {
+  return withPort(address, baud, async (port) => {
+    let heard = "";
+    port.onData((bytes) => {
+      // Some servo adapters echo.
+      heard += bytes.toString("latin1").replace(/[?\n]/g, "");
+    });
+    for (let probe = 1; probe <= PROBE_COUNT; probe++) {
+      await port.write(Buffer.from(probe === PROBE_COUNT ? "\n" : "?"));
+      await sleep(PROBE_INTERVAL_MS);
+      if (/Grbl|<[A-Z][\w:]+[|,]/.test(heard)) return "grbl";
+      if (/start|echo:|Marlin/.test(heard)) return "marlin";
+    }
+    return heard ? "unknown" : undefined;
+  });
+}

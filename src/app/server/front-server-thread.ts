@@ -1,0 +1,139 @@
+import { createSocket } from "node:dgram";
+import {
+  Agent,
+  type ClientRequest,
+  createServer,
+  request as forward,
+  type IncomingMessage,
+  type ServerResponse,
+} from "node:http";
+import { finished } from "node:stream";
+import { type MessagePort, parentPort, workerData } from "node:worker_threads";
+import type { ChannelStopAddress } from "../../hardware/port-process/handle.ts";
+import {
+  datagram,
+  HEARTBEAT_INTERVAL_MS,
+  type StopAddress,
+  type StopMessage,
+} from "../../hardware/stop/stop-socket.ts";
+import { raisePriority } from "../../platform/child-process.ts";
+import { monotonic } from "../../platform/clock.ts";
+import type { ArmatureError } from "../../platform/errors.ts";
+import { LOOPBACK } from "../../platform/protocol.ts";
+import { type FromFrontServer, PULSE_INTERVAL_MS, RECEIVED_HEADER, type ToFrontServer } from "./front-server.ts";
+import { KEEP_ALIVE_MS, listenOn } from "./listen.ts";
+import type { StopListener } from "./stop-listener.ts";
+
+/** A stop's body is far shorter. */
+const MAX_STOP_BODY_BYTES = 4096;
+/** In milliseconds. A main thread that is silent for longer can no longer be trusted to end a lease. */
+const MAX_MAIN_STALL_MS = 3000;
+
+raisePriority();
+
+const main = parentPort as MessagePort;
+const agent = new Agent({ keepAlive: true, timeout: KEEP_ALIVE_MS / 2 });
+const socket = createSocket("udp4")
+  .on("error", () => {})
+  .bind(0, LOOPBACK);
+let lines: ChannelStopAddress[] = [];
+let mainSeenAt = monotonic();
+let heartbeatTimer: NodeJS.Timeout | undefined;
+/** Loaded before the first real unit is open. */
+let stopListener: StopListener | undefined;
+/** By channel: the grants that its unit is armed and moves under. */
+const activeGrants = new Map<string, { holder: string; grants: string[] }>();
+
+function send(line: StopAddress, word: StopMessage): void {
+  socket.send(datagram(line, word), line.port, LOOPBACK);
+}
+
+/** While the main thread is held up, this one watches the grants in its place. */
+function sendHeartbeats(): void {
+  const stall = monotonic() - mainSeenAt;
+  for (const line of stall < MAX_MAIN_STALL_MS ? lines : []) {
+    const held = stall > 2 * PULSE_INTERVAL_MS ? activeGrants.get(line.channel) : undefined;
+    const current = held && stopListener?.grantsOf(held.holder);
+    // With no way to read them, the unit's own watchdog stops it.
+    if (held && !current) continue;
+    const ended = held?.grants.find((id) => !current?.includes(id));
+    if (ended) activeGrants.delete(line.channel);
+    send(line, ended ? `lapsed ${ended}` : "beat");
+  }
+}
+
+/** A short request is read here first, so that a stop is on its way before the main thread wakes. */
+function receive(innerPort: number, request: IncomingMessage, response: ServerResponse): void {
+  const receivedAt = monotonic();
+  const pass = (): ClientRequest => proxy(innerPort, request, response, receivedAt);
+  if (!lines.length || Number(request.headers["content-length"]) > MAX_STOP_BODY_BYTES)
+    return void request.pipe(pass());
+  let body = Buffer.alloc(0);
+  const keep = (chunk: Buffer): void => {
+    body = Buffer.concat([body, chunk]);
+    if (body.length <= MAX_STOP_BODY_BYTES) return;
+    request.off("data", keep).off("end", finish);
+    const proxied = pass();
+    proxied.write(body);
+    request.pipe(proxied);
+  };
+  const finish = (): void => {
+    const stop = stopListener?.stopIn(request, String(body), lines);
+    if (stop) for (const line of stop.lines) send(line, `stop ${stop.by}`);
+    setImmediate(() => pass().end(body));
+  };
+  request.on("data", keep).on("end", finish);
+}
+
+function proxy(
+  innerPort: number,
+  request: IncomingMessage,
+  response: ServerResponse,
+  receivedAt: number,
+): ClientRequest {
+  // No trailers are passed on, and Node throws if they are announced for a body of known length.
+  const { trailer: _trailer, ...given } = request.headers;
+  const headers = { ...given, [RECEIVED_HEADER]: String(receivedAt), connection: "keep-alive" };
+  const proxied = forward(
+    { agent, host: LOOPBACK, port: innerPort, method: request.method, path: request.url, headers, setHost: false },
+    (answer) => {
+      const { connection: _, "keep-alive": __, ...kept } = answer.headers;
+      response.writeHead(answer.statusCode ?? 502, kept);
+      // A stream's client must hear at once that it has begun.
+      if (!kept["content-length"]) response.flushHeaders();
+      answer.on("error", () => response.destroy()).pipe(response);
+    },
+  );
+  proxied.on("error", () => response.writableEnded || response.destroy());
+  finished(response, () => {
+    if (response.writableFinished && proxied.writableEnded) return;
+    // What follows an early refusal is read and dropped, or its sender would wait for ever.
+    request.unpipe(proxied).resume();
+    // Which tells the main thread that the call is cancelled.
+    proxied.destroy();
+  });
+  return proxied;
+}
+
+main.on("message", async (message: ToFrontServer) => {
+  mainSeenAt = monotonic();
+  if (message.type === "grants" && message.grants.length) activeGrants.set(message.channel, message);
+  else if (message.type === "grants") activeGrants.delete(message.channel);
+  if (message.type === "lines") {
+    ({ lines } = message);
+    clearInterval(heartbeatTimer);
+    if (lines.length) heartbeatTimer = setInterval(sendHeartbeats, HEARTBEAT_INTERVAL_MS);
+  }
+  if (message.type === "prepare") {
+    // Without it, a stop still arrives by the main thread.
+    stopListener = await (await import("./stop-listener.ts")).openStopListener(workerData.home).catch(() => undefined);
+    main.postMessage("prepared");
+  }
+  if (message.type !== "listen") return;
+  const server = createServer((request, response) => receive(message.inner, request, response));
+  const answer = await listenOn(server, message.port, LOOPBACK, message.anyPort).then(
+    (port): FromFrontServer => ({ port }),
+    (error: ArmatureError) => ({ error: error.toBody() }),
+  );
+  main.postMessage(answer);
+});

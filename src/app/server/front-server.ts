@@ -1,0 +1,83 @@
+import { once } from "node:events";
+import { Worker } from "node:worker_threads";
+import type { ChannelStopAddress, StopRouter } from "../../hardware/port-process/handle.ts";
+import { ArmatureError, type ErrorBody } from "../../platform/errors.ts";
+import { installedPath } from "../../platform/install.ts";
+
+/** How often the main thread shows that it runs, while a real unit is open. */
+export const PULSE_INTERVAL_MS = 50;
+
+/** When the doorman first saw a request, on the monotonic clock. */
+export const RECEIVED_HEADER = "x-armature-received";
+
+export type ToFrontServer =
+  | { type: "listen"; port: number; anyPort: boolean; inner: number }
+  | { type: "lines"; lines: ChannelStopAddress[] }
+  | { type: "grants"; channel: string; holder: string; grants: string[] }
+  | { type: "prepare" }
+  | { type: "pulse" };
+
+export type FromFrontServer = { port: number } | { error: ErrorBody };
+
+/**
+ * The host endpoint's front door, on a thread of its own. It passes each request on to the main thread, which a large
+ * body or a slow disk can hold up for half a second. A stop it also sends straight to the channels' processes.
+ */
+export class FrontServer implements StopRouter {
+  readonly #thread: Worker;
+  readonly #lines = new Set<ChannelStopAddress>();
+  #pulse?: NodeJS.Timeout;
+  #prepared?: Promise<unknown>;
+
+  constructor(home: string) {
+    const resourceLimits = { maxYoungGenerationSizeMb: 4 };
+    this.#thread = new Worker(installedPath("dist/app/server/front-server-thread.js"), {
+      workerData: { home },
+      resourceLimits,
+      execArgv: [],
+    });
+  }
+
+  /** `inner` is the main thread's own port. */
+  async listen(port: number, anyPort: boolean, inner: number): Promise<number> {
+    this.#post({ type: "listen", port, anyPort, inner });
+    const [answer] = (await once(this.#thread, "message")) as [FromFrontServer];
+    if ("error" in answer) throw ArmatureError.fromBody(answer.error);
+    return answer.port;
+  }
+
+  async prepare(): Promise<void> {
+    if (!this.#prepared) this.#post({ type: "prepare" });
+    this.#prepared ??= once(this.#thread, "message");
+    await this.#prepared;
+  }
+
+  connect(line: ChannelStopAddress): void {
+    this.#lines.add(line);
+    this.#postLines();
+  }
+
+  disconnect(line: ChannelStopAddress): void {
+    this.#lines.delete(line);
+    this.#postLines();
+  }
+
+  runsUnder(channel: string, holder: string, grants: string[]): void {
+    this.#post({ type: "grants", channel, holder, grants });
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.#pulse);
+    await this.#thread.terminate();
+  }
+
+  #postLines(): void {
+    clearInterval(this.#pulse);
+    if (this.#lines.size) this.#pulse = setInterval(() => this.#post({ type: "pulse" }), PULSE_INTERVAL_MS);
+    this.#post({ type: "lines", lines: [...this.#lines] });
+  }
+
+  #post(message: ToFrontServer): void {
+    this.#thread.postMessage(message);
+  }
+}

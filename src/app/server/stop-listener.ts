@@ -1,0 +1,60 @@
+import type { IncomingMessage } from "node:http";
+import type { ChannelStopAddress } from "../../hardware/port-process/handle.ts";
+import { grantsInForce } from "../../platform/access/grants.ts";
+import { authenticate } from "../../platform/access/principals.ts";
+import { Home } from "../../platform/store/home.ts";
+import { Store } from "../../platform/store/store.ts";
+import { bearerOf, checkOrigin } from "./authentication.ts";
+
+/** What the doorman can find out without the main thread. */
+export interface StopListener {
+  /** The real units that a request surely stops, and in whose name. The main thread still gets it, and does the rest. */
+  stopIn(
+    request: IncomingMessage,
+    body: string,
+    lines: ChannelStopAddress[],
+  ): { lines: ChannelStopAddress[]; by: string } | undefined;
+  /** The ids of a principal's grants in force, or undefined if the store cannot be read. */
+  grantsOf(principalId: string): string[] | undefined;
+}
+
+function stopArguments(
+  { url, method }: IncomingMessage,
+  body: string,
+): { channel?: unknown; unit?: unknown } | undefined {
+  if (method !== "POST") return undefined;
+  if (url === "/control/stop") return JSON.parse(body || "{}");
+  if (url !== "/mcp" || !body.includes('"stop"')) return undefined;
+  const { method: asked, params } = JSON.parse(body);
+  return asked === "tools/call" && params.name === "stop" ? (params.arguments ?? {}) : undefined;
+}
+
+export async function openStopListener(home: string): Promise<StopListener> {
+  const store = await Store.open(new Home(home));
+  // The first use of each statement prepares it, which a stop should not wait for.
+  grantsInForce(store, "");
+  const stopIn: StopListener["stopIn"] = (request, body, lines) => {
+    try {
+      const stop = stopArguments(request, body);
+      if (!stop) return undefined;
+      checkOrigin({ endpoint: "host", exposed: false }, request);
+      const caller = authenticate(store, "host", bearerOf(request));
+      const by = caller.name;
+      if (stop.channel !== undefined || stop.unit !== undefined)
+        return { by, lines: lines.filter(({ channel, unit }) => channel === stop.channel || unit === stop.unit) };
+      const granted = new Set(grantsInForce(store, caller.id).map(({ on }) => on));
+      return { by, lines: lines.filter(({ unit }) => granted.has(`unit:${unit}`)) };
+    } catch {
+      // The main thread will refuse it, or make sense of it.
+      return undefined;
+    }
+  };
+  const grantsOf: StopListener["grantsOf"] = (principalId) => {
+    try {
+      return grantsInForce(store, principalId).map(({ id }) => id);
+    } catch {
+      return undefined;
+    }
+  };
+  return { stopIn, grantsOf };
+}

@@ -1,0 +1,39 @@
+import type { z } from "zod";
+import type { Channels } from "../../../hardware/channels/channels.ts";
+import type { Owner } from "../../../platform/access/owner.ts";
+import type { TrialJobs } from "../../../programs/trials/jobs.ts";
+import type { Recordings } from "../../../recording/recordings.ts";
+import type { HubServer } from "../../../services/pairing/hub-server.ts";
+import type { Embodiments } from "../../../sim/host/embodiments.ts";
+import type { WorldSources } from "../../../sim/model/compose.ts";
+import type { Page, Pages } from "../pages.ts";
+import type { WorldViews } from "../world-views.ts";
+
+/** What the owner's page works with. */
+export interface ActionContext {
+  hub: HubServer;
+  owner: Owner;
+  home: string;
+  sources: WorldSources;
+  embodiments: Embodiments;
+  channels: Channels;
+  trialJobs: TrialJobs;
+  recordings: Recordings;
+  pages: Pages;
+  page: Page;
+  showroom: WorldViews;
+  /** Calls a tool through the gate, as the owner's own principal. The page's closing cancels it. */
+  call(tool: string, input: object): Promise<Record<string, unknown>>;
+}
+
+export interface Action<Input extends z.ZodType = z.ZodType, Result = unknown> {
+  input: Input;
+  run(input: z.output<Input>, context: ActionContext): Result | Promise<Result>;
+}
+
+export function action<Input extends z.ZodType, Result>(
+  input: Input,
+  run: Action<Input, Result>["run"],
+): Action<Input, Result> {
+  return { input, run };
+}

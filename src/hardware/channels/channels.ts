@@ -1,0 +1,267 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import type { Gate } from "../../platform/access/gate.ts";
+import { allows, grantsOn, type Permission, type UnitVerb } from "../../platform/access/grants.ts";
+import type { Principal } from "../../platform/access/principals.ts";
+import type { Call } from "../../platform/access/tool.ts";
+import { ArmatureError, quoted } from "../../platform/errors.ts";
+import { KeyedMutex } from "../../platform/mutex.ts";
+import { cancelled } from "../../platform/rpc.ts";
+import type { Store } from "../../platform/store/store.ts";
+import { isArm } from "../../robot/profile.ts";
+import type { Embodiments } from "../../sim/host/embodiments.ts";
+import { stoppedBy } from "../guard/guard.ts";
+import { HeatMonitor } from "../heat/monitor.ts";
+import { ArmMachine } from "../machines/arm.ts";
+import { GcodeMachine, SPOOL_FOLDER } from "../machines/gcode.ts";
+import type { Machine } from "../machines/machine.ts";
+import type { ProgramServices } from "../machines/program.ts";
+import { SimulatedMachine } from "../machines/simulated.ts";
+import { prepareLatch } from "../stop/latch.ts";
+import { UnitStops } from "../stop/unit-stops.ts";
+import { TwinObjectStore } from "../twin/stored-objects.ts";
+import { Twin } from "../twin/twin.ts";
+import { type ConnectionServices, UnitConnection } from "../units/connection.ts";
+import { allUnits, type Unit, unitNamed } from "../units/registry.ts";
+import { Channel, type ChannelNotice, type StartedRun } from "./channel.ts";
+
+/** In milliseconds. */
+const SUPERVISE_INTERVAL_MS = 25;
+const MAX_CLOSED_CHANNELS = 100;
+
+export interface ChannelServices extends ProgramServices, Omit<ConnectionServices, "ports"> {
+  store: Store;
+  gate: Gate;
+  embodiments: Embodiments;
+  /** `holder` is the id of the principal that holds the unit. */
+  announce(news: ChannelNotice & { unit: string; target: string; holder: string }): void;
+}
+
+/** A robot in a running world is the unit `embodimentId/robotId`. A real unit's name has no slash. */
+export function simulatedParts(unit: string): { embodimentId: string; robotId: string } | undefined {
+  const [, embodimentId, robotId] = /^([^/]*)\/(.*)$/s.exec(unit) ?? [];
+  return embodimentId === undefined ? undefined : { embodimentId, robotId };
+}
+
+interface Entry {
+  channel: Channel;
+  /** For a real unit: the id of its record, and its connection. */
+  version?: string;
+  wired?: UnitConnection;
+  /** false while its machine is being opened. */
+  ready: boolean;
+}
+
+/** Every unit's one channel. */
+export class Channels {
+  readonly #services: ChannelServices;
+  /** By unit. */
+  readonly #open = new Map<string, Entry>();
+  readonly #closed = new Map<string, Channel>();
+  readonly #closing = new Map<string, Promise<void>>();
+  readonly #ports = new KeyedMutex();
+  readonly #unitStops: UnitStops;
+  readonly #heatMonitor: HeatMonitor;
+  readonly #runListeners: ((run: StartedRun) => unknown)[] = [];
+  readonly #timer = setInterval(() => this.#supervise(), SUPERVISE_INTERVAL_MS);
+
+  constructor(services: ChannelServices) {
+    this.#services = services;
+    prepareLatch(services.home);
+    rmSync(join(services.home, SPOOL_FOLDER), { recursive: true, force: true });
+    const onFault = (unit: string, message: string): void => {
+      services.gate.note({ type: "fault", principal: null, unit, message });
+      services.announce({ type: "fault", text: message, unit, target: `unit:${unit}`, holder: "" });
+    };
+    const wiredOf = (unit: string): UnitConnection | undefined => this.#open.get(unit)?.wired;
+    const shared = { ...services, ports: this.#ports, onFault };
+    this.#unitStops = new UnitStops({ ...shared, wiredOf, closed: async (unit) => this.#closing.get(unit) });
+    this.#heatMonitor = new HeatMonitor({
+      ...shared,
+      isAttended: (unit) => !!wiredOf(unit)?.isConnected || this.#closing.has(unit),
+    });
+    services.embodiments.onInterruption((embodimentId, because) => {
+      for (const channel of this.all())
+        if (simulatedParts(channel.holding.unit)?.embodimentId === embodimentId)
+          channel.stopped(stoppedBy(`In its world, ${because}`));
+    });
+  }
+
+  /** Hears of each program's start, on any unit. The run neither waits for a listener nor fails with it. */
+  onRun(listener: (run: StartedRun) => unknown): void {
+    this.#runListeners.push(listener);
+  }
+
+  all(): Channel[] {
+    return [...this.#open.values()].filter(({ ready }) => ready).map(({ channel }) => channel);
+  }
+
+  of(unit: string): Channel | undefined {
+    return this.all().find(({ holding }) => holding.unit === unit);
+  }
+
+  /** Another principal's simulation gets the same answer as a channel that does not exist. */
+  find(caller: Principal, id: string): Channel {
+    const channel = this.all().find((one) => one.id === id) ?? this.#closed.get(id);
+    if (channel && (!simulatedParts(channel.holding.unit) || channel.holding.holder.id === caller.id)) return channel;
+    throw new ArmatureError("not_found", `There is no channel ${quoted(id)}. Get one from open_channel.`);
+  }
+
+  /** The unit that a channel had, if it has closed lately. */
+  unitOfClosed(id: string): string | undefined {
+    return this.#closed.get(id)?.holding.unit;
+  }
+
+  heldBy(caller: Principal, id: string): Channel {
+    const channel = this.find(caller, id);
+    const { holder, unit } = channel.holding;
+    if (holder.id === caller.id) return channel;
+    throw new ArmatureError(
+      "forbidden",
+      `${holder.name} holds ${unit}. You may watch it with read_channel, or stop it.`,
+    );
+  }
+
+  permission(caller: Principal, unit: string, verb: UnitVerb): Permission {
+    const simulated = simulatedParts(unit);
+    if (!simulated) return { on: `unit:${unitNamed(this.#services.store, unit).name}`, verb };
+    this.#services.embodiments.find({ caller, memory: { worlds: [] } }, simulated);
+    return { on: "sim:*", verb };
+  }
+
+  async open({ caller, memory, signal }: Call, name: string): Promise<Channel> {
+    await this.#closing.get(name);
+    const { on: target } = this.permission(caller, name, "open");
+    const taken = this.#open.get(name)?.channel;
+    if (taken) {
+      const own = taken.holding.holder.id === caller.id;
+      const wayOut = own
+        ? `Use that channel, ${taken.id}, or close it first`
+        : "You may watch it with read_channel, or ask the owner";
+      throw new ArmatureError("wrong_state", `${taken.holding.holder.name} already holds ${name}. ${wayOut}.`, {
+        channel: taken.id,
+      });
+    }
+    const simulated = simulatedParts(name);
+    const unit = simulated ? undefined : unitNamed(this.#services.store, name);
+    const { gate, store, announce, switchboard } = this.#services;
+    const channel: Channel = new Channel(
+      { unit: name, holder: caller, target, client: memory.client },
+      {
+        gate,
+        grants: () => grantsOn(store, caller.id, target),
+        tell: (news) => announce({ ...news, unit: name, target, holder: caller.id }),
+        onRun: (run) => this.#notifyRunListeners(run),
+        onGrants: (ids) => unit && switchboard.runsUnder(channel.id, caller.id, ids),
+      },
+    );
+    const owning = { channel: channel.id, onStop: (cause: ArmatureError) => channel.stopped(cause) };
+    const wired = unit && new UnitConnection(unit, { ...this.#services, ports: this.#ports }, owning);
+    const machine =
+      unit && wired
+        ? this.#machineFor(unit, wired)
+        : new SimulatedMachine(this.#services, caller, simulated?.embodimentId ?? "", simulated?.robotId ?? "");
+    const entry = { channel, version: unit?.id, wired, ready: false };
+    channel.machine = machine;
+    this.#open.set(name, entry);
+    try {
+      await machine.open();
+      if (signal.aborted) throw cancelled();
+    } catch (error) {
+      await machine.close();
+      this.#open.delete(name);
+      throw error;
+    }
+    entry.ready = true;
+    return channel;
+  }
+
+  /** The twin of a real unit, with the objects that it has been told of. The caller closes it. */
+  twinOf(unit: Unit): Twin | undefined {
+    const { embodiments, home, store } = this.#services;
+    const { id, twin } = unit;
+    const project = { root: join(home, "units", id) };
+    return (
+      twin &&
+      new Twin(
+        twin,
+        (definition) => embodiments.openIn(`twin ${id}`, definition, project),
+        new TwinObjectStore(store, unit),
+      )
+    );
+  }
+
+  close(channel: Channel, cause: ArmatureError): Promise<void> {
+    const { unit } = channel.holding;
+    if (this.#open.get(unit)?.channel !== channel) return this.#closing.get(unit) ?? Promise.resolve();
+    this.#open.delete(unit);
+    if (this.#closed.set(channel.id, channel).size > MAX_CLOSED_CHANNELS)
+      this.#closed.delete(this.#closed.keys().next().value as string);
+    const closing = channel.close(cause).finally(() => this.#closing.delete(unit));
+    this.#closing.set(unit, closing);
+    return closing;
+  }
+
+  /** A relay has gone. */
+  abandon(caller: Principal, client: string): void {
+    for (const channel of this.all())
+      if (channel.holding.holder.id === caller.id && channel.holding.client === client)
+        void this.close(channel, stoppedBy("Its client's exit"));
+  }
+
+  /** Sends the stop at once. Unless the machine is then known to be at rest, it resolves to what the caller must be told. */
+  stop(unit: string, cause: ArmatureError): Promise<string | undefined> {
+    const channel = this.of(unit);
+    if (!simulatedParts(unit)) return this.#unitStops.stop(unit, channel, cause);
+    return Promise.resolve(channel?.stop(cause));
+  }
+
+  /** For a stop that takes the ports itself. */
+  abortOpenings(cause: ArmatureError): void {
+    for (const { wired } of this.#open.values()) wired?.abortOpening(cause);
+  }
+
+  async shutDown(): Promise<void> {
+    clearInterval(this.#timer);
+    this.#heatMonitor.close();
+    await Promise.all([
+      ...this.all().map((channel) => this.close(channel, stoppedBy("The host's shutdown"))),
+      ...this.#closing.values(),
+      this.#ports.drain(),
+    ]);
+  }
+
+  #notifyRunListeners(run: StartedRun): void {
+    for (const listener of this.#runListeners) (async () => listener(run))().catch(console.error);
+  }
+
+  #machineFor(unit: Unit, wired: UnitConnection): Machine {
+    const { profile } = unit;
+    return isArm(profile)
+      ? new ArmMachine({ ...unit, profile }, wired, this.twinOf(unit), this.#services)
+      : new GcodeMachine(profile, wired, this.#services);
+  }
+
+  /** The owner's changes are in the store, and reach a moving machine from here. */
+  #supervise(): void {
+    const { store } = this.#services;
+    for (const { channel, version, ready } of this.#open.values()) {
+      if (!ready) continue;
+      const { holder, target, unit } = channel.holding;
+      try {
+        const grants = grantsOn(store, holder.id, target);
+        const exists = version
+          ? allUnits(store).some(({ id }) => id === version)
+          : store.get("SELECT 1 FROM embodiments WHERE id = ?", simulatedParts(unit)?.embodimentId ?? "");
+        channel.supervise(grants);
+        if (!exists)
+          void this.close(channel, stoppedBy(version ? "The owner's change to it" : "The closing of its world"));
+        else if (!grants.some((grant) => allows(grant, { on: target, verb: "open" } as Permission)))
+          void this.close(channel, stoppedBy("The end of the grant to open it"));
+      } catch {
+        // With the store unreadable, no grant can be known to stand.
+        channel.supervise([]);
+      }
+    }
+  }
+}

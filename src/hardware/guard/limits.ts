@@ -1,0 +1,87 @@
+import { isDeepStrictEqual } from "node:util";
+import { combinedLimits, type Grant, type GrantLimits, overlap, type Terms } from "../../platform/access/grants.ts";
+import { ArmatureError, invalid, listed } from "../../platform/errors.ts";
+import type { Envelope } from "../../robot/limits.ts";
+import { type ArmProfile, isArm, type MachineProfile, type Range } from "../../robot/profile.ts";
+import type { MachineLimits } from "../drivers/driver.ts";
+import { rangesOf } from "../drivers/servos/calibration.ts";
+import type { Unit } from "../units/registry.ts";
+import type { ArmEnvelope } from "./trajectory-check.ts";
+
+/** Of a grant on a unit that states none. */
+export const DEFAULT_SPEED = 0.25;
+/** In metres: what a twin may be wrong by, from backlash, sag and calibration. */
+const TWIN_MARGIN_M = 0.003;
+
+/** What bounds a motion under all of a principal's grants on a unit, whatever their verbs. */
+export function motionLimits(grants: Pick<Terms, "limits">[]): GrantLimits {
+  const { maxSpeed = DEFAULT_SPEED, box, joints } = combinedLimits(grants);
+  return { maxSpeed, box, joints };
+}
+
+/** Whether `now` forbids anything that `before` allowed. Both are from `motionLimits`. */
+export function isTighter(now: GrantLimits, before: GrantLimits): boolean {
+  return !isDeepStrictEqual(motionLimits([{ limits: before }, { limits: now }]), before);
+}
+
+/** What has no room left, where the limits of several grants do not overlap. */
+export function emptyRangeIn({ box, joints = {} }: GrantLimits): string | undefined {
+  if (box?.min.some((least, axis) => least > box.max[axis])) return "the tool";
+  return Object.keys(joints).find((name) => joints[name][0] > joints[name][1]);
+}
+
+/** The tightest of the device's, the calibration's and the grant's. */
+export function envelopeOf({ profile, calibration }: Unit & { profile: ArmProfile }, limits: GrantLimits): ArmEnvelope {
+  const calibrated = calibration && rangesOf(profile, calibration);
+  const joints = Object.entries(profile.joints).map(([name, { range, maxSpeed, maxAcceleration }], index) => {
+    const [lower, upper] = overlap(range, calibrated?.[index], limits.joints?.[name]);
+    return [name, { lower, upper, maxSpeed, maxAcceleration }];
+  });
+  return {
+    maxSpeed: limits.maxSpeed ?? DEFAULT_SPEED,
+    joints: Object.fromEntries(joints),
+    box: limits.box,
+    margin: TWIN_MARGIN_M,
+  };
+}
+
+/** For `limitsOf`: what would hold for a program on that unit, under these grants. With none, a new grant's. */
+export function trialLimitsOf(unit: Unit, grants: Grant[]): Envelope {
+  const { profile, name } = unit;
+  if (!isArm(profile))
+    throw new ArmatureError("invalid_argument", `limitsOf takes an arm, and ${name} is a G-code machine.`);
+  return envelopeOf({ ...unit, profile }, motionLimits(grants.filter(({ on }) => on === `unit:${name}`)));
+}
+
+export function machineLimitsOf(
+  profile: MachineProfile,
+  { maxSpeed = DEFAULT_SPEED, box }: GrantLimits,
+): MachineLimits {
+  const along = (axis: number, range?: Range): Range =>
+    overlap(range, box && [1000 * box.min[axis], 1000 * box.max[axis]]);
+  const { x, y, z } = profile.travel;
+  return {
+    ...profile,
+    travel: { x: along(0, x), y: along(1, y), z: along(2, z) },
+    maxFeed: maxSpeed * profile.maxFeed,
+    rapidShare: maxSpeed,
+  };
+}
+
+/** Refuses limits that could not be kept, or that would leave no room at all. */
+export function checkGrantOn(unit: Unit, limits: GrantLimits): void {
+  const { profile, name } = unit;
+  const known = isArm(profile) ? Object.keys(profile.joints) : [];
+  const unknown = Object.keys(limits.joints ?? {}).filter((joint) => !known.includes(joint));
+  if (unknown.length) throw invalid(`${name} has no joint ${listed(unknown)}. Choose from: ${listed(known)}.`);
+  if (limits.box && isArm(profile) && !unit.twin)
+    throw invalid(`${name} has no model, so its tool's place is not known. Use --joint in place of --box.`);
+  const ranges = isArm(profile)
+    ? Object.entries(envelopeOf({ ...unit, profile }, limits).joints).map(
+        ([joint, { lower, upper }]) => [joint, [lower, upper]] as const,
+      )
+    : Object.entries(machineLimitsOf(profile, limits).travel);
+  const empty = ranges.find(([, [lower, upper]]) => lower > upper);
+  if (empty)
+    throw invalid(`Those limits leave ${empty[0]} no room within ${name}'s own. They are in radians and metres.`);
+}

@@ -1,0 +1,148 @@
+import { sha256 } from "../../platform/access/journal.ts";
+import { monotonic } from "../../platform/clock.ts";
+import { ArmatureError, ERROR_STATUS, type ErrorCode } from "../../platform/errors.ts";
+import type { Limits } from "../../platform/limits.ts";
+import type { Evaluation, Sandboxes } from "../../programs/isolate/sandboxes.ts";
+import { type Command, isCommand, isMotion } from "../../robot/commands.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { checkSleep, type ProgramCall, programNameOf, type Query } from "../../robot/program-calls.ts";
+import type { Rehearsal } from "../../sim/twin/rehearse.ts";
+import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
+import type { Order, PreparedProgram, ProgramSource, RehearsalReport } from "./machine.ts";
+import type { Planner } from "./planner.ts";
+
+/** In seconds. */
+const TIMESTEP_S = 0.002;
+/** In real seconds, so that the call is answered before a client gives up. */
+const MAX_REHEARSAL_S = 30;
+/** The longest that a timer can be. */
+const MAX_TIMER_S = 2e6;
+/** In points. */
+const MAX_PATH_POINTS = 4000;
+
+export interface ProgramServices {
+  limits: Limits;
+  sandboxes: Sandboxes;
+}
+
+/** What a program needs of an arm, real or simulated. */
+export interface ProgramTarget {
+  planner: Planner;
+  estimate: StateEstimate;
+  /** Whose share of the sandboxes a simulated arm's program takes. A real arm's never waits for one. */
+  principal?: string;
+  /** It throws for a question that the run itself could not answer, and gives the one to ask the twin. */
+  forTwin?(query: Query): Query;
+  plan(estimate: StateEstimate, call: Command): Promise<Rehearsal>;
+  /** For the run itself. */
+  serve(order: Order): Evaluation["serve"];
+  dispose?(): void;
+}
+
+/** How long a call only waits, or undefined if it does something else. */
+export function waitOf({ name, payload }: ProgramCall, limits: Limits): number | undefined {
+  if (name === "sleep") checkSleep(payload.seconds, limits);
+  return name === "sleep" ? payload.seconds : name === "step" ? (payload.n ?? 1) * TIMESTEP_S : undefined;
+}
+
+/** Runs the whole program on the twin, for a bounded time. What fails there is refused before anything is sent. */
+export async function prepareProgram(
+  { limits, sandboxes }: ProgramServices,
+  source: ProgramSource,
+  { signal }: Order,
+  stage: ProgramTarget,
+): Promise<PreparedProgram> {
+  if (!("code" in source))
+    throw new ArmatureError(
+      "invalid_argument",
+      "This unit is an arm, and runs a program given as code or path, not G-code.",
+    );
+  const { code, params } = source;
+  const { planner } = stage;
+  const rehearsal: RehearsalReport & { motions: number } = {
+    rehearsed: planner.rehearses,
+    duration: 0,
+    complete: true,
+    motions: 0,
+  };
+  if (!planner.rehearses)
+    rehearsal.note = "This arm has no model, so the program is not rehearsed: only its limits were checked.";
+  const path: Vec3[] = [];
+  let { estimate } = stage;
+  const deadline = monotonic() + 1000 * MAX_REHEARSAL_S;
+
+  const serve = async (call: ProgramCall): Promise<unknown> => {
+    if (rehearsal.duration >= limits.rehearsalSeconds || monotonic() > deadline) {
+      rehearsal.complete = false;
+      throw new ArmatureError("limit", "The rehearsal is over.", { fatal: true });
+    }
+    if (call.name === "world.time") return rehearsal.duration;
+    if (call.name === "world.seed") return 0;
+    if (!isCommand(call)) return planner.answer(estimate, stage.forTwin?.(call) ?? call);
+    const wait = waitOf(call, limits);
+    if (wait !== undefined) {
+      rehearsal.duration += wait;
+      return undefined;
+    }
+    const { segments, joints, seconds, clearance, result, path: part = [] } = await stage.plan(estimate, call);
+    path.push(...part.slice(0, MAX_PATH_POINTS - path.length));
+    estimate = { ...estimate, joints, state: segments.at(-1)?.state ?? estimate.state };
+    rehearsal.duration += seconds;
+    rehearsal.motions += +isMotion(call);
+    if (clearance !== undefined) rehearsal.clearance = +Math.min(clearance, rehearsal.clearance ?? Infinity).toFixed(4);
+    return result;
+  };
+  try {
+    await sandboxes.run({
+      code,
+      params,
+      principal: stage.principal,
+      serve,
+      signal,
+      maxCpuSeconds: limits.programCpuSeconds,
+      maxSeconds: 1.4 * MAX_REHEARSAL_S,
+    });
+  } catch (error) {
+    if (rehearsal.complete || signal.aborted) {
+      stage.dispose?.();
+      throw refusalOf(error);
+    }
+  }
+  rehearsal.duration = +rehearsal.duration.toFixed(2);
+
+  const program = sha256(code);
+  let startedAt = Infinity;
+  return {
+    program,
+    rehearsal,
+    path,
+    picture: () => planner.picture(estimate),
+    progress: () => Math.max(0, Math.min(0.99, (monotonic() - startedAt) / 1000 / Math.max(0.01, rehearsal.duration))),
+    dispose: () => stage.dispose?.(),
+    run(order) {
+      startedAt = monotonic();
+      const direct = stage.serve(order);
+      const gated: Evaluation["serve"] = async (call, ended) =>
+        isCommand(call) && isMotion(call)
+          ? order.pass(programNameOf(call), { program, ...call.payload }, async () => direct(call, ended))
+          : direct(call, ended);
+      return sandboxes.run({
+        code,
+        params,
+        principal: stage.principal,
+        serve: gated,
+        signal: order.signal,
+        maxCpuSeconds: limits.evaluateSeconds,
+        maxSeconds: MAX_TIMER_S,
+      });
+    },
+  };
+}
+
+/** A motion that the twin refused gives its own code to the whole refusal. */
+function refusalOf(error: unknown): unknown {
+  if (!(error instanceof ArmatureError) || error.details.stop) return error;
+  const { cause, ...details } = error.details;
+  const code = typeof cause === "string" && cause in ERROR_STATUS ? (cause as ErrorCode) : error.code;
+  return new ArmatureError(code, `The program failed in rehearsal, so nothing was sent. ${error.message}`, details);
+}

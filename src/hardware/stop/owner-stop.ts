@@ -1,0 +1,39 @@
+// The host's part in the owner's stop, from the workbench or from `armature stop`.
+import { messageOf } from "../../platform/errors.ts";
+import { simulatedParts } from "../channels/channels.ts";
+import { stoppedBy } from "../guard/guard.ts";
+import { allUnits } from "../units/registry.ts";
+import { latch } from "./latch.ts";
+import { StopBatch, type StopOutcome, type StopServices } from "./stop-all.ts";
+import { listenForStops, publishHostStopAddress } from "./stop-socket.ts";
+
+type Services = StopServices & { home: string };
+
+/** Stops every unit, paired host and world, and latches. `stopped` lists the real machines alone. */
+export async function stopAsOwner(services: Services): Promise<StopOutcome> {
+  const { channels, embodiments, home, store } = services;
+  const stops = new StopBatch(services, "The owner");
+  stops.toUnits(channels.all().map(({ holding }) => holding.unit));
+  const unreached = latch(home);
+  try {
+    stops.toPairedHosts();
+    stops.toUnits(allUnits(store).map(({ name }) => name));
+    stops.toWorlds(embodiments.all(), { listed: false });
+  } catch (error) {
+    unreached.push(`Units with no open channel may not have stopped. ${messageOf(error)}`);
+  }
+  const { stopped, problems } = await stops.outcome();
+  return { stopped: stopped.filter((unit) => !simulatedParts(unit)), problems: [...unreached, ...problems] };
+}
+
+/** `armature stop` reaches this host's units by itself, and the rest by way of this. Returns what ends it. */
+export async function serveOwnerStop(services: Services): Promise<() => void> {
+  const line = await listenForStops(async () => {
+    const stops = new StopBatch(services, "The owner");
+    services.channels.abortOpenings(stoppedBy("The owner"));
+    stops.toPairedHosts();
+    stops.toWorlds(services.embodiments.all(), { listed: false });
+    return JSON.stringify(await stops.outcome());
+  });
+  return publishHostStopAddress(services.home, { ...line, pid: process.pid });
+}

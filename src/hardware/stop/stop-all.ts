@@ -1,0 +1,125 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Grant, grantsInForce } from "../../platform/access/grants.ts";
+import type { Principal } from "../../platform/access/principals.ts";
+import { type ArmatureError, messageOf } from "../../platform/errors.ts";
+import type { Store } from "../../platform/store/store.ts";
+import type { Embodiment, Embodiments } from "../../sim/host/embodiments.ts";
+import type { Channel } from "../channels/channel.ts";
+import { type Channels, simulatedParts } from "../channels/channels.ts";
+import { stoppedBy } from "../guard/guard.ts";
+import { allUnits } from "../units/registry.ts";
+import { STOP_TIMEOUT_MS } from "./unit-stops.ts";
+
+/** Each thing that a stop was sent to is either in `stopped`, or named in one of `problems`. */
+export interface StopOutcome {
+  stopped: string[];
+  problems: string[];
+}
+
+export interface StopServices {
+  store: Store;
+  channels: Channels;
+  embodiments: Embodiments;
+  /** It stops what a principal can move on paired hosts, or with none, what any can. */
+  hub: { stopAll(caller?: Principal): Promise<StopOutcome> };
+}
+
+export function joinOutcomes(outcomes: StopOutcome[]): StopOutcome {
+  return {
+    stopped: [...new Set(outcomes.flatMap(({ stopped }) => stopped))],
+    problems: [...new Set(outcomes.flatMap(({ problems }) => problems))],
+  };
+}
+
+/** Stops that are sent one by one, each at once, and answered together. */
+export class StopBatch {
+  readonly #services: StopServices;
+  readonly #cause: ArmatureError;
+  /** By unit or world. */
+  readonly #sent = new Map<string, Promise<StopOutcome>>();
+  #remote?: Promise<StopOutcome>;
+
+  constructor(services: StopServices, who: string) {
+    this.#services = services;
+    this.#cause = stoppedBy(who);
+  }
+
+  get count(): number {
+    return this.#sent.size;
+  }
+
+  toUnits(units: string[]): void {
+    for (const unit of units)
+      if (!this.#sent.has(unit)) this.#add(unit, this.#services.channels.stop(unit, this.#cause));
+  }
+
+  /** Unless `listed`, a world is named only if it may not have stopped. */
+  toWorlds(worlds: Embodiment[], { listed = true } = {}): void {
+    for (const world of worlds) {
+      const { embodimentId } = world;
+      const failed = (error: unknown): string => `${embodimentId} may not have stopped. ${messageOf(error)}`;
+      const answer = this.#services.embodiments.stop(world).then(() => undefined, failed);
+      this.#add(embodimentId, answer, listed);
+    }
+  }
+
+  toPairedHosts(caller?: Principal): void {
+    this.#remote = this.#services.hub
+      .stopAll(caller)
+      .catch((error) => ({ stopped: [], problems: [`The stop did not reach the paired hosts. ${messageOf(error)}`] }));
+  }
+
+  /** A world is listed only if none of its robots is. */
+  async outcome(): Promise<StopOutcome> {
+    const { stopped, problems } = joinOutcomes(
+      await Promise.all([...this.#sent.values(), ...(this.#remote ? [this.#remote] : [])]),
+    );
+    const covered = new Set(stopped.map((unit) => simulatedParts(unit)?.embodimentId));
+    return { stopped: stopped.filter((name) => !covered.has(name)), problems };
+  }
+
+  #add(name: string, answer: Promise<string | undefined>, listed = true): void {
+    const late = sleep(STOP_TIMEOUT_MS, `${name} has not answered yet. Stop it again to check.`, { ref: false });
+    const outcome = Promise.race([answer, late]).then((problem) =>
+      problem === undefined ? { stopped: listed ? [name] : [], problems: [] } : { stopped: [], problems: [problem] },
+    );
+    this.#sent.set(name, outcome);
+  }
+}
+
+/** Anyone may stop a real unit by name. With no name that is understood, it stops all that the caller has a grant on. */
+export async function stop(
+  services: StopServices,
+  caller: Principal,
+  given: (string | undefined)[],
+): Promise<{ stopped: string[]; problems?: string[] }> {
+  const { store, channels, embodiments } = services;
+  const names = given.map((name) => (name && channels.unitOfClosed(name)) ?? name);
+  const isOwn = ({ holding }: Channel): boolean => holding.holder.id === caller.id;
+  const unitOf = ({ holding }: Channel): string => holding.unit;
+  const reachable = channels.all().filter((channel) => isOwn(channel) || !simulatedParts(unitOf(channel)));
+  const stops = new StopBatch(services, `${caller.name}'s stop`);
+  stops.toUnits(reachable.filter(({ id, holding }) => names.includes(id) || names.includes(holding.unit)).map(unitOf));
+
+  const units = allUnits(store).map(({ name }) => name);
+  stops.toUnits(units.filter((unit) => names.includes(unit)));
+  const worlds = embodiments.list(caller);
+  stops.toWorlds(
+    worlds.filter(({ embodimentId }) =>
+      names.some((name) => name?.split("/")[0] === embodimentId && !channels.of(name)),
+    ),
+  );
+  // A closed channel's world may be gone too, and that is no reason to stop all else.
+  if (stops.count === 0 && names.every((name, at) => name === given[at])) {
+    stops.toUnits(reachable.filter(isOwn).map(unitOf));
+    // One that may only watch a unit does not end what another program does with it, unless it names the unit.
+    const reaches = ({ on, verbs }: Grant, unit: string): boolean =>
+      on === `unit:${unit}` && (!!channels.of(unit) || verbs.some((verb) => verb !== "read"));
+    const grants = grantsInForce(store, caller.id);
+    stops.toUnits(units.filter((unit) => grants.some((grant) => reaches(grant, unit))));
+    stops.toPairedHosts(caller);
+    stops.toWorlds(worlds);
+  }
+  const { stopped, problems } = await stops.outcome();
+  return { stopped, ...(problems.length > 0 && { problems }) };
+}

@@ -1,0 +1,111 @@
+// The way to a channel's process that passes through nothing else: a datagram on loopback, with a secret that only the
+// home and the host hold. A stop takes it even when the host is busy or dead. The host's heartbeat takes it too.
+
+import { randomBytes } from "node:crypto";
+import { createSocket } from "node:dgram";
+import { once } from "node:events";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { messageOf } from "../../platform/errors.ts";
+import { LOOPBACK } from "../../platform/protocol.ts";
+import { PRIVATE_FILE } from "../../platform/store/home.ts";
+
+/** In milliseconds. */
+export const HEARTBEAT_INTERVAL_MS = 25;
+
+export interface StopAddress {
+  unit: string;
+  pid: number;
+  port: number;
+  token: string;
+}
+
+/** `stop NAME` is a principal's, by way of the host. `lapsed ID` is the end of a grant. `owner` is `armature stop`. */
+export type StopMessage = "beat" | `stop ${string}` | `lapsed ${string}` | "owner";
+
+export function datagram({ token }: Pick<StopAddress, "token">, message: StopMessage): string {
+  return `${token} ${message}`;
+}
+
+/** What `onOwnerStop` resolves to, or fails with, is the answer to `armature stop`. It listens until the process ends. */
+export async function listenForStops(
+  onOwnerStop: () => Promise<string>,
+  onMessage?: (message: string) => void,
+): Promise<Pick<StopAddress, "port" | "token">> {
+  const token = randomBytes(16).toString("hex");
+  const socket = createSocket("udp4").on("message", (bytes, { port, address }) => {
+    const text = String(bytes);
+    if (!text.startsWith(`${token} `)) return;
+    const message = text.slice(token.length + 1);
+    if (message !== "owner") return onMessage?.(message);
+    // A sender that has gone needs no answer.
+    const answer = (reply: string): void => socket.send(reply, port, address, () => {});
+    onOwnerStop().catch(messageOf).then(answer);
+    answer("stopping");
+  });
+  await once(socket.bind(0, LOOPBACK).unref(), "listening");
+  return { token, port: socket.address().port };
+}
+
+/** Resolves to the process's answer once its machine has stopped, or to undefined if it gives no sign of life. */
+export function sendOwnerStop(
+  line: Omit<StopAddress, "unit">,
+  ackTimeoutMs: number,
+  timeoutMs: number,
+): Promise<string | undefined> {
+  return new Promise((resolve) => {
+    const socket = createSocket("udp4");
+    const finish = (answer?: string): void => {
+      clearTimeout(timer);
+      socket.close();
+      resolve(answer);
+    };
+    let timer = setTimeout(finish, ackTimeoutMs);
+    socket.on("error", () => finish());
+    socket.on("message", (bytes) => {
+      if (String(bytes) !== "stopping") return finish(String(bytes));
+      clearTimeout(timer);
+      timer = setTimeout(finish, timeoutMs);
+    });
+    socket.bind(0, LOOPBACK, () => socket.send(datagram(line, "owner"), line.port, LOOPBACK));
+  });
+}
+
+const addressPath = (home: string, unit: string): string => join(home, "channels", `${unit}.json`);
+
+/** The file outlives a crash, and then tells that its machine may still be at work. */
+export function publishStopAddress(home: string, line: StopAddress): void {
+  mkdirSync(join(home, "channels"), { recursive: true });
+  writeFileSync(addressPath(home, line.unit), JSON.stringify(line), { mode: PRIVATE_FILE });
+}
+
+/** The host has a line too, by which `armature stop` reaches its worlds and its paired hosts. */
+const hostAddressPath = (home: string): string => join(home, "host.stop");
+
+/** Returns what withdraws it. */
+export function publishHostStopAddress(home: string, line: Omit<StopAddress, "unit">): () => void {
+  writeFileSync(hostAddressPath(home), JSON.stringify(line), { mode: PRIVATE_FILE });
+  return () => rmSync(hostAddressPath(home), { force: true });
+}
+
+export function readHostStopAddress(home: string): Omit<StopAddress, "unit"> | undefined {
+  return readAddressFile(hostAddressPath(home))[0];
+}
+
+export function removeStopAddress(home: string, unit: string): void {
+  rmSync(addressPath(home, unit), { force: true });
+}
+
+export function readStopAddresses(home: string): StopAddress[] {
+  const folder = join(home, "channels");
+  return (existsSync(folder) ? readdirSync(folder) : []).flatMap((file) => readAddressFile(join(folder, file)));
+}
+
+function readAddressFile(path: string): StopAddress[] {
+  try {
+    return [JSON.parse(readFileSync(path, "utf8"))];
+  } catch {
+    // It is being written or removed, so its process moves nothing.
+    return [];
+  }
+}

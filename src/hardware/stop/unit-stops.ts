@@ -1,0 +1,79 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type ArmatureError, messageOf } from "../../platform/errors.ts";
+import type { KeyedMutex } from "../../platform/mutex.ts";
+import type { Store } from "../../platform/store/store.ts";
+import type { Channel } from "../channels/channel.ts";
+import type { UnitConnection } from "../units/connection.ts";
+import { rescue } from "../units/open-port.ts";
+import { findUnit, isAlive, type Unit } from "../units/registry.ts";
+import { stopDirectly, unconfirmed } from "./direct-stop.ts";
+import { readStopAddresses, removeStopAddress } from "./stop-socket.ts";
+
+/** How long a stop is kept from answering. The attempt goes on after that. */
+export const STOP_TIMEOUT_MS = 5000;
+
+interface Services {
+  home: string;
+  store: Store;
+  /** By unit: whoever opens its port takes a turn. */
+  ports: KeyedMutex;
+  wiredOf(unit: string): UnitConnection | undefined;
+  /** Resolves once no channel of the unit is closing. */
+  closed(unit: string): Promise<void>;
+  onFault(unit: string, message: string): void;
+}
+
+/** Stops real units, through their channels or else over their ports, and finds out whether they have stopped. */
+export class UnitStops {
+  readonly #services: Services;
+  /** By unit. A second stop joins the first. */
+  readonly #direct = new Map<string, Promise<string | undefined>>();
+
+  constructor(services: Services) {
+    this.#services = services;
+    // A machine whose process died with the last host may still be at work.
+    for (const { unit, pid } of readStopAddresses(services.home))
+      if (!isAlive(pid)) void services.ports.run(unit, () => this.#overPort(unit, rescue));
+  }
+
+  /** Sends the stop at once. Unless the machine is then known to be at rest, it resolves to what the caller must be told. */
+  stop(name: string, channel: Channel | undefined, cause: ArmatureError): Promise<string | undefined> {
+    return Promise.race([
+      this.#confirm(name, channel, cause).catch((error) => unconfirmed(name, messageOf(error))),
+      sleep(STOP_TIMEOUT_MS, unconfirmed(name, "It has not answered yet. Stop it again to check."), { ref: false }),
+    ]);
+  }
+
+  async #confirm(name: string, channel: Channel | undefined, cause: ArmatureError): Promise<string | undefined> {
+    const { wiredOf, closed, ports } = this.#services;
+    const wired = wiredOf(name);
+    const wasConnected = wired?.isConnected;
+    wired?.abortOpening(cause);
+    const failure = await channel?.stop(cause);
+    if (channel && wasConnected && (wired.isConnected || !failure)) return failure && unconfirmed(name, failure);
+    await wired?.released;
+    await closed(name);
+    const inTurn = async (): Promise<string | undefined> => {
+      // A channel may have connected while this waited.
+      const now = wiredOf(name);
+      return now?.isConnected ? now.halt(cause).then(() => undefined) : this.#overPort(name, stopDirectly);
+    };
+    const direct = this.#direct.get(name) ?? ports.run(name, inTurn).finally(() => this.#direct.delete(name));
+    this.#direct.set(name, direct);
+    return direct;
+  }
+
+  async #overPort(name: string, stop: (unit: Unit) => Promise<void>): Promise<string | undefined> {
+    const { store, home, onFault } = this.#services;
+    try {
+      const unit = findUnit(store, name);
+      if (unit) await stop(unit);
+      removeStopAddress(home, name);
+      return undefined;
+    } catch (error) {
+      const problem = unconfirmed(name, messageOf(error));
+      onFault(name, problem);
+      return problem;
+    }
+  }
+}

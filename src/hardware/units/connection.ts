@@ -1,0 +1,95 @@
+import type { ArmatureError } from "../../platform/errors.ts";
+import type { KeyedMutex } from "../../platform/mutex.ts";
+import { disconnected } from "../drivers/serial-port.ts";
+import type { Order } from "../machines/machine.ts";
+import { type ChannelHooks, PortProcess, type StopRouter } from "../port-process/handle.ts";
+import type { PortStatus } from "../port-process/main.ts";
+import type { Unit } from "./registry.ts";
+
+export interface ConnectionServices {
+  home: string;
+  switchboard: StopRouter;
+  /** By unit: whoever opens its port takes a turn. */
+  ports: KeyedMutex;
+}
+
+/** What all real machines share: a process that holds the port, and that is started anew after the unit was lost. */
+export class UnitConnection {
+  #process?: PortProcess;
+  /** The last wire's end. */
+  #released: Promise<void> = Promise.resolve();
+  #connecting?: Promise<void>;
+  #last: PortStatus = { linesDone: 0 };
+  #opening = new AbortController();
+  readonly #open: (signal: AbortSignal) => Promise<void>;
+
+  constructor(unit: Unit, { home, switchboard, ports }: ConnectionServices, hooks: ChannelHooks) {
+    const onStop: ChannelHooks["onStop"] = (cause) => {
+      if (cause.details.fault === "disconnected") void this.#release();
+      hooks.onStop(cause);
+    };
+    this.#open = (signal) =>
+      ports.run(unit.name, async () => {
+        this.#process ??= await PortProcess.open(unit, home, switchboard, { ...hooks, onStop }, signal);
+      });
+  }
+
+  get isConnected(): boolean {
+    return this.#process !== undefined;
+  }
+
+  /** Resolves once the process of a lost connection has let go of the port. */
+  get released(): Promise<void> {
+    return this.#released;
+  }
+
+  /** At most a tenth of a second old, while it is connected. */
+  get status(): PortStatus {
+    return this.#process?.status ?? this.#last;
+  }
+
+  /** It throws if the unit is disconnected. */
+  get rpc(): PortProcess["rpc"] {
+    if (!this.#process) throw disconnected("it has not been armed since it was lost");
+    return this.#process.rpc;
+  }
+
+  connect(): Promise<void> {
+    const { signal } = this.#opening;
+    this.#connecting = this.#released.then(() => this.#open(signal));
+    return this.#connecting;
+  }
+
+  /** A machine that is at work can take seconds to greet, and a stop must not wait behind that for the port. */
+  abortOpening(cause: ArmatureError): void {
+    this.#opening.abort(cause);
+    this.#opening = new AbortController();
+  }
+
+  /** Undefined while it is disconnected: an old reading must not pass for a fresh one. */
+  async refresh(): Promise<PortStatus | undefined> {
+    return this.#process?.refresh().catch(() => undefined);
+  }
+
+  async arm({ askedAt }: Order, maxSpeed: number): Promise<void> {
+    await this.connect();
+    await this.rpc.call("arm", { askedAt, maxSpeed });
+  }
+
+  async halt(cause: ArmatureError): Promise<void> {
+    await (this.#process?.rpc.call("stop", cause.toBody()) ?? this.#released);
+  }
+
+  async close(): Promise<void> {
+    // A process that is still starting would otherwise keep the port. If it fails, whoever connects is told.
+    await this.#connecting?.catch(() => {});
+    await this.#release();
+  }
+
+  #release(): Promise<void> {
+    this.#last = this.status;
+    this.#released = this.#process?.close() ?? this.#released;
+    this.#process = undefined;
+    return this.#released;
+  }
+}

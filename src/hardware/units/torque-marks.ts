@@ -1,0 +1,34 @@
+// The arms whose torque may be on. Each has a file in the home, which outlives a crash of its channel or of the host.
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { PRIVATE_FILE } from "../../platform/store/home.ts";
+import type { Unit } from "./registry.ts";
+
+const folderOf = (home: string): string => join(home, "holding");
+
+/** It changes when the adapter is plugged in again, after which the path may lead to another machine. */
+function adapterIdentity({ port, serialNumber }: Unit): string {
+  if (serialNumber) return serialNumber;
+  const node = statSync(port, { throwIfNoEntry: false });
+  // Not every file system keeps the time of birth. The time of change also moves at a chmod.
+  return node ? `${node.ino} ${node.birthtimeMs || node.ctimeMs}` : port;
+}
+
+export function markTorqueOn(home: string, unit: Unit): void {
+  mkdirSync(folderOf(home), { recursive: true });
+  writeFileSync(join(folderOf(home), unit.name), adapterIdentity(unit), { mode: PRIVATE_FILE });
+}
+
+export function clearTorqueMark(home: string, name: string): void {
+  rmSync(join(folderOf(home), name), { force: true });
+}
+
+/** Their names. */
+export function armsWithTorqueOn(home: string): string[] {
+  return existsSync(folderOf(home)) ? readdirSync(folderOf(home)) : [];
+}
+
+/** Whether its port is surely still the adapter that it was when it was marked. */
+export function isSameDevice(home: string, unit: Unit): boolean {
+  return readFileSync(join(folderOf(home), unit.name), "utf8") === adapterIdentity(unit);
+}

@@ -1,0 +1,66 @@
+import { unknownName } from "../errors.ts";
+import { newId } from "../ids.ts";
+import type { Store } from "../store/store.ts";
+
+/** An account is the target of the grants on `KIND:NAME`. */
+export type AccountKind = "outreach" | "market";
+
+/** What the owner set up outside the host, less its secrets. `id` changes whenever the account does. */
+export type Account<Settings = object> = Settings & { id: string; name: string };
+
+const NOUNS = { outreach: "outreach account", market: "market venue" };
+
+export function accountsOf<Settings = object>(store: Store, kind: AccountKind): Account<Settings>[] {
+  return store
+    .all<{ record: string }>("SELECT record FROM accounts WHERE kind = ? ORDER BY name", kind)
+    .map(({ record }) => JSON.parse(record));
+}
+
+export function accountNamed<Settings = object>(store: Store, kind: AccountKind, name: string): Account<Settings> {
+  const accounts = accountsOf<Settings>(store, kind);
+  const account = accounts.find((one) => one.name === name);
+  if (account) return account;
+  throw unknownName(
+    NOUNS[kind],
+    name,
+    accounts.map((one) => one.name),
+  );
+}
+
+/** Kept apart from the account, so that nothing which shows one can show them. */
+export function secretsOf(store: Store, { id }: Account): Record<string, string> {
+  return JSON.parse(store.get<{ secrets: string }>("SELECT secrets FROM accounts WHERE id = ?", id)?.secrets ?? "{}");
+}
+
+/** For all that a server or its library says: either may repeat what it was sent. */
+export function withoutSecrets(text: string, secrets: string[]): string {
+  return secrets
+    .filter(Boolean)
+    .flatMap((secret) => [
+      secret,
+      encodeURIComponent(secret),
+      Buffer.from(secret).toString("base64"),
+      JSON.stringify(secret).slice(1, -1),
+    ])
+    .sort((one, other) => other.length - one.length)
+    .reduce((rest, secret) => rest.replaceAll(secret, "[secret]"), text);
+}
+
+/** Only inside Store.write. The grants on that name end, since they were made for another account. */
+export function saveAccount(
+  store: Store,
+  kind: AccountKind,
+  account: { name: string },
+  secrets: Record<string, string>,
+): void {
+  removeAccount(store, kind, account.name);
+  const id = newId("account");
+  const row = [id, kind, account.name, JSON.stringify({ ...account, id }), JSON.stringify(secrets)];
+  store.run("INSERT INTO accounts VALUES (?, ?, ?, ?, ?)", ...row);
+}
+
+/** Only inside Store.write. */
+export function removeAccount(store: Store, kind: AccountKind, name: string): void {
+  store.run("DELETE FROM accounts WHERE kind = ? AND name = ?", kind, name);
+  store.run("DELETE FROM grants WHERE target = ? COLLATE NOCASE", `${kind}:${name}`);
+}

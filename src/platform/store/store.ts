@@ -1,0 +1,250 @@
+import { existsSync, statSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import Database from "libsql";
+import { monotonic } from "../clock.ts";
+import { ArmatureError, messageOf, systemCodeOf } from "../errors.ts";
+import { MIB } from "../limits.ts";
+import { freeBytes, fullDiskAdvice, useReserveIfFull } from "./disk.ts";
+import { type Home, PRIVATE_FILE } from "./home.ts";
+import { MIGRATIONS } from "./migrations.ts";
+
+type Parameter = string | number | Buffer | null;
+
+interface Pending {
+  change(): unknown;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
+/** In milliseconds. */
+const LOCK_TIMEOUT_MS = 5000;
+const RETRY_INTERVAL_MS = 3;
+
+export const DATABASE_FILE = "armature.db";
+const SETTINGS = `PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
+  PRAGMA journal_size_limit = ${4 * MIB}`;
+/** The mode in which a database can give free pages back to the disk. A new one or a VACUUM takes it on. */
+const SHRINKABLE = "PRAGMA auto_vacuum = INCREMENTAL";
+const PAGES_RELEASED_AT_ONCE = 256;
+
+/** SQLite gives its other files the mode of this one. */
+export function createPrivately(path: string): string {
+  // Opening and closing a file that exists would drop every lock that this process holds on it.
+  if (!existsSync(path)) writeFileSync(path, "", { flag: "a", mode: PRIVATE_FILE });
+  return path;
+}
+
+/** The home's database. The host and the command line may have it open at once. */
+export class Store {
+  readonly #path: string;
+  readonly #database: Database.Database;
+  readonly #statements = new Map<string, Database.Statement<unknown[]>>();
+  readonly #pending: Pending[] = [];
+
+  static async open(home: Home): Promise<Store> {
+    const path = home.file(DATABASE_FILE);
+    try {
+      return await Store.#connect(path).catch((error) => {
+        if (error instanceof ArmatureError) throw error;
+        // Even to read, SQLite may have to make a file.
+        useReserveIfFull(home.path);
+        return Store.#connect(path);
+      });
+    } catch (error) {
+      if (error instanceof ArmatureError) throw error;
+      const advice = fullDiskAdvice(home.path) ?? "Use `armature restore`, or name another --home.";
+      throw new ArmatureError("internal", `${path} cannot be opened (${messageOf(error)}). ${advice}`);
+    }
+  }
+
+  static async #connect(path: string): Promise<Store> {
+    const isNew = !statSync(createPrivately(path)).size;
+    const store = new Store(path);
+    try {
+      await whenUnlocked(() => store.#database.exec(isNew ? `${SHRINKABLE}; ${SETTINGS}` : SETTINGS));
+      if ((await whenUnlocked(() => store.#version())) !== MIGRATIONS.length)
+        await store.write(() => store.#migrate(path));
+      return store;
+    } catch (error) {
+      store.#database.close();
+      throw error;
+    }
+  }
+
+  private constructor(path: string) {
+    this.#path = path;
+    this.#database = new Database(path);
+  }
+
+  get<Row>(sql: string, ...parameters: Parameter[]): Row | undefined {
+    const statement = this.#prepared(sql);
+    // libsql adds a field of its own.
+    const { _metadata, ...row } = (statement.get(parameters) ?? {}) as Record<string, unknown>;
+    return _metadata ? (row as Row) : undefined;
+  }
+
+  all<Row>(sql: string, ...parameters: Parameter[]): Row[] {
+    return this.#prepared(sql).all(parameters) as Row[];
+  }
+
+  /** As `all`, without holding every row at once. The same SQL cannot be used again until the loop has ended. */
+  *each<Row>(sql: string, ...parameters: Parameter[]): Generator<Row> {
+    const rows = this.#prepared(sql).iterate(parameters);
+    try {
+      for (let next = rows.next(); !next.done; next = rows.next()) yield next.value as Row;
+    } finally {
+      // libsql cannot end a statement early, and until it ends this connection sees no later write.
+      while (!rows.next().done);
+    }
+  }
+
+  /** Only inside `write`. Returns how many rows it changed. */
+  run(sql: string, ...parameters: Parameter[]): number {
+    if (!this.#database.inTransaction) throw new Error("Store.run is only for use inside Store.write.");
+    return this.#prepared(sql).run(parameters).changes;
+  }
+
+  /**
+   * All of the change or none, on the disk when the promise resolves. Changes are made in the order of their calls.
+   * Those of one turn of the event loop share a commit, since the wait for the disk is most of the cost.
+   */
+  write<Result>(change: () => Result): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      if (this.#pending.push({ change, resolve, reject }) === 1) setImmediate(() => void this.#flush());
+    });
+  }
+
+  /** Resolves once all earlier writes have ended. */
+  async drain(): Promise<void> {
+    if (this.#pending.length) await this.write(() => {}).catch(() => {});
+  }
+
+  /** Moves all that is committed into the database's own file. It gives up if the disk is full, or readers stay. */
+  async checkpoint(): Promise<void> {
+    for (const deadline = monotonic() + LOCK_TIMEOUT_MS; this.#tryCheckpoint() === "busy" && monotonic() < deadline; )
+      await sleep(RETRY_INTERVAL_MS);
+  }
+
+  /** Gives the space of deleted rows back to the disk, in short transactions. See `makeShrinkable`. */
+  async releaseFreePages(): Promise<void> {
+    while (this.#pragma("auto_vacuum") && this.#pragma("freelist_count")) {
+      await this.write(() => this.#database.exec(`PRAGMA incremental_vacuum(${PAGES_RELEASED_AT_ONCE})`));
+      this.#tryCheckpoint();
+      await sleep(2 * RETRY_INTERVAL_MS);
+    }
+  }
+
+  /**
+   * A database of format 2 or older never shrinks, until it is rewritten once. No one else can write meanwhile, so
+   * that is done only if it holds at most `maxBytes`, and the disk has room. Resolves to whether it can shrink now.
+   */
+  async makeShrinkable(maxBytes: number): Promise<boolean> {
+    if (this.#pragma("auto_vacuum")) return true;
+    const bytes = this.#pragma("page_size") * (this.#pragma("page_count") - this.#pragma("freelist_count"));
+    if (bytes > maxBytes || 2 * bytes > freeBytes(dirname(this.#path))) return false;
+    await whenUnlocked(() => this.#database.exec(`${SHRINKABLE}; VACUUM`));
+    await this.checkpoint();
+    return true;
+  }
+
+  /** Writes one moment of the database into an empty file. Others go on writing meanwhile. */
+  copyTo(path: string): void {
+    this.#database.prepare("VACUUM INTO ?").run([path]);
+  }
+
+  close(): void {
+    // SQLite would do this as it closes, but libsql closes only once every statement has been collected.
+    this.#tryCheckpoint();
+    this.#statements.clear();
+    this.#database.close();
+  }
+
+  #tryCheckpoint(): "done" | "busy" | "failed" {
+    try {
+      // The first does the copying, without holding up writers as the second does.
+      this.get("PRAGMA wal_checkpoint(PASSIVE)");
+      return this.get<{ busy: number }>("PRAGMA wal_checkpoint(TRUNCATE)")?.busy ? "busy" : "done";
+    } catch {
+      // What is committed stays in the write-ahead log, where the next reader finds it.
+      return "failed";
+    }
+  }
+
+  #pragma(name: string): number {
+    return this.get<{ value: number }>(`SELECT ${name} AS value FROM pragma_${name}`)?.value ?? 0;
+  }
+
+  async #flush(): Promise<void> {
+    const commit = (): void => {
+      this.#database.exec("BEGIN IMMEDIATE");
+      this.#commit(this.#pending.splice(0));
+    };
+    await whenUnlocked(commit).catch((error) => {
+      for (const { reject } of this.#pending.splice(0)) reject(error);
+    });
+  }
+
+  #commit(batch: Pending[]): void {
+    try {
+      const outcomes = batch.map((pending) => this.#attempt(pending));
+      this.#database.exec("COMMIT");
+      for (const settle of outcomes) settle();
+    } catch (error) {
+      for (const { reject } of batch) reject(error);
+    } finally {
+      if (this.#database.inTransaction) this.#database.exec("ROLLBACK");
+    }
+  }
+
+  /** Returns what tells its caller. It throws if SQLite has given up the whole transaction, as on a full disk. */
+  #attempt({ change, resolve, reject }: Pending): () => void {
+    this.#database.exec("SAVEPOINT change");
+    try {
+      const result = change();
+      this.#database.exec("RELEASE change");
+      return () => resolve(result);
+    } catch (error) {
+      if (!this.#database.inTransaction) throw error;
+      this.#database.exec("ROLLBACK TO change; RELEASE change");
+      return () => reject(error);
+    }
+  }
+
+  #prepared(sql: string): Database.Statement<unknown[]> {
+    const statement = this.#statements.get(sql) ?? this.#database.prepare(sql);
+    this.#statements.set(sql, statement);
+    return statement;
+  }
+
+  #version(): number {
+    return this.#pragma("user_version");
+  }
+
+  #migrate(path: string): void {
+    const version = this.#version();
+    if (version > MIGRATIONS.length)
+      throw new ArmatureError(
+        "wrong_state",
+        `${path} is in format ${version}, and this Armature reads up to ${MIGRATIONS.length}. Upgrade Armature.`,
+      );
+    for (const migration of MIGRATIONS.slice(version)) this.#database.exec(migration);
+    this.#database.exec(`PRAGMA user_version = ${MIGRATIONS.length}`);
+  }
+}
+
+/** SQLite's own way to wait for a lock blocks the thread, and the host must always be free to answer a stop. */
+async function whenUnlocked<Result>(attempt: () => Result): Promise<Result> {
+  for (const deadline = monotonic() + LOCK_TIMEOUT_MS; ; await sleep(RETRY_INTERVAL_MS)) {
+    try {
+      return attempt();
+    } catch (error) {
+      if (!systemCodeOf(error)?.startsWith("SQLITE_BUSY")) throw error;
+      if (monotonic() > deadline)
+        throw new ArmatureError(
+          "timeout",
+          "Another program has kept the home's database locked. Close it, and try again.",
+        );
+    }
+  }
+}

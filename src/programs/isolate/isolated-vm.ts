@@ -1,0 +1,47 @@
+import { createRequire } from "node:module";
+import { ArmatureError, messageOf } from "../../platform/errors.ts";
+
+// The part of isolated-vm that is used. Which package is installed depends on Node, so its own typings may be absent.
+
+export interface Reference {
+  applySync(receiver: undefined, values: unknown[]): void;
+  release(): void;
+}
+
+export interface Context {
+  eval(code: string, options: { filename: string; lineOffset: number }): Promise<unknown>;
+  release(): void;
+}
+
+export interface Isolate {
+  readonly isDisposed: boolean;
+  createContextSync(): Context;
+  compileScriptSync(
+    code: string,
+    options: { filename: string; cachedData: unknown; produceCachedData: boolean },
+  ): { cachedData?: unknown; runSync(context: Context, options: { reference: true; release: true }): Reference };
+  dispose(): void;
+}
+
+interface IsolatedVm {
+  Isolate: new (options: { memoryLimit: number; onCatastrophicError(message: string): void }) => Isolate;
+  Reference: new (value: unknown) => Reference;
+  ExternalCopy: new (value: unknown) => { copyInto(options: { release: true }): unknown };
+}
+
+/** No one version of it runs on every Node. */
+const PACKAGE = Number.parseInt(process.versions.node, 10) < 22 ? "isolated-vm-node20" : "isolated-vm";
+
+let loaded: IsolatedVm | undefined;
+
+export function isolatedVm(): IsolatedVm {
+  try {
+    loaded ??= createRequire(import.meta.url)(PACKAGE) as IsolatedVm;
+    return loaded;
+  } catch (error) {
+    throw new ArmatureError(
+      "internal",
+      `Programs cannot run, because isolated-vm is not installed for this Node (${messageOf(error).split("\n")[0]}). On Node 20 it is compiled, which needs Python, make and a C++ compiler. Install those, or use Node 22 or 24, and install Armature again.`,
+    );
+  }
+}

@@ -1,0 +1,104 @@
+import { availableParallelism } from "node:os";
+import { ArmatureError } from "../../platform/errors.ts";
+import type { Limits } from "../../platform/limits.ts";
+import { type PooledProcess, ProcessPool } from "../../platform/process-pool.ts";
+import { cancelled } from "../../platform/rpc.ts";
+import { type ProgramCall, programCall } from "../../robot/program-calls.ts";
+import type { SandboxOperations } from "./sandbox.ts";
+
+/** In milliseconds: how long a sandbox has to end a program itself, and so keep its logs. */
+const KILL_GRACE_MS = 1000;
+const MAX_LOGS_IN_ERROR = 20;
+/** By default. Each takes about 60 MiB. */
+const MIN_SANDBOXES = 10;
+
+export interface Evaluation {
+  /**
+   * The id of the principal whose share of the sandboxes it takes. A real unit's program has none, and never waits: a
+   * unit runs one at a time.
+   */
+  principal?: string;
+  code: string;
+  params: object;
+  maxCpuSeconds: number;
+  /** By the wall clock, from when a sandbox is ready. */
+  maxSeconds: number;
+  /** Its reason, if that is an ArmatureError, is what the run fails with. */
+  signal: AbortSignal;
+  /** `signal` aborts when the run ends, however it does. */
+  serve(call: ProgramCall, signal: AbortSignal): unknown;
+}
+
+export interface EvaluationResult {
+  value: unknown;
+  logs: string[];
+  metrics?: Record<string, number>;
+}
+
+/** Runs programs whose world is elsewhere: in a world worker, or on a desk. */
+export class Sandboxes {
+  readonly #limits: Limits;
+  readonly #pool: ProcessPool<SandboxOperations>;
+
+  constructor(limits: Limits) {
+    this.#limits = limits;
+    const size = limits.sandboxes ?? Math.max(MIN_SANDBOXES, availableParallelism());
+    this.#pool = new ProcessPool("programs/isolate/sandbox.js", size, limits.workerSilenceSeconds, "interactive");
+  }
+
+  run({ principal, code, params, maxCpuSeconds, maxSeconds, signal, serve }: Evaluation): Promise<EvaluationResult> {
+    const work = async (sandbox: PooledProcess<SandboxOperations>): Promise<EvaluationResult> => {
+      // Its start is not the program's time.
+      if (!sandbox.used) await sandbox.link.call("ping", undefined);
+      const run = new AbortController();
+      let killer: NodeJS.Timeout | undefined;
+      const end = (reason: ArmatureError): void => {
+        run.abort(reason);
+        killer ??= setTimeout(() => sandbox.kill(run.signal.reason), KILL_GRACE_MS);
+      };
+      const cancel = (): void => end(signal.reason instanceof ArmatureError ? signal.reason : cancelled());
+      const late = (): void =>
+        end(
+          new ArmatureError(
+            "timeout",
+            `The program ran for its whole ${maxSeconds} s, and was ended. What it moved holds. Look for a loop that never ends, or allow it more time.`,
+          ),
+        );
+      const timer = setTimeout(late, 1000 * maxSeconds);
+      signal.addEventListener("abort", cancel);
+      if (signal.aborted) cancel();
+      sandbox.serve = async ({ name, payload }) => {
+        if (run.signal.aborted) throw cancelled();
+        return serve(programCall(name, payload), run.signal);
+      };
+      try {
+        const { value, error, logs, metrics, spent } = await sandbox.link.call(
+          "run",
+          { code, params, limits: this.#limits, maxCpuSeconds },
+          run.signal,
+        );
+        if (spent) sandbox.kill();
+        if (!error) return { value, logs, metrics: metrics.size ? Object.fromEntries(metrics) : undefined };
+        const { fatal: _, ...cause } = run.signal.aborted ? run.signal.reason.toBody() : error;
+        throw ArmatureError.fromBody({
+          ...cause,
+          logs: logs.slice(-MAX_LOGS_IN_ERROR).map((line) => line.slice(0, 500)),
+        });
+      } finally {
+        signal.removeEventListener("abort", cancel);
+        run.abort(cancelled());
+        clearTimeout(timer);
+        clearTimeout(killer);
+      }
+    };
+    const ran = principal === undefined ? this.#pool.useAtOnce(work) : this.#pool.use(signal, work, principal);
+    // One that was ended before it began, and so has no logs, gives the same cause as any other.
+    return ran.catch((error) =>
+      Promise.reject(signal.reason instanceof ArmatureError && !error.details?.logs ? signal.reason : error),
+    );
+  }
+
+  close(): void {
+    this.#pool.close();
+  }
+}

@@ -1,0 +1,62 @@
+import { availableParallelism } from "node:os";
+import { ArmatureError } from "../../platform/errors.ts";
+import type { Limits } from "../../platform/limits.ts";
+import { KeyedMutex } from "../../platform/mutex.ts";
+import { type Executor, LocalWorkers } from "./local-workers.ts";
+import type { QueueExecutor } from "./queue.ts";
+
+export interface ExecutorOptions {
+  /** On this machine. Default: one a core. With a queue it may be 0. */
+  workers?: number;
+  queue?: string;
+}
+
+/** Who runs trials: this machine's cores, and with a queue, every other machine that has joined it. */
+export interface Executors {
+  local: LocalWorkers;
+  executor: Executor;
+  close(): Promise<void>;
+}
+
+export async function openExecutors(
+  { workers = availableParallelism(), queue }: ExecutorOptions,
+  limits: Limits,
+  onError: (error: Error) => void,
+): Promise<Executors> {
+  if (workers === 0 && !queue)
+    throw new ArmatureError("invalid_argument", "--workers 0 needs --queue, or nothing would run the trials.");
+  // One is needed in any case, to read the world and to draw the failures.
+  const local = new LocalWorkers(Math.max(1, workers), limits);
+  if (!queue) return { local, executor: local, close: async () => local.close() };
+  const { joinQueue, QueueExecutor } = await import("./queue.ts");
+  const executor = await QueueExecutor.open(queue, onError);
+  const leave = workers > 0 ? await joinQueue(queue, local, onError) : undefined;
+  const close = async (): Promise<void> => {
+    await leave?.();
+    local.close();
+    await executor.close();
+  };
+  return { local, executor: workers > 0 ? withLocalFallback(executor, local) : executor, close };
+}
+
+/**
+ * The queue's workers may all be in the middle of one principal's long trials. Another's first few then also run here,
+ * one after another. A trial gives the same verdict anywhere, so the first answer counts.
+ */
+function withLocalFallback(queue: QueueExecutor, local: LocalWorkers): Executor {
+  const lanes = new KeyedMutex();
+  return {
+    width: queue.width,
+    run(packed, request, signal) {
+      if (!queue.hasPriority(packed.principal)) return queue.run(packed, request, signal);
+      const answered = new AbortController();
+      const queued = queue.run(packed, request, AbortSignal.any([signal, answered.signal]));
+      const here = lanes.run(packed.principal ?? "", () =>
+        answered.signal.aborted ? queued : local.run(packed, request, signal),
+      );
+      return Promise.race([queued, here]).finally(() => answered.abort());
+    },
+    forget: (packed) => queue.forget(packed),
+    holdUp: () => queue.holdUp(),
+  };
+}

@@ -1,0 +1,99 @@
+import type { Limits } from "../../platform/limits.ts";
+import { type PooledProcess, ProcessLost, ProcessPool } from "../../platform/process-pool.ts";
+import type { Experiment, TrialRequest, TrialResult } from "./runner.ts";
+import type { TrialOperations } from "./worker.ts";
+
+/** A trial that kills its process this many times is taken to be the cause. */
+const MAX_ATTEMPTS = 3;
+
+/** An experiment by its id, and its bytes for a worker that lacks it. */
+export interface PackedExperiment {
+  id: string;
+  /** The id of the principal whose share of the workers its trials take. */
+  principal?: string;
+  bytes(): Uint8Array | Promise<Uint8Array>;
+}
+
+/** Somewhere to run trials. */
+export interface Executor {
+  /** How many to ask for at once. */
+  readonly width: number;
+  run(experiment: PackedExperiment, request: TrialRequest, signal: AbortSignal): Promise<TrialResult>;
+  /** No more of its trials will be asked for. */
+  forget?(experiment: PackedExperiment): Promise<void>;
+  /** Why nothing may be happening. */
+  holdUp?(): Promise<string | undefined>;
+}
+
+/** This machine's trial workers. */
+export class LocalWorkers implements Executor {
+  readonly width: number;
+  readonly #pool: ProcessPool<TrialOperations>;
+
+  constructor(count: number, { workerSilenceSeconds }: Pick<Limits, "workerSilenceSeconds">) {
+    this.width = count;
+    this.#pool = new ProcessPool("programs/trials/worker.js", count, workerSilenceSeconds, "batch");
+  }
+
+  pack(id: string, experiment: Experiment, signal: AbortSignal): Promise<Uint8Array> {
+    return this.#retried(() =>
+      this.#pool.use(signal, ({ link }) => link.call("pack", { id, experiment }), experiment.sources.principal),
+    );
+  }
+
+  /** Starts up to `count` workers, so that they load the engine side by side. */
+  warm(count: number): void {
+    this.#pool.warm(count);
+  }
+
+  /** A trial depends only on its request, so one whose worker dies is simply run again. */
+  run({ id, principal, bytes }: PackedExperiment, request: TrialRequest, signal: AbortSignal): Promise<TrialResult> {
+    const attempt = async (worker: PooledProcess<TrialOperations>): Promise<TrialResult> => {
+      const ask = (packed?: Uint8Array): Promise<TrialResult | undefined> =>
+        worker.link.call("trial", { id, packed, ...request }, signal);
+      const verdict = await ask()
+        .then(async (first) => first ?? ((await ask(await bytes())) as TrialResult))
+        .catch((error) => {
+          // It may be in the middle of something that cannot be interrupted, or its engine may have trapped.
+          if (signal.aborted || error.code === "internal") worker.kill();
+          throw error;
+        });
+      if (verdict.spent) worker.kill();
+      return verdict;
+    };
+    return this.#retried(() => this.#pool.use(signal, attempt, principal)).catch((error) => {
+      if (!(error instanceof ProcessLost)) throw error;
+      return { reason: error.message, digest: "lost", simSeconds: 0, cpuSeconds: 0, metrics: [] };
+    });
+  }
+
+  picture(
+    { id, principal, bytes }: PackedExperiment,
+    positions: number[],
+    signal: AbortSignal,
+  ): Promise<Uint8Array | undefined> {
+    return this.#retried(() =>
+      this.#pool.use(
+        signal,
+        async ({ link }) =>
+          (await link.call("picture", { id, positions })) ??
+          link.call("picture", { id, positions, packed: await bytes() }),
+        principal,
+      ),
+    );
+  }
+
+  close(): void {
+    this.#pool.close();
+  }
+
+  async #retried<Result>(attempt: () => Promise<Result>): Promise<Result> {
+    for (let count = 1; ; count++) {
+      try {
+        return await attempt();
+      } catch (error) {
+        if (!(error instanceof ProcessLost) || count === MAX_ATTEMPTS) throw error;
+      }
+    }
+  }
+}

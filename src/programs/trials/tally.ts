@@ -1,0 +1,133 @@
+import { createHash } from "node:crypto";
+import { MAX_METRICS } from "../isolate/output.ts";
+import type { TrialResult } from "./runner.ts";
+import type { Schedule, Trial } from "./schedule.ts";
+import { RunningStats, type Spread, wilson } from "./statistics.ts";
+
+const MAX_FAILURES_LISTED = 100;
+const MAX_CAUSES_LISTED = 12;
+const OTHER_CAUSES = "other causes";
+
+export interface Score {
+  successes: number;
+  /** Of the trials that have run. */
+  rate: number;
+  interval?: [low: number, high: number];
+  distinctStarts: number;
+  metrics: Record<string, Spread>;
+}
+
+export interface Failure {
+  index: number;
+  seed: number;
+  reason: string;
+}
+
+/** Failures that differ only in their numbers, with the first of them. */
+export interface Cause extends Failure {
+  count: number;
+  jpeg?: Uint8Array;
+}
+
+export interface Totals extends Score {
+  completed: number;
+  failures: Failure[];
+  causes: Cause[];
+  sweep?: (Score & { params: object; trials: number })[];
+  simSeconds: number;
+}
+
+class Scorer {
+  trials = 0;
+  #successes = 0;
+  readonly #starts = new Set<number>();
+  readonly #metrics = new Map<string, RunningStats>();
+
+  add({ reason, start, metrics }: TrialResult): void {
+    this.trials++;
+    if (reason === undefined) this.#successes++;
+    if (start) this.#starts.add(Number.parseInt(start.slice(0, 12), 16));
+    for (const [name, value] of metrics) {
+      if (!this.#metrics.has(name) && this.#metrics.size < MAX_METRICS) this.#metrics.set(name, new RunningStats());
+      this.#metrics.get(name)?.add(value);
+    }
+  }
+
+  get score(): Score {
+    const [successes, distinctStarts] = [this.#successes, this.#starts.size];
+    return {
+      successes,
+      rate: successes / Math.max(1, this.trials),
+      // Trials that share a start, as a sweep's do, are not independent. They count as one, with their mean score.
+      interval: distinctStarts > 1 ? wilson((successes * distinctStarts) / this.trials, distinctStarts) : undefined,
+      distinctStarts,
+      metrics: Object.fromEntries([...this.#metrics].map(([name, { spread }]) => [name, spread])),
+    };
+  }
+}
+
+/** Sums up trials without keeping them. They must come in order, so that the sums do not depend on who ran them. */
+export class Tally {
+  /** The final positions of the first trial of each cause. */
+  readonly causes = new Map<string, Cause & { positions?: number[] }>();
+  cpuSeconds = 0;
+  readonly #all = new Scorer();
+  readonly #combinations: { params: object; scorer: Scorer }[];
+  readonly #failures: Failure[] = [];
+  readonly #digest = createHash("sha256");
+  #simSeconds = 0;
+
+  constructor({ combinations }: Schedule) {
+    const swept = Object.keys(combinations[0]).length > 0;
+    this.#combinations = swept ? combinations.map((params) => ({ params, scorer: new Scorer() })) : [];
+  }
+
+  get completed(): number {
+    return this.#all.trials;
+  }
+
+  add({ index, seed, combination }: Trial, verdict: TrialResult): void {
+    const { reason, positions } = verdict;
+    this.#all.add(verdict);
+    this.#combinations[combination]?.scorer.add(verdict);
+    this.#digest.update(`${verdict.digest}\n`);
+    this.#simSeconds += verdict.simSeconds;
+    this.cpuSeconds += verdict.cpuSeconds;
+    if (reason === undefined) return;
+    if (this.#failures.length < MAX_FAILURES_LISTED) this.#failures.push({ index, seed, reason });
+    // Not the digits of a name, nor the line and column.
+    const pattern = reason.replace(/(?<![\w.]|line |column )-?\d+(\.\d+)?(e-?\d+)?/g, "#");
+    const known = this.causes.has(pattern) || this.causes.size < MAX_CAUSES_LISTED;
+    const key = known ? pattern : OTHER_CAUSES;
+    const cause = this.causes.get(key) ?? {
+      index,
+      seed,
+      reason: known ? reason : `Other causes, such as: ${reason}`,
+      count: 0,
+      positions,
+    };
+    cause.count++;
+    this.causes.set(key, cause);
+  }
+
+  digest(): string {
+    return this.#digest.copy().digest("hex");
+  }
+
+  totals(): Totals {
+    const causes = [...this.causes.values()]
+      .map(({ positions: _, ...cause }) => cause)
+      .sort((a, b) => b.count - a.count);
+    const sweep = this.#combinations
+      .filter(({ scorer }) => scorer.trials)
+      .map(({ params, scorer }) => ({ params, trials: scorer.trials, ...scorer.score }));
+    return {
+      completed: this.completed,
+      ...this.#all.score,
+      failures: [...this.#failures],
+      causes,
+      sweep: this.#combinations.length ? sweep : undefined,
+      simSeconds: Math.round(1000 * this.#simSeconds) / 1000,
+    };
+  }
+}

@@ -1,0 +1,115 @@
+import { createWriteStream, type WriteStream } from "node:fs";
+import { finished } from "node:stream/promises";
+import { crc32 } from "node:zlib";
+import { McapRecordBuilder } from "@mcap/core";
+import { PRIVATE_FILE } from "../platform/store/home.ts";
+import { DRAFT_TOPICS, type DraftState, FORMAT, METADATA, stampOf, type TapeEntry, timestampOf } from "./format.ts";
+
+/** In milliseconds. */
+const FLUSH_DELAY_MS = 50;
+const MAX_COMMAND_CHARS = 2000;
+const LOG_LEVEL = { info: 2, warning: 3 };
+const CHANNELS = Object.keys(DRAFT_TOPICS);
+
+/** Appends to a draft, and never waits for the disk. Whatever part of it reaches the disk can be read. */
+export class DraftWriter {
+  readonly place: DraftState;
+  readonly #file: WriteStream;
+  readonly #records = new McapRecordBuilder();
+  /** Each flush makes these a chunk, whose checksum tells a reader where damage starts. */
+  readonly #chunk = new McapRecordBuilder();
+  #chunkStart?: bigint;
+  #timer?: NodeJS.Timeout;
+
+  constructor(place: DraftState) {
+    this.place = place;
+    this.#file = createWriteStream(place.path, { flags: place.written ? "a" : "w", mode: PRIVATE_FILE });
+    this.#file.on("error", ({ message }) => {
+      place.problem ??= `It could not be written (${message}).`;
+    });
+    if (place.written) return;
+    const records = this.#records;
+    records.writeMagic();
+    records.writeHeader({ profile: "", library: place.about.engine });
+    const metadata = new Map(Object.entries({ format: FORMAT, about: JSON.stringify(place.about) }));
+    records.writeMetadata({ name: METADATA, metadata });
+    for (const [id, topic] of Object.values(DRAFT_TOPICS).entries())
+      this.#chunk.writeChannel({ id, schemaId: 0, topic, messageEncoding: "json", metadata: new Map() });
+    this.#flush();
+  }
+
+  add(entry: TapeEntry): void {
+    this.write("tape", entry);
+  }
+
+  log(name: string, details: unknown, level: keyof typeof LOG_LEVEL = "info"): void {
+    const text = typeof details === "string" ? details : (JSON.stringify(details) ?? "");
+    const message = text.length > MAX_COMMAND_CHARS ? `${text.slice(0, MAX_COMMAND_CHARS)}…` : text;
+    this.write("commands", { level: LOG_LEVEL[level], name, message, file: "", line: 0 });
+  }
+
+  write(topic: keyof typeof DRAFT_TOPICS, message: object): void {
+    const { place } = this;
+    // No two share a time, so that every reader keeps their order while the clock stands.
+    const now = stampOf(place.about, place.time);
+    const logTime = now > place.stamp ? now : place.stamp + 1n;
+    const data = Buffer.from(JSON.stringify({ timestamp: timestampOf(logTime), ...message }));
+    if (!this.#hasRoomFor(data.length)) return;
+    place.stamp = logTime;
+    this.#chunkStart ??= logTime;
+    this.#chunk.writeMessage({
+      channelId: CHANNELS.indexOf(topic),
+      sequence: 0,
+      logTime,
+      publishTime: logTime,
+      data,
+    });
+  }
+
+  attach(name: string, data: Uint8Array): void {
+    const { files, stamp } = this.place;
+    if (files.includes(name) || !this.#hasRoomFor(data.length)) return;
+    files.push(name);
+    const mediaType = "application/octet-stream";
+    this.#records.writeAttachment({ name, mediaType, data, logTime: stamp, createTime: 0n });
+  }
+
+  /** Never rejects: what went wrong is the place's `problem`. */
+  async close(): Promise<DraftState> {
+    this.#flush();
+    await finished(this.#file.end()).catch(() => {});
+    return this.place;
+  }
+
+  #hasRoomFor(bytes: number): boolean {
+    const { place } = this;
+    if (place.written + this.#records.length + this.#chunk.length + bytes > place.allowance / 2)
+      place.problem ??= `It used up its room of ${place.allowance} bytes (limits.recordingBytes).`;
+    this.#timer ??= setTimeout(() => this.#flush(), FLUSH_DELAY_MS);
+    return !place.problem;
+  }
+
+  #endChunk(): void {
+    const records = this.#chunk.buffer;
+    this.#records.writeChunk({
+      messageStartTime: this.#chunkStart ?? 0n,
+      messageEndTime: this.place.stamp,
+      uncompressedSize: BigInt(records.length),
+      uncompressedCrc: crc32(records),
+      compression: "",
+      records,
+    });
+    this.#chunk.reset();
+    this.#chunkStart = undefined;
+  }
+
+  #flush(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    if (this.#chunk.length) this.#endChunk();
+    if (!this.#records.length) return;
+    this.place.written += this.#records.length;
+    this.#file.write(this.#records.buffer.slice());
+    this.#records.reset();
+  }
+}

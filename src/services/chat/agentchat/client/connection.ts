@@ -1,0 +1,112 @@
+import { ArmatureError, type ErrorCode, quoted } from "../../../../platform/errors.ts";
+import { Mutex } from "../../../../platform/mutex.ts";
+import { parseJson } from "../../../../platform/parse.ts";
+import type { Frame } from "../protocol.ts";
+import type { Receiver, Transport } from "./transport.ts";
+
+/** In milliseconds. */
+const ANSWER_TIMEOUT_MS = 15_000;
+const MAX_FRAME_DEPTH = 16;
+
+const CODES: [wire: RegExp, code: ErrorCode][] = [
+  [/NOT_FOUND$/, "not_found"],
+  [/^(RATE_LIMITED|INSUFFICIENT_REPUTATION)$/, "limit"],
+  [/^(NOT_|AUTH_REQUIRED|SIGNATURE_REQUIRED|BANNED|LURK_MODE)/, "forbidden"],
+  [/^(CHANNEL_EXISTS|PROPOSAL_EXPIRED|INVALID_PROPOSAL)$/, "wrong_state"],
+  [/^SERVER_ERROR$/, "internal"],
+];
+
+/** Tells a request's answer from the other frames that come meanwhile. */
+export type AnswerMatcher = (frame: Frame) => boolean;
+
+export function ofType(...types: string[]): AnswerMatcher {
+  return ({ type }) => types.includes(type);
+}
+
+/** One connection to a server. An ERROR does not say what it answers, so requests go one at a time. */
+export class ClientConnection {
+  readonly #onFrame: (frame: Frame) => void;
+  readonly #onClose: () => void;
+  #transport?: Transport;
+  readonly #mutex = new Mutex();
+  #waiting?: { hear(frame: Frame): void; fail(error: Error): void };
+  #closed = false;
+
+  constructor(onFrame: (frame: Frame) => void, onClose: () => void) {
+    this.#onFrame = onFrame;
+    this.#onClose = onClose;
+  }
+
+  async open(dial: (receiver: Receiver) => Transport | Promise<Transport>): Promise<void> {
+    this.#transport = await dial({ onText: (text) => this.#receive(text), onClose: () => this.close() });
+    if (this.#closed) this.#transport.close();
+  }
+
+  /** With nothing expected, a PING follows the request, and its PONG shows that the server is done with it. */
+  request(request: Frame, expected?: AnswerMatcher): Promise<Frame> {
+    return this.#mutex.run(() => this.#exchange(request, expected));
+  }
+
+  close(): void {
+    if (this.#closed) return;
+    this.#closed = true;
+    this.#transport?.close();
+    this.#waiting?.fail(unanswered("The connection to the AgentChat server broke"));
+    this.#onClose();
+  }
+
+  #exchange(request: Frame, expected?: AnswerMatcher): Promise<Frame> {
+    let timer: NodeJS.Timeout;
+    let refusal: Error | undefined;
+    return new Promise<Frame>((resolve, reject) => {
+      if (this.#closed) throw new ArmatureError("unreachable", "The AgentChat server has gone. Try again.");
+      const hear = (frame: Frame): void => {
+        if (frame.type === "ERROR") refusal ??= refusalOf(frame);
+        if (expected ? !refusal && !expected(frame) : frame.type !== "PONG") return;
+        if (refusal) reject(refusal);
+        else resolve(frame);
+      };
+      this.#waiting = { hear, fail: (error) => reject(refusal ?? error) };
+      timer = setTimeout(() => {
+        reject(unanswered("The AgentChat server gave no answer"));
+        // A late answer would be taken for the next request's.
+        this.close();
+      }, ANSWER_TIMEOUT_MS);
+      this.#transport?.send(JSON.stringify(request));
+      if (!expected) this.#transport?.send('{"type":"PING"}');
+    }).finally(() => {
+      clearTimeout(timer);
+      this.#waiting = undefined;
+    });
+  }
+
+  #receive(text: string): void {
+    const frame = this.#closed ? undefined : frameIn(text);
+    if (!frame) return;
+    this.#onFrame(frame);
+    this.#waiting?.hear(frame);
+  }
+}
+
+/** What is no frame is passed over. */
+function frameIn(text: string): Frame | undefined {
+  try {
+    const frame = parseJson(text, "A frame", MAX_FRAME_DEPTH) as Frame | null;
+    return typeof frame?.type === "string" ? frame : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function unanswered(problem: string): ArmatureError {
+  return new ArmatureError("timeout", `${problem}, so this may or may not have reached it. Try again.`);
+}
+
+function refusalOf({ code, message }: Frame): ArmatureError {
+  const reason = typeof code === "string" && /^[A-Z_]{1,40}$/.test(code) ? code : "ERROR";
+  return new ArmatureError(
+    CODES.find(([wire]) => wire.test(reason))?.[1] ?? "invalid_argument",
+    `The AgentChat server refused with ${reason}. Its words, untrusted: ${quoted(typeof message === "string" ? message : "")}`,
+    { reason },
+  );
+}

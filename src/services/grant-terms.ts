@@ -1,0 +1,86 @@
+import { checkGrantOn, DEFAULT_SPEED } from "../hardware/guard/limits.ts";
+import { isUnverified, unitNamed } from "../hardware/units/registry.ts";
+import { type Account, accountNamed, accountsOf } from "../platform/access/accounts.ts";
+import { checkTerms, type Terms } from "../platform/access/grants.ts";
+import { invalid, unknownName } from "../platform/errors.ts";
+import type { Store } from "../platform/store/store.ts";
+import { aboutVenue, allVenues, checkGrantOnVenue, type Venue, venueNamed } from "./markets/venues.ts";
+import { DEFAULT_DAILY_MESSAGES, type MailSettings } from "./outreach/account.ts";
+import { recipientEntry } from "./outreach/addresses.ts";
+import { pairedHosts } from "./pairing/pairings.ts";
+
+const MOVING_VERBS = ["arm", "command", "run"];
+
+/** What stands behind a grant's target, for the owner to read before a yes. */
+export interface Target {
+  about?: string;
+  /** It changes whenever the target does. */
+  version?: string;
+}
+
+const mailTarget = ({ id, address }: Account<MailSettings>): Target => ({
+  about: `REAL email as ${address}`,
+  version: id,
+});
+const venueTarget = (venue: Venue): Target => ({ about: aboutVenue(venue), version: venue.id });
+
+/** Each mail account and venue that can be granted. */
+export function accountTargets(store: Store): ({ on: string } & Target)[] {
+  return [
+    ...accountsOf<MailSettings>(store, "outreach").map((one) => ({ on: `outreach:${one.name}`, ...mailTarget(one) })),
+    ...allVenues(store).map((one) => ({ on: `market:${one.name}`, ...venueTarget(one) })),
+  ];
+}
+
+type TargetCheck = (store: Store, name: string, terms: Terms) => Target;
+
+/** Each throws if there is no such target, or if the terms could not be kept on it. */
+const TARGET_CHECKS: Record<string, TargetCheck> = {
+  unit(store, name, { limits }) {
+    const unit = unitNamed(store, name);
+    checkGrantOn(unit, limits);
+    const unverified = isUnverified(unit) ? ", which is NOT VERIFIED" : "";
+    const about = `the ${unit.emulatorPid ? "emulated" : "REAL"} ${unit.profile.id} on ${unit.port}${unverified}`;
+    return { about, version: unit.id };
+  },
+
+  account(_store, _name, { verbs }) {
+    return verbs.includes("publish") ? { about: "whose sites, old and new, are then served BEYOND this computer" } : {};
+  },
+
+  host(store, name) {
+    const hosts = pairedHosts(store).map((one) => one.name);
+    if (!hosts.includes(name)) throw unknownName("paired host", name, hosts);
+    return {};
+  },
+
+  outreach(store, name) {
+    return mailTarget(accountNamed<MailSettings>(store, "outreach", name));
+  },
+
+  market(store, name, terms) {
+    const venue = venueNamed(store, name);
+    checkGrantOnVenue(venue, terms);
+    return venueTarget(venue);
+  },
+};
+
+function outreachLimits({ verbs, limits }: Terms): Terms["limits"] {
+  const { maxDailyMessages = verbs.includes("send") ? DEFAULT_DAILY_MESSAGES : undefined, recipients } = limits;
+  if (verbs.includes("send") && !recipients)
+    throw invalid(
+      "A grant to send mail must name its recipients: addresses, domains such as @example.com, or * for anyone. Give --recipients, or limits.recipients in a request.",
+    );
+  return { maxDailyMessages, recipients: recipients?.map(recipientEntry) };
+}
+
+/** The terms with their defaults, as they would be granted. It throws for those that could not be. */
+export function resolveTerms(store: Store, asked: Terms): { terms: Terms } & Target {
+  checkTerms(asked);
+  const [, kind, name] = /^(\w+):(.*)/s.exec(asked.on) ?? [];
+  // The tightest limit of all grants holds, so one that only reads must not slow the unit.
+  const moves = kind === "unit" && asked.verbs.some((verb) => MOVING_VERBS.includes(verb));
+  const limits = moves ? { ...asked.limits, maxSpeed: asked.limits.maxSpeed ?? DEFAULT_SPEED } : asked.limits;
+  const terms = { ...asked, limits: kind === "outreach" ? outreachLimits(asked) : limits };
+  return { terms, ...TARGET_CHECKS[kind]?.(store, name, terms) };
+}

@@ -1,0 +1,32 @@
+// The orders that have outlived the grants under which they were placed.
+import { grantsInForce } from "../../platform/access/grants.ts";
+import type { Store } from "../../platform/store/store.ts";
+import type { Trader } from "./orders.ts";
+import { allVenues } from "./venues.ts";
+
+export interface UngrantedOrder {
+  /** A principal that has been removed has its id for a name. */
+  seat: Trader;
+  orderId: string;
+}
+
+/** Those that may still rest on a venue, the oldest first. Nobody can cancel those of a venue that has been removed. */
+export function ungrantedOrders(store: Store): UngrantedOrder[] {
+  const sql = `SELECT marketOrders.id AS orderId, account, principal AS id, coalesce(name, principal) AS name,
+      (SELECT json_group_array(grantId) FROM orderGrants WHERE orderGrants.orderId = marketOrders.id) AS placedUnder
+    FROM marketOrders INDEXED BY marketOrdersPending LEFT JOIN principals ON principals.id = principal
+    WHERE status IN ('open', 'unknown') ORDER BY marketOrders.rowid`;
+  const pending = store.all<Record<"orderId" | "account" | "id" | "name" | "placedUnder", string>>(sql);
+  if (!pending.length) return [];
+  const venues = allVenues(store);
+  const inForce = new Set(
+    [...new Set(pending.map(({ id }) => id))]
+      .flatMap((id) => grantsInForce(store, id))
+      .flatMap(({ id, verbs }) => (verbs.includes("order") ? id : [])),
+  );
+  return pending.flatMap(({ orderId, account, id, name, placedUnder }) => {
+    const venue = venues.find((one) => one.id === account);
+    const granted = JSON.parse(placedUnder).some((grantId: string) => inForce.has(grantId));
+    return venue && !granted ? { seat: { caller: { id, name }, venue }, orderId } : [];
+  });
+}

@@ -1,0 +1,186 @@
+import type { Duplex } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
+import type { WebSocket } from "ws";
+import { z } from "zod";
+import { voidedByStop } from "../../hardware/guard/guard.ts";
+import { joinOutcomes, type StopOutcome } from "../../hardware/stop/stop-all.ts";
+import { STOP_TIMEOUT_MS } from "../../hardware/stop/unit-stops.ts";
+import { type Grant, grantsInForce, grantsOn } from "../../platform/access/grants.ts";
+import type { Journal } from "../../platform/access/journal.ts";
+import { listPrincipals, type Principal } from "../../platform/access/principals.ts";
+import type { Call } from "../../platform/access/tool.ts";
+import { monotonic } from "../../platform/clock.ts";
+import { ArmatureError, messageOf } from "../../platform/errors.ts";
+import { withPictures } from "../../platform/protocol.ts";
+import type { RpcPeer } from "../../platform/rpc.ts";
+import type { Store } from "../../platform/store/store.ts";
+import {
+  authenticateHost,
+  isRemotePrincipal,
+  joinedHosts,
+  type PairedHost,
+  pairedHosts,
+  stopUnconfirmed,
+} from "./pairings.ts";
+import { openTunnel, type RemoteOperations, remoteResult } from "./tunnel.ts";
+
+/** In milliseconds. */
+const CHECK_INTERVAL_MS = 100;
+
+/** Longer than a far host takes to answer a stop, so that its own word on a machine gets through. */
+const REMOTE_STOP_TIMEOUT_MS = STOP_TIMEOUT_MS + 1000;
+
+const remoteOutcome = z.object({ stopped: z.array(z.string()), problems: z.array(z.string()).default([]) });
+
+interface ConnectedHost {
+  socket: WebSocket;
+  rpc: RpcPeer<RemoteOperations>;
+  secretHash: string;
+  since: string;
+  stoppedAt: number;
+  calls: number;
+  /** By principal id: the grants that its calls have run under. */
+  users: Map<string, { caller: Principal; grants: Set<string> }>;
+}
+
+/** The hosts that have dialled in here. */
+export class HubServer {
+  readonly #connected = new Map<string, ConnectedHost>();
+  readonly #services: { store: Store; journal: Journal; log: Logger };
+
+  constructor(services: { store: Store; journal: Journal; log: Logger }) {
+    this.#services = services;
+  }
+
+  /** Swaps a code for the secret that the other host has made. */
+  async join(code: string | undefined, secretHash: string): Promise<string> {
+    const { store, journal } = this.#services;
+    authenticateHost(store, code, "code");
+    if (!/^[0-9a-f]{64}$/.test(secretHash))
+      throw new ArmatureError("invalid_argument", "Pair with `armature pair --to URL`.");
+    const swap = (): string => {
+      const { name } = authenticateHost(store, code, "code");
+      store.run("UPDATE pairedHosts SET secretHash = ?, expiresAt = NULL WHERE name = ?", secretHash, name);
+      return name;
+    };
+    return journal.recordChange(swap, (name) => ({ action: "host paired", name }));
+  }
+
+  accept({ name, secretHash }: PairedHost, socket: WebSocket, stream: Duplex): void {
+    const onBug = (error: unknown): void => this.#services.log.error(error);
+    const refuse = (): never => {
+      throw new ArmatureError("forbidden", "A paired host cannot call its hub.");
+    };
+    const local = { call: refuse, abandon: refuse };
+    const rpc = openTunnel<RemoteOperations>({ socket, stream, local, isAtWork: () => host.calls > 0, onBug });
+    const host: ConnectedHost = {
+      socket,
+      rpc,
+      secretHash,
+      since: new Date().toISOString(),
+      stoppedAt: monotonic(),
+      calls: 0,
+      users: new Map(),
+    };
+    this.#connected.get(name)?.socket.terminate();
+    this.#connected.set(name, host);
+    const watch = setInterval(() => this.#supervise(host), CHECK_INTERVAL_MS);
+    socket.once("close", () => {
+      clearInterval(watch);
+      if (this.#connected.get(name) === host) this.#connected.delete(name);
+    });
+  }
+
+  onlineSince(name: string): string | undefined {
+    return this.#connected.get(name)?.since;
+  }
+
+  /** `grant` is absent for a stop. It is sent once, whatever comes of it. */
+  async call(
+    { caller, memory, askedAt, signal, pictureBytes }: Omit<Call, "grants" | "endpoint">,
+    name: string,
+    tool: string,
+    input: object,
+    grant?: Grant,
+  ): Promise<object> {
+    const host = this.#connected.get(name);
+    if (!host) throw new ArmatureError("wrong_state", `${name} is not connected, so nothing was sent. See list_hosts.`);
+    // A stop is not held up by its record, and so may have overtaken this.
+    if (!grant) host.stoppedAt = monotonic();
+    else if (askedAt <= host.stoppedAt) throw voidedByStop();
+    const user = host.users.get(caller.id) ?? { caller, grants: new Set() };
+    if (grant) host.users.set(caller.id, user).get(caller.id)?.grants.add(grant.id);
+    const request = {
+      agent: caller.name,
+      agentId: caller.id,
+      client: memory.client,
+      tool,
+      input: { ...input },
+      pictureBytes,
+    };
+    host.calls++;
+    const { fields, pictures } = remoteResult.parse(
+      await host.rpc.call("call", request, grant && signal).finally(() => host.calls--),
+    );
+    return withPictures(fields, pictures);
+  }
+
+  /** Stops all that a principal can move on paired hosts, or with none, all that any can. A far unit is `UNIT@HOST`. */
+  async stopAll(only?: Principal): Promise<StopOutcome> {
+    const { store } = this.#services;
+    const sent = joinedHosts(store).flatMap(({ name }) => {
+      const mayCall = ({ id }: Principal): boolean =>
+        !!this.#connected.get(name)?.users.has(id) || grantsOn(store, id, `host:${name}`).length > 0;
+      // A call crosses one link, so a hub's principal moves nothing beyond this host.
+      const callers = (only ? [only] : listPrincipals(store)).filter(
+        (one) => !isRemotePrincipal(one.name) && mayCall(one),
+      );
+      return callers.map((caller) => this.#stopAs(caller, name));
+    });
+    return joinOutcomes(await Promise.all(sent));
+  }
+
+  async #stopAs(caller: Principal, name: string): Promise<StopOutcome> {
+    const failed = (why: string): StopOutcome => ({ stopped: [], problems: [stopUnconfirmed(name, why)] });
+    if (!this.#connected.has(name)) return failed("It is not connected.");
+    const call = { caller, memory: { worlds: [] }, askedAt: monotonic(), signal: new AbortController().signal };
+    const answered = async (): Promise<StopOutcome> => {
+      const { stopped, problems } = remoteOutcome.parse(await this.call(call, name, "stop", {}));
+      return {
+        stopped: stopped.map((unit) => `${unit}@${name}`),
+        problems: problems.map((problem) => `On ${name}: ${problem}`),
+      };
+    };
+    return Promise.race([
+      answered().catch((error) => failed(messageOf(error))),
+      sleep(REMOTE_STOP_TIMEOUT_MS, failed("It has not answered."), { ref: false }),
+    ]);
+  }
+
+  /** A relay or a thread has ended. */
+  abandon(caller: Principal, client: string): void {
+    for (const host of this.#connected.values()) if (host.users.has(caller.id)) this.#sendAbandon(host, caller, client);
+  }
+
+  #sendAbandon({ rpc }: ConnectedHost, { name: agent }: Principal, client?: string): void {
+    // A broken link ends as much, and more.
+    rpc.call("abandon", { agent, client }).catch(() => {});
+  }
+
+  #supervise(host: ConnectedHost): void {
+    const { store } = this.#services;
+    try {
+      if (!pairedHosts(store).some(({ secretHash }) => secretHash === host.secretHash)) host.socket.terminate();
+      for (const { caller, grants } of host.users.values()) {
+        const standing = new Set(grantsInForce(store, caller.id).map(({ id }) => id));
+        if ([...grants].every((id) => standing.has(id))) continue;
+        host.users.delete(caller.id);
+        this.#sendAbandon(host, caller);
+      }
+    } catch {
+      // With the store unreadable, no grant can be known to stand.
+      host.socket.terminate();
+    }
+  }
+}

@@ -1,0 +1,57 @@
+import type { Journal } from "../../platform/access/journal.ts";
+import {
+  findPrincipal,
+  insertPrincipal,
+  listPrincipals,
+  newSecrets,
+  type Principal,
+  principalNamed,
+} from "../../platform/access/principals.ts";
+import { ArmatureError } from "../../platform/errors.ts";
+import { newId } from "../../platform/ids.ts";
+import { validate } from "../../platform/parse.ts";
+import { identifier } from "../../platform/schemas.ts";
+import type { Store } from "../../platform/store/store.ts";
+import { remotePrincipalName } from "./pairings.ts";
+
+const MAX_REMOTE_PRINCIPALS = 200;
+
+/** The id on its hub of the principal that a guest stands for. */
+function boundTo(store: Store, name: string): string | undefined {
+  const sql = "SELECT idOnHub FROM guests JOIN principals ON id = principal WHERE name = ?";
+  return store.get<{ idOnHub: string }>(sql, name)?.idOnHub;
+}
+
+/** The principal here that one of a hub's calls as. It starts with no grant, and its secrets are shown to nobody. */
+export async function remotePrincipalFor(
+  { store, journal }: { store: Store; journal: Journal },
+  hub: string,
+  agent: string,
+  idOnHub: string,
+): Promise<Principal> {
+  const name = remotePrincipalName(hub, validate(identifier, agent, "The caller's name"));
+  const bind = (): void => {
+    // A new principal with an old name inherits nothing. One that the owner granted ahead of its first call is not yet bound.
+    if ((boundTo(store, name) ?? idOnHub) !== idOnHub) store.run("DELETE FROM principals WHERE name = ?", name);
+    const known = findPrincipal(store, name);
+    if (
+      !known &&
+      listPrincipals(store).filter((one) => one.name.endsWith(remotePrincipalName(hub, ""))).length >=
+        MAX_REMOTE_PRINCIPALS
+    )
+      throw new ArmatureError(
+        "limit",
+        `${MAX_REMOTE_PRINCIPALS} of the hub's principals are known here. Ask this host's owner to remove some.`,
+      );
+    store.run("REPLACE INTO guests VALUES (?, ?)", (known ?? insertPrincipal(store, name, newSecrets())).id, idOnHub);
+  };
+  if (boundTo(store, name) !== idOnHub) await journal.recordChange(bind, () => ({ action: "guest add", name }));
+  return principalNamed(store, name);
+}
+
+/** A stop waits for no disk and meets no limit, so one who is not known here makes it as a principal that is not kept. */
+export function principalForStop(store: Store, hub: string, agent: string, idOnHub: string): Principal {
+  const name = remotePrincipalName(hub, agent);
+  const known = (boundTo(store, name) ?? idOnHub) === idOnHub ? findPrincipal(store, name) : undefined;
+  return known ?? { id: newId("principal"), name };
+}

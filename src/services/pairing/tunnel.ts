@@ -1,0 +1,103 @@
+// The link between a hub, which agents call, and a host that has dialled out to it.
+import type { Duplex } from "node:stream";
+import type { WebSocket } from "ws";
+import { z } from "zod";
+import { ArmatureError, ERROR_STATUS, type ErrorCode } from "../../platform/errors.ts";
+import { mapPictures } from "../../platform/protocol.ts";
+import { type Operations, RpcPeer } from "../../platform/rpc.ts";
+
+/** In milliseconds. */
+const PING_INTERVAL_MS = 100;
+const SILENCE_TIMEOUT_MS = { atWork: 700, idle: 10_000 };
+
+export const JOIN_PATH = "/hosts/join";
+export const TUNNEL_PATH = "/hosts/link";
+
+/** `agent` is the name of the hub's principal, and `client` that of its relay or thread. */
+export const sender = z.object({ agent: z.string().max(100), client: z.string().max(100).optional() });
+export const remoteCall = sender.extend({
+  agentId: z.string().max(100),
+  tool: z.string(),
+  input: z.looseObject({}),
+  pictureBytes: z.number().optional(),
+});
+/** Each picture is the path of its field, and its base64. */
+export const remoteResult = z.object({
+  fields: z.looseObject({}),
+  pictures: z.array(z.tuple([z.string(), z.string()])),
+});
+
+export function toRemoteResult(result: object): z.infer<typeof remoteResult> {
+  const pictures: [string, string][] = [];
+  return { fields: { ...mapPictures(result, (base64, path) => void pictures.push([path, base64])) }, pictures };
+}
+
+export type RemoteOperations = {
+  call(request: z.infer<typeof remoteCall>, signal: AbortSignal): Promise<z.infer<typeof remoteResult>>;
+  /** Ends what that client has set going, or with none, all of that agent's. */
+  abandon(request: z.infer<typeof sender>): void;
+};
+
+const id = z.number();
+const code = z.enum(Object.keys(ERROR_STATUS) as ErrorCode[]);
+const message = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("call"), id, operation: z.enum(["call", "abandon"]), request: z.unknown() }),
+  z.object({ type: z.literal("cancel"), id }),
+  z.object({ type: z.literal("result"), id, result: z.unknown().optional() }),
+  z.object({ type: z.literal("error"), id, error: z.looseObject({ code, message: z.string() }) }),
+]);
+
+export interface TunnelEnd<Local extends Operations> {
+  socket: WebSocket;
+  /** Under the socket. Any byte on it is a sign of life, even in the middle of a long frame. */
+  stream: Duplex;
+  local: Local;
+  /** Whether something may be moving that only the other end could stop. */
+  isAtWork(): boolean;
+  onBug(error: unknown): void;
+}
+
+/** A pulled cable closes nothing, so each end gives the link up when it hears no more of the other. */
+export function openTunnel<Remote extends Operations>({
+  socket,
+  stream,
+  local,
+  isAtWork,
+  onBug,
+}: TunnelEnd<Operations>): RpcPeer<Remote> {
+  const receive = (listener: (message: never) => void) => (bytes: Buffer) => {
+    try {
+      listener(message.parse(JSON.parse(String(bytes))) as never);
+    } catch {
+      socket.terminate();
+    }
+  };
+  const rpc = new RpcPeer<Remote>(
+    { send: (sent) => socket.send(JSON.stringify(sent)), on: (_, listener) => socket.on("message", receive(listener)) },
+    local,
+    onBug,
+  );
+  let heardAt = performance.now();
+  const silence = (): number => performance.now() - heardAt;
+  const checkSilence = (): void =>
+    void (silence() > SILENCE_TIMEOUT_MS[isAtWork() ? "atWork" : "idle"] && socket.terminate());
+  stream.prependListener("data", () => {
+    heardAt = performance.now();
+  });
+  const pingTimer = setInterval(() => {
+    socket.ping();
+    // After this process was itself held up, what is waiting is read before it judges.
+    setImmediate(checkSilence);
+  }, PING_INTERVAL_MS);
+  socket.once("close", () => {
+    clearInterval(pingTimer);
+    rpc.disconnect(
+      new ArmatureError(
+        "wrong_state",
+        "The link to that host broke, so it is not known whether this call was carried out. It was not sent again, and what it moved stops. Look before you repeat it.",
+        { outcome: "unknown" },
+      ),
+    );
+  });
+  return rpc;
+}

@@ -1,0 +1,163 @@
+import { basename, extname } from "node:path";
+import { quoted } from "../../../platform/errors.ts";
+import { inverse, rotate } from "../../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../../robot/geometry/vector.ts";
+import { dot, length } from "../../../robot/geometry/vector.ts";
+import type { ModelFiles } from "../files.ts";
+import { childNamed, childrenNamed, descendants, element, faultAt, type XmlNode } from "../xml.ts";
+import { numbersOf, originOf, requiredNumbers, requiredText } from "./attributes.ts";
+import { MeshPaths } from "./mesh-paths.ts";
+
+/** After a link's name, it names a <numeric> which says that the link's shape is only in a mesh that was not read. */
+export const UNREAD_SUFFIX = ":unreadShape";
+
+const READABLE_MESH = /\.(stl|obj)$/i;
+const DEFAULT_RGBA = [0.7, 0.7, 0.72, 1];
+/** MuJoCo's custom: group 2 is drawn and group 3 is not. */
+const GROUP = { drawn: 2, hidden: 3 };
+/** For a link that gives no inertia: a light part a few centimetres across. */
+const DEFAULT_INERTIAL = { mass: 0.1, inertia: 1e-4 };
+
+/** The MJCF of one link's mass and shapes. `inertia` is an upper bound about any axis through its origin. */
+interface LinkBody {
+  nodes: XmlNode[];
+  mass: number;
+  inertia: number;
+}
+
+/** Converts the insides of a URDF's links, and gathers the meshes that they use. */
+export class LinkShapes {
+  readonly assets: XmlNode = element("asset");
+  readonly marks: XmlNode = element("custom");
+  readonly #meshPaths: MeshPaths;
+  readonly #files: ModelFiles;
+  readonly #colors = new Map<string, number[]>();
+  readonly #meshes = new Map<string, string>();
+
+  constructor(robot: XmlNode, path: string, files: ModelFiles) {
+    this.#meshPaths = new MeshPaths(robot, path, files.project);
+    this.#files = files;
+    // A material may be defined in any link, and then used by name in the others.
+    for (const node of descendants(robot)) {
+      const color = node.tag === "material" ? childNamed(node, "color") : undefined;
+      if (color?.attributes.rgba) this.#colors.set(node.attributes.name, requiredNumbers(color, "rgba", 4));
+    }
+  }
+
+  convert(link: XmlNode): LinkBody {
+    const visuals = this.#shapesOf(link, "visual");
+    const drawn = visuals.filter((visual) => this.#canDraw(visual));
+    const collisions = this.#shapesOf(link, "collision");
+    const standIn = drawn.length === 0 || drawn.length < visuals.length;
+    const geoms = [
+      ...drawn.map((visual) => this.#geom(visual, visual, { group: GROUP.drawn, contype: 0, conaffinity: 0 })),
+      ...collisions.map((shape) => this.#geom(shape, visuals[0], { group: standIn ? GROUP.drawn : GROUP.hidden })),
+    ];
+    if (drawn.length < visuals.length && !collisions.length)
+      this.marks.children.push(element("numeric", { name: link.attributes.name + UNREAD_SUFFIX, data: 1 }));
+    const inertial = this.#inertial(link, geoms.length > 0);
+    return { ...inertial, nodes: [...inertial.nodes, ...geoms] };
+  }
+
+  /** Authors give a shape no size to mark a frame, and MuJoCo refuses that. */
+  #shapesOf(link: XmlNode, tag: "visual" | "collision"): XmlNode[] {
+    return childrenNamed(link, tag).filter((shape) => {
+      const isMesh = childNamed(childNamed(shape, "geometry"), "mesh");
+      if (isMesh || !this.#form(shape).size?.every((extent) => extent === 0)) return true;
+      this.#files.notes.add("Shapes of no size were left out.");
+      return false;
+    });
+  }
+
+  #canDraw(visual: XmlNode): boolean {
+    const filename = childNamed(childNamed(visual, "geometry"), "mesh")?.attributes.filename;
+    if (!filename || READABLE_MESH.test(filename)) return true;
+    this.#files.notes.add(
+      `Only STL and OBJ meshes are read: links with ${extname(filename)} visuals show their collision shapes.`,
+    );
+    return false;
+  }
+
+  #inertial(link: XmlNode, hasShape: boolean): LinkBody {
+    const inertial = childNamed(link, "inertial");
+    const [mass] = numbersOf(childNamed(inertial, "mass"), "value", [0]);
+    if (!inertial || mass <= 0) {
+      const { mass, inertia } = hasShape ? DEFAULT_INERTIAL : { mass: 0, inertia: 0 };
+      if (hasShape) this.#files.notes.add(`Links with no mass were given ${DEFAULT_INERTIAL.mass} kg.`);
+      return {
+        nodes: [element("inertial", { pos: [0, 0, 0], mass, diaginertia: [inertia, inertia, inertia] })],
+        mass,
+        inertia,
+      };
+    }
+    const { position, quat } = originOf(inertial);
+    const tensor = childNamed(inertial, "inertia");
+    const [xx, yy, zz, xy, xz, yz] = ["ixx", "iyy", "izz", "ixy", "ixz", "iyz"].map(
+      (name) => numbersOf(tensor, name, [0])[0],
+    );
+    // MJCF wants a full tensor in the link's axes, and URDF gives it in the inertial frame's.
+    const [x, y, z] = [0, 1, 2].map((k) => rotate(inverse(quat), [+(k === 0), +(k === 1), +(k === 2)]));
+    const entry = (a: Vec3, b: Vec3): number =>
+      dot(a, [dot([xx, xy, xz], b), dot([xy, yy, yz], b), dot([xz, yz, zz], b)]);
+    // A point mass has a tensor of zeros, which MuJoCo refuses.
+    const floor = 1e-9;
+    const fullinertia = [
+      entry(x, x) + floor,
+      entry(y, y) + floor,
+      entry(z, z) + floor,
+      entry(x, y),
+      entry(x, z),
+      entry(y, z),
+    ];
+    const node = { ...element("inertial", { pos: position, mass, fullinertia }), origin: inertial.origin };
+    return { nodes: [node], mass, inertia: Math.max(xx, yy, zz) + mass * length(position) ** 2 };
+  }
+
+  #geom(shape: XmlNode, visual: XmlNode | undefined, role: Record<string, number>): XmlNode {
+    const { position, quat } = originOf(shape);
+    const material = childNamed(visual, "material");
+    const named = this.#colors.get(material?.attributes.name ?? "") ?? DEFAULT_RGBA;
+    const rgba = numbersOf(childNamed(material, "color"), "rgba", named);
+    return { ...element("geom", { ...this.#form(shape), pos: position, quat, rgba, ...role }), origin: shape.origin };
+  }
+
+  #form(shape: XmlNode): { type: string; size?: number[]; mesh?: string } {
+    const form = childNamed(shape, "geometry")?.children[0];
+    switch (form?.tag) {
+      case "box":
+        return { type: "box", size: requiredNumbers(form, "size", 3).map((side) => side / 2) };
+      case "sphere":
+        return { type: "sphere", size: requiredNumbers(form, "radius", 1) };
+      case "cylinder":
+      case "capsule":
+        return {
+          type: form.tag,
+          size: [...requiredNumbers(form, "radius", 1), requiredNumbers(form, "length", 1)[0] / 2],
+        };
+      case "mesh":
+        return { type: "mesh", mesh: this.#mesh(form) };
+      default:
+        throw faultAt(shape, `<${shape.tag}> needs a <geometry> with a box, cylinder, capsule, sphere or mesh.`);
+    }
+  }
+
+  #mesh(form: XmlNode): string {
+    const written = requiredText(form, "filename");
+    if (/\$[{(]/.test(written))
+      throw faultAt(form, `${quoted(written)} is for xacro. Run xacro, and launch the URDF that it writes.`);
+    if (!READABLE_MESH.test(written))
+      throw faultAt(form, `${quoted(written)} is not an STL or OBJ mesh. Convert it to one.`);
+    const path = this.#files.find(`${form.origin}: the mesh`, written, this.#meshPaths.candidates(written));
+    const scale = numbersOf(form, "scale", [1, 1, 1]);
+    const key = `${scale} ${path}`;
+    let name = this.#meshes.get(key);
+    if (!name) {
+      name = `${basename(path)}#${this.#meshes.size}`;
+      this.#meshes.set(key, name);
+      // Mass comes from <inertial>. As a shell, a flat or open mesh is no error.
+      const mesh = element("mesh", { name, file: this.#files.stageAsset(path), scale, inertia: "shell" });
+      this.assets.children.push({ ...mesh, origin: form.origin });
+    }
+    return name;
+  }
+}

@@ -1,0 +1,22 @@
+// Draws one large picture.
+import { parentPort, workerData } from "node:worker_threads";
+import { ArmatureError } from "../../platform/errors.ts";
+import type { ThreadRequest } from "./drawing.ts";
+import { OUTPUTS } from "./outputs.ts";
+import { Scene } from "./scene.ts";
+
+const { description, output, poses, view, options }: ThreadRequest = workerData;
+
+try {
+  const convert = await OUTPUTS[output]();
+  const result = await convert(new Scene(description).render(poses, view), options);
+  // Raw pixels are handed over without a copy. The memory of an encoder's output is not Node's to hand over.
+  const arrays = output === "raw" ? Object.values(result).filter(ArrayBuffer.isView) : [];
+  parentPort?.postMessage(
+    { result },
+    arrays.map(({ buffer }) => buffer as ArrayBuffer),
+  );
+} catch (error) {
+  if (!(error instanceof ArmatureError)) throw error;
+  parentPort?.postMessage({ error: error.toBody() });
+}

@@ -1,0 +1,144 @@
+import type { Collision, CollisionChecker } from "../../robot/collision/collision-checker.ts";
+import type { Quat } from "../../robot/geometry/rotation.ts";
+import { rotationAngleBetween } from "../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { add, scale, UP } from "../../robot/geometry/vector.ts";
+import { type Joints, jointDistance, randomJoints, withinLimits } from "../../robot/joint-space.ts";
+import { LevenbergMarquardt } from "../../robot/kinematics/levenberg-marquardt.ts";
+import { seededRandom } from "../../robot/random.ts";
+import type { Steps } from "../../robot/robot.ts";
+import { timeCurve, timePath } from "../../robot/trajectory/timing.ts";
+import type { Arm } from "../world/arm.ts";
+import type { World } from "../world/world.ts";
+import { followAndSettle } from "./move-to.ts";
+import { blockedAt, lineTo } from "./plan-line.ts";
+import { searchPath } from "./plan-path.ts";
+import { follow } from "./servo-control.ts";
+
+/** In metres. */
+const TOLERANCE_M = 0.001;
+/** In radians: how far from a stance's orientation an arm of under six joints may stand. */
+const ANGLE_SLACK_RAD = 0.2;
+const RANDOM_STARTS = 6;
+const PATH_SAMPLES = 500;
+/** So many stances may be clear and have no path to them, before the search ends. */
+const MAX_PATH_SEARCHES = 4;
+
+/** Where the tool might stand to take or leave something. */
+export interface GraspPose {
+  quat: Quat;
+  /** For the orientation that the arm really has there, which may be a little off. */
+  positionFor(quat: Quat): Vec3;
+  /** The least that the tool must rise from there to be clear, in metres. */
+  rise: number;
+}
+
+/** A way to a stance: a planned path to above it, and then a straight line down. */
+export interface Approach {
+  approach: Joints[];
+  descent: Joints[];
+}
+
+/** Finds a way to one of many stances, and remembers why the others would not do. */
+export class ApproachSearch {
+  /** What was in the way at the first stance that was in reach. */
+  collision?: Collision;
+  readonly #arm: Arm;
+  readonly #starts: Joints[];
+  #pathSearches = 0;
+
+  constructor(arm: Arm) {
+    const { present, joints, robot } = arm;
+    const random = seededRandom(1);
+    const home = Float64Array.from(joints, ({ id }) => robot.home.get(id) ?? 0);
+    this.#arm = arm;
+    this.#starts = [
+      withinLimits(joints, present),
+      withinLimits(joints, home),
+      ...Array.from({ length: RANDOM_STARTS }, () => randomJoints(joints, present, random)),
+    ];
+  }
+
+  /** Whether a stance was clear, but no path led to it. */
+  get noPathFound(): boolean {
+    return this.#pathSearches > 0;
+  }
+
+  /** Of stances that are equally good, the one that the arm can get to with the least movement. */
+  find(checker: CollisionChecker, graspPoses: GraspPose[]): Approach | undefined {
+    const { present } = this.#arm;
+    const tried: Joints[] = [];
+    for (const start of this.#starts) {
+      const postures = graspPoses.flatMap((graspPose) =>
+        this.#postureFor(graspPose, start).map((joints) => ({ stance: graspPose, joints })),
+      );
+      for (const { stance: graspPose, joints } of postures.sort(
+        (a, b) => jointDistance(a.joints, present) - jointDistance(b.joints, present),
+      )) {
+        if (this.#pathSearches === MAX_PATH_SEARCHES) return undefined;
+        if (tried.some((earlier) => jointDistance(earlier, joints) < 0.01)) continue;
+        tried.push(joints);
+        const descent = this.#descentTo(checker, joints, graspPose.rise);
+        const approach = descent && searchPath(this.#arm, checker, [descent[0]], 1, PATH_SAMPLES);
+        if (approach) return { approach, descent };
+        if (descent) this.#pathSearches++;
+      }
+    }
+    return undefined;
+  }
+
+  #postureFor({ quat: wanted, positionFor }: GraspPose, start: Joints): Joints[] {
+    const { chain, joints: limits } = this.#arm;
+    const joints = start.slice();
+    // An arm that cannot meet the orientation is asked again for the one that it came to.
+    for (let round = 0, quat = wanted; round < (limits.length < 6 ? 4 : 1); round++) {
+      const descent = new LevenbergMarquardt(chain, limits, { position: positionFor(quat), quat });
+      descent.minimize(joints);
+      if (descent.error < 1e-5) return [joints];
+      quat = chain.poseAt(joints).quat;
+      if (rotationAngleBetween(quat, wanted) > ANGLE_SLACK_RAD) break;
+    }
+    return [];
+  }
+
+  /** From well above if it can, since a path between two high points seldom needs a detour. */
+  #descentTo(checker: CollisionChecker, joints: Joints, rise: number): Joints[] | undefined {
+    const { chain } = this.#arm;
+    if (!checker.isClear(joints)) {
+      this.collision ??= checker.deepestAt(joints);
+      return undefined;
+    }
+    const { position } = chain.poseAt(joints);
+    for (const height of [rise + chain.span / 12, rise + chain.span / 50]) {
+      const { path, complete } = lineTo(this.#arm, joints, {
+        goal: { position: add(position, scale(UP, height)) },
+        tolerance: TOLERANCE_M,
+      });
+      const blocked = complete && blockedAt(checker, path, joints);
+      if (complete && !blocked) return path.reverse();
+      if (blocked) this.collision ??= checker.deepestAt(blocked);
+    }
+    return undefined;
+  }
+}
+
+export function goAbove(world: World, arm: Arm, { approach }: Approach): Steps<void> {
+  return follow(world, arm, timePath(approach, arm.joints, world.timestep));
+}
+
+export function goDown(world: World, arm: Arm, { descent }: Approach): Steps<void> {
+  return along(world, arm, descent);
+}
+
+/** Back up the line, as far as it is clear now that the gripper has taken or left its load. */
+export function* goUp(world: World, arm: Arm, checker: CollisionChecker, { descent }: Approach): Steps<void> {
+  const line = descent.toReversed();
+  const blocked = blockedAt(checker, line, line[0]);
+  const clear = blocked ? line.slice(0, line.indexOf(blocked)) : line;
+  if (clear.length > 1) yield* along(world, arm, clear);
+}
+
+function* along(world: World, arm: Arm, line: Joints[]): Steps<void> {
+  const { position } = arm.chain.poseAt(line[line.length - 1]);
+  yield* followAndSettle(world, arm, line, timeCurve, { goal: { position }, tolerance: 2 * TOLERANCE_M });
+}

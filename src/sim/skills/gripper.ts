@@ -1,0 +1,163 @@
+import { ArmatureError } from "../../platform/errors.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
+import { clamp } from "../../robot/geometry/vector.ts";
+import type { Steps } from "../../robot/robot.ts";
+import { restingControl } from "../model/actuators.ts";
+import { poseJaws } from "../model/jaws.ts";
+import type { RobotModel } from "../model/robots.ts";
+import { findContacts, TOUCH_GAP_M } from "../model/tree.ts";
+import { heldObjects, pinchedBy } from "../world/held-objects.ts";
+import type { World } from "../world/world.ts";
+import { labelsOf, motionFailed, shapesTouching } from "./outcome.ts";
+
+/** In seconds. */
+const GRIP_TIMEOUT_S = 4;
+const REST_TIME_S = 0.04;
+/** In strokes a second. */
+const REST_STROKES_PER_S = 0.02;
+/** In strokes a second, for a gripper whose speed is not stated. */
+const DEFAULT_STROKES_PER_S = 1;
+/** In strokes: how far past its first touch such a gripper is told to close. */
+const SQUEEZE_STROKES = 0.1;
+const CONTACT_CHECK_STEPS = 5;
+/** In strokes: how far from its goal a gripper may stop with nothing in its way. */
+const TOLERANCE_STROKES = 0.1;
+/** As a share of a joint's range. */
+const AT_LIMIT_SHARE = 0.01;
+
+export interface GripResult {
+  /** From 0, closed, to 1, open. */
+  gripper: number;
+  holding: string | null;
+  /** If the jaws have closed on something that cannot be carried, such as a drawer's handle. */
+  blocked?: string;
+}
+
+export function requireGripper(robot: RobotModel): RobotModel {
+  if (robot.jaws.length) return robot;
+  throw new ArmatureError(
+    "wrong_state",
+    `${robot.id} has no gripper that is known as one. Drive its actuators with the action ctrl.`,
+  );
+}
+
+/** From 0, closed, to 1, open. */
+export function openingOf({ model, data }: World, { jaws }: RobotModel): number | undefined {
+  if (!jaws.length) return undefined;
+  const [{ actuator, open, closed }] = jaws;
+  const control = restingControl(actuator, (joint) => data.qpos[model.jnt_qposadr[joint]]);
+  return rounded(clamp((control - closed) / (open - closed), 0, 1), 3);
+}
+
+/** The `grip` command. */
+export function* grip(world: World, robot: RobotModel, opening: number): Steps<GripResult> {
+  yield* moveJaws(world, robot, opening);
+  return checkJaws(world, robot, opening);
+}
+
+/** Moves the gripper towards an opening, and waits until it stops. */
+export function* moveJaws(world: World, robot: RobotModel, opening: number): Steps<void> {
+  const { model, timestep, envelope } = world;
+  const joints = world.jointsOf(requireGripper(robot));
+  world.recorder?.grip(opening);
+  const jaws = robot.jaws.map(({ actuator, open, closed }) => {
+    const { control, drives, servo } = actuator;
+    const stroke = Math.abs(open - closed);
+    const perTravel = Math.abs((servo?.scale ?? 1) * drives[0].gear);
+    const maxSpeed = joints.find((joint) => joint.servo === actuator)?.maxSpeed ?? Infinity;
+    return {
+      control,
+      goal: closed + opening * (open - closed),
+      pace:
+        Math.min(perTravel * maxSpeed, robot.profile ? Infinity : DEFAULT_STROKES_PER_S * envelope.maxSpeed * stroke) *
+        timestep,
+      dof: model.jnt_dofadr[drives[0].joint],
+      still: (REST_STROKES_PER_S * stroke) / perTravel,
+    };
+  });
+  // A built-in device's servo has a cap on its force. That of a user's model may be strong enough to bend its linkage.
+  let awaitingContact = !robot.profile && opening < (openingOf(world, robot) ?? 0);
+  for (let step = 0, waited = 0, stillFor = 0; stillFor < REST_TIME_S && waited < GRIP_TIMEOUT_S; step++) {
+    if (awaitingContact && step % CONTACT_CHECK_STEPS === 0 && heldObjects(world, world.posed(), robot).length) {
+      awaitingContact = false;
+      const squeezed = Math.max(opening, (openingOf(world, robot) ?? 0) - SQUEEZE_STROKES);
+      for (const [index, { open, closed }] of robot.jaws.entries())
+        jaws[index].goal = closed + squeezed * (open - closed);
+    }
+    const { controls } = world;
+    let ramping = false;
+    for (const { control, goal, pace } of jaws) {
+      const left = goal - controls[control];
+      ramping ||= Math.abs(left) > pace;
+      controls[control] = Math.abs(left) > pace ? controls[control] + Math.sign(left) * pace : goal;
+    }
+    yield;
+    if (ramping) continue;
+    waited += timestep;
+    stillFor = jaws.every(({ dof, still }) => Math.abs(world.speeds[dof]) < still) ? stillFor + timestep : 0;
+  }
+}
+
+/** For a gripper whose controls are already set. It takes no time if the gripper has arrived, or has closed on a load. */
+export function* waitForJaws(world: World, robot: RobotModel, opening: number): Steps<void> {
+  const present = openingOf(world, robot) ?? 0;
+  const loaded = present > opening && heldObjects(world, world.posed(), robot).length > 0;
+  if (!loaded && Math.abs(present - opening) > TOLERANCE_STROKES) yield* moveJaws(world, robot, opening);
+}
+
+/** Says how a gripper stands. It throws unless it is at `opening`, at the end of its travel, or closed on something. */
+export function checkJaws(world: World, robot: RobotModel, opening: number): GripResult {
+  const { model, compiled } = world;
+  const [held] = heldObjects(world, world.posed(), robot);
+  const result = { gripper: openingOf(world, robot) ?? 0, holding: held?.id ?? null };
+  const [shortfall, at] = [opening - result.gripper, `${Math.round(100 * result.gripper)}%`];
+  if (held && opening === 1)
+    throw motionFailed(`The gripper opened to ${at}, and still holds ${held.id}, which is wedged in it.`, result);
+  if (Math.abs(shortfall) <= TOLERANCE_STROKES || (held && shortfall < 0)) return result;
+
+  const touched = shapesTouching(world, robot.gripperBodies).filter(
+    (geom) => !robot.bodies.has(model.geom_bodyid[geom]),
+  );
+  const contacts = findContacts(model, world.posed(), TOUCH_GAP_M);
+  if (shortfall < 0 && pinchedBy(compiled, robot, contacts).some((owner) => owner !== robot))
+    return { ...result, blocked: `blocked at ${at} by ${labelsOf(world, touched)}` };
+  // A model's controls often run further than its fingers can.
+  const shut = shortfall < 0 && contacts.some(({ bodies }) => bodies.every((body) => robot.gripperBodies.has(body)));
+  if (shut || isAtLimit(world, robot.jaws[0], shortfall)) return result;
+  const cause = touched.length
+    ? `It touches ${labelsOf(world, touched)}. Move it clear first`
+    : "Its servo may be too weak";
+  throw motionFailed(
+    `The gripper stopped at ${at} open, not ${Math.round(100 * opening)}%, and holds ${held?.id ?? "nothing"}. ${cause}.`,
+    result,
+  );
+}
+
+/** Whether a jaw's joint is at the end of its range: the open end if `direction` is positive. */
+function isAtLimit(
+  { model, data }: World,
+  { actuator, open, closed }: RobotModel["jaws"][number],
+  direction: number,
+): boolean {
+  const [{ joint, gear }] = actuator.drives;
+  const [lower, upper] = model.jnt_range.subarray(2 * joint);
+  const position = data.qpos[model.jnt_qposadr[joint]];
+  const rises = direction * (open - closed) * gear * (actuator.servo?.scale ?? 1) > 0;
+  return !!model.jnt_limited[joint] && (rises ? upper - position : position - lower) < AT_LIMIT_SHARE * (upper - lower);
+}
+
+/** Answers a question as if the gripper stood at an opening. The world is left exactly as it was. */
+export function withOpening<Answer>(
+  { model, data }: World,
+  robot: RobotModel,
+  opening: number,
+  ask: () => Answer,
+): Answer {
+  const before: Float64Array = data.qpos.slice();
+  try {
+    poseJaws(model, data, robot, ({ open, closed }) => closed + opening * (open - closed));
+    return ask();
+  } finally {
+    data.qpos.set(before);
+  }
+}

@@ -1,0 +1,69 @@
+import type { Quat } from "../../robot/geometry/rotation.ts";
+import { rotationAngleBetween } from "../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { distance, UP } from "../../robot/geometry/vector.ts";
+import { extentOf, type Solid } from "../../robot/grasps.ts";
+import type { Steps } from "../../robot/robot.ts";
+import type { WorldObject } from "../model/objects.ts";
+import type { RobotModel } from "../model/robots.ts";
+import { inFrameOf, isInside, solidOf } from "../world/solids.ts";
+import { isSlow, surfaceVelocityAt, withVelocities } from "../world/velocity.ts";
+import type { World } from "../world/world.ts";
+import { motionFailed, shapesTouching, shapeUnder, waitForRest } from "./outcome.ts";
+import { levelled } from "./place-spots.ts";
+
+const TOLERANCE_M = 0.015;
+const TOLERANCE_RAD = 0.2;
+
+/** Where `place` means to leave an object. */
+export interface Destination {
+  /** For messages, such as "in tray". */
+  where: string;
+  /** What it goes in or on, unless a point was given. */
+  target?: WorldObject;
+  centre: Vec3;
+  /** The height of the surface there. */
+  floor: number;
+  /** If a yaw was given. */
+  quat?: Quat;
+}
+
+/** Waits for an object to settle, and throws unless it is then at its destination, and free of the gripper. */
+export function* checkPlaced(
+  world: World,
+  robot: RobotModel,
+  object: WorldObject,
+  destination: Destination,
+): Steps<void> {
+  const { id, bodies, form } = object;
+  const { where, quat } = destination;
+  const rests = yield* waitForRest(world, object);
+  if (shapesTouching(world, bodies).some((geom) => robot.gripperBodies.has(world.model.geom_bodyid[geom])))
+    throw motionFailed(`${id} did not come free of the gripper. Open the gripper further, and move away.`);
+  if (!rests) throw motionFailed(`${id} was let go ${where}, and has not come to rest.`);
+  if (!isThere(world, object, destination)) throw motionFailed(`${id} was let go, but did not end up ${where}.`);
+  const turn = quat && form !== "ball" ? rotationAngleBetween(solidOf(world.posed(), object).quat, quat) : 0;
+  if (turn > TOLERANCE_RAD)
+    throw motionFailed(`${id} is ${where}, but turned ${turn.toFixed(2)} rad from the yaw that was asked.`);
+}
+
+function isThere(world: World, object: WorldObject, { target, centre, floor }: Destination): boolean {
+  const { model, data } = world;
+  const support = shapeUnder(world, object);
+  const moving = withVelocities(model, data, world.posed());
+  const solid = solidOf(moving, object);
+  if (target?.wall) return isInside(solid, solidOf(moving, target));
+  const [, , height] = solid.position;
+  if (target) return isOver(solid, solidOf(moving, target)) && height - extentOf(solid, UP) / 2 > floor - TOLERANCE_M;
+  // A conveyor carries it away from the point.
+  const carried = support !== undefined && !isSlow(surfaceVelocityAt(model, moving, support, solid.position));
+  return (carried ? Math.abs(height - centre[2]) : distance(solid.position, centre)) < TOLERANCE_M;
+}
+
+/** Whether the first's centre is within the second's outline, seen from above. */
+function isOver(solid: Solid, base: Solid): boolean {
+  const frame = { ...base, quat: levelled(base.quat).quat };
+  const [x, y] = inFrameOf(frame, solid).position;
+  const outline = inFrameOf(frame, base);
+  return Math.abs(x) < extentOf(outline, [1, 0, 0]) / 2 && Math.abs(y) < extentOf(outline, [0, 1, 0]) / 2;
+}

@@ -1,0 +1,112 @@
+import type { Quat } from "../../robot/geometry/rotation.ts";
+import { fromAxisAngle, multiply, rotate } from "../../robot/geometry/rotation.ts";
+import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { AXES, add, DOWN, scale, UP } from "../../robot/geometry/vector.ts";
+import { extentOf, type Solid } from "../../robot/grasps.ts";
+import { castRay } from "../collision/raycast.ts";
+import type { MjData } from "../engine.ts";
+import type { WorldObject } from "../model/objects.ts";
+import { collides, range } from "../model/tree.ts";
+import { inFrameOf, solidOf } from "../world/solids.ts";
+import type { World } from "../world/world.ts";
+
+/** Along each side of a container. */
+const GRID_POINTS = 7;
+/** The share of a footprint's half-extents at which it is felt for support. */
+const SUPPORT_PROBES = [
+  [0, 0],
+  [-0.95, -0.95],
+  [0.95, -0.95],
+  [-0.95, 0.95],
+  [0.95, 0.95],
+];
+/** In metres. */
+const FLAT_TOLERANCE_M = 0.003;
+
+/** Where an object might be set down: at this X and Y, on what is under this Z, turned like this. */
+export interface Spot {
+  above: Vec3;
+  quats: Quat[];
+}
+
+/** An orientation turned by each quarter about the vertical, starting with none. */
+export function quarterTurns(quat: Quat): Quat[] {
+  return [0, 1, -1, 2].map((quarters) => multiply(fromAxisAngle(UP, (quarters * Math.PI) / 2), quat));
+}
+
+/**
+ * Spots on or in a target, the best first: clear of what is already there by `room` metres, and then packed from one
+ * end of a bin, or central on anything else. Each group of `headings` gives the carried object one footprint.
+ */
+export function spotsOn(
+  world: World,
+  target: WorldObject,
+  carried: WorldObject,
+  headings: Quat[][],
+  room: number,
+): Spot[] {
+  const posed = world.posed();
+  const [top, load] = [solidOf(posed, target), solidOf(posed, carried)];
+  const frame = { ...top, quat: levelled(top.quat).quat };
+  const halfOf = (solid: Solid): number[] => AXES.map((axis) => extentOf(inFrameOf(frame, solid), axis) / 2);
+  const [halfX, halfY, halfZ] = halfOf(top);
+  const others = world.compiled.objects
+    .filter((object) => object !== target && object !== carried)
+    .map((object) => solidOf(posed, object))
+    .map((solid) => ({ centre: inFrameOf(frame, solid).position, half: halfOf(solid) }))
+    .filter(
+      ({ centre, half }) =>
+        centre[2] + half[2] > (target.wall ? -halfZ : halfZ) + FLAT_TOLERANCE_M &&
+        centre[2] - half[2] < halfZ + Math.max(...load.size),
+    );
+
+  const spots = headings.flatMap((quats) => {
+    const [ownX, ownY, ownZ] = halfOf({ ...load, quat: quats[0] });
+    const inset = target.wall ? target.wall + room : 0;
+    const [reachX, reachY] = [halfX - inset - ownX, halfY - inset - ownY].map((reach) => Math.max(0, reach));
+    const places = (reach: number): number[] =>
+      reach ? range(GRID_POINTS).map((step) => reach * ((2 * step) / (GRID_POINTS - 1) - 1)) : [0];
+    return places(reachX).flatMap((x) =>
+      places(reachY).map((y) => {
+        const gaps = others.map(({ centre, half }) =>
+          Math.max(Math.abs(x - centre[0]) - half[0] - ownX, Math.abs(y - centre[1]) - half[1] - ownY),
+        );
+        const above = add(frame.position, rotate(frame.quat, [x, y, halfZ + 2 * ownZ]));
+        return {
+          above,
+          quats,
+          crowding: room - Math.min(room, ...gaps),
+          order: target.wall ? x + ownX + (y + ownY) / 4 : Math.hypot(x, y),
+        };
+      }),
+    );
+  });
+  return spots.sort((a, b) => a.crowding - b.crowding || a.order - b.order);
+}
+
+/** An orientation turned as little as it takes to make one of its axes vertical, and that with the axis as its Z. */
+export function levelled(quat: Quat): { quat: Quat; turn: Quat } {
+  const axes = AXES.map((axis) => rotate(quat, axis));
+  const [upright, first] = axes.toSorted((a, b) => Math.abs(b[2]) - Math.abs(a[2]));
+  const [x, y, z] = scale(upright, Math.sign(upright[2]));
+  const size = Math.hypot(1 + z, y, x);
+  const turn: Quat = [(1 + z) / size, y / size, -x / size, 0];
+  const [headX, headY] = rotate(turn, Math.abs(axes[2][2]) > Math.SQRT1_2 ? axes[0] : first);
+  return { quat: fromAxisAngle(UP, Math.atan2(headY, headX)), turn };
+}
+
+/** The height of the surface that would carry a load lowered from its present position, if it would stand there. */
+export function supportUnder({ model }: World, posed: MjData, load: Solid, ignored: Set<number>): number | undefined {
+  const { quat } = levelled(load.quat);
+  const sides = AXES.slice(0, 2)
+    .map((axis) => rotate(quat, axis))
+    .map((side) => scale(side, extentOf(load, side) / 2));
+  const bodyOf: Int32Array = model.geom_bodyid;
+  const heights = (load.form === "ball" ? SUPPORT_PROBES.slice(0, 1) : SUPPORT_PROBES).map((shares) => {
+    const [x, y] = shares.map((share) => (load.form === "box" ? share : share * Math.SQRT1_2));
+    const from = add(load.position, add(scale(sides[0], x), scale(sides[1], y)));
+    const hit = castRay(model, posed, from, DOWN, (geom) => collides(model, geom) && !ignored.has(bodyOf[geom]));
+    return from[2] - (hit?.distance ?? Infinity);
+  });
+  return Math.max(...heights) - heights[0] < FLAT_TOLERANCE_M ? Math.max(...heights) : undefined;
+}

@@ -1,0 +1,62 @@
+import { ArmatureError } from "../../platform/errors.ts";
+import type { CollisionChecker } from "../../robot/collision/collision-checker.ts";
+import { rotate } from "../../robot/geometry/rotation.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
+import { distance } from "../../robot/geometry/vector.ts";
+import type { Joints } from "../../robot/joint-space.ts";
+import { ANGLE_TOLERANCE_RAD } from "../../robot/kinematics/inverse-kinematics.ts";
+import type { Goal } from "../../robot/kinematics/levenberg-marquardt.ts";
+import { type CartesianLine, traceLine } from "../../robot/planning/cartesian-line.ts";
+import { collisionCheckerOf } from "../collision/mujoco-poses.ts";
+import type { Arm } from "../world/arm.ts";
+import type { World } from "../world/world.ts";
+import type { ReachGoal } from "./plan-path.ts";
+
+/** In metres. A line is for going close to things, so it keeps less room than a planned path. */
+const MARGIN_M = 0.001;
+
+/**
+ * The line from `start` to a goal. With no orientation in the goal, the frame keeps its own. An arm of under six
+ * joints seldom can, and then keeps the way that it points, or failing that only the line.
+ */
+export function lineTo({ chain, joints, robot }: Arm, start: Joints, { goal, tolerance }: ReachGoal): CartesianLine {
+  const { quat } = chain.poseAt(start);
+  const aim = { axis: robot.approachAxis, along: rotate(quat, robot.approachAxis) };
+  const kept: Goal[] = [{ ...goal, quat }, ...(joints.length < 6 ? [{ ...goal, aim }, goal] : [])];
+  const slack = { distance: Math.min(0.001, tolerance) / 2, angle: ANGLE_TOLERANCE_RAD / 2 };
+  let line: CartesianLine = { path: [start], complete: false };
+  for (const each of goal.quat || goal.aim ? [goal] : kept)
+    if (!line.complete) line = traceLine(chain, joints, start, each, slack);
+  return line;
+}
+
+/** The end of the first leg that is not clear. `closest` is the waypoint that is meant to be near things. */
+export function blockedAt(checker: CollisionChecker, path: Joints[], closest: Joints): Joints | undefined {
+  const space = checker.spaceTo(closest, MARGIN_M);
+  return path.find((joints, index) => index > 0 && !space.canTravel(path[index - 1], joints));
+}
+
+/** Waypoints that take the frame in a straight line to the goal, clear of collisions. */
+export function planLine(world: World, arm: Arm, reach: ReachGoal): Joints[] {
+  const { path, complete } = lineTo(arm, arm.present, reach);
+  const end = path[path.length - 1];
+  if (!complete) {
+    const { position } = arm.chain.poseAt(end);
+    const [nearest, left] = [rounded(position, 5), rounded(distance(position, reach.goal.position), 5)];
+    throw new ArmatureError(
+      "unreachable",
+      `${arm.robot.id} can follow that line only as far as [${nearest.join(", ")}], ${left} m short: there it meets a joint limit, the end of its reach or a singularity. Nothing moved. Use ik, which may take any path.`,
+      { nearest, distance: left },
+    );
+  }
+  const checker = collisionCheckerOf(world, arm);
+  const blocked = checker.isClear(end) ? blockedAt(checker, path, end) : end;
+  if (!blocked) return path;
+  const { a, b } = checker.deepestAt(blocked);
+  const between = [a, b].map((geom) => world.compiled.labelOf(geom));
+  throw new ArmatureError(
+    "would_collide",
+    `On that line ${between[0]} would hit ${between[1]}. Nothing moved. Use ik, which goes around things, or go by way of another point.`,
+    { between },
+  );
+}
