@@ -4,7 +4,7 @@ import { chmod, open, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { invalid } from "./errors.ts";
 
-/** The dot keeps it out of every grant's * and **. */
+/** The leading dot stops a grant's * and ** from matching it. */
 const tempPathFor = (path: string): string => join(dirname(path), `.${randomUUID()}.tmp`);
 
 /** A reader sees the old file or the new one, whole, even after a crash. If `lastCheck` throws, the old one stays. */
@@ -17,7 +17,7 @@ export async function writeAtomically(
   const temp = tempPathFor(path);
   try {
     await writeFile(temp, content, { mode, flag: "wx", flush: true });
-    // The umask has narrowed it.
+    // The umask may have removed bits from the mode.
     if (mode !== undefined) await chmod(temp, mode);
     lastCheck?.();
     await rename(temp, path);
@@ -26,7 +26,7 @@ export async function writeAtomically(
   }
 }
 
-/** A new file, which `write` makes under another name. It appears whole, and is on the disk when this resolves. */
+/** Creates a file that `write` fills under a temporary name. It appears complete, and is on disk when this resolves. */
 export async function createAtomically(path: string, write: (temp: string) => Promise<void>): Promise<void> {
   const checkAbsent = (): void => {
     if (existsSync(path)) throw invalid(`${path} exists, and is never replaced. Name a new file.`);

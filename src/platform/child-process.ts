@@ -4,12 +4,12 @@ import { installedPath } from "./install.ts";
 
 /** By default V8 lets a heap grow to several times what is live before it collects: 50 MiB more in a long run. */
 export const TIGHT_HEAP_FLAG = "--heap-growing-percent=20";
-/** In MiB, for a worker that lives long. V8's own bound lets its space for new objects alone grow to 32 MiB or more. */
+/** For long-lived workers, in MiB. By default, V8's young generation alone may grow to 32 MiB or more. */
 export const SMALL_YOUNG_HEAP_FLAG = "--max-semi-space-size=4";
 
 /**
- * Starts one of the package's own programs. It gets none of this process's environment, where secrets live, and none
- * of its standard output, which may carry a protocol.
+ * Forks one of the package's scripts. It inherits neither this process's environment, which may hold secrets, nor its
+ * standard output, which may carry a protocol.
  */
 export function forkProgram(entry: string, execArgv: string[] = []): ChildProcess {
   return fork(installedPath(`dist/${entry}`), {
@@ -21,7 +21,7 @@ export function forkProgram(entry: string, execArgv: string[] = []): ChildProces
   });
 }
 
-/** Nice values: for what a caller waits for, for long runs, and for what should run only on a core that is free. */
+/** Nice values: for work that a caller waits for, for long runs, and for work that should use only idle cores. */
 export const NICENESS = {
   interactive: constants.priority.PRIORITY_BELOW_NORMAL,
   batch: 15,
@@ -35,16 +35,16 @@ export function forkWorker(entry: string, execArgv: string[] = [], niceness = NI
   return child;
 }
 
-/** For what carries a stop, or stands in for hardware. On Linux this is the calling thread's priority alone. */
+/** For threads that carry a stop or emulate hardware. On Linux it affects only the calling thread. */
 export function raisePriority(): void {
   try {
     setPriority(constants.priority.PRIORITY_HIGHEST);
   } catch {
-    // Most accounts may not. Heavy work still yields to it.
+    // Most accounts lack the permission. Workers still run at a lower priority than this thread.
   }
 }
 
-/** For the child's side: it lives as long as its parent does, and leaves a Ctrl-C to the parent. */
+/** Call in a child process: it then exits when its parent does, and leaves Ctrl-C to the parent. */
 export function exitWithParent(): void {
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
   process.on("disconnect", () => process.kill(process.pid, "SIGKILL"));

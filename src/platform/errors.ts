@@ -22,7 +22,7 @@ export interface ErrorBody {
   [detail: string]: unknown;
 }
 
-/** A failure that the caller can act on. Its message names the cause and the way out. */
+/** A failure that the caller can act on. Its message gives the cause and what to try. */
 export class ArmatureError extends Error {
   override readonly name = "ArmatureError";
   readonly code: ErrorCode;

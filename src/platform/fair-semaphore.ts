@@ -13,18 +13,19 @@ interface Usage {
 export interface SlotRequest {
   principal: string;
   signal?: AbortSignal;
-  /** How many slots it takes. Default 1. What takes more than there are runs alone. */
+  /** How many slots it takes. Default 1. A request for more slots than exist runs alone. */
   cost?: number;
 }
 
 /**
- * A semaphore that principals share. One alone may take all `size` slots. A freed slot goes to the principal that holds
- * least. Work cannot be interrupted, so up to `spare` more are lent to those who find their share taken by another.
+ * A semaphore shared between principals. A lone principal may take all `size` slots, and a freed slot goes to the one
+ * that holds the fewest. Work cannot be interrupted, so up to `spare` extra slots are lent to principals whose share is
+ * in use by another.
  */
 export class FairSemaphore {
   readonly #size: number;
   readonly #spare: number;
-  /** Those that hold or wait. The one that was served longest ago comes first. */
+  /** By principal that holds or waits for a slot, least recently served first. */
   readonly #usage = new Map<string, Usage>();
   #used = 0;
 

@@ -10,5 +10,8 @@ const manifest = JSON.parse(readFileSync(installedPath("package.json"), "utf8"))
 
 export const VERSION: string = manifest.version;
 
-/** All that a simulation's bits depend on. V8 is in it because Math.pow, for one, differs between its versions. */
+/**
+ * The versions that a simulation's exact results depend on. V8 is included because Math.pow, for example, differs
+ * between its versions.
+ */
 export const ENGINE = `Armature ${VERSION}, MuJoCo ${manifest.dependencies["@mujoco/mujoco"]}, V8 ${process.versions.v8.split(".", 2).join(".")}`;

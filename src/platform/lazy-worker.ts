@@ -6,10 +6,10 @@ import { type Operations, RpcPeer } from "./rpc.ts";
 
 interface WorkerSpec<Remote extends Operations> {
   entry: string;
-  /** What a call is told if the process ends under it. */
+  /** The error message for calls that are in progress when the process exits. */
   exitMessage: string;
   local?: Operations;
-  /** Comes before all other calls to each new process. */
+  /** Runs on each new process before any other call. */
   open?(rpc: RpcPeer<Remote>): Promise<unknown>;
 }
 

@@ -1,4 +1,4 @@
-/** Runs work one piece at a time, in the order that it was given. One that fails does not fail the next. */
+/** Runs tasks one at a time, in the order given. A failed task does not affect the next. */
 export class Mutex {
   #last: Promise<unknown> = Promise.resolve();
 
@@ -8,13 +8,13 @@ export class Mutex {
     return result;
   }
 
-  /** Resolves once all that has been given so far has ended. */
+  /** Resolves once all tasks queued so far have ended. */
   drain(): Promise<unknown> {
     return this.#last;
   }
 }
 
-/** As `Mutex`, with a line for each key. A line is kept only while it has work. */
+/** One `Mutex` for each key, kept only while it has tasks. */
 export class KeyedMutex {
   readonly #mutexes = new Map<string, Mutex>();
 

@@ -10,14 +10,14 @@ const MAX_ISSUES_SHOWN = 5;
 const REPLACEMENT = "\uFFFD";
 
 /**
- * UTF-8, or UTF-16 if a byte order mark says so, without that mark. Other bytes become U+FFFD, which suits only a
- * reader that keeps none of the file's words.
+ * Decodes UTF-8, or UTF-16 with a byte order mark, and drops the mark. Invalid bytes become U+FFFD, so use it only
+ * where the text itself is not kept.
  */
 export function decodeLoosely(bytes: Uint8Array): string {
   return legacyHookDecode(bytes);
 }
 
-/** Throws if `part` of what `bytes` decoded to has lost a character. `where` names it, given the index of the loss. */
+/** Throws if `part` of the decoded `bytes` had an invalid character. `where` turns its index into a location. */
 export function checkDecoded(bytes: Uint8Array, part: string, where: (index: number) => string): void {
   const index = part.indexOf(REPLACEMENT);
   if (index >= 0 && !isUtf8(bytes))
@@ -52,7 +52,7 @@ function parseSyntax(text: string, what: string): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
-    // V8 quotes the text around the fault, and the text may be a file that the caller may not read.
+    // V8 quotes the text around the error. Remove that, since the caller may not be allowed to read the file.
     const cause = messageOf(error).replace(/, (\.\.\.)?".*is not valid JSON$/s, "");
     const position = /position (\d+)/.exec(cause);
     const line = position && !cause.includes("line") ? `, line ${lineAt(text, +position[1])}` : "";
@@ -84,7 +84,7 @@ function nestsDeeperThan(text: string, maxDepth: number): boolean {
   return false;
 }
 
-/** JSON.parse keeps only the last value of a key. `json` is valid. */
+/** JSON.parse silently keeps only the last value of a repeated key. `json` must be valid. */
 function refuseRepeatedKeys(json: string, what: string): void {
   const open: Set<string>[] = [];
   for (let at = 0, start = 0, end = 0; at < json.length; at++) {
@@ -162,7 +162,7 @@ function explain(schema: z.ZodType, issues: z.core.$ZodIssue[], what: string): A
   );
 }
 
-/** A name that the owner gives to something. */
+/** Validates a name that the owner has chosen. */
 export function checkName(name: string): string {
   return validate(identifier, name, `The name ${quoted(name)}`);
 }

@@ -12,7 +12,7 @@ export function isLargePicture({ width, height }: Size): boolean {
   return width * height > MAX_SMALL_PIXELS;
 }
 
-/** What it counts for against limits.pictureMemoryBytes while it is made. */
+/** How much of limits.pictureMemoryBytes a picture uses while it is drawn. */
 export function bytesToDraw({ width, height }: Size): number {
   return BYTES_PER_PIXEL * width * height;
 }

@@ -5,7 +5,7 @@ export const DEFAULT_PORT = 7310;
 
 /** In a call's `_meta` and its result's: what the relay remembers for its client. */
 export const MEMORY_KEY = "armature/memory";
-/** How often an SDK tries to open its lasting connection again. */
+/** How often an SDK retries its long-lived connection. */
 export const RECONNECT_INTERVAL_MS = 1000;
 /** The tools that may launch a world. */
 export const LAUNCHING_TOOLS = ["launch", "launch_embodiment", "create_thread"];
@@ -21,7 +21,7 @@ export function capabilitiesOf(envelope: object | undefined): Capabilities {
   return (envelope as Record<string, Capabilities> | undefined)?.[CAPABILITIES_KEY];
 }
 
-/** Whether a client can put a form to its user. One that names no kind of elicitation can. */
+/** Whether a client can show a form to its user. A client that declares elicitation with no mode supports forms. */
 export function canElicit(capabilities: Capabilities): boolean {
   const kinds = capabilities?.elicitation;
   return !!kinds && (!!kinds.form || !kinds.url);
@@ -33,15 +33,15 @@ export const INSTRUCTIONS =
 export const INSTRUCTIONS_WITHOUT_CREDENTIAL =
   "Armature drives robots. This connection has no credential, so it can only read the lists of worlds and devices. To do more, ask the owner to run `armature setup`, and to paste what it prints into this client's settings.";
 
-/** Of one result's pictures together. Some clients drop a result over 1 MB, and base64 adds a third to this. */
+/** For all of one result's pictures together. Some clients drop a result over 1 MB, and base64 adds a third. */
 export const MAX_PICTURE_BYTES = 680_000;
 
-/** For the path that `mapPictures` gives. */
+/** The MIME type of the picture at a path from `mapPictures`. */
 export function pictureTypeOf(path: string): string {
   return path.endsWith("Png") ? "image/png" : "image/jpeg";
 }
 
-/** Only a result's own fields, and those of the items of its `causes`, are ever pictures. */
+/** Replaces each picture in a result. Pictures occur only in its own fields, and in the items of its `causes`. */
 export function mapPictures(result: object, replace: (base64: string, path: string) => unknown, prefix = ""): object {
   const mapped = (name: string, value: unknown): unknown => {
     if (value instanceof Uint8Array) return replace(Buffer.from(value).toString("base64"), prefix + name);
@@ -62,7 +62,7 @@ export function withPictures(fields: object, pictures: [path: string, base64: st
   return fields;
 }
 
-/** A result as JSON can carry it. */
+/** The result with its pictures in base64, so that it can be sent as JSON. */
 export function withBase64(result: object): object {
   return mapPictures(result, (base64) => base64);
 }

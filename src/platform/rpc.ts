@@ -1,6 +1,6 @@
 import { ArmatureError, type ErrorBody, messageOf } from "./errors.ts";
 
-/** What one process offers another. The signal aborts when the caller cancels or goes away. */
+/** The operations that one process offers another. The signal aborts when the caller cancels or exits. */
 export type Operations = Record<string, (request: never, signal: AbortSignal) => unknown>;
 
 type Message =
@@ -15,7 +15,7 @@ interface Transport {
   on(event: "message", listener: (message: Message) => void): unknown;
 }
 
-/** Calls in both directions between two processes. An ArmatureError crosses whole. */
+/** Remote procedure calls in both directions between two processes. An ArmatureError keeps its code and details. */
 export class RpcPeer<Remote extends Operations> {
   readonly #transport: Transport;
   readonly #local: Operations;
@@ -25,7 +25,7 @@ export class RpcPeer<Remote extends Operations> {
   #nextId = 0;
   #disconnectError?: Error;
 
-  /** `onBug` hears of each failure of a local operation that is no ArmatureError. */
+  /** `onBug` is called when a local operation throws anything but an ArmatureError. */
   constructor(transport: Transport, local: Operations, onBug: (error: unknown) => void) {
     this.#transport = transport;
     this.#local = local;
@@ -62,7 +62,7 @@ export class RpcPeer<Remote extends Operations> {
   }
 
   #send(message: Message): void {
-    // A send fails only when the other process has gone, and its exit breaks the link.
+    // A send fails only if the other process has exited, and `disconnect` is then called anyway.
     this.#transport.send?.(message, () => {});
   }
 

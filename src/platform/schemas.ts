@@ -15,10 +15,13 @@ export const identifier = z
   .string()
   .regex(/^[A-Za-z0-9][\w.-]{0,63}$/, "use up to 64 letters, digits, '_', '.' or '-', starting with a letter or digit");
 
-/** As the message of a bound, it makes going past that bound a `limit` error and not an `invalid_argument`. */
+/** Use as a bound's message, so that exceeding it gives a `limit` error instead of `invalid_argument`. */
 export const OVER_LIMIT = "over the limit";
 
-/** For an agent to read: without the bounds that no real value comes near, and without a dialect for clients to balk at. */
+/**
+ * A JSON Schema for agents to read. It omits bounds that no real value comes near, and `$schema`, which some clients
+ * reject.
+ */
 export function briefJsonSchema(schema: z.ZodType): object {
   const { $schema: _, ...brief } = z.toJSONSchema(schema, {
     io: "input",
@@ -31,10 +34,10 @@ export function briefJsonSchema(schema: z.ZodType): object {
   return brief;
 }
 
-/** In seconds. Many clients give up on a call after 60. */
+/** Many clients give up on a call after 60 s. */
 const MAX_WAIT_S = 45;
 
-/** How long a call may wait for something. */
+/** The schema of a tool's `wait` argument. */
 export function waitSeconds(
   byDefault: boolean,
 ): z.ZodPipe<z.ZodDefault<z.ZodUnion<readonly [z.ZodBoolean, z.ZodNumber]>>, z.ZodTransform<number>> {

@@ -1,7 +1,7 @@
 import type { Gate } from "../platform/access/gate.ts";
-import { sha256 } from "../platform/access/journal.ts";
 import type { Call } from "../platform/access/tool.ts";
 import { ArmatureError } from "../platform/errors.ts";
+import { sha256 } from "../platform/hash.ts";
 import type { Limits } from "../platform/limits.ts";
 import { isCommand, isMotion } from "../robot/commands.ts";
 import { checkSleep, type ProgramCall, programNameOf } from "../robot/program-calls.ts";

@@ -29,7 +29,7 @@ interface Target<Value> {
   refusal?: new (
     ...args: never[]
   ) => Error;
-  /** In bytes: the most that can reach it, where that is little. */
+  /** The largest input that can reach it, in bytes, if that is small. */
   longest?: number;
 }
 
@@ -88,7 +88,7 @@ function kindOf({ message }: Error): string {
     .slice(0, 40);
 }
 
-/** As the one stretch in which it differs from the nearest sample, if it is long. */
+/** Shows a long input as the one stretch in which it differs from the nearest sample. */
 function shown(input: string, samples: string[]): string {
   if (input.length < 200) return JSON.stringify(input);
   const changes = samples.map((sample, index) => {

@@ -95,7 +95,7 @@ describe("a secret", () => {
     expect((await eve.call("describe_world")).digest).toBe(own.launched.digest);
   });
 
-  it("dies with its principal, whose name passes nothing on", async () => {
+  it("ends with its principal, and a new one with that name inherits nothing", async () => {
     const first = await site.agent("temp");
     const own = await first.launch("simulation/desk");
     await own.call("save_world", { name: "temps" });
@@ -184,7 +184,7 @@ describe("another principal", () => {
 });
 
 describe("grants", () => {
-  it("start as the four standing ones, and the host obeys each change at once", async () => {
+  it("start as the four default ones, and the host obeys each change at once", async () => {
     const cy = await site.agent("cy");
     const { grants } = await cy.call("list_grants");
     expect(grants.map(({ on }) => on)).toEqual(["sim:*", "code:*", "chat:*", "account:self"]);

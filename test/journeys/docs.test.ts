@@ -81,7 +81,7 @@ describe("the docs' examples", () => {
   });
 });
 
-it("takes the device, the world and the tool that the architecture page adds", async () => {
+it("builds and serves the device, the world and the tool that the architecture page adds", async () => {
   const own = new Site();
   onTestFinished(() => own.close());
   const copy = join(own.folder, "checkout");

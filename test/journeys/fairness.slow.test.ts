@@ -11,7 +11,7 @@ async function started(limits, ...extra) {
 }
 
 const count = (site, program) => site.workers().filter(({ command }) => command.includes(program)).length;
-/** The loads outlast this, so what is answered within it did not wait for them. */
+/** The loads last longer than this, so a call that is answered within it did not wait for them. */
 const patience = () => ({ signal: AbortSignal.timeout(60_000) });
 
 describe("while one principal takes all that it can", () => {

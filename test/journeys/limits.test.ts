@@ -63,7 +63,7 @@ describe("bad input moves nothing, and the host goes on", () => {
     });
   });
 
-  it("a stop is made whatever its body, which any other call is refused for", async () => {
+  it("a stop is carried out even with a body that any other call is refused for", async () => {
     for (const body of ["{", "[".repeat(100), "7"]) {
       expect((await agent.post("stop", body)).status, body).toBe(200);
       expect((await agent.post("whoami", body)).body.error, body).toBeDefined();

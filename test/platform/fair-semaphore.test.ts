@@ -22,7 +22,7 @@ function jobsIn(slots) {
   };
 }
 
-describe("fair slots", () => {
+describe("a fair semaphore's slots", () => {
   it("all go to a lone principal, and a freed one to the principal that holds least", async () => {
     const jobs = jobsIn(new FairSemaphore(2));
     expect(await jobs.start("a1 a2 a3 a4 b1 b2")).toBe("a1 a2");
@@ -31,19 +31,19 @@ describe("fair slots", () => {
     expect(await jobs.end("b1")).toBe("a3 b2");
   });
 
-  it("go round, when there are fewer than principals", async () => {
+  it("rotate between principals, when there are fewer slots than principals", async () => {
     const jobs = jobsIn(new FairSemaphore(1));
     await jobs.start("a1 a2 b1 b2 c1");
     expect([await jobs.end("a1"), await jobs.end("b1"), await jobs.end("c1")]).toEqual(["b1", "c1", "a2"]);
   });
 
-  it("are lent up to a share, keep some for newcomers, and never pass their bound", async () => {
+  it("are lent up to a fair share, with some kept for newcomers, and never exceed size plus spare", async () => {
     const jobs = jobsIn(new FairSemaphore(6, 4));
     expect(await jobs.start("a1 a2 a3 a4 a5 a6 a7 b1 b2 b3 c1 d1 e1")).toBe("a1 a2 a3 a4 a5 a6 b1 b2 c1 d1");
     expect(await jobs.end("a1")).toBe("a2 a3 a4 a5 a6 b1 b2 c1 d1 e1");
   });
 
-  it("count costs, run what is too large alone, and let nothing pass it for ever", async () => {
+  it("count costs, and run an oversized request alone without starving it", async () => {
     const jobs = jobsIn(new FairSemaphore(10));
     await jobs.start("a1 a2 a3", { cost: 4 });
     expect(await jobs.start("b1", { cost: 30 })).toBe("a1 a2");

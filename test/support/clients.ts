@@ -49,7 +49,7 @@ export function overRelay(sdk, site, credential, ...extra) {
   return connected(sdk, relayTo(sdk, site, credential, extra));
 }
 
-/** `ask` stands for its user; without one it cannot elicit. `env` is the relay's. */
+/** `ask` answers for the user. Without it the client does not support elicitation. `env` is the relay's. */
 export function askingClient(sdk, site, credential, { http, env, ask }) {
   return connected(
     sdk,

@@ -1,4 +1,4 @@
-// Loaded into a host with --import. Signals then bring on faults of the computer that no test could cause from outside.
+// Loaded into a host with --import. Signals then inject system faults that a test could not cause from outside.
 import { isMainThread } from "node:worker_threads";
 
 const HOUR_MS = 3_600_000;

@@ -2,7 +2,7 @@ export function distance(a, b) {
   return Math.hypot(...a.map((value, index) => value - b[index]));
 }
 
-/** The turn between two quaternions, in degrees. */
+/** The angle between two quaternions, in degrees. */
 export function degreesBetween(a, b) {
   const [p, q] = [a, b].map((quat) => quat.map((value) => value / Math.hypot(...quat)));
   const chord = Math.min(
@@ -15,7 +15,7 @@ export function degreesBetween(a, b) {
   return (4 * Math.asin(chord / 2) * 180) / Math.PI;
 }
 
-/** By the rotation matrix, which the product does not use. */
+/** Rotates by a rotation matrix, so that it shares no method with the product. */
 export function rotated([w, x, y, z], vector) {
   const rows = [
     [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)],

@@ -1,4 +1,4 @@
-// What one principal does to take all of the host. Each starts its load, and gives a way to end it.
+// Loads with which one principal saturates the host. Each starts its load, and returns a way to end it.
 import { until } from "./host.ts";
 
 /** Calls that go on until `end`. `answered` counts those that were answered before that. */

@@ -69,7 +69,7 @@ export class Rig {
     return JSON.parse(value);
   }
 
-  /** Sends it a line, such as a fault's words. */
+  /** Sends a line to the emulator's input, such as a fault to inject. */
   tell(line) {
     this.#turn = this.#turn.then(async () => {
       this.child.stdin.write(`${line}\n`);
@@ -88,7 +88,7 @@ export class Rig {
     return (await this.state()).joints[name];
   }
 
-  /** All that has reached the device, with when. */
+  /** Everything that has reached the device, with timestamps. */
   heard() {
     const entries = readFileSync(this.log, "utf8")
       .split("\n")
@@ -97,7 +97,7 @@ export class Rig {
     return entries.filter(({ to }) => to === "device").map(({ at, hex }) => ({ at, bytes: Buffer.from(hex, "hex") }));
   }
 
-  /** Once its goals have stopped changing and its joints have come to them. */
+  /** Resolves once its goals have stopped changing and its joints have reached them. */
   async atRest() {
     return until(async () => {
       const before = await this.state();

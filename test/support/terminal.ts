@@ -23,7 +23,7 @@ export class Terminal {
     );
   }
 
-  /** Waits for text that it has not yet waited for, and returns the match. */
+  /** Waits for matching output after the previous match, and returns the match. */
   async sees(pattern) {
     const next = () => pattern.exec(this.output.slice(this.#read));
     await until(() => next() || this.#over, "the terminal").catch(() => {});

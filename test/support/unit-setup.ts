@@ -24,7 +24,7 @@ export async function emulated(site, device, ...extra) {
   return rig;
 }
 
-/** One that no site of the test knows of. */
+/** An emulated machine that is registered in none of the test's sites. */
 export function plugIn(device, ...extra) {
   return emulated(newSite(), device, ...extra);
 }

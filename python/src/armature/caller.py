@@ -10,7 +10,7 @@ OMIT: Any = object()
 
 
 class Caller:
-    """What the generated methods stand on."""
+    """The base class of the generated tool classes."""
 
     def __init__(self, call: Call) -> None:
         self._send = call

@@ -9,19 +9,19 @@ from .connection import ArmatureError
 
 
 class Channel:
-    """A hold on one unit. Leaving `with` stops it and lets it go; an arm keeps holding its pose."""
+    """A channel to one unit. Leaving `with` stops the unit and closes the channel; an arm holds its pose."""
 
     def __init__(self, call: Call, unit: str) -> None:
         self._tools = tools.HostTools(call)
         self.id: str = self._tools.open_channel(unit=unit)["channel"]
-        #: What `close` ends, the last first.
+        #: Closed by `close`, in reverse order.
         self.resources = ExitStack()
 
     def arm(self, ttl: float | None = None) -> tools.Arm:
         return self._tools.arm(channel=self.id, ttl=ttl)
 
     def send(self, **command: Any) -> dict[str, Any]:
-        """One motion, to its end, such as send(home=True) or send(joints={"shoulder_pan": 0.3})."""
+        """Runs one motion to its end, such as send(home=True) or send(joints={"shoulder_pan": 0.3})."""
         result = self._tools.send_command(channel=self.id, command=command)
         # A call returns after 45 s, and a slow motion goes on.
         while result["state"] == "running":

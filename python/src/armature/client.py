@@ -20,7 +20,7 @@ DEFAULT_URLS = {"hostUrl": "http://127.0.0.1:7310", "apiUrl": "http://127.0.0.1:
 
 
 def _host_runs(home: Path) -> bool:
-    """Whether a host holds the home's lock. The ports that a crashed one left in host.json may be another's now."""
+    """Whether a host holds the home's lock. Another program may now have the ports that a crash left in host.json."""
     if not ((home / "host.json").exists() and (home / "host.lock").exists()):
         return False
     with closing(sqlite3.connect(home / "host.lock", timeout=0)) as lock:
@@ -89,7 +89,7 @@ class CommandAGI:
         self.threads = Threads(self.api)
 
     def call(self, tool: str, arguments: Mapping[str, Any] | None = None, /, **more: Any) -> Any:
-        """Any tool, with its arguments under their own names. The API endpoint gets all that it has."""
+        """Any tool, with its arguments under their own names. It uses the API endpoint if that has the tool."""
         endpoint = self._host_endpoint if tool in tools.HOST_ONLY else self._api_endpoint
         return self._send(endpoint, tool, {**(arguments or {}), **more})
 
@@ -112,12 +112,12 @@ class CommandAGI:
         endpoint = self._host_endpoint() if host is None else self._api_endpoint()
         connection, presence = endpoint.attend(uuid.uuid4().hex)
 
-        def call_far(tool: str, given: Mapping[str, Any]) -> Any:
+        def call_remote(tool: str, given: Mapping[str, Any]) -> Any:
             return connection.call("host_call", {"host": host, "tool": tool, "arguments": given})
 
         with ExitStack() as stack:
             stack.enter_context(presence)
-            channel = Channel(connection.call if host is None else call_far, unit)
+            channel = Channel(connection.call if host is None else call_remote, unit)
             channel.resources.enter_context(stack.pop_all())
             return channel
 

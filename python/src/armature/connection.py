@@ -23,7 +23,7 @@ class ArmatureError(Exception):
         return f"{self.code}: {self.message}"
 
 
-def _refusal(body: Mapping[str, Any]) -> ArmatureError:
+def _error_from(body: Mapping[str, Any]) -> ArmatureError:
     details = dict(body)
     code = details.pop("code", None)
     return ArmatureError(code if isinstance(code, str) else "internal", details.pop("message", ""), details)
@@ -65,11 +65,11 @@ class Connection:
         except (OSError, HTTPException, ValueError) as error:
             raise self._no_answer(error) from error
         if "result" not in body:
-            raise _refusal(body.get("error", {}))
+            raise _error_from(body.get("error", {}))
         first, *images = body["result"]["content"]
         result = json.loads(first["text"])
         if body["result"].get("isError"):
-            raise _refusal(result["error"])
+            raise _error_from(result["error"])
         for image in images:
             *path, field = image["_meta"]["armature/field"].split(".")
             holder = result
@@ -79,7 +79,7 @@ class Connection:
         return result
 
     def attend(self, client: str) -> tuple[Connection, closing[Any]]:
-        """The host closes the channels that the first opens when the second is closed, or this process ends."""
+        """Returns a connection and a handle. Its channels close when the handle is closed, or this process ends."""
         return Connection(self.url, self._secret, client), closing(self.hold(f"/client/{client}"))
 
     def hold(self, path: str) -> HTTPResponse:
@@ -89,7 +89,7 @@ class Connection:
             if response.status == 200:
                 return response
             with response:
-                raise _refusal(json.loads(response.read()).get("error", {}))
+                raise _error_from(json.loads(response.read()).get("error", {}))
         except (OSError, HTTPException, ValueError) as error:
             raise self._no_answer(error) from error
 
@@ -109,5 +109,5 @@ class Connection:
         return http
 
     def _no_answer(self, cause: Exception) -> ArmatureError:
-        way_out = "If no host runs, start one with `armature host`. The call was not sent again."
-        return ArmatureError("wrong_state", f"No answer came from {self.url} ({cause}). {way_out}")
+        advice = "If no host runs, start one with `armature host`. The call was not sent again."
+        return ArmatureError("wrong_state", f"No answer came from {self.url} ({cause}). {advice}")

@@ -52,12 +52,12 @@ class WorldEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         self.render_mode = render_mode
         self.world = self._client.launch(world)
         try:
-            self._lay_out(robot_id)
+            self._define_spaces(robot_id)
         except BaseException:
             self.close()
             raise
 
-    def _lay_out(self, robot_id: str | None) -> None:
+    def _define_spaces(self, robot_id: str | None) -> None:
         robots = self.world.controls()["robots"]
         robot = next((one for one in robots if robot_id in (None, one["id"])), None)
         if robot is None:

@@ -64,7 +64,7 @@ def script_at(key: Hashable, endpoint: Callable[[], Connection]) -> str:
         return _presences[key].id
 
 
-def _start_afresh() -> None:
+def _reset_after_fork() -> None:
     global _lock
     _lock = threading.Lock()
     for presence in _presences.values():
@@ -74,4 +74,4 @@ def _start_afresh() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh)
+    os.register_at_fork(after_in_child=_reset_after_fork)

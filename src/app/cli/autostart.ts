@@ -8,7 +8,6 @@ import { installedPath } from "../../platform/install.ts";
 import { type Home, type HostInfo, PRIVATE_FILE } from "../../platform/store/home.ts";
 import { LOG_FILE, runningHost } from "../../platform/store/host-lock.ts";
 
-/** In milliseconds. */
 const START_TIMEOUT_MS = 30_000;
 /** A host that exits at once may have lost a race to another, which is then given this long to listen. */
 const OTHER_HOST_TIMEOUT_MS = 2000;

@@ -15,7 +15,7 @@ interface CallOptions {
   out?: string;
 }
 
-/** The API endpoint if there is a key and it has the tool. Otherwise the host endpoint, with any credential. */
+/** Uses the API endpoint if there is a key and it has the tool. Otherwise uses the host endpoint. */
 export async function connectionFor(name: string, input: object, home: string | undefined): Promise<Connection> {
   const { apiKey, credential, baseUrl, room } = givenEnvironment();
   const isMissingFrom = async (endpoint: Endpoint): Promise<boolean> => {

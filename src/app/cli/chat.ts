@@ -43,7 +43,7 @@ export async function runChat(given: string | undefined, options: ChatOptions): 
     );
   }
   const lines = createInterface({ input: process.stdin, output: typing ? process.stdout : undefined });
-  // Taken at once, since lines that come before anything listens are dropped.
+  // Create the iterator now, since lines that arrive before anything listens are dropped.
   const input = lines[Symbol.asyncIterator]();
   const done = new AbortController();
   let since_id = 0;
@@ -60,7 +60,7 @@ export async function runChat(given: string | undefined, options: ChatOptions): 
   const follow = async (): Promise<void> => {
     for (;;) {
       await show(await call("read_all_messages", { since_id, limit: PAGE_MESSAGES, wait: true }, done.signal));
-      // A person who only watches is still there.
+      // Keeps a person who is only reading on the room's list.
       if (typing) await call("get_last_message_id", { agent_name }, done.signal);
     }
   };
@@ -107,7 +107,7 @@ function lineOf({ timestamp, from_agent, to_agent, priority, content }: Message)
   return `${time} ${from_agent}${marks}: ${content.replace(/\r?\n/g, "\n      | ")}`;
 }
 
-/** A person with no credential at hand gets a principal like any other, once. */
+/** Creates an ordinary principal, on first use, for a person who has given no credential. */
 async function ownCredential(home: Home): Promise<string> {
   const file = home.file("chat.credential");
   await asOwner({ home: home.path }, async (owner) => {

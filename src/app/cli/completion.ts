@@ -10,7 +10,7 @@ export interface Signature {
 const MAX_JSON_DEPTH = 64;
 const CLOSERS: Record<string, string> = { "[": "]", "{": "}", '"': '"', "'": "'" };
 
-/** Spaces inside brackets or quotes part nothing. */
+/** Splits at spaces, except inside brackets or quotes. */
 function wordsOf(line: string): string[] {
   const words = [""];
   const open: string[] = [];
@@ -21,7 +21,7 @@ function wordsOf(line: string): string[] {
       if (words.at(-1)) words.push("");
       continue;
     }
-    // An apostrophe in the middle of a word opens nothing.
+    // An apostrophe in the middle of a word does not start a quotation.
     const opens = !inQuotes && letter in CLOSERS && (open.length > 0 || /(^|=)$/.test(words[words.length - 1]));
     if (!escaped && letter === open.at(-1)) open.pop();
     else if (opens) open.push(CLOSERS[letter]);

@@ -9,7 +9,7 @@ import { print, say, untilExitSignal } from "./terminal.ts";
 
 export function standardErrorLog(): Logger {
   const stream = destination({ dest: 2, sync: true, maxLength: 2 ** 20 });
-  // A full disk must not end the host by way of its log.
+  // A log write that fails on a full disk must not crash the host.
   stream.on("error", () => {});
   return pino({ base: undefined }, stream);
 }

@@ -28,7 +28,7 @@ addMarketCommands(program);
 process.stdout.on("error", (error) => process.exit(systemCodeOf(error) === "EPIPE" ? 0 : 1));
 
 try {
-  // Checked before the parser, whose errors would repeat it.
+  // Checked before parsing, since the parser's errors would print the secret.
   if (process.argv.some((word) => /^(--[\w-]+=)?cag[pi]_/.test(word)))
     throw new ArmatureError(
       "invalid_argument",

@@ -31,7 +31,7 @@ type VenueOptions = CommonOptions & { paper?: boolean } & Partial<
     Record<"exchange" | "url" | "keyEnv" | "secretEnv" | "prices" | "balance", string>
   >;
 
-/** What was given is never repeated, since it may hold a key. */
+/** Errors never quote the input, since it may hold a key. */
 function originOf(given: string): string {
   const url = URL.canParse(given) ? new URL(given) : undefined;
   const safe = url?.protocol === "https:" || (url?.protocol === "http:" && isLoopback(url.host));
@@ -98,7 +98,7 @@ function openOrdersWarning(store: Store, venue: Venue): string {
   return ids.length ? ` These orders may still be open, and only you can cancel them now: ${listed(ids)}.` : "";
 }
 
-/** While its key is still there: ends its grants, and so cancels its orders. */
+/** Revokes the venue's grants, which cancels its orders. Call while its key is still stored. */
 async function closeVenue(owner: Owner, { name }: Venue, options: CommonOptions): Promise<void> {
   for (const { id, on } of allGrants(owner.store)) if (on === `market:${name}`) await owner.revokeGrant(id);
   await cancelUngrantedOrders(owner, options, ({ seat }) => seat.venue.name === name);

@@ -13,7 +13,7 @@ const DEFAULT_URL = { anthropic: "https://api.anthropic.com/v1", "openai-compati
 
 type ModelOptions = CommonOptions & Pick<Model, "provider" | "pictures"> & Partial<Model> & { keyEnv?: string };
 
-/** What was given is never repeated, since it may hold a key. */
+/** Errors never quote the input, since it may hold a key. */
 function addressOf(given = ""): URL {
   const url = URL.canParse(given) ? new URL(given) : undefined;
   if (url && /^https?:$/.test(url.protocol) && !(url.username || url.password || url.search || url.hash)) return url;

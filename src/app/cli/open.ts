@@ -9,7 +9,7 @@ export async function openWorkbench(options: CommonOptions & { browser: boolean 
   await confirm("This makes a link to the workbench. Whoever opens it first can grant anything, and move every unit.");
   const home = new Home(options.home);
   const { workbenchUrl } = await ensureHost(home);
-  // After the #, it reaches no log and no other site.
+  // In the URL's fragment, the ticket reaches no log and no other site.
   const link = `${workbenchUrl}/#ticket=${await asOwner(options, (owner) => owner.issueTicket())}`;
   await print(`${link}\nIt works once, within five minutes.`);
   if (options.browser) await open(link);

@@ -19,7 +19,7 @@ const { mailSeconds } = DEFAULT_LIMITS;
 
 type AccountOptions = CommonOptions & { from: string; smtp: string; imap: string; user?: string; passwordEnv?: string };
 
-/** What was given is never repeated, since it may hold a password. */
+/** Errors never quote the input, since it may hold a password. */
 export function serverOf(protocol: keyof typeof PORTS, given: string): MailServer {
   const form = /^(?:(tls|starttls):\/\/)?([\w.-]+|\[[\da-f:]+\])(?::(\d{1,5}))?$/;
   const [, scheme, name, digits] = form.exec(given.trim().toLowerCase()) ?? [];
@@ -66,7 +66,7 @@ export async function addAccount(given: string, options: AccountOptions): Promis
   const { problem } = await submit(login, mailSeconds);
   if (problem) refuse(`The login at ${serverText(smtp)} failed (${problem}).`);
   await asOwner(options, async ({ store, journal }) => {
-    // This also marks where the mailbox stands now.
+    // This also sets the cursors to the mailbox's current end.
     await readMailbox(store, login, mailSeconds).catch((error) => refuse(messageOf(error)));
     const replaced = accountsOf<MailSettings>(store, "outreach").find((one) => one.name === name);
     const sameMailbox = replaced?.user === user && isDeepStrictEqual(replaced.imap, imap);

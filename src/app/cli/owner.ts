@@ -121,7 +121,7 @@ function askedTerms(options: GrantOptions): Terms {
   return { on, verbs, limits, expiresAt: expiryOf(expires) };
 }
 
-/** What a new grant comes to beside those that its principal already holds on the target. */
+/** Describes how a new grant combines with those that its principal already holds on the target. */
 function otherGrantsText(terms: Terms, others: Grant[], replace: boolean | undefined): string {
   if (!others.length) return "";
   const held = others.map((grant) => `\n  ${grant.id}  ${grant.verbs.join(",")}  ${limitsText(grant)}`).join("");
@@ -139,7 +139,7 @@ function otherGrantsText(terms: Terms, others: Grant[], replace: boolean | undef
 export function addGrant(name: string, options: GrantOptions): Promise<void> {
   const { on, verbs, expires } = options;
   return asOwner(options, async (owner) => {
-    // Asked for anew each time, so that the grant's life starts at the yes.
+    // Recomputed each time, so that the grant's duration starts when the owner confirms.
     const settle = (): ReturnType<typeof resolveTerms> => resolveTerms(owner.store, askedTerms(options));
     const { terms, about, version } = settle();
     const [, agent, hub] = /^(.*)@(.*)$/s.exec(name) ?? [];
@@ -157,7 +157,7 @@ export function addGrant(name: string, options: GrantOptions): Promise<void> {
       if (settle().version !== version)
         throw new ArmatureError("wrong_state", `${on} was changed meanwhile. Nothing was granted.`);
     });
-    // In this order, so that no moment has looser limits than the owner has agreed to, or none of the verbs.
+    // Add first and revoke after, so that the limits are never looser than agreed, and the verbs never lapse.
     for (const { id } of options.replace || answer === "replace" ? others : [])
       await withOrdersCancelled(owner, options, () => owner.revokeGrant(id));
     await (options.json ? printJson(grant) : print(`Made ${grant.id}.`));

@@ -27,7 +27,7 @@ import { givenCredential, givenEnvironment } from "./credential.ts";
 import type { CommonOptions } from "./options.ts";
 import { causeOf, Upstream } from "./upstream.ts";
 
-/** The longest that a timer can be, in milliseconds. The relay's client decides when to give up. */
+/** The longest possible timer. The relay's client decides when to give up. */
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 const WORLDS_REMEMBERED = 100;
 const FORWARDED_METHODS = [
@@ -46,7 +46,7 @@ export interface RelayOptions extends CommonOptions {
 
 /** MCP on standard input and output, for one client of any revision. */
 export async function runRelay({ home: given, credentialFile, tools: groups }: RelayOptions): Promise<void> {
-  // Standard output is the protocol's alone, whatever a library prints.
+  // Standard output carries the protocol, so anything that a library prints goes to standard error.
   globalThis.console = new Console(process.stderr);
   const home = new Home(given);
   const credential = givenCredential(credentialFile);
@@ -63,7 +63,7 @@ export async function runRelay({ home: given, credentialFile, tools: groups }: R
     transport,
     onerror: (error) => console.error(error.message),
   });
-  // Leaving drops the calls under way, and the host stops what they move.
+  // Exiting drops the calls in progress, and the host then stops what they were moving.
   process.stdin.once("close", () => process.exit());
 }
 
@@ -105,7 +105,7 @@ function relayServer(
         : (progress: object): void =>
             void mcpReq.notify({ method: "notifications/progress", params: { ...progress, progressToken } });
     const client = await upstream.client();
-    // The host's question for the user goes back as it came. For an older client the SDK asks it, and calls here again.
+    // The host's elicitation is passed on unchanged. For an older client, the SDK asks the user and calls here again.
     const asks = canElicit(capabilitiesOf(mcpReq.envelope) ?? server.getClientCapabilities());
     const _meta = { [MEMORY_KEY]: memory, [CAPABILITIES_KEY]: asks ? { elicitation: { form: {} } } : {} };
     const answer = { inputResponses: mcpReq.inputResponses, requestState: mcpReq.requestState() };
@@ -138,7 +138,7 @@ function relayServer(
         await upstream.registerClient(memory.client ?? "");
       const { _meta, ...result } = await forward("tools/call", params, context);
       const used = (_meta?.[MEMORY_KEY] as ClientMemory | undefined)?.used;
-      // Naming another window's world does not make it this one's.
+      // Using another client's world by its id does not make it this client's default.
       if (used && (LAUNCHING_TOOLS.includes(params.name) || memory.worlds.includes(used)))
         memory.worlds = [used, ...memory.worlds.filter((id) => id !== used)].slice(0, WORLDS_REMEMBERED);
       return result;

@@ -87,7 +87,7 @@ export async function setUp(options: SetupOptions): Promise<void> {
   const secrets = await asOwner(options, (owner) => owner.addPrincipal(options.name ?? freeName(owner)));
   if (project) await home.recordProject(project);
 
-  // Whole paths, since a desktop client does not start with the shell's PATH.
+  // Absolute paths, since a desktop client does not start with the shell's PATH.
   const args = [installedPath("bin/armature.js"), "mcp", "--home", home.path];
   const relay = { command: process.execPath, args, env: { COMMANDAGI_CREDENTIAL: secrets.credential } };
   if (options.json)

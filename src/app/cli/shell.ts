@@ -18,7 +18,7 @@ import type { CommonOptions } from "./options.ts";
 import { print, printJson } from "./terminal.ts";
 import { Upstream } from "./upstream.ts";
 
-/** Under which arguments the ids and names in a result's list may be given. */
+/** For completion: the arguments that accept the ids and names in each list of a result. */
 const ARGUMENTS_OF: Record<string, string[]> = {
   objects: ["object", "at"],
   cameras: ["camera"],

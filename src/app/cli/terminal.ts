@@ -31,7 +31,7 @@ export function untilExitSignal(): Promise<unknown> {
   });
 }
 
-/** For the person at the terminal, beside the questions. Standard output is kept for the result. */
+/** Prints to standard error, for the person at the terminal. Standard output is kept for the result. */
 export function say(text: string): void {
   console.error(printable(text));
 }
@@ -59,7 +59,7 @@ export async function ask(question: string, signal?: AbortSignal): Promise<strin
   return answer.trim();
 }
 
-/** One typed line that the terminal does not show. For after `confirm`, which makes sure of a terminal. */
+/** Reads one line without echoing it. Call after `confirm`, which checks that there is a terminal. */
 export async function askSecret(question: string): Promise<string> {
   const output = new Writable({ write: (_text, _encoding, done) => done() });
   const lines = createInterface({ input: process.stdin, output, terminal: true });
@@ -71,7 +71,7 @@ export async function askSecret(question: string): Promise<string> {
   return value.trim();
 }
 
-/** For what only a person may do: shows it, and throws unless they type yes or `other`. Returns which. */
+/** Shows the plan, and throws unless the person types yes or `other`. Returns what they typed. */
 export async function confirm(plan: string, other?: string): Promise<string> {
   const answer = (await ask(`${plan}\nType yes to go on: `)).toLowerCase();
   if (answer !== "yes" && answer !== other) throw new ArmatureError("forbidden", "Nothing was changed.");

@@ -11,7 +11,10 @@ import { say } from "./terminal.ts";
 const HOST_TIMEOUT_MS = 15_000;
 const POLL_MS = 100;
 
-/** A running host cancels them within a second. With none, this process does. It gives the ids of `awaited` ones that are left. */
+/**
+ * A running host cancels the orders within a second. With no host, this process does. Returns the ids of `awaited`
+ * orders that remain.
+ */
 export async function cancelUngrantedOrders(
   { store, journal }: Owner,
   options: CommonOptions,
@@ -36,7 +39,7 @@ export async function cancelUngrantedOrders(
   return left();
 }
 
-/** Ends grants with `end`, and waits for their orders to be cancelled. It fails the command if one may still rest. */
+/** Ends grants with `end`, and waits for their orders to be cancelled. Fails the command if one may still be open. */
 export async function withOrdersCancelled<Result>(
   owner: Owner,
   options: CommonOptions,

@@ -10,7 +10,10 @@ import { ensureHost } from "./autostart.ts";
 
 const REVISION = "2026-07-28";
 
-/** The relay's way to the host endpoint. It finds the host anew for each request, and starts one if none runs. */
+/**
+ * The relay's connection to the host endpoint. It looks the host up for each request, and starts one if none is
+ * running.
+ */
 export class Upstream {
   readonly #home: Home;
   readonly #credential: string | undefined;
@@ -32,8 +35,8 @@ export class Upstream {
   }
 
   /**
-   * Keeps a request open to the host under this id, from now on. When it ends, as it does even if this process is
-   * killed, the host stops and closes the channels that were opened under the id.
+   * Keeps a request open to the host under this id. When it closes, as it does even if this process is killed, the host
+   * stops and closes the channels that were opened under the id.
    */
   registerClient(id: string): Promise<void> {
     const forget = (): void => {
@@ -88,7 +91,7 @@ export class Upstream {
   }
 }
 
-/** The cause as the host or the relay put it, from under whatever the MCP client wrapped it in. */
+/** Unwraps the host's or the relay's error from whatever the MCP client wrapped it in. */
 export function causeOf(error: unknown): unknown {
   for (
     let inner = error;

@@ -7,9 +7,9 @@ export interface Connection {
   secret?: string;
   /** The chat room of a call that names none. */
   room?: string;
-  /** Whose exit closes the channels that are opened. */
+  /** The id of the client whose exit closes the channels that this call opens. */
   client?: string;
-  /** Whose exit closes the worlds that are launched. */
+  /** The id of the script whose exit closes the worlds that this call launches. */
   script?: string;
 }
 
@@ -47,7 +47,7 @@ export async function callTool(
   );
 }
 
-/** The error in the body of an answer that is no result. */
+/** Extracts the error from a response that has no result. */
 export function errorIn(body: unknown, url: string, status: number | undefined): ArmatureError {
   const { error } = (body ?? {}) as { error?: ErrorBody };
   if (!error) return new ArmatureError("internal", `${url} answered ${status}, and not as an Armature host does.`);
@@ -56,7 +56,7 @@ export function errorIn(body: unknown, url: string, status: number | undefined):
 
 export function authorization(secret: string | undefined): Record<string, string> {
   if (secret === undefined) return {};
-  // fetch would refuse it too, with the secret in its message.
+  // fetch would reject it too, but would put the secret in its error message.
   if (!/^[!-~]+$/.test(secret))
     throw new ArmatureError(
       "unauthenticated",

@@ -8,10 +8,12 @@ import { ArmatureError } from "../../platform/errors.ts";
 import { RECONNECT_INTERVAL_MS } from "../../platform/protocol.ts";
 import { authorization, type Connection, errorIn, noAnswer } from "./call.ts";
 
-/** This process's id at each host and key. */
+/** This process's script id, by host and key. */
 const scripts = new Map<string, Promise<string>>();
 
-/** The id under which the host closes this process's worlds when it ends, however that happens. */
+/**
+ * Registers this process with the host, which then closes its worlds when it exits, even by a crash. Returns its id.
+ */
 export function scriptIdAt(connection: Connection): Promise<string> {
   const key = `${connection.url} ${connection.secret}`;
   const begin = async (id: string): Promise<string> => {
@@ -24,11 +26,11 @@ export function scriptIdAt(connection: Connection): Promise<string> {
   return script;
 }
 
-/** Until the host refuses the key. Neither the socket nor the timer keeps the process alive. */
+/** Reconnects until the host rejects the key. Neither the socket nor the timer keeps the process alive. */
 async function stayConnected(connection: Connection, id: string, first: IncomingMessage): Promise<void> {
   for (let response: IncomingMessage | undefined = first; ; ) {
     response?.socket.unref();
-    // The connection's end comes as an error.
+    // A closed connection shows up as an error.
     if (response) await once(response.resume(), "end").catch(() => {});
     try {
       response = await connect(connection, id, false);
@@ -46,7 +48,7 @@ async function connect({ url, secret }: Connection, id: string, awaited: boolean
   let response: IncomingMessage;
   try {
     const request = (/^https:/i.test(url) ? tlsRequest : plainRequest)(address, options).end();
-    // Its later errors reach the response too.
+    // Later errors are also emitted on the response.
     request.on("error", () => {});
     if (!awaited) request.once("socket", (socket) => socket.unref());
     [response] = await once(request, "response");

@@ -4,13 +4,13 @@ import type { ACTIONS, ActionName } from "../../sim/actions.ts";
 import type { HandlingResult, IkResult, WorldDescription } from "../../sim/results.ts";
 import type { TOOLS } from "../server/tools.ts";
 
-/** The rooms are on the host endpoint, and have a send_message that is not the threads'. */
+/** Leaves out the room tools: they are on the host endpoint, and their send_message clashes with the threads'. */
 type Tools = { [Tool in Exclude<(typeof TOOLS)[number], (typeof roomTools)[number]> as Tool["name"]]: Tool };
 
 export type ToolName = keyof Tools;
 export type Input<Name extends ToolName> = z.input<Tools[Name]["input"]>;
 export type Result<Name extends ToolName> = Awaited<ReturnType<Tools[Name]["handler"]>>;
-/** A tool's arguments, less those that say which world. */
+/** A tool's arguments, without those that select the world. */
 export type WorldInput<Name extends ToolName> = Omit<Input<Name>, "embodimentId" | "threadId">;
 
 export interface CallOptions {

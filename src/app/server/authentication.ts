@@ -7,7 +7,7 @@ const LOOPBACK = /^(localhost|127(\.\d{1,3}){3}|\[::1\]|::1)(:\d+)?$/i;
 
 export interface EndpointBinding {
   endpoint: Endpoint;
-  /** Whether clients reach it under names other than this computer's own. */
+  /** Whether clients may reach it by a name other than loopback. */
   exposed: boolean;
 }
 
@@ -19,7 +19,7 @@ export function bearerOf({ headers: { authorization } }: IncomingMessage): strin
   return authorization === undefined ? undefined : (/^Bearer +(\S+)$/i.exec(authorization)?.[1] ?? "");
 }
 
-/** Who is calling. It throws for a wrong secret, and for a request that a web page could have made. */
+/** Returns the caller. Throws for a wrong secret, and for a request that a web page could have made. */
 export async function authenticateRequest(
   { store, gate }: Services,
   binding: EndpointBinding,
@@ -37,7 +37,7 @@ export async function authenticateRequest(
   }
 }
 
-/** A page sends its Origin, and a page that has pointed its own name at this computer sends that name as Host. */
+/** Refuses requests from web pages. A page sends an Origin header, or after DNS rebinding, its own name as Host. */
 export function checkOrigin(
   { endpoint, exposed }: EndpointBinding,
   { headers: { host = "", origin } }: IncomingMessage,

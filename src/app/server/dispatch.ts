@@ -14,7 +14,7 @@ const DELETING_TOOLS = /^(delete_\w+|close_world|clear_room)$/;
 /** A call before the gate has seen it. */
 export type IncomingCall = Omit<Call<Principal | undefined>, "grants">;
 
-/** The one way from a request, through the gate, to a tool's handler. */
+/** Validates a call and passes it through the gate to the tool's handler. All tool calls go through here. */
 export async function dispatch(
   services: Services,
   incoming: IncomingCall,
@@ -31,9 +31,9 @@ export async function dispatch(
   let recorded: object;
   try {
     if (!tool) throw noSuchTool(services, incoming, name);
-    // A caller who may not use a tool hears that, and not what is wrong with its arguments.
+    // Check the grant first, so that a forbidden caller is told that, and not what is wrong with its arguments.
     if (!tool.needsFor || !caller) gate.check(caller, tool.needs);
-    // What a stop cannot understand counts as nothing.
+    // A stop with invalid arguments is treated as a stop with none.
     const understood = name === "stop" && !tool.input.safeParse(given).success ? {} : (given ?? {});
     input = validateArguments(tool.input, understood, `The arguments of ${name}`);
     if (endpoint === "api" && caller && !tool.stops?.(input)) services.rates.spend(caller);
@@ -72,7 +72,7 @@ function noSuchTool(services: Services, { caller, endpoint }: IncomingCall, name
   return unknownName("tool", name, visible);
 }
 
-/** Any failure as the caller gets it. One that is no ArmatureError is a fault of the host's, and is logged. */
+/** Turns any failure into the error that the caller sees. Anything but an ArmatureError is a bug, and is logged. */
 export function toCallerError(error: unknown, log: Logger): ArmatureError {
   if (error instanceof ArmatureError) return error;
   log.error(error);

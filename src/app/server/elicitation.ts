@@ -10,7 +10,7 @@ import type { Principal } from "../../platform/access/principals.ts";
 import { type Call, InputRequired } from "../../platform/access/tool.ts";
 import { canElicit, capabilitiesOf } from "../../platform/protocol.ts";
 
-/** It travels with the question and comes back with the answer, signed, so the host keeps nothing meanwhile. */
+/** Sent, signed, with the question and returned with the answer, so that the host keeps no state in between. */
 interface ElicitationState {
   /** Who was asked, by which tool, about what. */
   subject: string;
@@ -21,7 +21,7 @@ const stateCodec = createRequestStateCodec<ElicitationState>({ key: randomBytes(
 
 export const verifyElicitationState = stateCodec.verify;
 
-/** A call's way to ask its user, by MCP elicitation, if its client has one. */
+/** Returns a function that asks the user by MCP elicitation, or undefined if the client does not support it. */
 export function confirmerFor(context: ServerContext, caller: Principal | undefined, tool: string): Call["confirm"] {
   const { mcpReq } = context;
   if (!canElicit(capabilitiesOf(mcpReq.envelope))) return undefined;

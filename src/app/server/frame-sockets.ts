@@ -8,12 +8,11 @@ import { toCallerError } from "./dispatch.ts";
 import type { Services } from "./services.ts";
 import type { SocketRequest, SocketRoute } from "./socket-router.ts";
 
-/** In milliseconds. */
 const FRAME_INTERVAL_MS = 100;
 const FRAME_SIZE = { width: 640, height: 480 };
 /** The published CommandAGI SDKs know a robot's main camera by this name. */
 const MAIN_CHANNEL = "cam-head";
-/** A watcher that is this far behind, in bytes, misses frames until it catches up. */
+/** A client with this much unsent data misses frames until it catches up. */
 const MAX_BACKLOG_BYTES = 2 ** 20;
 const CLOSE = { normal: 1000, refused: 1008 };
 
@@ -70,7 +69,7 @@ export class FrameSockets implements SocketRoute {
         const shown = own();
         for (const embodiment of client.bufferedAmount < MAX_BACKLOG_BYTES ? shown : []) {
           await this.#sendFrame(client, subscription, embodiment, cache).catch((error) => {
-            // A world may close, or be replaced, while its picture is on the way.
+            // A world may close, or be replaced, while its picture is being drawn.
             if (error.code !== "wrong_state" && isOwn(embodiment.embodimentId)) throw error;
           });
         }
@@ -91,7 +90,7 @@ export class FrameSockets implements SocketRoute {
     cache: Map<string, CachedFrame>,
   ): Promise<void> {
     const { embodimentId } = embodiment;
-    // Taken first, so that a frame dated after a call never shows the world before it.
+    // Read before drawing, so that a frame stamped after a call never shows the world before that call.
     const at = Date.now();
     const known = cache.get(embodimentId)?.version;
     const { version, observation } = await this.#services.embodiments.use(embodiment, (world) =>

@@ -26,7 +26,7 @@ import { workbenchServer } from "./workbench-server.ts";
 
 export interface HostOptions extends ExecutorOptions {
   project?: string;
-  /** The first of three. 0 picks free ones. */
+  /** The first of three consecutive ports. 0 picks free ones. */
   port: number;
   /** Take free ports if these are in use. */
   anyPort?: boolean;
@@ -126,7 +126,7 @@ export async function startHost(home: Home, options: HostOptions, log: Logger): 
   }
 }
 
-/** Never the working directory, which is wherever a client happened to start the host. */
+/** The default is never the working directory, which is wherever a client happened to start the host. */
 function projectOf(home: Home, given: string | undefined): Project {
   if (given === undefined) mkdirSync(home.file("project"), { recursive: true });
   return openProject(given ?? home.file("project"), home.path);

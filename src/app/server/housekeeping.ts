@@ -9,7 +9,7 @@ import { LOG_FILE } from "../../platform/store/host-lock.ts";
 const CHECK_INTERVAL_MS = 10_000;
 const MAX_LOG_BYTES = 8 * MIB;
 
-/** Keeps the disk's reserve in place, and the log short. Returns what ends that. */
+/** Maintains the disk reserve and rotates the log. Returns a function that stops it. */
 export function startHousekeeping(home: Home, log: Logger): () => Promise<unknown> {
   const mutex = new Mutex();
   const check = (): void => {

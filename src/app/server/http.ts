@@ -57,7 +57,7 @@ async function route(
     return reply(response, 405, { error: { code: "invalid_argument", message: "Use POST." } }, { allow: "POST" });
 
   const bytes = await readBody(request, services.limits);
-  // Again, since a body can be sent slowly enough to outlast its secret.
+  // Authenticate again, since the secret may have been revoked while a slow body arrived.
   const connection = {
     endpoint,
     caller: await authenticateRequest(services, binding, request, secret),
@@ -73,7 +73,7 @@ async function route(
     try {
       given = parse("{}");
     } catch (error) {
-      // A stop stops, whatever its body.
+      // A stop is carried out even if its body is invalid.
       if (tool !== "stop") throw error;
     }
     const result = await dispatch(services, { ...connection, memory: { worlds: [] } }, tool, given);
@@ -91,25 +91,25 @@ async function route(
     });
   }
   const { params } = (body ?? {}) as { params?: { name?: unknown; arguments?: unknown } };
-  // MCP's own schema would refuse a stop whose arguments are no object.
+  // MCP's own schema would reject a stop whose arguments are not an object.
   if (params?.name === "stop" && Object.getPrototypeOf(params.arguments ?? 0) !== Object.prototype)
     params.arguments = {};
   await serveMcp(services, connection, request, response, body);
 }
 
-/** Never finishes the answer, so that the connection ends when its client does, however that happens. */
+/** Never finishes the response, so that the connection closes exactly when the client exits, even by a crash. */
 function holdOpen(response: ServerResponse, onEnd: () => void): void {
-  // Keeps a proxy from ending it as idle, and finds a computer that has left the network.
+  // Stops a proxy from closing it as idle, and detects a client that has left the network.
   const heartbeat = setInterval(() => response.write("\n"), HEARTBEAT_INTERVAL_MS);
   finished(response, () => {
     clearInterval(heartbeat);
     onEnd();
   });
-  // nginx would otherwise hold the answer back.
+  // nginx would otherwise buffer the response.
   response.setHeader("x-accel-buffering", "no").write("\n");
 }
 
-/** What follows a refusal is read and dropped: a client that is cut off in mid-send never sees the answer. */
+/** The rest of an oversized body is read and dropped: a client that is cut off while sending never sees the error. */
 function readBody(request: IncomingMessage, { requestBytes }: Limits): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];

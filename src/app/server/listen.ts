@@ -3,10 +3,10 @@ import type { IncomingMessage, Server, ServerResponse } from "node:http";
 import type { AddressInfo, Socket } from "node:net";
 import { ArmatureError, messageOf, systemCodeOf } from "../../platform/errors.ts";
 
-/** In milliseconds. Longer than clients keep an idle connection, so that none is closed under a new request. */
+/** Longer than clients keep an idle connection, so that the host never closes one just as a request arrives. */
 export const KEEP_ALIVE_MS = 120_000;
 
-/** The responses that wait for their turn on each connection. */
+/** The pipelined responses that are queued on each connection. */
 const pipelined = new WeakMap<Socket, Set<ServerResponse>>();
 
 export function listenOn(server: Server, port: number, address: string, anyPort = false): Promise<number> {
@@ -15,7 +15,7 @@ export function listenOn(server: Server, port: number, address: string, anyPort 
   return bind(server, port, address, anyPort);
 }
 
-/** Node tells only the response whose turn it is that its client has gone. The others' calls would run on. */
+/** Node tells only the current response that its client has gone. Without this, queued calls would keep running. */
 function closeWithConnection({ socket }: IncomingMessage, response: ServerResponse): void {
   if (response.socket || response.writableFinished) return;
   const waiting = pipelined.get(socket) ?? new Set();

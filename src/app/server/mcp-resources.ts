@@ -60,7 +60,7 @@ function exploreRequest(world?: string): string {
   return `Launch the world ${JSON.stringify(world || "simulation/warehouse")} and observe it with labels. Choose an object, locate one of its pixels, and use ik to hold the gripper 10 cm above it, pointing down. Observe again, and tell me what you see.`;
 }
 
-/** What an MCP client can ask for besides tools. Only what is about rooms needs a grant. */
+/** Registers MCP resources, prompts and completions. Only those about chat rooms need a grant. */
 export function registerResources(
   server: Server,
   services: Services,
@@ -81,7 +81,7 @@ export function registerResources(
     return { contents: [{ uri, mimeType: resource.mimeType, text: resource.read() }] };
   });
   server.setRequestHandler("resources/subscribe", ({ params: { uri } }) => {
-    // The others never change, so a subscriber has nothing to hear.
+    // Other resources never change, so there are no updates to send.
     if (!isRooms(uri)) return {};
     throw new ProtocolError(ProtocolErrorCode.InvalidParams, "Rooms send no updates. Call read_messages with wait.");
   });

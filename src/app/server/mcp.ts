@@ -39,7 +39,7 @@ const clientMemory = z
 
 type Connection = Pick<IncomingCall, "caller" | "endpoint" | "signal" | "askedAt">;
 
-/** Answers one POST to /mcp, in the revision that it came in. Nothing is kept between requests. */
+/** Answers one POST to /mcp, in the request's protocol revision. No state is kept between requests. */
 export function serveMcp(
   services: Services,
   connection: Connection,
@@ -47,7 +47,7 @@ export function serveMcp(
   response: ServerResponse,
   body: unknown,
 ): Promise<void> {
-  // The SDK refuses a client that does not name both, and the published CommandAGI SDKs name neither.
+  // The MCP SDK rejects a client that does not accept both types, and the published CommandAGI SDKs name neither.
   request.headers.accept = "application/json, text/event-stream";
   const create = (): Server => serverFor(services, connection);
   const fetch = async (webRequest: Request): Promise<Response> => {
@@ -90,7 +90,7 @@ function serverFor(services: Services, connection: Connection): Server {
       params.arguments,
     ).then(toToolResult, async (error): Promise<CallToolResult | InputRequiredResult> => {
       if (error instanceof InputRequired) return toElicitation(error);
-      // As text only: an older client would check structured content against the output schema, and lose the cause.
+      // Text only: an older client would validate structured content against the output schema, and lose the error.
       return { isError: true, content: [asText({ error: toCallerError(error, services.log).toBody() })] };
     });
     return remembered ? { ...result, _meta: { [MEMORY_KEY]: { used: memory.used } } } : result;
@@ -111,7 +111,7 @@ function toToolResult(result: object): CallToolResult {
   return { content: [asText(fields), ...images], structuredContent: images.length ? undefined : fields };
 }
 
-/** A token's progress may only rise. */
+/** MCP requires that progress only increases. */
 function reporterFor({ mcpReq }: ServerContext): IncomingCall["progress"] {
   const progressToken = mcpReq._meta?.progressToken;
   if (progressToken === undefined) return undefined;
@@ -119,7 +119,7 @@ function reporterFor({ mcpReq }: ServerContext): IncomingCall["progress"] {
   return (progress, total) => {
     if (progress <= last) return;
     last = progress;
-    // It fails only if the client has gone, which the call's signal tells.
+    // This fails only if the client has gone, which also aborts the call's signal.
     mcpReq.notify({ method: "notifications/progress", params: { progressToken, progress, total } }).catch(() => {});
   };
 }

@@ -41,7 +41,7 @@ import type { Services } from "./services.ts";
 import { listingOf, visibleTools } from "./tool-listing.ts";
 import { TOOLS } from "./tools.ts";
 
-/** A few seconds' work, once for a home. */
+/** Rewriting this much takes a few seconds, and happens once for each home. */
 const MAX_REWRITE_AT_START_BYTES = 256 * MIB;
 
 interface ServiceOptions {

@@ -3,7 +3,7 @@ import { JOIN_PATH, TUNNEL_PATH } from "../../services/pairing/tunnel.ts";
 import type { Services } from "./services.ts";
 import type { HostRoute } from "./socket-router.ts";
 
-/** Where other hosts dial in: once with a code, and from then on with a secret of their own. */
+/** The routes that paired hosts connect to: first with a pairing code, and then with their own secret. */
 export function pairingRoutes({ store, hub, limits }: Services): HostRoute[] {
   return [
     {

@@ -29,7 +29,7 @@ import type { SavedWorlds } from "../../sim/host/saved-worlds.ts";
 import type { WorldSources } from "../../sim/model/compose.ts";
 import type { Pages } from "../workbench/pages.ts";
 
-/** All that tools' handlers work with. Each feature declares the part that it needs. */
+/** Everything that tool handlers use. Each feature declares the part that it needs. */
 export interface Services {
   tools: Tool[];
   limits: Limits;
@@ -58,9 +58,12 @@ export interface Services {
   sites: Sites;
   journal: Journal;
   hub: HubServer;
-  /** Calls a tool of the host endpoint through the gate, for a caller who has not come by HTTP. */
+  /** Calls a host endpoint tool through the gate, for an in-process caller. */
   callAs(call: Omit<Call, "grants" | "endpoint">, tool: string, input: object): Promise<object>;
-  /** A relay, page, thread or link has gone: the channels that it opened stop and close, here and on paired hosts. */
+  /**
+   * Call when a relay, page, thread or tunnel ends. The channels that it opened stop and close, here and on paired
+   * hosts.
+   */
   abandon(caller: Principal, client: string): void;
   unitSight: UnitCameras;
   agentchat: AgentChat;

@@ -6,11 +6,11 @@ import { type EndpointBinding, isLoopback } from "./authentication.ts";
 import type { Services } from "./services.ts";
 
 const HEADERS = new Map([
-  // Each page gets an origin of its own, which can touch no other site and which the API endpoint refuses.
+  // Gives each page a unique origin, so it cannot touch another site, and the API endpoint refuses it.
   ["content-security-policy", "sandbox allow-scripts allow-popups allow-downloads"],
-  // Such a page's own files are then of another origin.
+  // With a unique origin, even the page's own files are cross-origin.
   ["access-control-allow-origin", "*"],
-  // The address is all that keeps a site private.
+  // Only its unguessable address keeps a site private.
   ["referrer-policy", "no-referrer"],
   ["x-content-type-options", "nosniff"],
   ["cache-control", "no-cache"],

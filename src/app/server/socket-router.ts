@@ -7,7 +7,7 @@ import { authenticateRequest, bearerOf, checkOrigin, type EndpointBinding } from
 import { toCallerError } from "./dispatch.ts";
 import type { Services } from "./services.ts";
 
-/** A request for a socket, from a principal. */
+/** A principal's request to open a WebSocket. */
 export interface SocketRequest {
   caller: Principal;
   secret: string | undefined;
@@ -23,18 +23,18 @@ export interface SocketRoute {
   usage: string;
   /** The longest frame that a client may send, in bytes. */
   maxPayload: number;
-  /** Takes the visitor through the gate. Returns what serves the open socket, or throws to refuse it. */
+  /** Passes the request through the gate. Returns the handler for the open socket, or throws to refuse it. */
   admit(socketRequest: SocketRequest): Promise<(client: WebSocket) => void>;
 }
 
-/** For another host, whose secret is no principal's, and is the route's to check. */
+/** A route for paired hosts. Their secrets belong to no principal, so the route checks them itself. */
 export interface HostRoute extends Pick<SocketRoute, "path" | "maxPayload"> {
   admitHost(socketRequest: Omit<SocketRequest, "caller">): Promise<(client: WebSocket) => void>;
 }
 
 /**
  * Node hands every request with an Upgrade header to the socket listener. Java's HTTP client and `curl --http2` offer
- * h2c on plain calls, which must be answered as they are.
+ * h2c on ordinary calls, which must be answered as plain HTTP.
  */
 export class UpgradesOnlyToWebSocket extends IncomingMessage {
   declare private offersUpgrade: boolean;

@@ -4,7 +4,7 @@ import { type Tool, toolsOf } from "../../platform/access/tool.ts";
 import { OVER_LIMIT } from "../../platform/schemas.ts";
 import { listingOf, visibleTools } from "./tool-listing.ts";
 
-/** A word in a tool's name counts for this many in its description. */
+/** A word in a tool's name counts this many times as much as one in its description. */
 const NAME_WEIGHT = 3;
 
 function stemsOf(text: string): Set<string> {
@@ -13,7 +13,7 @@ function stemsOf(text: string): Set<string> {
   );
 }
 
-/** The best first. A word counts for more the fewer tools have it. */
+/** Best match first. Rarer words count for more. */
 function rank(tools: Tool[], query: string): Tool[] {
   const entries = tools.map((tool) => ({
     tool,

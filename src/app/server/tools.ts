@@ -18,7 +18,7 @@ import { worldTools } from "../../sim/tools/world-tools.ts";
 import { workbenchTools } from "../workbench/tools.ts";
 import { searchTools } from "./tool-search.ts";
 
-/** The one tool list. */
+/** Every tool of both endpoints. */
 export const TOOLS = [
   ...worldTools,
   ...libraryTools,

@@ -1,5 +1,5 @@
-// The workbench's port. Its secret travels in a header and never in a cookie, which a browser would also hand to every
-// other port of this computer, and send for any page that asked.
+// The workbench's HTTP server. Its secret is sent in a header, never a cookie: a browser would send a cookie to every
+// other port on this computer, and on behalf of any page.
 import { readFile } from "node:fs/promises";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
@@ -21,7 +21,7 @@ const TYPES: Record<string, string> = {
 };
 
 function headersFor(host = ""): Map<string, string> {
-  // The editor writes styles of its own.
+  // The editor injects its own styles.
   const policy = `default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; connect-src 'self' ws://${host}; frame-ancestors 'none'; base-uri 'none'; form-action 'none'`;
   return new Map([
     ["content-security-policy", policy],
@@ -59,7 +59,8 @@ export function workbenchServer(services: Services, home: Home): { server: Serve
       const session = await sessions.enter(bearerOf(request));
       return void response.setHeader("content-type", "application/json").end(JSON.stringify({ session }));
     }
-    // The page and its code hold nothing of the host's. It is sent as the refusal's body, and then shows its secret.
+    // The page's files hold no private data. The HTML is sent as the body of the 401, and its script then
+    // authenticates.
     const [, name, type] = /^\/([\w-]+\.(js|css|svg))$/.exec(request.url ?? "") ?? [];
     if (request.method !== "GET" || bearerOf(request) !== undefined || !(name || request.url === "/"))
       throw notTheOwner();
@@ -82,7 +83,7 @@ export function workbenchServer(services: Services, home: Home): { server: Serve
       const session = request.headers["sec-websocket-protocol"]?.split(/, */)[1] ?? "";
       if (!sessions.renew(session)) throw notTheOwner();
       sockets.handleUpgrade(request, socket, head, (client) => {
-        // Until the visit listens.
+        // Paused until servePageConnection is listening.
         client.on("error", () => client.terminate()).pause();
         const serving = servePage(client, session).catch((error) => {
           services.log.error(error);

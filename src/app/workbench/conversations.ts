@@ -16,7 +16,7 @@ export function addMessage(store: Store, principal: string, from: ConversationMe
   return insertMessage(store, posting, Date.now()).id;
 }
 
-/** The oldest first: the next page after `since`, or with none, the last. */
+/** Oldest first: the page after `since`, or without it, the last page. */
 export function readConversation(store: Store, principal: string, since?: number): ConversationMessage[] {
   const sql = `SELECT * FROM messages WHERE place = ? AND recipient IS NULL AND id > ?
     ORDER BY id ${since === undefined ? "DESC" : ""} LIMIT ${PAGE_MESSAGES}`;

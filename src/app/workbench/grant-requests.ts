@@ -10,7 +10,7 @@ import { resolveTerms } from "../../services/grant-terms.ts";
 
 const MAX_PENDING = 10;
 
-/** A grant's terms, before it has a time of its own. */
+/** A grant's terms, with a duration in place of an expiry time. */
 export const proposal = z.strictObject({
   on: z.string().max(300, OVER_LIMIT).describe("A target, such as unit:left_arm or file:notes/**."),
   verbs: z.array(z.string().max(30)).max(20),
@@ -28,11 +28,11 @@ export interface GrantRequest extends Proposal {
   askedAt: string;
   /** What the owner gave, which may differ from what was asked. */
   granted?: Terms | null;
-  /** It has been answered, and its principal has not yet been told. */
+  /** It has been answered, but its principal has not yet been told. */
   unheard?: boolean;
 }
 
-/** It throws for terms that could not be granted. */
+/** Throws for terms that could not be granted. */
 export function termsOf(store: Store, { on, verbs, limits, seconds }: Proposal): ReturnType<typeof resolveTerms> {
   const expiresAt = seconds === null ? null : new Date(Date.now() + 1000 * seconds).toISOString();
   return resolveTerms(store, { on, verbs, limits, expiresAt });
@@ -46,7 +46,7 @@ function requestsWhere(store: Store, condition: string, ...values: string[]): Gr
     .map(({ asked, ...row }) => ({ ...JSON.parse(asked), ...row }));
 }
 
-/** The oldest first, so that a new one never takes the place of the one under the owner's pointer. */
+/** Oldest first, so that a new request never moves under the owner's pointer. */
 export function pendingRequests(store: Store): GrantRequest[] {
   return requestsWhere(store, "status = 'pending'");
 }
@@ -68,8 +68,8 @@ export function isInForce(store: Store, caller: Principal, granted: Terms): bool
 }
 
 /**
- * Asking again on the same terms gives the earlier request: while it is pending, until its answer has been heard, and
- * after that while its grant lasts, unless there is a new reason.
+ * Repeating a request returns the earlier one while it is pending or its answer is undelivered. After that, it does so
+ * while the grant lasts, unless there is a new reason.
  */
 export function submitRequest(store: Store, caller: Principal, asked: Proposal & { reason: string }): Promise<string> {
   termsOf(store, asked);

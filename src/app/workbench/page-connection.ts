@@ -22,7 +22,7 @@ interface PageServices extends Omit<ActionContext, "owner" | "page" | "showroom"
 
 const request = z.object({ id: z.number(), name: z.string(), input: z.unknown() });
 
-/** Answers one page of the owner's, until it closes. What it set moving then stops. */
+/** Serves one workbench page until it closes, and then stops whatever the page set moving. */
 export async function servePageConnection(socket: WebSocket, home: Home, services: PageServices): Promise<void> {
   const closed = new Promise((resolve) =>
     socket.readyState === socket.CLOSED ? resolve(0) : socket.once("close", resolve),
@@ -77,7 +77,7 @@ export async function servePageConnection(socket: WebSocket, home: Home, service
     const self = findPrincipal(owner.store, OWNER_PRINCIPAL);
     if (self) services.abandon(self, page.id);
   };
-  // At once, since an answer may be slow, and again for a channel that was still opening.
+  // Once now, since pending answers may be slow, and again afterwards for a channel that was still opening.
   abandon();
   await Promise.all(pending);
   abandon();

@@ -14,7 +14,7 @@ export interface View {
 export interface Page {
   id: string;
   view: View;
-  /** The owner is at work on something that must not be taken out from under their hands. */
+  /** The owner is in the middle of something, so the view must not change. */
   busy: boolean;
   suggest(view: View, by: string): void;
 }
@@ -26,7 +26,7 @@ export class Pages {
   /** How often Stop was pressed, on any page. */
   stops = 0;
 
-  /** Waits for an action's record, and voids the action if Stop was pressed meanwhile. */
+  /** Waits for an action's journal record, and throws if Stop was pressed meanwhile. */
   async unlessStopped(recording: Promise<unknown>): Promise<void> {
     const before = this.stops;
     await recording;

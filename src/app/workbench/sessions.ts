@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
-import { sha256 } from "../../platform/access/journal.ts";
 import { TICKET_TTL_MS } from "../../platform/access/principals.ts";
 import { monotonic } from "../../platform/clock.ts";
 import { ArmatureError } from "../../platform/errors.ts";
+import { sha256 } from "../../platform/hash.ts";
 import type { Store } from "../../platform/store/store.ts";
 
-/** In milliseconds: how long a session lasts with no page connected. */
+/** How long a session lasts with no page connected. */
 const SESSION_IDLE_TIMEOUT_MS = 12 * 3600_000;
 
 export function notTheOwner(): ArmatureError {
@@ -15,7 +15,7 @@ export function notTheOwner(): ArmatureError {
   );
 }
 
-/** They end with the host: a page may later offer its secret to whatever program has the port. */
+/** Sessions end with the host, since a page may later send its secret to whatever program has taken the port. */
 export class Sessions {
   readonly #store: Store;
   /** When each was last used, by its hash. */
@@ -25,13 +25,13 @@ export class Sessions {
     this.#store = store;
   }
 
-  /** Takes a link's ticket, or a session that is still good. */
+  /** Accepts a link's ticket or a valid session, and returns the session. */
   async enter(secret = ""): Promise<string> {
     if (this.renew(secret)) return secret;
     const ticket = [sha256(secret), Date.now(), TICKET_TTL_MS];
-    // One that seems to come from the future is void: the clock was set back, and its age is not known.
+    // A ticket issued in the future is invalid: the clock was set back, so its age is unknown.
     const where = "FROM workbenchTickets WHERE hash = ? AND expiresAt - ? BETWEEN 1 AND ?";
-    // Looked for first, so that a wrong one costs no write.
+    // Read before deleting, so that a wrong ticket costs no write.
     const spent =
       this.#store.get(`SELECT 1 ${where}`, ...ticket) &&
       (await this.#store.write(() => this.#store.run(`DELETE ${where}`, ...ticket)));
@@ -48,7 +48,7 @@ export class Sessions {
     return isGood;
   }
 
-  /** Its page has closed. The absence counts from now, however long it was connected. */
+  /** Call when its page closes. The idle time counts from now. */
   leave(session: string): void {
     this.#usedAt.set(sha256(session), monotonic());
   }

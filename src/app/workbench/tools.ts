@@ -29,7 +29,6 @@ export interface WorkbenchServices {
 
 const tool = toolsOf<WorkbenchServices>("workbench", ["host"]);
 
-/** In milliseconds. */
 const POLL_INTERVAL_MS = 100;
 const note = z.string().optional();
 const shown = z.object({ shown: z.boolean(), note });
@@ -41,7 +40,7 @@ const grantTerms = z.object({
   expiresAt: z.string().nullable(),
 });
 
-/** A person answers, so there is no hurry. */
+/** Polling is enough, since a person gives the answer. */
 async function waitFor(isThere: () => boolean, seconds: number, { signal }: Call): Promise<void> {
   for (const end = monotonic() + 1000 * seconds; !isThere() && monotonic() < end && !signal.aborted; )
     await sleep(POLL_INTERVAL_MS);

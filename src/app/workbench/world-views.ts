@@ -13,7 +13,7 @@ import type { ViewerFrame, ViewerScene } from "../../sim/worker/viewer-feed.ts";
 import { readWorld } from "../../sim/world-files.ts";
 
 export interface Watched {
-  /** When it changes, so has the Look. */
+  /** Changes whenever the world's appearance does. */
   key: string;
   moments: ViewerFrame[];
   cursor?: number;
@@ -28,7 +28,10 @@ interface Services {
   channels: Channels;
 }
 
-/** Finds the world behind what one page shows, and keeps one loaded for what has none. */
+/**
+ * Finds the world that one page shows. For a preview, or a unit with no open channel, it keeps a world of its own
+ * loaded.
+ */
 export class WorldViews {
   readonly #services: Services;
   #preview?: { key: string; world: Promise<LoadedWorld>; close(): void };
@@ -50,7 +53,7 @@ export class WorldViews {
 
   inWorld<Result>(id: string, work: (world: LoadedWorld) => Promise<Result>): Promise<Result> {
     const { embodiments } = this.#services;
-    // Using a lost one would close it before its own principal has been told.
+    // Using a lost world would close it before its principal has been told.
     const embodiment = embodiments.all().find(({ embodimentId, status }) => embodimentId === id && status !== "lost");
     if (!embodiment) throw new ArmatureError("not_found", "That world has closed.");
     return embodiments.use(embodiment, work);
@@ -87,7 +90,7 @@ export class WorldViews {
       this.close();
       const world = open();
       const own = { key, world, close: () => void world.then((loaded) => loaded.close(), forget) };
-      // One that failed to load has told its caller, and is tried again, since its file may have been mended.
+      // After a failed load, try again next time, since the file may have been fixed.
       const forget = (): void => {
         if (this.#preview === own) this.#preview = undefined;
       };

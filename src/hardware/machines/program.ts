@@ -1,6 +1,6 @@
-import { sha256 } from "../../platform/access/journal.ts";
 import { monotonic } from "../../platform/clock.ts";
 import { ArmatureError, ERROR_STATUS, type ErrorCode } from "../../platform/errors.ts";
+import { sha256 } from "../../platform/hash.ts";
 import type { Limits } from "../../platform/limits.ts";
 import type { Evaluation, Sandboxes } from "../../programs/isolate/sandboxes.ts";
 import { type Command, isCommand, isMotion } from "../../robot/commands.ts";

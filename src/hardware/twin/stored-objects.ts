@@ -1,4 +1,4 @@
-import { sha256 } from "../../platform/access/journal.ts";
+import { sha256 } from "../../platform/hash.ts";
 import type { Store } from "../../platform/store/store.ts";
 import type { ObjectDefinition, WorldState } from "../../sim/definition.ts";
 import type { Unit } from "../units/registry.ts";

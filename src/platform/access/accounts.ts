@@ -5,7 +5,7 @@ import type { Store } from "../store/store.ts";
 /** An account is the target of the grants on `KIND:NAME`. */
 export type AccountKind = "outreach" | "market";
 
-/** What the owner set up outside the host, less its secrets. `id` changes whenever the account does. */
+/** A mail account or market venue that the owner has set up, without its secrets. `id` changes whenever it does. */
 export type Account<Settings = object> = Settings & { id: string; name: string };
 
 const NOUNS = { outreach: "outreach account", market: "market venue" };
@@ -27,12 +27,12 @@ export function accountNamed<Settings = object>(store: Store, kind: AccountKind,
   );
 }
 
-/** Kept apart from the account, so that nothing which shows one can show them. */
+/** Stored apart from the account, so that code which displays an account cannot leak them. */
 export function secretsOf(store: Store, { id }: Account): Record<string, string> {
   return JSON.parse(store.get<{ secrets: string }>("SELECT secrets FROM accounts WHERE id = ?", id)?.secrets ?? "{}");
 }
 
-/** For all that a server or its library says: either may repeat what it was sent. */
+/** Redacts text from a server or its client library, either of which may echo the secrets that it was sent. */
 export function withoutSecrets(text: string, secrets: string[]): string {
   return secrets
     .filter(Boolean)
@@ -46,7 +46,7 @@ export function withoutSecrets(text: string, secrets: string[]): string {
     .reduce((rest, secret) => rest.replaceAll(secret, "[secret]"), text);
 }
 
-/** Only inside Store.write. The grants on that name end, since they were made for another account. */
+/** Only inside Store.write. Deletes existing grants on that name, since they were made for the old account. */
 export function saveAccount(
   store: Store,
   kind: AccountKind,

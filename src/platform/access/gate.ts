@@ -1,15 +1,16 @@
 import type { Logger } from "pino";
 import { ArmatureError, messageOf } from "../errors.ts";
+import { sha256 } from "../hash.ts";
 import { type Limits, overLimit } from "../limits.ts";
 import type { Store } from "../store/store.ts";
 import { shellQuote } from "../text.ts";
 import { allows, type Grant, grantsInForce } from "./grants.ts";
-import { type Event, type Journal, sha256 } from "./journal.ts";
+import type { Event, Journal } from "./journal.ts";
 import type { Principal } from "./principals.ts";
 import { RefusalLog } from "./refusal-log.ts";
 import { InputRequired, type Need } from "./tool.ts";
 
-/** Longer arguments are recorded by their start and their hash. */
+/** Longer arguments are recorded as a prefix and a hash. */
 const MAX_ARGUMENTS_CHARS = 2000;
 
 export interface GateRequest {
@@ -47,7 +48,7 @@ export class Gate {
       if (error instanceof ArmatureError) await this.refusals.add(caller?.name ?? null, tool, error);
       throw error;
     }
-    // What needs no secret reads only what is public. Recording it would let anyone fill the disk.
+    // Anonymous calls read only public data. Recording them would let anyone fill the disk.
     if (!caller) return send(grants);
 
     const event: Event = {
@@ -63,11 +64,11 @@ export class Gate {
     this.#count(caller, +1);
     try {
       const drawing = kind === "draw" ? Promise.resolve(grants).then(send) : undefined;
-      // Its failure is met below, unless the grant has ended by then.
+      // A failure is thrown by the await below, unless the grant has ended by then.
       drawing?.catch(() => {});
-      // With a full disk one can still look at the machine and free space, but not move it.
+      // On a full disk, callers can still read and free space, but cannot change or move anything.
       call = await (kind === "change" ? this.#record(event) : this.#recordIfAble(event));
-      // Checked again, since a revocation may be what the record waited for.
+      // Check again: the grant may have been revoked while the record was being written.
       grants = this.check(caller, need);
       const result = await (drawing ?? send(grants));
       if (kind === "free" && !call) await this.#recordIfAble(event);
@@ -82,7 +83,7 @@ export class Gate {
     }
   }
 
-  /** Records what the host did by itself, such as a stop, after it has done it. */
+  /** Records, after the fact, something that the host did by itself, such as a stop. */
   note(event: Event): void {
     void this.#recordIfAble(event);
   }
@@ -104,7 +105,7 @@ export class Gate {
     throw new ArmatureError("unauthenticated", "This needs a credential. Ask the owner to run `armature setup`.");
   }
 
-  /** The needs that the caller meets now. */
+  /** Returns a test for whether the caller's current grants meet a need. */
   meets(caller: Principal | undefined): (need: Need) => boolean {
     const grants = caller ? grantsInForce(this.#store, caller.id) : [];
     return (need) =>

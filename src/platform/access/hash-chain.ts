@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
+import { sha256 } from "../hash.ts";
 
-/** A place in the journal's chain: a record's number and hash. */
+/** A position in the journal's hash chain: a record's number and hash. */
 export interface ChainPosition {
   seq: number;
   hash: string;
@@ -11,7 +11,7 @@ export interface ChainRow extends ChainPosition {
   entry: string;
 }
 
-/** The journal ended at `lastKept`, which was not where its head said. The chain goes on from this link. */
+/** The journal ended at `lastKept`, which did not match its head file. The chain continues from this position. */
 export interface Gap extends ChainPosition {
   lastKept: number;
 }
@@ -19,22 +19,18 @@ export interface Gap extends ChainPosition {
 export const CHAIN_START: ChainPosition = { seq: 0, hash: "0".repeat(64) };
 export const ACCEPT_ACTION = "journal accept";
 
-export function sha256(text: string): string {
-  return createHash("sha256").update(text).digest("hex");
-}
-
 export function describeGap({ lastKept, seq }: Gap): string {
   return seq > lastKept
     ? `Records ${lastKept + 1} to ${seq} were cut off the end.`
     : `journal.head was missing, damaged or another journal's at record ${seq}, so later records may have been cut off.`;
 }
 
-/** Follows the chain, one record after another. */
+/** Verifies the hash chain, one record at a time. */
 export class ChainVerifier {
   last: ChainPosition;
-  /** The first sign that records were changed, removed or put in. */
+  /** The first sign that records were changed, removed or inserted. */
   problem?: string;
-  /** Gaps that it has passed, before and after a record in which the owner accepts them. */
+  /** Gaps found so far that the owner accepted in a later record, and those not yet accepted. */
   readonly accepted: Gap[] = [];
   readonly unaccepted: Gap[] = [];
   readonly #gaps: Gap[];

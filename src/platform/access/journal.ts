@@ -1,5 +1,6 @@
 import { closeSync, constants, fsyncSync, openSync, readSync, writeSync } from "node:fs";
 import { ArmatureError } from "../errors.ts";
+import { sha256 } from "../hash.ts";
 import { useReserveIfFull } from "../store/disk.ts";
 import { type Home, PRIVATE_FILE } from "../store/home.ts";
 import type { Store } from "../store/store.ts";
@@ -11,10 +12,7 @@ import {
   ChainVerifier,
   describeGap,
   type Gap,
-  sha256,
 } from "./hash-chain.ts";
-
-export { sha256 };
 
 /** What happened. `principal` is null for the owner, and for a caller with no valid secret. */
 export interface Event {
@@ -25,7 +23,7 @@ export interface Event {
 
 export type JournalRecord = Event & { seq: number; at: string; hash: string };
 
-/** A file that holds the journal up to this link. */
+/** A file that holds the journal up to this position. */
 interface Archive extends ChainPosition {
   file: string;
   sha256: string;
@@ -36,8 +34,8 @@ const HEAD_BYTES = 81;
 const PAGE_ROWS = 1000;
 
 /**
- * The record of what was asked, allowed and refused. Each record's hash covers the one before it, and the last hash is
- * also kept outside the database, so that records cut off the end are missed too.
+ * The record of what was asked, allowed and refused. Each record's hash covers the previous one. The last hash is also
+ * kept outside the database, so that records cut off the end are detected too.
  */
 export class Journal {
   readonly #store: Store;
@@ -55,7 +53,7 @@ export class Journal {
     return this.#commit(() => event).then(({ seq }) => seq);
   }
 
-  /** For a record that must be written even on a full disk. */
+  /** Call before a record that must be written even on a full disk. */
   makeRoom(): void {
     useReserveIfFull(this.#home);
   }
@@ -71,13 +69,13 @@ export class Journal {
     return result as Result;
   }
 
-  /** Those that are not archived. */
+  /** The records that are not archived. */
   *records(): Generator<JournalRecord> {
     for (const { entry, hash } of this.rows()) yield { ...JSON.parse(entry), hash };
   }
 
   *rows(): Generator<ChainRow> {
-    // With no archive, a row that is numbered below 1 must show too.
+    // With no archive, include rows numbered below 1, so that verification sees them.
     for (let after = this.start().seq || Number.MIN_SAFE_INTEGER; ; ) {
       const page = this.#store.all<ChainRow>(
         "SELECT * FROM journal WHERE seq > ? ORDER BY seq LIMIT ?",
@@ -90,19 +88,19 @@ export class Journal {
     }
   }
 
-  /** The oldest first. `after` is the link that an archive's first record follows. */
+  /** Oldest first. `after` is the position just before an archive's first record. */
   archives(): (Archive & { after: ChainPosition; recordedIn: number })[] {
     const rows = this.#store.all<Archive & { recordedIn: number }>("SELECT * FROM archives ORDER BY recordedIn");
     return rows.map((row, index) => ({ ...row, after: rows[index - 1] ?? CHAIN_START }));
   }
 
-  /** The link that the first record in the home follows. */
+  /** The position just before the first record that is not archived. */
   start(): ChainPosition {
     const { seq, hash } = this.archives().at(-1) ?? CHAIN_START;
     return { seq, hash };
   }
 
-  /** From now on the home's chain starts after the archive. `after` is where it started when the archive was begun. */
+  /** Makes the home's chain start after the archive. `after` is where it started when archiving began. */
   async recordArchive(after: ChainPosition, archive: Archive, details: object): Promise<void> {
     const { seq, hash, file } = archive;
     const add = (recordedIn: number): void => {
@@ -119,7 +117,10 @@ export class Journal {
     }));
   }
 
-  /** `problem` is the first sign that records were changed, removed or put in. `accepted` are gaps that are none. */
+  /**
+   * `problem` is the first sign that records were changed, removed or inserted. `accepted` lists gaps that the owner
+   * has accepted.
+   */
   verify(): { records: number; hash: string; problem?: string; accepted?: Gap[] } {
     // Read first: a running host writes the head after the record, so it is never ahead of what is read later.
     const head = this.#readHead();
@@ -148,7 +149,10 @@ export class Journal {
     return this.#store.all<Gap>("SELECT seq, hash, lastKept FROM journalGaps");
   }
 
-  /** A loss of the journal's end that the owner has not accepted. Unlike `verify`, it takes no time. */
+  /**
+   * Records lost from the journal's end, unless the owner has accepted that. Unlike `verify`, it reads no more than the
+   * end.
+   */
   truncation(): Gap | undefined {
     const head = this.#readHead();
     return this.#unacceptedGap() ?? gapBetween(this.#lastStored(), head);
@@ -160,7 +164,7 @@ export class Journal {
     if (warning) throw new ArmatureError("forbidden", warning);
   }
 
-  /** For a person, if the journal is cut short. */
+  /** A message for the owner, if the journal is cut short. */
   warning(): string | undefined {
     const gap = this.truncation();
     return (
@@ -185,15 +189,16 @@ export class Journal {
     const position = await this.#store.write(() => {
       const [stored, head] = [this.#lastStored(), this.#readHead()];
       const gap = gapBetween(stored, head);
-      // A missing head stays so until the commit, and is one gap for all the records in that.
+      // A missing head stays missing until the commit. Record it as one gap, not one for each record in the batch.
       if (gap && (head || !this.#unacceptedGap()))
         this.#store.run("REPLACE INTO journalGaps VALUES (?, ?, ?, NULL)", gap.seq, gap.hash, gap.lastKept);
       if (!head && !gap) {
         this.#writeHead(CHAIN_START);
-        // Or a power cut could leave records with no head.
+        // Otherwise a power cut could leave records with no head.
         fsyncSync(this.#head);
       }
-      // Going on from the head leaves a gap where records were cut off. Going on from the table would hide it.
+      // Continuing from the head leaves a visible gap where records were cut off. Continuing from the table would hide
+      // it.
       const last = gap ?? stored;
       const seq = last.seq + 1;
       const entry = JSON.stringify({ seq, at: new Date().toISOString(), ...eventOf(seq) });
@@ -220,7 +225,7 @@ export class Journal {
     return match ? { seq: Number(match[1]), hash: match[2] } : undefined;
   }
 
-  /** In place and at one size, so that it needs no new space on the disk. */
+  /** Overwrites in place with a fixed size, so that it needs no new disk space. */
   #writeHead({ seq, hash }: ChainPosition): void {
     writeSync(this.#head, `${String(seq).padStart(15, "0")} ${hash}\n`, 0);
   }

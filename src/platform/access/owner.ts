@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { ArmatureError, quoted } from "../errors.ts";
+import { sha256 } from "../hash.ts";
 import { checkName } from "../parse.ts";
 import type { Home } from "../store/home.ts";
 import { Store } from "../store/store.ts";
 import { allGrants, checkTerms, DEFAULT_TERMS, type Grant, insertGrant, type Terms } from "./grants.ts";
-import { Journal, sha256 } from "./journal.ts";
+import { Journal } from "./journal.ts";
 import {
   findPrincipal,
   insertPrincipal,
@@ -23,7 +24,7 @@ const OWNER_TERMS: Terms[] = [
 
 export type NamedSecrets = { name: string } & Secrets;
 
-/** What only a person may do. The import rules keep this file from everything that an agent can call. */
+/** Operations that only a person may perform. The import rules keep this file out of all code that agents can call. */
 export class Owner {
   readonly store: Store;
   readonly journal: Journal;
@@ -42,12 +43,12 @@ export class Owner {
     return this.#addPrincipal(name, DEFAULT_TERMS);
   }
 
-  /** One of a hub's principals, ahead of its first call, so that it can be granted something. */
+  /** Adds a hub's principal before its first call, so that it can be given grants. */
   async addRemotePrincipal(name: string): Promise<void> {
     await this.#addPrincipal(name, []);
   }
 
-  /** It is made on first use, and its secrets are shown to nobody. */
+  /** The owner's own principal. It is created on first use, and its secrets are never shown. */
   async self(): Promise<Principal> {
     if (!findPrincipal(this.store, OWNER_PRINCIPAL))
       await this.#addPrincipal(OWNER_PRINCIPAL, [...DEFAULT_TERMS, ...OWNER_TERMS]).catch((error) => {
@@ -57,7 +58,7 @@ export class Owner {
     return principalNamed(this.store, OWNER_PRINCIPAL);
   }
 
-  /** The secret of a link that opens the workbench once. */
+  /** Returns the secret of a single-use link to the workbench. */
   async issueTicket(): Promise<string> {
     const ticket = randomBytes(32).toString("hex");
     const issue = (): void => {

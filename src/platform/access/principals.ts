@@ -1,20 +1,20 @@
 import { randomBytes } from "node:crypto";
 import { ArmatureError, unknownName } from "../errors.ts";
+import { sha256 } from "../hash.ts";
 import { newId } from "../ids.ts";
 import type { Store } from "../store/store.ts";
-import { sha256 } from "./journal.ts";
 
 export type Endpoint = "host" | "api";
 
-/** Things belong to the id, so that a new principal with an old name inherits nothing. */
+/** Data is owned by the id, so that a new principal with an old name inherits nothing. */
 export interface Principal {
   id: string;
   name: string;
 }
 
-/** The principal that the owner calls tools as, from the workbench. No other can have a name like it. */
+/** The principal that the owner calls tools as, from the workbench. Other names cannot contain a space. */
 export const OWNER_PRINCIPAL = "the owner";
-/** Of the link with which the owner opens the workbench. */
+/** How long a link to the workbench stays valid. */
 export const TICKET_TTL_MS = 300_000;
 
 export interface Secrets {
@@ -44,7 +44,7 @@ export function authenticate(store: Store, endpoint: Endpoint, secret: string | 
   throw new ArmatureError("unauthenticated", `${problem}. The owner makes one with \`armature setup\`.`);
 }
 
-/** Only inside Store.write. It holds no grant. */
+/** Only inside Store.write. The new principal has no grants. */
 export function insertPrincipal(store: Store, name: string, { credential, apiKey }: Secrets): Principal {
   const id = newId("principal");
   const row = [id, name, sha256(credential), sha256(apiKey), new Date().toISOString()];

@@ -4,10 +4,10 @@ import type { Principal } from "./principals.ts";
 /** Each key may save up this many seconds of its rate for a burst. */
 const BURST_S = 5;
 
-/** How fast each API key may call. */
+/** Limits the call rate of each API key. */
 export class RateLimiter {
   readonly #limits: Limits;
-  /** By principal id: when its calls so far will have been paid for, in seconds. */
+  /** By principal id: the time, in seconds, at which its calls so far would be within the rate. */
   readonly #paidUntil = new Map<string, number>();
 
   constructor(limits: Limits) {

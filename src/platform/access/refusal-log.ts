@@ -1,10 +1,11 @@
 import type { ArmatureError } from "../errors.ts";
 import type { Event } from "./journal.ts";
 
-/** In milliseconds. */
 const FLUSH_INTERVAL_MS = 60_000;
 
-/** Records the first refusal of a kind at once, and only a count of the rest each minute, so none can fill the disk. */
+/**
+ * Journals the first refusal of each kind at once, and repeats as one count a minute, so refusals cannot fill the disk.
+ */
 export class RefusalLog {
   readonly #record: (event: Event) => Promise<unknown>;
   readonly #repeats = new Map<string, { event: Event; count: number }>();

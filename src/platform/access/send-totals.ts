@@ -1,21 +1,21 @@
 import { Decimal } from "decimal.js";
 import type { Store } from "../store/store.ts";
 
-/** In milliseconds. A day is the last 24 hours, so that midnight does not double a limit. */
+/** A day is the last 24 hours, so that a limit cannot be used twice around midnight. */
 const DAY_MS = 86_400_000;
-/** In milliseconds. Each span's total is kept, so that a day's sum costs little however many sends it holds. */
+/** Totals are stored by time bucket, so that summing a day is cheap however many sends it has. */
 const BUCKET_MS = 300_000;
 
 const KEY_CONDITION = "principal = ? AND target = ? AND unit = ?";
 
-/** Whose sends, to where, and in what. */
+/** Whose sends, to which target, and in what unit. */
 export type TotalKey = [principal: string, target: string, unit: string];
 
 const startOf = (at: number): number => at - (at % BUCKET_MS);
 const sumOf = (rows: { amount: string }[]): Decimal =>
   rows.reduce((sum, { amount }) => sum.plus(amount), new Decimal(0));
 
-/** What the sends that have not failed add up to. Changes are only for use inside Store.write. */
+/** Running totals of sends that have not failed. Call `add` and `recount` only inside Store.write. */
 export class SendTotals {
   readonly #store: Store;
 
@@ -34,7 +34,7 @@ export class SendTotals {
     this.#save(key, at, sumOf(this.#store.all(bucket, ...key, startOf(at))).plus(amount));
   }
 
-  /** After a send that was made at this time has failed. */
+  /** Recomputes the bucket that holds `at`, after a send made at that time has failed. */
   recount(key: TotalKey, at: number): void {
     this.#save(key, at, this.#restOfBucket(key, startOf(at)));
   }

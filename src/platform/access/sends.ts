@@ -1,14 +1,14 @@
 import type { Decimal } from "decimal.js";
 import { ArmatureError, quoted } from "../errors.ts";
+import { sha256 } from "../hash.ts";
 import { newId } from "../ids.ts";
 import type { Store } from "../store/store.ts";
 import type { Gate } from "./gate.ts";
 import type { Grant, Permission } from "./grants.ts";
-import { sha256 } from "./journal.ts";
 import type { Principal } from "./principals.ts";
 import { SendTotals } from "./send-totals.ts";
 
-/** `failed` is only for what is known not to have gone out. */
+/** `failed` means that it certainly did not go out. */
 export type Outcome = "unknown" | "sent" | "failed";
 
 /** A mail or an order, which cannot be taken back. */
@@ -18,17 +18,17 @@ export interface SendIntent {
   requestId?: string;
   /** What a repeat of the requestId must match. */
   asked: object;
-  /** What it takes from the day's limit, as a decimal, and in what: "messages", or a currency. */
+  /** How much of the daily limit it uses, as a decimal. `unit` is "messages" or a currency. */
   amount: string;
   unit: string;
-  /** Why these grants together do not allow it, the day's limit aside. */
+  /** Why these grants do not allow it, ignoring the daily limit. */
   objection(grants: Grant[]): ArmatureError | undefined;
   dailyLimit(grants: Grant[]): number | undefined;
 }
 
 /**
- * The record before the send. A send is on the disk as `unknown` before a byte leaves, and nothing here sends it again,
- * so a crash or a time-out can lose one but never double it.
+ * Records mails and orders before they are sent. Each is on disk as `unknown` before a byte leaves, and is never
+ * resent, so a crash or a time-out can lose one but never duplicate it.
  */
 export class Sends {
   readonly #store: Store;
@@ -59,7 +59,7 @@ export class Sends {
     return row?.id;
   }
 
-  /** Throws unless the caller's grants allow it now, and gives them. It takes nothing. */
+  /** Returns the caller's grants if they allow the send now, and throws if not. It uses none of the daily limit. */
   check(intent: SendIntent): Grant[] {
     const grants = this.#gate.check(intent.caller, intent.need);
     const objection = this.#objection(intent, grants);
@@ -68,8 +68,8 @@ export class Sends {
   }
 
   /**
-   * Checks the grant and its limits and takes the amount, in one transaction with `alongside`, which may throw to refuse.
-   * Only a caller who gets `fresh` may send.
+   * Checks the grants and counts the amount against the daily limit, in one transaction with `alongside`, which may
+   * throw to refuse. The caller may send only if `fresh` is true.
    */
   claim(intent: SendIntent, alongside: (id: string, grants: Grant[]) => void): Promise<{ id: string; fresh: boolean }> {
     const { caller, need, requestId = null, asked, amount, unit } = intent;
@@ -99,7 +99,7 @@ export class Sends {
     this.#gate.note({ type: "send", principal: null, ...send, send: id, outcome });
   }
 
-  /** Under all of the principal's grants on the target, so that a second grant does not start a second count. */
+  /** Counts across all of the principal's grants on the target, so that a second grant does not double the limit. */
   usedToday(caller: Principal, target: string, unit: string): Decimal {
     return this.#totals.lastDay([caller.id, target, unit]);
   }

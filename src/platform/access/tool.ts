@@ -5,15 +5,15 @@ import type { Endpoint, Principal } from "./principals.ts";
 /** `identity` is any valid secret. */
 export type Need = "nothing" | "identity" | Permission;
 
-/** What the relay remembers for its one client, since several may share a credential. */
+/** Per-client state that the relay sends with each call, since several clients may share a credential. */
 export interface ClientMemory {
-  /** Its worlds, the one that it used last first. */
+  /** The client's worlds, most recently used first. */
   worlds: string[];
-  /** Whether a call that names no world can mean only one of `worlds`, even while there are none. */
+  /** If set, a call that names no world can only mean one of `worlds`, even when that is empty. */
   onlyOwn?: boolean;
-  /** An SDK's id for its process. The worlds that it launches close when that ends. */
+  /** An SDK process's id. The worlds that it launches close when it exits. */
   script?: string;
-  /** Its own id. It keeps a request open under this, whose end tells the host that it has gone. */
+  /** The client's id. It keeps a request open under this id, so the host can tell when it has gone. */
   client?: string;
   /** Set only by the host, for a thread's agent: the thread that owns the worlds that it launches. */
   thread?: string;
@@ -33,18 +33,18 @@ export interface Call<Caller = Principal> {
   /** Aborts when the caller cancels or goes away. */
   signal: AbortSignal;
   memory: ClientMemory;
-  /** For a client that has asked to hear of it. */
+  /** Set if the client asked for progress notifications. */
   progress?(done: number, total: number): void;
   /** The most that a result's pictures may take together, in bytes. */
   pictureBytes?: number;
   /**
-   * Asks the user, if the client can. The first call ends here, and the handler runs anew with the answer. After a yes
-   * this returns `facts` as they were when the question was put, and after a no, undefined.
+   * Asks the user, if the client supports that. The first call ends here, and the handler runs again with the answer.
+   * Then it returns `facts` as they were when the user was asked, or undefined if the answer was no.
    */
   confirm?<Facts>(question: string, about: string, facts: Facts): Facts | undefined;
 }
 
-/** Ends a call that waits for its user's answer to the message. It is no failure. */
+/** Thrown to end a call that needs its user's answer. It is not a failure. */
 export class InputRequired extends Error {
   readonly state: unknown;
 
@@ -54,7 +54,7 @@ export class InputRequired extends Error {
   }
 }
 
-/** The one declaration that MCP, /control, the command line, the SDK's types and the reference all come from. */
+/** A tool's declaration. MCP, /control, the command line, the SDK's types and the reference are all derived from it. */
 export interface Tool<
   Services = never,
   Name extends string = string,
@@ -65,21 +65,23 @@ export interface Tool<
   name: Name;
   group: string;
   endpoints: Endpoint[];
-  /** For an agent that has read nothing else. */
+  /** Written for an agent that has read no other documentation. */
   description: string;
   input: Input;
   /** Absent for a result with pictures: some clients drop an image that comes with structured content. */
   output?: z.ZodType<Result>;
-  /** `reads` changes nothing. `destroys` may lose what cannot be had back. `moves` may move something real. */
+  /** `reads` changes nothing. `destroys` may lose something for good. `moves` may move something real. */
   effect: "reads" | "changes" | "destroys" | "moves";
   needs: Needs;
-  /** For a tool whose need depends on what is asked. `needs` then decides only who sees it listed. */
+  /** For a tool whose permission depends on its arguments. `needs` then only decides who sees it listed. */
   needsFor?(input: z.output<Input>, services: Services, caller: Principal): Need;
   /** What the journal keeps in place of the arguments. */
   recorded?(input: z.output<Input>, memory: ClientMemory): object;
-  /** A picture of a simulation touches nothing, so it is drawn while its record is written, and handed over after. */
+  /**
+   * Drawing a simulation has no side effects, so it may overlap the journal write. The picture is returned after both.
+   */
   onlyDraws?(input: z.output<Input>): boolean;
-  /** If its record cannot be written, it goes ahead, and is recorded in the space that it frees. */
+  /** The tool runs even if its record cannot be written, and is then recorded in the space that it freed. */
   freesDisk?: boolean;
   /** A stop is sent before it is recorded, and is never refused for a limit. */
   stops?(input: z.output<Input>): boolean;
@@ -90,7 +92,7 @@ export interface Tool<
   ): Result | Promise<Result>;
 }
 
-/** Gives a feature its way to declare tools. `Services` is what the host must hand to their handlers. */
+/** Returns a function that declares a feature's tools. `Services` is what the host must pass to their handlers. */
 export function toolsOf<Services>(group: string, endpoints: Endpoint[]) {
   return <const Name extends string, Input extends z.ZodObject, Result extends object, const Needs extends Need>(
     tool: Omit<Tool<Services, Name, Input, Result, Needs>, "group" | "endpoints"> & { endpoints?: Endpoint[] },

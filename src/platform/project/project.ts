@@ -5,7 +5,7 @@ import { ArmatureError, quoted } from "../errors.ts";
 /** The folder that agents' paths start from. Both paths are absolute and free of symbolic links. */
 export interface Project {
   root: string;
-  /** Out of reach even when it lies inside the project. */
+  /** Never accessible, even when it is inside the project. */
   home?: string;
 }
 
@@ -38,14 +38,14 @@ export function outsideProject(path: string): ArmatureError {
   );
 }
 
-/** Where a path really leads, or undefined if nothing is there. It is refused if that is outside the project. */
+/** Resolves symbolic links. Returns undefined if nothing is there, and throws if the path leads outside the project. */
 export function realPathIn(project: Project, path: string): string | undefined {
   const absolute = resolve(project.root, path);
   let real: string | undefined;
   try {
     real = realpathSync.native(absolute);
   } catch {
-    // Whether a file exists outside the project is not the caller's to learn: both get the same refusal.
+    // Callers must not learn whether a file exists outside the project, so both cases get the same error.
   }
   if (!inProject(project, real ?? absolute)) throw outsideProject(path);
   return real;
@@ -57,7 +57,7 @@ export function fileIn(project: Project, path: string): string | undefined {
   return real && statSync(real).isFile() ? real : undefined;
 }
 
-/** The path as callers know it. */
+/** The path relative to the project, with forward slashes. */
 export function projectPath(project: Project, absolute: string): string {
   return relative(project.root, absolute).split(sep).join("/");
 }

@@ -5,7 +5,7 @@ import { inProject, outsideProject, type Project, projectPath } from "./project.
 
 /** Where a path leads. */
 export interface ResolvedPath {
-  /** From the project's folder, with no link in it. */
+  /** Relative to the project, with symbolic links resolved. */
   path: string;
   absolute: string;
   /** Absent if nothing is there. */
@@ -15,12 +15,12 @@ export interface ResolvedPath {
 /** Anyone may read these. */
 export const PUBLIC_PATTERNS = ["programs/**", "worlds/**"];
 
-/** Whether a path is among them. As in a grant's `**`, names that start with a dot are left out. */
+/** Whether a path matches PUBLIC_PATTERNS. As with a grant's `**`, names that start with a dot do not match. */
 export function needsNoGrant(path: string): boolean {
   return /^(programs|worlds)(\/[^./][^/]*)+$/.test(path);
 }
 
-/** A caller's path from the project's folder, by its text alone. */
+/** Normalises a caller's path relative to the project, without looking at the disk. */
 export function pathAsWritten(project: Project, given: string): string {
   if (/\p{Cc}|\p{Cs}/u.test(given))
     throw new ArmatureError("invalid_argument", `The path ${quoted(given)} has a control character. Leave it out.`);
@@ -35,14 +35,14 @@ export function pathAsWritten(project: Project, given: string): string {
 }
 
 /**
- * Decides what a path may reach. `allow` throws for a path that is not the caller's. It is asked of the path as
- * written, before the disk is looked at, and again of where that leads, whether or not a file is there yet.
+ * Resolves a path and checks access to it. `allow` throws for a forbidden path. It is called with the path as written,
+ * before the disk is read, and again with the resolved path, whether or not a file exists there.
  */
 export function resolvePath(project: Project, given: string, allow: (path: string) => unknown): ResolvedPath {
   const written = pathAsWritten(project, given);
   allow(written);
   const absolute = destinationOf(join(project.root, written));
-  // One answer for them all, which names nothing that the caller did not write.
+  // One error for every case, so that it reveals nothing about a link's target.
   const notAllowed = (): ArmatureError =>
     new ArmatureError(
       "forbidden",
@@ -65,7 +65,7 @@ export function resolvePath(project: Project, given: string, allow: (path: strin
   return { path, absolute, stats };
 }
 
-/** Undefined for whatever cannot be looked at, such as a path under a file. */
+/** Undefined for any path that cannot be examined, such as one under a file. */
 export function statsOf(absolute: string): Stats | undefined {
   try {
     return lstatSync(absolute);
@@ -74,7 +74,7 @@ export function statsOf(absolute: string): Stats | undefined {
   }
 }
 
-/** The real path of the part that exists, and then the rest. Undefined if a link in it dangles or loops. */
+/** Resolves the part of the path that exists, and appends the rest. Undefined if a link dangles or loops. */
 function destinationOf(absolute: string): string | undefined {
   let existing = absolute;
   while (!statsOf(existing)) existing = dirname(existing);
@@ -85,7 +85,7 @@ function destinationOf(absolute: string): string | undefined {
   }
 }
 
-/** By identity: on Linux, a file system that ignores case gives the home many real paths. */
+/** Compares inodes, since on Linux a case-insensitive file system gives the home many real paths. */
 function isInHome({ root, home }: Project, absolute: string): boolean {
   if (!home) return false;
   const { dev, ino } = statSync(home);

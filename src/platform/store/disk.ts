@@ -1,4 +1,4 @@
-// Deleting from the database takes space before it gives any. A reserve file keeps that much for when the disk is full.
+// Deleting from the database needs disk space before it frees any. A reserve file holds that space for a full disk.
 import { randomBytes } from "node:crypto";
 import { existsSync, rmSync, statfsSync } from "node:fs";
 import { join } from "node:path";
@@ -22,7 +22,7 @@ function isDiskFull(home: string): boolean {
   return freeBytes(home) < MIN_FREE_BYTES;
 }
 
-/** For a person, if the disk is full. */
+/** A message for the owner, if the disk is full. */
 export function fullDiskAdvice(home: string): string | undefined {
   if (!isDiskFull(home)) return undefined;
   return `The disk that holds ${home} is full: ${(freeBytes(home) / MIB).toFixed(1)} MiB are free. Free some space, as with \`armature recordings remove ID\`, or \`armature archive FILE\` to another disk.`;
@@ -35,7 +35,7 @@ export async function keepReserve(home: string): Promise<void> {
     await writeAtomically(path, randomBytes(RESERVE_BYTES), PRIVATE_FILE);
 }
 
-/** Before what must work on a full disk: freeing space, the owner's changes, and saving the worlds. */
+/** Call before work that must succeed on a full disk: freeing space, the owner's changes, and saving the worlds. */
 export function useReserveIfFull(home: string): void {
   if (isDiskFull(home)) rmSync(join(home, RESERVE_FILE), { force: true });
 }

@@ -13,9 +13,9 @@ const STICKY = 0o1000;
 const CONFIG_FILE = "config.json";
 
 const agentchatSchema = z.strictObject({
-  /** The least time between an agent's sends by agentchat_send. */
+  /** The minimum time between one agent's agentchat_send calls. */
   sendEverySeconds: z.number().min(0).max(1e6).default(30),
-  /** What the server takes from one connection. */
+  /** The rate that the server accepts from one connection. */
   messagesPerSecond: z.number().min(0.1).max(1e6).default(1),
 });
 
@@ -27,7 +27,7 @@ const configSchema = z.strictObject({
   agentchat: agentchatSchema.prefault({}),
 });
 
-/** What a running host says of itself in host.json. */
+/** The contents of host.json, written by the running host. */
 export interface HostInfo {
   pid: number;
   hostUrl: string;

@@ -7,7 +7,7 @@ import { createPrivately } from "./store.ts";
 
 const LOCK_FILE = "host.lock";
 export const HOST_FILE = "host.json";
-/** Of a host that a relay started. */
+/** The log of a host that a relay started. */
 export const LOG_FILE = "host.log";
 
 /**
@@ -31,7 +31,7 @@ export function lockHome(home: string): (() => void) | undefined {
   };
 }
 
-/** The host that runs on a home. What a crashed one left in host.json does not count: its ports may be another's now. */
+/** The host running on a home, if any. Ignores a host.json left by a crash: another program may have its ports now. */
 export function runningHost(home: string): HostInfo | undefined {
   if (!existsSync(join(home, HOST_FILE)) || !existsSync(join(home, LOCK_FILE))) return undefined;
   const lock = new Database(join(home, LOCK_FILE));

@@ -17,14 +17,13 @@ interface Pending {
   reject(error: unknown): void;
 }
 
-/** In milliseconds. */
 const LOCK_TIMEOUT_MS = 5000;
 const RETRY_INTERVAL_MS = 3;
 
 export const DATABASE_FILE = "armature.db";
 const SETTINGS = `PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
   PRAGMA journal_size_limit = ${4 * MIB}`;
-/** The mode in which a database can give free pages back to the disk. A new one or a VACUUM takes it on. */
+/** Lets a database return free pages to the disk. It takes effect on a new database, or after a VACUUM. */
 const SHRINKABLE = "PRAGMA auto_vacuum = INCREMENTAL";
 const PAGES_RELEASED_AT_ONCE = 256;
 
@@ -106,8 +105,8 @@ export class Store {
   }
 
   /**
-   * All of the change or none, on the disk when the promise resolves. Changes are made in the order of their calls.
-   * Those of one turn of the event loop share a commit, since the wait for the disk is most of the cost.
+   * Applies the change atomically, and resolves once it is on disk. Changes run in call order. Those queued in one turn
+   * of the event loop share a commit, since waiting for the disk is most of the cost.
    */
   write<Result>(change: () => Result): Promise<Result> {
     return new Promise((resolve, reject) => {
@@ -120,7 +119,10 @@ export class Store {
     if (this.#pending.length) await this.write(() => {}).catch(() => {});
   }
 
-  /** Moves all that is committed into the database's own file. It gives up if the disk is full, or readers stay. */
+  /**
+   * Moves all committed data from the write-ahead log to the main file. Gives up if the disk is full or readers block
+   * it.
+   */
   async checkpoint(): Promise<void> {
     for (const deadline = monotonic() + LOCK_TIMEOUT_MS; this.#tryCheckpoint() === "busy" && monotonic() < deadline; )
       await sleep(RETRY_INTERVAL_MS);
@@ -148,7 +150,7 @@ export class Store {
     return true;
   }
 
-  /** Writes one moment of the database into an empty file. Others go on writing meanwhile. */
+  /** Writes a consistent snapshot of the database into an empty file, without blocking writers. */
   copyTo(path: string): void {
     this.#database.prepare("VACUUM INTO ?").run([path]);
   }
@@ -162,7 +164,7 @@ export class Store {
 
   #tryCheckpoint(): "done" | "busy" | "failed" {
     try {
-      // The first does the copying, without holding up writers as the second does.
+      // PASSIVE does the copying without blocking writers, so that TRUNCATE, which blocks them, is brief.
       this.get("PRAGMA wal_checkpoint(PASSIVE)");
       return this.get<{ busy: number }>("PRAGMA wal_checkpoint(TRUNCATE)")?.busy ? "busy" : "done";
     } catch {
@@ -197,7 +199,10 @@ export class Store {
     }
   }
 
-  /** Returns what tells its caller. It throws if SQLite has given up the whole transaction, as on a full disk. */
+  /**
+   * Returns a function that settles the caller's promise. Throws if SQLite aborted the whole transaction, as on a full
+   * disk.
+   */
   #attempt({ change, resolve, reject }: Pending): () => void {
     this.#database.exec("SAVEPOINT change");
     try {
@@ -233,7 +238,7 @@ export class Store {
   }
 }
 
-/** SQLite's own way to wait for a lock blocks the thread, and the host must always be free to answer a stop. */
+/** Retries on a timer. SQLite's busy timeout would block the thread, which must stay free to answer a stop. */
 async function whenUnlocked<Result>(attempt: () => Result): Promise<Result> {
   for (const deadline = monotonic() + LOCK_TIMEOUT_MS; ; await sleep(RETRY_INTERVAL_MS)) {
     try {

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Gate } from "../../platform/access/gate.ts";
-import { sha256 } from "../../platform/access/journal.ts";
 import type { Principal } from "../../platform/access/principals.ts";
 import type { Call } from "../../platform/access/tool.ts";
 import { monotonic } from "../../platform/clock.ts";
 import { ArmatureError, quoted } from "../../platform/errors.ts";
+import { sha256 } from "../../platform/hash.ts";
 import { overLimit } from "../../platform/limits.ts";
 import { withBase64 } from "../../platform/protocol.ts";
 import type { Store } from "../../platform/store/store.ts";

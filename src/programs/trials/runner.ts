@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { sha256 } from "../../platform/access/journal.ts";
 import { ArmatureError } from "../../platform/errors.ts";
+import { sha256 } from "../../platform/hash.ts";
 import { overLimit } from "../../platform/limits.ts";
 import { cancelled } from "../../platform/rpc.ts";
 import type { DraftState } from "../../recording/format.ts";

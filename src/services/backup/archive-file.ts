@@ -18,9 +18,9 @@ export function recordLine({ entry, hash }: ChainRow): string {
 }
 
 export interface ArchiveReading {
-  /** Of the whole file. */
+  /** The hash of the whole file. */
   sha256: string;
-  /** The link that its first record follows, and its last record's. */
+  /** The position just before its first record, and that of its last record. */
   after?: ChainPosition;
   last?: ChainPosition;
   /** Why it cannot be read to its end. */
@@ -57,7 +57,7 @@ export async function readArchive(file: string, gaps: Gap[]): Promise<ArchiveRea
       chain.add({ seq: entry.seq, hash, entry: JSON.stringify(entry) });
     }
   };
-  // Its errors reach the reader of its last stream.
+  // pipeline passes errors on to whoever reads the last stream.
   const text = pipeline(createReadStream(file), createGunzip(), () => {}).setEncoding("utf8");
   await follow(text).catch((error) => {
     reading.unreadable = messageOf(error);

@@ -15,7 +15,10 @@ import { headerLine, readArchive, recordLine } from "./archive-file.ts";
 /** Rows read at once, and rows deleted in one transaction, during which the host cannot write. */
 const PAGE_ROWS = 500;
 
-/** What else is archived: `isOld` picks its rows, given the time as ?1, and `lines` gives one row's. */
+/**
+ * The tables archived besides the journal. `isOld` selects rows, given the cut-off as ?1, and `lines` serialises one
+ * row.
+ */
 const HISTORIES = {
   threads: {
     isOld: "endedAt < ?1 AND NOT EXISTS (SELECT 1 FROM embodiments WHERE thread = threads.id)",
@@ -109,7 +112,7 @@ export async function archive({ store, journal }: Records, file: string, before:
     if (!archived) await rm(file);
   }
 
-  // Also what an archive that was interrupted has left.
+  // This also deletes records left behind by an interrupted archive.
   const oldRecords = `DELETE FROM journal WHERE seq IN (SELECT seq FROM journal WHERE seq <= ? LIMIT ${PAGE_ROWS})`;
   while (await deleteThrottled(store, () => store.run(oldRecords, last.seq)));
   for (const table of TABLES) {
@@ -136,7 +139,7 @@ function* joined(lines: Iterable<string>): Generator<string> {
   yield text;
 }
 
-/** Gives the space back, and then leaves the database to the host for as long as that took. */
+/** Deletes and frees the space, and then pauses for as long as that took, so that the host can write. */
 async function deleteThrottled(store: Store, remove: () => number): Promise<number> {
   const began = monotonic();
   const count = await store.write(remove);
@@ -145,7 +148,7 @@ async function deleteThrottled(store: Store, remove: () => number): Promise<numb
   return count;
 }
 
-/** What is wrong with a file, as one of this home's archives. */
+/** Checks that a file is an intact archive of this home's journal. */
 export async function checkArchive(journal: Journal, file: string): Promise<{ problem?: string; sha256: string }> {
   const { sha256, after, last, unreadable, problem } = await readArchive(file, journal.gaps());
   const known = journal.archives().find((one) => one.sha256 === sha256);

@@ -16,7 +16,7 @@ import { storedWorlds } from "../../sim/host/stored-worlds.ts";
 
 const CHUNK_BYTES = 4 * MIB;
 const CHECKPOINT_TIMEOUT_MS = 20_000;
-/** What belongs to the processes that run now, and what restores have set aside. Neither is backed up or replaced. */
+/** Files of running processes, and folders that restores have set aside. Neither kind is backed up or replaced. */
 const TRANSIENT = /^(host\.(json|lock|log(\.1)?|stop)|channels|holding|spool|reserve|\.restoring-.*|replaced-.*)$/;
 
 const TABLES = `
@@ -65,7 +65,7 @@ export async function backUp(home: Home, store: Store, file: string): Promise<Ba
   return result;
 }
 
-/** One moment of the database, with the running worlds saved in it, and a journal head that is not ahead of it. */
+/** Snapshots the database with the running worlds saved in it, and reads a journal head that is not ahead of it. */
 async function copyDatabase(
   home: Home,
   store: Store,
@@ -73,7 +73,7 @@ async function copyDatabase(
 ): Promise<{ database: Database.Database; head: Buffer }> {
   const loaded = storedWorlds(store, !!runningHost(home.path)).filter(({ status }) => status === "loaded");
   const ask = "REPLACE INTO worldCheckpoints SELECT id, NULL FROM embodiments WHERE snapshot IS NULL";
-  // On a full disk it goes on without them, and says so.
+  // On a full disk the backup continues without the running worlds, and reports them.
   const write = (sql: string): Promise<unknown> => store.write(() => store.run(sql)).catch(() => {});
   if (loaded.length) await write(ask);
   const isAsking = (): unknown => loaded.length && store.get("SELECT 1 FROM worldCheckpoints WHERE snapshot IS NULL");
@@ -111,7 +111,7 @@ class EntryWriter {
     this.#insertChunk = database.prepare("INSERT INTO backupChunks VALUES (?, ?)");
   }
 
-  /** It looks twice, since a recording's draft may become a file under another name meanwhile. */
+  /** Lists the folder twice, since a recording's draft may be renamed meanwhile. */
   async addFolder(prefix: string, list: () => string[]): Promise<void> {
     for (const _ of ["once", "again"])
       for (const name of list())

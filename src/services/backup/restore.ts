@@ -30,7 +30,7 @@ export function unpack(file: string, folder: string): void {
     const entries = database.prepare("SELECT * FROM backupEntries ORDER BY rowid").all() as BackupEntry[];
     const folders = new Set(["."]);
     for (const entry of entries) {
-      // Only into a folder that it has made itself, so never through a link or out of the home.
+      // Write only into folders created here, so never through a link or outside the home.
       if (!folders.has(posix.dirname(entry.path)) || (process.platform === "win32" && entry.path.includes("\\")))
         throw new Error(`${quoted(entry.path)} is outside the home`);
       unpackEntry(database, entry, join(folder, entry.path));
@@ -74,7 +74,7 @@ function unpackEntry(database: Database.Database, { path, kind, mode, content }:
  */
 export function replaceContents(home: Home, folder: string, kept: string[]): string | undefined {
   const namesIn = (path: string): string[] => contentsOf(path).filter((name) => !kept.includes(name));
-  // The database leaves first and comes last, so that a crash leaves no database among another's files.
+  // The database is removed first and added last, so that a crash never leaves it with the other home's files.
   const databaseFirst = (names: string[]): string[] =>
     names.toSorted((a, b) => +b.startsWith(DATABASE_FILE) - +a.startsWith(DATABASE_FILE));
   const old = databaseFirst(namesIn(home.path));

@@ -13,7 +13,7 @@ export interface NewMessage<Body> {
 }
 
 export interface StoredMessage<Body> extends NewMessage<Body> {
-  /** Rises over all places, and is never used again. */
+  /** Increases across all places, and is never reused. */
   id: number;
   /** In Unix milliseconds. */
   at: number;

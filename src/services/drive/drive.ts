@@ -4,10 +4,10 @@ import { ArmatureError, quoted } from "../../platform/errors.ts";
 import { type Limits, overLimit } from "../../platform/limits.ts";
 import type { Store } from "../../platform/store/store.ts";
 
-/** What an empty file costs of the quota, in bytes, so that the quota bounds their number too. */
+/** The least that a file counts against the quota, so that the quota also bounds the number of files. */
 const MIN_COST_BYTES = 4096;
 
-/** One spelling for each place. Empty is the top. */
+/** A path in canonical form. The empty path is the root. */
 export const drivePath = z
   .string()
   .max(1024)

@@ -1,8 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import { z } from "zod";
-import { sha256 } from "../../platform/access/journal.ts";
 import { toolsOf } from "../../platform/access/tool.ts";
 import { ArmatureError } from "../../platform/errors.ts";
+import { sha256 } from "../../platform/hash.ts";
 import { OVER_LIMIT } from "../../platform/schemas.ts";
 import { type Drive, drivePath } from "./drive.ts";
 
@@ -87,11 +87,11 @@ export const driveTools = [
     output: z.object({ path: z.string(), size: z.number() }),
     effect: "destroys",
     needs: DRIVE,
-    // The journal can never be cleared.
+    // Journal only a hash, since the journal can never be cleared.
     recorded: ({ content, ...rest }) => ({ ...rest, contentSha256: sha256(content) }),
     async handler({ path, content, encoding }, { drive }, { caller }) {
       const bytes = Buffer.from(content, encoding);
-      // Node skips or replaces what it cannot decode, without a word.
+      // Node silently skips or replaces what it cannot decode.
       const bare = (text: string): string => (encoding === "utf8" ? text : text.replace(/[\s=]/g, ""));
       if (bare(bytes.toString(encoding)) !== bare(content))
         throw new ArmatureError("invalid_argument", `content is not valid ${encoding}. Nothing was written.`);

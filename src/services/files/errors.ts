@@ -11,7 +11,7 @@ const CAUSES: Record<string, [code: ArmatureError["code"], cause: string]> = {
   ENAMETOOLONG: ["invalid_argument", "a name in it is too long. Choose a shorter one"],
 };
 
-/** The system's own message would name the file's real place. */
+/** The system's own message would reveal the file's absolute path. */
 export function toFileError(error: unknown, path: string, done: "read" | "written"): unknown {
   const system = error instanceof ArmatureError ? undefined : systemCodeOf(error);
   if (!system) return error;

@@ -5,7 +5,7 @@ import { readFile } from "node:fs/promises";
 /** Hashing a longer file for each of its pages would take time that grows with the square of its size. */
 const MAX_HASHED_BYTES = 2 ** 20;
 
-/** What any change to a file changes. */
+/** The fields that change whenever a file does. */
 export type Stamp = Pick<Stats, "ino" | "size" | "mtimeMs" | "ctimeMs">;
 
 export function isUnchanged(before: Stamp | undefined, now: Stamp | undefined): boolean {

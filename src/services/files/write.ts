@@ -8,14 +8,14 @@ import type { ResolvedPath } from "../../platform/project/resolve-path.ts";
 import type { Encoding } from "./read.ts";
 import { isUnchanged, versionOf } from "./versions.ts";
 
-/** Without set-user-id and its like, which a system too drops when a file is written. */
+/** Leaves out set-user-id and similar bits, which the system also clears when a file is written. */
 const PERMISSION_BITS = 0o777;
 
 export function bytesOf(content: string, encoding: Encoding, { fileBytes }: Limits): Buffer {
   const size = Buffer.byteLength(content, encoding);
   if (size > fileBytes) throw overLimit("fileBytes", fileBytes, `The content has ${size} bytes`, "Split the file");
   const bytes = Buffer.from(content, encoding);
-  // Buffer passes over what it cannot decode.
+  // Buffer silently skips what it cannot decode.
   if (bytes.toString(encoding) === (encoding === "base64" ? content.replace(/\s+/g, "") : content)) return bytes;
   throw new ArmatureError(
     "invalid_argument",

@@ -5,9 +5,9 @@ import type { Store } from "../../platform/store/store.ts";
 import type { ExchangeOperations, HostOperations } from "./exchange/main.ts";
 import type { Pause } from "./exchange/session.ts";
 
-/** The host's side of ccxt, which is too slow to load on the thread that answers stops. */
+/** Talks to the ccxt process. ccxt is too slow to load on the thread that answers stops. */
 export class ExchangeClient {
-  /** By order id, for each that is being placed: the last word before it leaves. It throws to hold the order. */
+  /** By order id: the final check before an order is sent. It throws to hold the order back. */
   readonly permits = new Map<string, (signedAt: number) => Promise<void>>();
   readonly #worker: LazyWorker<ExchangeOperations>;
 

@@ -9,7 +9,7 @@ import type { Broker, OrderDraft, Orders, Trader } from "./orders.ts";
 import type { Balances, Book, Order, Progress } from "./schemas.ts";
 import { type Venue, venueNamed } from "./venues.ts";
 
-/** In milliseconds. After this, the price by which an order was valued is too old to send it on. */
+/** After this, the price that an order was valued at is too old for it to be sent. */
 const MAX_PRICE_AGE_MS = 20_000;
 const UNKNOWN = "It may have been placed. Do not order anew: repeat this requestId, or read the account, to settle it.";
 
@@ -22,10 +22,10 @@ interface Dependencies {
   turns: KeyedMutex;
 }
 
-/** Real orders. Each is sent at most once, and all that is done about one is done in turn. */
+/** Places real orders. Each is sent at most once, and operations on one order never overlap. */
 export class LiveBroker implements Broker {
   readonly #parts: Dependencies;
-  /** From the claim until the exchange has answered, or failed to. */
+  /** Order ids, from their claim until the exchange answers or the request fails. */
   readonly #placing = new Set<string>();
 
   constructor(parts: Dependencies) {
@@ -104,7 +104,7 @@ export class LiveBroker implements Broker {
     return { venue, secrets: secretsOf(this.#parts.store, venue) };
   }
 
-  /** The order is already among what is used today. */
+  /** `used` already includes this order. */
   #checkStillAllowed({ caller, venue }: Trader, { need, unit, objection, dailyLimit }: SendIntent): void {
     const { gate, sends, store } = this.#parts;
     const used = sends.usedToday(caller, need.on, unit);

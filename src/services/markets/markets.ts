@@ -10,13 +10,13 @@ const CHECK_INTERVAL_MS = 500;
 /** After a cancellation has failed, the wait doubles from the first of these to the second. */
 const RETRY_MS = [2000, 60_000];
 
-/** Loads the desk when it is first used, and cancels orders whose grants have ended. */
+/** Loads the trading code on first use, and cancels orders whose grants have ended. */
 export class Markets {
   readonly #store: Store;
   readonly #gate: Gate;
   readonly #open: () => Promise<Trading>;
   readonly #timer = setInterval(() => this.#check(), CHECK_INTERVAL_MS).unref();
-  /** By order id: when to try again, which is never while a try is under way. */
+  /** By order id: when to try again. It is Infinity while a try is in progress. */
   readonly #retries = new Map<string, { at: number; failures: number }>();
   #trading?: Promise<Trading>;
 

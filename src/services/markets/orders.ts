@@ -7,7 +7,7 @@ import type { Venue } from "./venues.ts";
 
 const PENDING = "status IN ('open', 'unknown')";
 
-/** One principal's dealings with one venue. */
+/** One principal on one venue. */
 export interface Trader {
   caller: Principal;
   venue: Venue;
@@ -16,7 +16,7 @@ export interface Trader {
 /** An order that is priced and not yet on record. */
 export interface OrderDraft {
   intent: SendIntent;
-  /** Only inside the claim, which it may refuse. */
+  /** Call only inside Sends.claim. It may throw to refuse the order. */
   record(id: string, grants: Grant[]): Order;
 }
 
@@ -61,7 +61,7 @@ export class Orders {
     return this.#select(`account = ? AND ${PENDING}`, venue.id);
   }
 
-  /** On the exchange's clock. An order that has none has not left. */
+  /** When it was signed, on the exchange's clock. Null if it has not been sent. */
   signedAt(id: string): number | null {
     return this.#store.get<{ at: number }>("SELECT signedAt AS at FROM marketOrders WHERE id = ?", id)?.at ?? null;
   }

@@ -6,10 +6,10 @@ import { type Book, currenciesOf, type Order, type OrderRequest } from "./schema
 import { missingLimits, type Venue } from "./venues.ts";
 
 const DEFAULT_SLIPPAGE = 0.01;
-/** A value is rounded up to these, so that the sum of a day's fits the 20 digits in which sends are counted. */
+/** Values are rounded up to this many decimals, so that a day's sum fits the 20 digits in which sends are counted. */
 const VALUE_DECIMALS = 8;
 
-/** One spelling for each order, so that a repeat with 0.5 for "0.50" is the same request. */
+/** An order in canonical form, so that a repeat with 0.5 for "0.50" is the same request. */
 export type NormalisedRequest = Pick<Order, "symbol" | "side" | "type" | "amount"> & {
   price?: string;
   slippage?: number;
@@ -72,7 +72,9 @@ export function priceOrder(asked: NormalisedRequest, book: Book): PricedOrder {
   return { symbol, side, type, amount, price, value };
 }
 
-/** Values compare only within one currency, so grants for other currencies have no say while one is for the symbol's. */
+/**
+ * Values compare only within one currency, so if any grant is for the symbol's currency, those for others are ignored.
+ */
 export function limitsFor(symbol: string, grants: Grant[]): GrantLimits {
   const { quote } = currenciesOf(symbol);
   const own = grants.filter(({ limits }) => (limits.currency?.toUpperCase() ?? quote) === quote);
@@ -96,7 +98,7 @@ export function symbolObjection(symbol: string, venue: Venue, limits: GrantLimit
   return undefined;
 }
 
-/** Why the limits do not allow the order, the day's limit aside. */
+/** Why the limits do not allow the order, ignoring the daily limit. */
 export function objectionTo(
   { symbol, value }: PricedOrder,
   venue: Venue,

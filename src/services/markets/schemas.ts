@@ -63,7 +63,7 @@ const balances = z.record(z.string(), z.object({ free: z.string(), reserved: z.s
 
 const levels = z.array(z.object({ price: z.string(), size: z.string().optional() }));
 
-/** The best level comes first, and one with no size has no end. */
+/** The best level comes first. A level with no size is unlimited. */
 export const book = z.object({
   symbol: z.string(),
   amountStep: z.string(),

@@ -16,12 +16,12 @@ import { limitsFor, normaliseRequest, objectionTo, priceOrder, symbolObjection }
 import { type Book, currenciesOf, type Order, type OrderRequest, type Statement, type VenueEntry } from "./schemas.ts";
 import { aboutVenue, allVenues, type Venue, venueNamed } from "./venues.ts";
 
-/** Open or unknown, of one principal on one venue. Each is looked up whenever the account is read. */
+/** Open or unknown orders of one principal on one venue. Each is looked up whenever the account is read. */
 const MAX_PENDING_ORDERS = 200;
 const LATEST_SHOWN = 20;
 const LEVELS_SHOWN = 10;
 
-/** What the tools do, the same on paper and live. */
+/** The logic of the market tools, shared by paper and live venues. */
 export class Trading {
   readonly #store: Store;
   readonly #sends: Sends;
@@ -50,7 +50,7 @@ export class Trading {
           const used = limits.currency && this.#sends.usedToday(caller, on, limits.currency.toUpperCase()).toFixed();
           return { verbs, ...limits, usedToday: used };
         });
-      // A price file's fault is told to whoever asks for a price.
+      // An error in the price file is reported when a price is requested, not here.
       const books = venue.exchange ? undefined : await readPrices(venue.priceFile).catch(() => undefined);
       return { ...headingOf(venue), symbols: books && [...books.keys()], grants };
     };
@@ -126,13 +126,13 @@ export class Trading {
   async cancel(name: string, orderId: string, caller: Principal): Promise<Order> {
     const trader = { caller, venue: venueNamed(this.#store, name) };
     const order = this.#own(trader, orderId);
-    // What the market has reached fills first. With no prices to be had, it can still be cancelled.
+    // Apply pending fills first. If no prices are available, the order can still be cancelled.
     if (trader.venue.paper) await this.#paper.refresh(trader, [order]).catch(() => {});
     await this.#brokerOf(trader.venue).cancel(trader, order);
     return this.#orders.get(orderId);
   }
 
-  /** Cancels an order whose grants have ended. It throws if that may still rest. */
+  /** Cancels an order whose grants have ended. Throws if it may still be open. */
   async withdraw(trader: Trader, orderId: string): Promise<Order> {
     await this.#brokerOf(trader.venue).cancel(trader, this.#orders.get(orderId));
     const order = this.#orders.get(orderId);

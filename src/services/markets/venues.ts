@@ -9,7 +9,7 @@ export interface VenueSettings {
   paper: boolean;
   /** As ccxt names it. */
   exchange?: string;
-  /** An origin that stands in for all of the exchange's own. */
+  /** An origin that replaces all of the exchange's own. */
   url?: string;
   priceFile?: string;
   /** What each principal starts with, on paper. */
@@ -19,8 +19,8 @@ export interface VenueSettings {
 export type Venue = Account<VenueSettings>;
 
 /**
- * Those whose adapters are known to look an order up by its client id, and which drop a request that comes late.
- * Without both, an unknown outcome could not be settled.
+ * Exchanges whose adapters can look an order up by client id, and which drop late requests. Without both, an unknown
+ * outcome could not be settled.
  */
 export const LIVE_EXCHANGES = ["binance", "binanceus"];
 
@@ -49,7 +49,7 @@ export function aboutVenue({ paper, exchange, url, priceFile }: VenueSettings): 
   return `PAPER: no real money, filled against ${prices}`;
 }
 
-/** What keeps a grant with these limits from placing orders on the venue. */
+/** Which limits a grant still needs before it can place orders on the venue, as a message. */
 export function missingLimits(
   { currency, maxOrderValue, maxDailyValue }: GrantLimits,
   venue: Venue,

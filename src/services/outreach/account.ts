@@ -22,7 +22,9 @@ export interface Login extends MailSettings {
   password: string;
 }
 
-/** Where the replies arrive. It stays the same when the account is added again, as for a new password. */
+/**
+ * Identifies the mailbox where replies arrive. It stays the same if the account is added again, as for a new password.
+ */
 export function mailboxOf({ user, imap }: MailSettings): string {
   return `${user.toLowerCase()} at ${imap.host}`;
 }

@@ -6,7 +6,7 @@ import { ArmatureError, listed, quoted } from "../../platform/errors.ts";
 const LOCAL_PART = /^[\w#$&'*+/=?^`{|}~-]+(\.[\w#$&'*+/=?^`{|}~-]+)*$/;
 const DOMAIN = /^([a-z\d][a-z\d-]{0,62}\.)+[a-z][a-z\d-]{1,62}$/;
 
-/** Among a grant's recipients. */
+/** In a grant's recipients, this matches any address. */
 const ANYONE = "*";
 
 /** For a subject or a name. */
@@ -19,7 +19,7 @@ function domainOf(text: string): string | undefined {
   return DOMAIN.test(domain) ? domain : undefined;
 }
 
-/** The one spelling of a bare address: in lower case, with its domain in ASCII. */
+/** The canonical form of a bare address: lower case, with its domain in ASCII. */
 export function normalised(text: string): string | undefined {
   const [local, given = "", ...more] = text.trim().toLowerCase().split("@");
   const domain = domainOf(given);
@@ -40,7 +40,7 @@ export function parseAddress(text: string): { address: string; name: string } {
   );
 }
 
-/** What the spellings that reach one person share. Gmail also ignores dots. */
+/** A key shared by all addresses that reach one person: plus-tags are dropped, and for Gmail, dots too. */
 export function personOf(address: string): string {
   const [tagged, domain] = address.split("@");
   const local = tagged.replace(/(?<=.)\+.*/, "");

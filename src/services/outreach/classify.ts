@@ -1,4 +1,4 @@
-// What a server's refusal or a person's words mean, with no I/O.
+// Classifies servers' errors and people's replies. It does no I/O.
 
 export const FOOTER = "To get no more mail from this sender, reply with the word unsubscribe.";
 
@@ -6,11 +6,11 @@ export const FOOTER = "To get no more mail from this sender, reply with the word
 const NO_SUCH_ADDRESS = /(?<![\d.])5\.1\.(1|2|6|10)(?!\.?\d)/;
 const NO_SUCH_USER =
   /(user|recipient|mailbox|address|account) (is )?(unknown|not found|does not exist|doesn't exist)|(unknown|no such|invalid) (user|recipient|mailbox)|unroute?able address/i;
-/** Servers report a fault of the sender's at RCPT too, some with the same codes. */
+/** Servers also report problems with the sender at RCPT, some with the same codes. */
 const ABOUT_US =
   /(?<![\d.])5\.7\.\d|\b(sender|relay(ing)? (\w+ )?(denied|not)|authenticat|policy|spam|block|blacklist)/i;
 
-/** For the words of a permanent failure: whether it is the address that does not exist. */
+/** Whether the text of a permanent failure says that the address does not exist. */
 export function isUnknownAddress(said: string): boolean {
   const words = said
     .split(/\s+/)
@@ -52,7 +52,7 @@ const ASKS_TO_STOP = [
   /配信(を)?(停止|解除)/,
   /退订|退訂|取消订阅|取消訂閱/,
 ];
-/** Within a sentence, these may be about something else. */
+/** These count only on a line of their own. Within a sentence they may be about something else. */
 const ONE_WORD =
   /^(please |bitte |por favor,? )?(stop|remove|stopp|abmelden|abbestellen|austragen|désinscription|désabonnement|baja|cancellami|disiscrivimi|remover|afmelden|uitschrijven|стоп|отписаться)[\s\p{P}\p{S}]*$/iu;
 

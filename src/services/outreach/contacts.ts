@@ -40,8 +40,8 @@ export function contactOf(store: Store, caller: Principal, id: string): Contact 
 }
 
 /**
- * Only inside Store.write, and nothing undoes it. An opt-out covers each spelling of the person. A bounce covers only
- * the address, since a server that knows no tags refuses ann+x@ and still takes ann@.
+ * Only inside Store.write. It cannot be undone. An opt-out covers all of the person's addresses. A bounce covers only
+ * that address, since a server without plus-tags refuses ann+x@ and still accepts ann@.
  */
 export function suppress(store: Store, address: string, ending: Suppression): void {
   const key = ending === "optedOut" ? personOf(address) : address;

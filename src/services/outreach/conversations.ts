@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { accountNamed } from "../../platform/access/accounts.ts";
-import { sha256 } from "../../platform/access/journal.ts";
 import type { Principal } from "../../platform/access/principals.ts";
 import { ArmatureError, quoted } from "../../platform/errors.ts";
+import { sha256 } from "../../platform/hash.ts";
 import { newId } from "../../platform/ids.ts";
 import type { Limits } from "../../platform/limits.ts";
 import type { Store } from "../../platform/store/store.ts";
@@ -11,7 +11,6 @@ import { oneLine, personOf } from "./addresses.ts";
 import { type Contact, checkNotSuppressed, checkQuota, suppress, suppressionOf } from "./contacts.ts";
 import type { Mail, RESULTS, Step, Summary } from "./schemas.ts";
 
-/** In milliseconds. */
 const HOUR_MS = 3_600_000;
 const MAILS_SHOWN = 50;
 
@@ -52,7 +51,7 @@ export function conversationsOn(store: Store, caller: Principal, app: string): C
   return store.all<Conversation>(`${SELECT} AND app = ? ORDER BY c.rowid`, caller.id, app);
 }
 
-/** Our mails whose replies come to an account. By its address too, since one server may have several names. */
+/** Sent mails whose replies come to an account. Also matches by sender, since one server may have several names. */
 const WRITTEN_FROM = `FROM outreachConversations c JOIN outreachMails ON conversation = c.id
   WHERE outcome != 'failed' AND (mailbox = ? OR sender = ?)`;
 
@@ -62,7 +61,7 @@ export function firstWrittenAt(store: Store, account: MailSettings): number | un
   return store.get<{ at: number | null }>(sql, mailboxOf(account), account.address)?.at ?? undefined;
 }
 
-/** The conversations, of any principal, in which the account had written to the person by then. */
+/** The conversations, of any principal, in which the account had written to the person by the time `by`. */
 export function writtenTo(
   store: Store,
   account: MailSettings,
@@ -108,7 +107,7 @@ export function checkOpen(store: Store, { id, address, result }: Conversation): 
   if (result) throw new ArmatureError("wrong_state", `${id} is closed, as ${result}. outreach_start begins a new one.`);
 }
 
-/** Only inside Store.write. A repeat gets the conversation that it began, so that no sequence runs twice. */
+/** Only inside Store.write. A repeated call returns the existing conversation, so that no sequence runs twice. */
 export function start(
   { store, limits }: { store: Store; limits: Limits },
   caller: Principal,

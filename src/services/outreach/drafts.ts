@@ -23,7 +23,7 @@ function objectionToStep({ paused, next, inDoubt, dueAt }: Conversation, step: n
   return dueAt && dueAt > Date.now() ? `Step ${step} is not due until ${new Date(dueAt).toISOString()}` : undefined;
 }
 
-/** The mail as it would go now. It throws if none may. */
+/** The mail as it would be sent now. Throws if none may be sent. */
 export function draft(store: Store, account: MailSettings, conversation: Conversation, content: Content): OutgoingMail {
   const { id, address, name, token } = conversation;
   const refuse = (problem: string): ArmatureError => new ArmatureError("wrong_state", `${problem}. Nothing was sent.`);

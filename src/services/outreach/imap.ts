@@ -6,12 +6,12 @@ import { oneLine } from "./addresses.ts";
 import { firstWrittenAt } from "./conversations.ts";
 import { HEADERS, mayConcernUs, recordMail } from "./incoming.ts";
 
-/** A filter or the owner may have put a reply in any folder but these, before the host looked. */
+/** All other folders are read, since a filter or the owner may have moved a reply there. */
 const OWN_MAIL = ["\\Sent", "\\Drafts"];
 /** How much of a mail is read. Its text comes before its attachments. */
 const MAX_MAIL_BYTES = 256 * 1024;
 const BATCH_MAILS = 200;
-/** In milliseconds. IMAP searches by whole days, in the server's time zone. */
+/** IMAP searches by whole days, in the server's time zone, so the search starts two days early. */
 const SEARCH_MARGIN_MS = 172_800_000;
 
 /** The first UID that has not been looked at. */
@@ -20,7 +20,7 @@ function cursorOf(store: Store, login: Login, folder: string, uidValidity: bigin
   return store.get<{ next: number }>(sql, mailboxOf(login), folder, String(uidValidity))?.next ?? 1;
 }
 
-/** A folder whose status the server did not give is opened, so that a fault shows and is not taken for no mail. */
+/** A folder with no status is opened anyway, so that a server error is not mistaken for no mail. */
 function mayHoldNewReplies(store: Store, login: Login, { path, specialUse, flags, status }: ListResponse): boolean {
   if ([...OWN_MAIL, "\\Noselect", "\\NonExistent"].some((use) => use === specialUse || flags.has(use))) return false;
   return cursorOf(store, login, path, status?.uidValidity) < (status?.uidNext ?? Infinity);
@@ -39,7 +39,7 @@ async function readFolder(client: ImapFlow, store: Store, login: Login, folder: 
     ? await client.search({ uid: `${from}:*`, since: new Date(began - SEARCH_MARGIN_MS) }, { uid: true })
     : [];
   if (!Array.isArray(found)) throw new Error(`The server refused to search ${folder}`);
-  // N:* takes in the last mail even when that is below N.
+  // The range N:* includes the last mail even when its UID is below N.
   const uids = found.filter((uid) => uid >= from).sort((one, other) => one - other);
   for (let at = 0; at < uids.length; at += BATCH_MAILS) {
     const batch = uids.slice(at, at + BATCH_MAILS);
@@ -55,7 +55,10 @@ async function readFolder(client: ImapFlow, store: Store, login: Login, folder: 
   if (uidNext > (uids.at(-1) ?? 0) + 1) await moveTo(uidNext);
 }
 
-/** Files what has arrived since the last reading. It changes nothing in the mailbox, and throws unless it read all. */
+/**
+ * Records the mail that has arrived since the last read. It changes nothing in the mailbox, and throws if any read
+ * fails.
+ */
 export async function readMailbox(store: Store, login: Login, seconds: number): Promise<void> {
   const { host, port, security } = login.imap;
   const client = new ImapFlow({

@@ -1,5 +1,5 @@
 import { type ParsedMail, simpleParser } from "mailparser";
-import { sha256 } from "../../platform/access/journal.ts";
+import { sha256 } from "../../platform/hash.ts";
 import type { Store } from "../../platform/store/store.ts";
 import { type Login, withoutPassword } from "./account.ts";
 import { normalised, oneLine, personOf } from "./addresses.ts";
@@ -13,15 +13,18 @@ export const HEADERS = ["from", "subject", "in-reply-to", "references", "content
 /** Past this many mails, a conversation keeps no more text. */
 const MAX_TEXTS_KEPT = 200;
 const MAX_HEADER_BYTES = 65_536;
-/** In milliseconds: how far the server's clock may be behind. */
+/** How far the server's clock may be behind. */
 const CLOCK_SKEW_MS = 300_000;
 const AUTOMATIC_SUBJECT = /^(auto(matic|matische)?[ -]?(reply|response|antwort)?:|out of (the )?office\b)/i;
 
-/** A conversation that a mail bears on. */
+/** A conversation that a mail belongs to. */
 interface Match {
   id: string;
   address: string;
-  /** The unsubscribe link; an answer to one of our mails; someone else further down its thread; or only the sender. */
+  /**
+   * How it matched: the unsubscribe token, a reply to one of our mails, someone else later in the thread, or only the
+   * sender.
+   */
   by: "token" | "answer" | "thread" | "sender";
 }
 
@@ -65,7 +68,7 @@ function matchesOf(store: Store, login: Login, mail: ParsedMail, arrivedAt: numb
   return thread ? [{ ...thread, by: answered || isContact ? "answer" : "thread" }, ...others] : others;
 }
 
-/** So that the rest of the owner's mail is never fetched. */
+/** Decides from the headers alone, so that the rest of the owner's mail is never fetched. */
 export async function mayConcernUs(store: Store, login: Login, headers: Buffer): Promise<boolean> {
   const mail = await parse(headers);
   return isReport(mail) || matchesOf(store, login, mail, Date.now()).length > 0;
@@ -110,14 +113,14 @@ function kindOf(store: Store, mail: ParsedMail, { id, address, by }: Match): Mai
   return asksToStop(ownSubject, []) || asksToStop(mail.text ?? "", texts) ? "optOut" : "reply";
 }
 
-/** Acts on a mail and keeps it, once however often it is read. */
+/** Stores a mail and applies its effects. Reading the same mail again changes nothing. */
 export async function recordMail(store: Store, login: Login, source: Buffer, arrivedAt: number): Promise<void> {
   const mail = await parse(source);
   const raw = source.toString("latin1");
   // A report returns the headers of the mail that it is about.
   const returned = idsIn(raw.match(/^Message-ID:\s{0,20}<[^<>\s]{1,250}>/gim)?.join(""));
   const about = threadOf(store, isReport(mail) ? returned : idsIn(mail.messageId));
-  // Our own mail, as a copy.
+  // A copy of a mail that we sent.
   if (about && !isReport(mail)) return;
   const matches: Match[] = isReport(mail)
     ? about

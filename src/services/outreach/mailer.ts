@@ -27,7 +27,7 @@ export class Mailer {
   readonly #limits: Limits;
   readonly #sends: Sends;
   readonly #mutexes = new KeyedMutex();
-  /** By account: the reading that has not yet begun, which all who come meanwhile can share. */
+  /** By account: the next read of its mailbox, if it has not begun. Callers share it. */
   readonly #nextRead = new Map<string, Promise<void>>();
 
   constructor({ store, gate, limits }: { store: Store; gate: Gate; limits: Limits }) {
@@ -41,7 +41,7 @@ export class Mailer {
     return this.#sends.usedToday(caller, `outreach:${app}`, UNIT).toNumber();
   }
 
-  /** For a caller who can do with what is on record, if told so. */
+  /** Reads the mailbox. A failure is returned, not thrown, for callers that can use what is already stored. */
   refresh(app: string): Promise<{ inboxProblem?: string }> {
     return this.#read(this.#account(app)).then(
       () => ({}),
@@ -49,7 +49,7 @@ export class Mailer {
     );
   }
 
-  /** One at a time on an account, so that each follows a fresh reading and a server sees one connection. */
+  /** One send at a time on an account, so that each follows a fresh read and the server sees one connection. */
   send(call: Call, conversationId: string, content: Content, requestId?: string): Promise<Sent> {
     const { app } = conversationOf(this.#store, call.caller, conversationId);
     return this.#mutexes.run(`send ${app}`, () => this.#send(call, conversationId, content, requestId));
@@ -72,7 +72,7 @@ export class Mailer {
     const earlier = this.#sends.earlier(intent) ?? this.#sameMail(id, content, requestId);
     if (earlier) return this.#resultOf(earlier, true);
 
-    // What would be refused anyway costs the server no login.
+    // Check before logging in, so that a refused send makes no connection.
     const account = this.#account(app);
     let mail: OutgoingMail = draft(store, account, conversation, content);
     this.#sends.check(intent);

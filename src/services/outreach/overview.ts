@@ -21,7 +21,7 @@ export async function appsOf({ store, post }: OutreachServices, caller: Principa
     }));
 }
 
-/** Those that hold under all of these grants, if there is any. */
+/** The combined limits of these grants, or an empty list if there are none. */
 function sendingLimits(grants: Grant[]): GrantLimits[] {
   return grants.length ? [{ recipients: [], ...combinedLimits(grants) }] : [];
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { OVER_LIMIT } from "../../platform/schemas.ts";
 import { oneLine } from "./addresses.ts";
 
-/** In characters, of a mail that is sent and of what is kept of one that is received. */
+/** Bounds a sent mail, and what is kept of a received one. */
 export const MAX_TEXT_CHARS = 20_000;
 
 export const mailText = z.string().max(MAX_TEXT_CHARS, OVER_LIMIT).regex(/\S/, "a mail needs some text");

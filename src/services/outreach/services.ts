@@ -11,7 +11,7 @@ export interface OutreachServices {
   post(): Promise<Mailer>;
 }
 
-/** Loads the post, and with it the mail libraries, when it is first used. */
+/** Loads the mailer, and with it the mail libraries, on first use. */
 export function lazyMailer(parts: Omit<OutreachServices, "post">): OutreachServices["post"] {
   let post: Promise<Mailer> | undefined;
   return () => (post ??= import("./mailer.ts").then(({ Mailer }) => new Mailer(parts)));

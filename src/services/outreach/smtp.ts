@@ -36,7 +36,7 @@ function compose({ address, senderName }: Login, { token, ...mail }: OutgoingMai
   return composer.compile().build();
 }
 
-/** Logs in, and hands over the letter if there is one. It never tries twice, and never throws. */
+/** Logs in, and submits the mail if there is one. It never retries, and never throws. */
 export async function submit(login: Login, seconds: number, mail?: OutgoingMail): Promise<Delivery> {
   const { host, port, security } = login.smtp;
   const connection = new SMTPConnection({

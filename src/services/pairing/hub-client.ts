@@ -16,7 +16,6 @@ import { type Hub, hubsOf } from "./pairings.ts";
 import { principalForStop, remotePrincipalFor } from "./remote-principals.ts";
 import { openTunnel, type RemoteOperations, remoteCall, sender, TUNNEL_PATH, toRemoteResult } from "./tunnel.ts";
 
-/** In milliseconds. */
 const POLL_INTERVAL_MS = 250;
 const RECONNECT_DELAY_MS = { first: 250, longest: 15_000 };
 const HANDSHAKE_TIMEOUT_MS = 5000;
@@ -26,12 +25,12 @@ export interface HubClientServices {
   journal: Journal;
   limits: Limits;
   log: Logger;
-  /** Through this host's own gate. */
+  /** Calls a tool through this host's own gate. */
   callAs(call: Omit<Call, "grants" | "endpoint">, tool: string, input: object): Promise<object>;
   abandon(caller: Principal, client: string): void;
 }
 
-/** One of a hub's relays, threads or scripts, for as long as one link lasts. */
+/** One of a hub's relays, threads or scripts, for the life of one tunnel. */
 interface RemoteClient {
   agent: string;
   client?: string;
@@ -61,7 +60,7 @@ export class HubClient {
     try {
       hubs = hubsOf(this.#services.store);
     } catch {
-      // With the store unreadable, no pairing can be known to stand.
+      // If the store is unreadable, no pairing can be confirmed, so all are dropped.
     }
     for (const [secret, ending] of this.#connections)
       if (!hubs.some((hub) => hub.secret === secret) && this.#connections.delete(secret)) ending.abort();
@@ -109,7 +108,7 @@ export class HubClient {
       for (const remote of [...remotes].filter(matches)) {
         remotes.delete(remote);
         remote.leaving.abort();
-        // One that could not be made has opened nothing.
+        // If the principal could not be created, it has opened nothing.
         remote.caller.then(
           (caller) => abandon(caller, remote.id),
           () => {},

@@ -25,10 +25,9 @@ import {
 } from "./pairings.ts";
 import { openTunnel, type RemoteOperations, remoteResult } from "./tunnel.ts";
 
-/** In milliseconds. */
 const CHECK_INTERVAL_MS = 100;
 
-/** Longer than a far host takes to answer a stop, so that its own word on a machine gets through. */
+/** Longer than a paired host takes to answer a stop, so that its own report on each machine arrives. */
 const REMOTE_STOP_TIMEOUT_MS = STOP_TIMEOUT_MS + 1000;
 
 const remoteOutcome = z.object({ stopped: z.array(z.string()), problems: z.array(z.string()).default([]) });
@@ -44,7 +43,7 @@ interface ConnectedHost {
   users: Map<string, { caller: Principal; grants: Set<string> }>;
 }
 
-/** The hosts that have dialled in here. */
+/** The hub's end of each pairing: the hosts that have connected to this one. */
 export class HubServer {
   readonly #connected = new Map<string, ConnectedHost>();
   readonly #services: { store: Store; journal: Journal; log: Logger };
@@ -53,7 +52,7 @@ export class HubServer {
     this.#services = services;
   }
 
-  /** Swaps a code for the secret that the other host has made. */
+  /** Exchanges a pairing code for the secret that the other host has generated. */
   async join(code: string | undefined, secretHash: string): Promise<string> {
     const { store, journal } = this.#services;
     authenticateHost(store, code, "code");
@@ -96,7 +95,7 @@ export class HubServer {
     return this.#connected.get(name)?.since;
   }
 
-  /** `grant` is absent for a stop. It is sent once, whatever comes of it. */
+  /** Calls a tool on a paired host, exactly once whatever the outcome. `grant` is absent for a stop. */
   async call(
     { caller, memory, askedAt, signal, pictureBytes }: Omit<Call, "grants" | "endpoint">,
     name: string,
@@ -106,7 +105,7 @@ export class HubServer {
   ): Promise<object> {
     const host = this.#connected.get(name);
     if (!host) throw new ArmatureError("wrong_state", `${name} is not connected, so nothing was sent. See list_hosts.`);
-    // A stop is not held up by its record, and so may have overtaken this.
+    // A stop does not wait for its journal record, so it may have overtaken this call.
     if (!grant) host.stoppedAt = monotonic();
     else if (askedAt <= host.stoppedAt) throw voidedByStop();
     const user = host.users.get(caller.id) ?? { caller, grants: new Set() };
@@ -126,13 +125,16 @@ export class HubServer {
     return withPictures(fields, pictures);
   }
 
-  /** Stops all that a principal can move on paired hosts, or with none, all that any can. A far unit is `UNIT@HOST`. */
+  /**
+   * Stops everything on paired hosts that `only` can move, or by default, that any principal can. Remote units are
+   * named `UNIT@HOST`.
+   */
   async stopAll(only?: Principal): Promise<StopOutcome> {
     const { store } = this.#services;
     const sent = joinedHosts(store).flatMap(({ name }) => {
       const mayCall = ({ id }: Principal): boolean =>
         !!this.#connected.get(name)?.users.has(id) || grantsOn(store, id, `host:${name}`).length > 0;
-      // A call crosses one link, so a hub's principal moves nothing beyond this host.
+      // Calls are never forwarded twice, so a remote principal moves nothing beyond this host.
       const callers = (only ? [only] : listPrincipals(store)).filter(
         (one) => !isRemotePrincipal(one.name) && mayCall(one),
       );
@@ -158,13 +160,13 @@ export class HubServer {
     ]);
   }
 
-  /** A relay or a thread has ended. */
+  /** Tells paired hosts that a relay or a thread has ended. */
   abandon(caller: Principal, client: string): void {
     for (const host of this.#connected.values()) if (host.users.has(caller.id)) this.#sendAbandon(host, caller, client);
   }
 
   #sendAbandon({ rpc }: ConnectedHost, { name: agent }: Principal, client?: string): void {
-    // A broken link ends as much, and more.
+    // If the tunnel is broken, the other host has already ended all of its clients.
     rpc.call("abandon", { agent, client }).catch(() => {});
   }
 
@@ -179,7 +181,7 @@ export class HubServer {
         this.#sendAbandon(host, caller);
       }
     } catch {
-      // With the store unreadable, no grant can be known to stand.
+      // If the store is unreadable, no grant can be confirmed.
       host.socket.terminate();
     }
   }

@@ -1,15 +1,18 @@
-import { sha256 } from "../../platform/access/journal.ts";
 import { ArmatureError } from "../../platform/errors.ts";
+import { sha256 } from "../../platform/hash.ts";
 import type { Store } from "../../platform/store/store.ts";
 
-/** A host that may dial in here. Until it has, `secretHash` is its code's, which ends at `expiresAt`. */
+/**
+ * A host that may connect to this one. Until it has joined, `secretHash` is the hash of its code, which expires at
+ * `expiresAt`.
+ */
 export interface PairedHost {
   name: string;
   secretHash: string;
   expiresAt: number | null;
 }
 
-/** A hub that this host dials. */
+/** A hub that this host connects to. */
 export interface Hub {
   name: string;
   url: string;
@@ -18,18 +21,18 @@ export interface Hub {
 
 export const CODE_TTL_MS = 600_000;
 
-/** A code that seems to have been made in the future is void: the clock was set back, and its age is not known. */
+/** Leaves out expired codes, and codes issued in the future: the clock was set back, so their age is unknown. */
 export function pairedHosts(store: Store): PairedHost[] {
   const sql = "SELECT * FROM pairedHosts WHERE expiresAt IS NULL OR expiresAt - ? BETWEEN 1 AND ? ORDER BY name";
   return store.all(sql, Date.now(), CODE_TTL_MS);
 }
 
-/** Those that have used their code. */
+/** The hosts that have used their code. */
 export function joinedHosts(store: Store): PairedHost[] {
   return pairedHosts(store).filter(({ expiresAt }) => expiresAt === null);
 }
 
-/** What the caller of a stop is told of a paired host that has not confirmed it. */
+/** The message for a paired host that has not confirmed a stop. */
 export function stopUnconfirmed(host: string, why: string): string {
   return `The stop is not known to have reached the paired host ${host}. ${why} Check its machines.`;
 }
@@ -48,7 +51,7 @@ export function authenticateHost(store: Store, secret: string | undefined, kind:
   throw new ArmatureError("unauthenticated", `${problem}. Run \`armature pair NAME\` on the hub for a new code.`);
 }
 
-/** Each of a hub's principals is one of its own here, so that each has its own grants, channels and worlds. */
+/** Each of a hub's principals gets a separate local principal, with its own grants, channels and worlds. */
 export function remotePrincipalName(hub: string, agent: string): string {
   return `${agent}@${hub}`;
 }

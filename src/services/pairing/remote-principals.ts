@@ -16,13 +16,13 @@ import { remotePrincipalName } from "./pairings.ts";
 
 const MAX_REMOTE_PRINCIPALS = 200;
 
-/** The id on its hub of the principal that a guest stands for. */
+/** The id, on the hub, of the principal that this remote principal represents. */
 function boundTo(store: Store, name: string): string | undefined {
   const sql = "SELECT idOnHub FROM guests JOIN principals ON id = principal WHERE name = ?";
   return store.get<{ idOnHub: string }>(sql, name)?.idOnHub;
 }
 
-/** The principal here that one of a hub's calls as. It starts with no grant, and its secrets are shown to nobody. */
+/** The local principal that represents one of a hub's. It starts with no grants, and its secrets are never shown. */
 export async function remotePrincipalFor(
   { store, journal }: { store: Store; journal: Journal },
   hub: string,
@@ -31,7 +31,8 @@ export async function remotePrincipalFor(
 ): Promise<Principal> {
   const name = remotePrincipalName(hub, validate(identifier, agent, "The caller's name"));
   const bind = (): void => {
-    // A new principal with an old name inherits nothing. One that the owner granted ahead of its first call is not yet bound.
+    // A new hub principal with an old name inherits nothing. One that was granted before its first call is not yet
+    // bound.
     if ((boundTo(store, name) ?? idOnHub) !== idOnHub) store.run("DELETE FROM principals WHERE name = ?", name);
     const known = findPrincipal(store, name);
     if (
@@ -49,7 +50,7 @@ export async function remotePrincipalFor(
   return principalNamed(store, name);
 }
 
-/** A stop waits for no disk and meets no limit, so one who is not known here makes it as a principal that is not kept. */
+/** A stop must not wait for the disk or hit a limit, so an unknown caller gets a temporary principal. */
 export function principalForStop(store: Store, hub: string, agent: string, idOnHub: string): Principal {
   const name = remotePrincipalName(hub, agent);
   const known = (boundTo(store, name) ?? idOnHub) === idOnHub ? findPrincipal(store, name) : undefined;

@@ -19,7 +19,7 @@ export interface HostServices {
 
 const tool = toolsOf<HostServices>("hosts", ["host", "api"]);
 
-/** The latest grant that has the tool. One with no list of tools does not lift another's list. */
+/** The latest grant that allows the tool. A grant with no list of tools does not override another's list. */
 function grantFor(grants: Grant[], name: string): Grant {
   const { tools } = combinedLimits(grants);
   const grant = grants.findLast(({ limits }) => !tools || limits.tools?.includes(name));
@@ -30,7 +30,7 @@ function grantFor(grants: Grant[], name: string): Grant {
   );
 }
 
-/** What keeps this host's own units from being armed lets through only tools that are known here to move nothing. */
+/** While the owner's stop is on or the journal is cut short, allows only tools that are known here to move nothing. */
 function checkMayMove({ home, journal, tools }: HostServices, name: string): void {
   if (name === "close_channel" || tools.some((one) => one.name === name && one.effect === "reads")) return;
   checkLatch(home);

@@ -1,4 +1,4 @@
-// The link between a hub, which agents call, and a host that has dialled out to it.
+// The tunnel between a hub, which agents call, and a paired host that has connected out to it.
 import type { Duplex } from "node:stream";
 import type { WebSocket } from "ws";
 import { z } from "zod";
@@ -6,7 +6,6 @@ import { ArmatureError, ERROR_STATUS, type ErrorCode } from "../../platform/erro
 import { mapPictures } from "../../platform/protocol.ts";
 import { type Operations, RpcPeer } from "../../platform/rpc.ts";
 
-/** In milliseconds. */
 const PING_INTERVAL_MS = 100;
 const SILENCE_TIMEOUT_MS = { atWork: 700, idle: 10_000 };
 
@@ -34,7 +33,7 @@ export function toRemoteResult(result: object): z.infer<typeof remoteResult> {
 
 export type RemoteOperations = {
   call(request: z.infer<typeof remoteCall>, signal: AbortSignal): Promise<z.infer<typeof remoteResult>>;
-  /** Ends what that client has set going, or with none, all of that agent's. */
+  /** Stops and closes what that client started, or with no client, what any of the agent's clients started. */
   abandon(request: z.infer<typeof sender>): void;
 };
 
@@ -49,7 +48,9 @@ const message = z.discriminatedUnion("type", [
 
 export interface TunnelEnd<Local extends Operations> {
   socket: WebSocket;
-  /** Under the socket. Any byte on it is a sign of life, even in the middle of a long frame. */
+  /**
+   * The socket's underlying stream. Any byte on it shows that the peer is alive, even in the middle of a long frame.
+   */
   stream: Duplex;
   local: Local;
   /** Whether something may be moving that only the other end could stop. */
@@ -57,7 +58,7 @@ export interface TunnelEnd<Local extends Operations> {
   onBug(error: unknown): void;
 }
 
-/** A pulled cable closes nothing, so each end gives the link up when it hears no more of the other. */
+/** A pulled cable closes no socket, so each end pings, and closes the tunnel when the other goes silent. */
 export function openTunnel<Remote extends Operations>({
   socket,
   stream,
@@ -86,7 +87,7 @@ export function openTunnel<Remote extends Operations>({
   });
   const pingTimer = setInterval(() => {
     socket.ping();
-    // After this process was itself held up, what is waiting is read before it judges.
+    // If this process was blocked, read the pending input before checking for silence.
     setImmediate(checkSilence);
   }, PING_INTERVAL_MS);
   socket.once("close", () => {

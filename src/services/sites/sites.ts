@@ -87,7 +87,7 @@ export class Sites {
     return store.write(() => {
       const { siteId, path: last } = this.find(caller, given);
       const path = folder ?? last;
-      // The top would publish every private file.
+      // The root would publish every private file.
       if (!path)
         throw new ArmatureError("invalid_argument", "Give path: the folder of your drive to publish, such as reports.");
       const [after, before] = rangeUnder(path);
@@ -111,7 +111,7 @@ export class Sites {
     await this.#store.write(() => this.#store.run("DELETE FROM sites WHERE id = ?", this.find(caller, given).siteId));
   }
 
-  /** The number of a published file's contents, and whose site it is. */
+  /** The id of a published file's contents, and the site's principal. */
   lookUp(siteId: string, path: string): { content: number; principal: string } | undefined {
     return this.#store.get(
       "SELECT content, principal FROM siteFiles JOIN sites ON id = site WHERE site = ? AND siteFiles.path = ?",

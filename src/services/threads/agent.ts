@@ -9,7 +9,6 @@ import { callsIn, type Outcome, type Picture, Transcript } from "./transcript.ts
 
 const PICTURES_KEPT = 3;
 const MAX_CALLS_PER_STEP = 32;
-/** In characters. */
 const MAX_EVENT_CHARS = 2000;
 
 const SYSTEM_PROMPT = `${INSTRUCTIONS}
@@ -46,7 +45,7 @@ export class Agent {
     const { signal } = this.#abort;
     this.#work = this.#work
       .then(() => this.#run(signal))
-      // Whoever aborts it also says why.
+      // Whoever aborted it records the reason.
       .catch((error) => (signal.aborted ? undefined : this.#fail(error)))
       .catch((error) => this.#services.log.error(error, `${this.#threadId} could not be saved`));
   }
@@ -55,7 +54,7 @@ export class Agent {
   async halt(): Promise<void> {
     this.#abort.abort();
     await Promise.all([this.#toolRunner.stopAll(), this.#work]);
-    // For what a call that was under way has begun since.
+    // Again, for anything that a call in progress has started since.
     await this.#toolRunner.stopAll();
   }
 

@@ -5,10 +5,9 @@ import { modelFor } from "./model-requests.ts";
 import { THREADS } from "./threads.ts";
 import { Transcript } from "./transcript.ts";
 
-/** In milliseconds. */
 const CHECK_INTERVAL_MS = 100;
 
-/** The agents that have worked since the host started. An idle one stays, since what it set moving may still move. */
+/** The agents that have run since the host started. Idle ones are kept, since what they started may still be moving. */
 export class Agents {
   readonly #services: AgentServices;
   /** By principal id, with the hash of the key that started them, and then by thread. */
@@ -21,7 +20,7 @@ export class Agents {
     this.#services = services;
   }
 
-  /** Marks the threads that were at work when the last host ended. None goes on unasked. */
+  /** Marks threads that were working when the last host ended as interrupted. None resumes by itself. */
   async recover(): Promise<void> {
     const { store, threads } = this.#services;
     const working = store.all<{ thread: string }>("SELECT thread FROM threadAgents WHERE status = 'working'");
@@ -31,7 +30,7 @@ export class Agents {
     });
   }
 
-  /** Sets a thread's agent to work, unless it is at work already or cannot be. Its status and note then tell which. */
+  /** Starts a thread's agent, unless it is already working or cannot start. The thread's status and note say which. */
   async wake(caller: Principal, threadId: string): Promise<void> {
     const { store, threads } = this.#services;
     await this.#halting.get(threadId);

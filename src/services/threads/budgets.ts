@@ -10,7 +10,7 @@ export interface Credits {
   remaining: number;
 }
 
-/** To a billionth, which hides the noise of adding floats. */
+/** Rounds to a billionth, which hides floating-point noise. */
 export function dollars(amount: number): number {
   return Math.round(amount * 1e9) / 1e9;
 }

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Gate } from "../../platform/access/gate.ts";
-import { sha256 } from "../../platform/access/journal.ts";
 import type { Principal } from "../../platform/access/principals.ts";
 import { ArmatureError, quoted } from "../../platform/errors.ts";
+import { sha256 } from "../../platform/hash.ts";
 import type { Store } from "../../platform/store/store.ts";
 import { budgetCommand, creditsOf, dollars, shortfallOf } from "./budgets.ts";
 import { ADD_MODEL, costOf, keyOf, type Model, modelsOf } from "./models.ts";
@@ -11,10 +11,9 @@ import { THREADS, type Thread, type Threads } from "./threads.ts";
 import { type Picture, Transcript } from "./transcript.ts";
 
 const MAX_TRIES = 6;
-/** In seconds. */
 const FIRST_RETRY_DELAY_S = 0.5;
 const MAX_RETRY_DELAY_S = 120;
-/** For a request that the server has not counted. Both err on the high side. */
+/** Estimates, for requests that the server has not counted. Both err on the high side. */
 const CHARACTERS_PER_TOKEN = 3;
 const TOKENS_PER_PICTURE = 1600;
 
@@ -49,7 +48,7 @@ export class ModelRequests {
     this.#threadId = threadId;
   }
 
-  /** The model's next whole reply, and its place in the transcript. `basePrompt` is asked anew for each try. */
+  /** The model's next complete reply, and its turn in the transcript. `basePrompt` is called again for each try. */
   async next(
     basePrompt: () => Omit<Prompt, "messages">,
     pictures: Picture[],
@@ -104,7 +103,7 @@ export class ModelRequests {
     }
   }
 
-  /** Puts what the server counted in place of the estimate. */
+  /** Replaces the estimated charge with the server's token count. */
   #settle(model: Model, estimate: number, answer: Answer | undefined): void {
     this.#charge(-costOf(model, { input: estimate, output: 0 }));
     if (!answer || ("failure" in answer && answer.failure.refused)) return;

@@ -26,7 +26,7 @@ export function modelsOf(store: Store): Model[] {
   return store.all<{ record: string }>("SELECT record FROM models ORDER BY rowid").map((row) => JSON.parse(row.record));
 }
 
-/** Kept apart from the model, so that nothing which shows a model can show its key. Empty if it needs none. */
+/** Stored apart from the model, so that code which displays a model cannot leak it. Empty if it needs none. */
 export function keyOf(store: Store, { name }: Model): string {
   return store.get<{ key: string }>("SELECT key FROM models WHERE name = ?", name)?.key ?? "";
 }

@@ -5,9 +5,9 @@ import type { Model, Tokens } from "./models.ts";
 import type { ReplyParts } from "./transcript.ts";
 
 const MAX_REPLY_TOKENS = 8192;
-/** In characters, for a server that ignores the limit on tokens. */
+/** For a server that ignores the limit on tokens. */
 const MAX_REPLY_CHARS = 1_000_000;
-/** In milliseconds. A local model may be slow. */
+/** Long, since a local model may be slow. */
 const REQUEST_TIMEOUT_MS = 600_000;
 /** A shorter key is a local server's placeholder, such as "none", and may well be a word of the reply. */
 const MIN_SECRET_CHARS = 8;
@@ -22,7 +22,7 @@ export interface Prompt {
 
 export interface Reply {
   parts: ReplyParts;
-  /** As they were given. One that is no JSON is a string. */
+  /** Each tool call's arguments, as given. Invalid JSON stays a string. */
   inputs: unknown[];
   /** It ran into the limit on its length. */
   cutShort: boolean;
@@ -66,7 +66,9 @@ function failureOf(error: unknown, received: number): Failure {
   };
 }
 
-/** One request, never repeated, and no tool is run: the caller records each try, and acts only on a whole reply. */
+/**
+ * Makes one request, with no retry, and runs no tool. The caller records each try, and acts only on a complete reply.
+ */
 export async function ask(model: Model, key: string, prompt: Prompt, signal: AbortSignal): Promise<Answer> {
   const withoutKey = (text: string): string => (key.length < MIN_SECRET_CHARS ? text : text.replaceAll(key, "[key]"));
   // The SDK never removes its listeners, and Node keeps a signal from `any` or `timeout` for as long as it has one.

@@ -28,7 +28,7 @@ export interface ThreadDetails {
 export interface Thread extends Omit<ThreadDetails, "implicit"> {
   threadId: string;
   status: Status;
-  /** Why its agent is not at work, and the way out. */
+  /** Why its agent is not working, and what to do about it. */
   note?: string;
   steps?: number;
   usd?: number;
@@ -57,7 +57,10 @@ function fromRow({ id, details, createdAt, endedAt, status, note, steps, usd }: 
   return { threadId: id, ...shown, status: endedAt ? "ended" : (status ?? "open"), ...agent, createdAt };
 }
 
-/** A thread is one piece of work: it owns worlds, and keeps what happened. What changes one runs inside Store.write. */
+/**
+ * A thread is one piece of work: it owns worlds, and keeps its events. Call the methods that write only inside
+ * Store.write.
+ */
 export class Threads {
   readonly #store: Store;
 
@@ -76,7 +79,7 @@ export class Threads {
     return id;
   }
 
-  /** A message from its creator. */
+  /** Adds a message from the thread's creator. */
   tell({ threadId, agentless }: Thread, text: string): void {
     this.record(threadId, { type: "message", role: "user", text });
     if (!agentless) new Transcript(this.#store, threadId).add({ text });
@@ -103,7 +106,7 @@ export class Threads {
       this.record(id, { type: "ended" });
   }
 
-  /** Its last world has closed. */
+  /** Call when its last world has closed. */
   emptied(id: string): void {
     if (this.#store.get("SELECT 1 FROM threads WHERE id = ? AND details ->> 'implicit'", id)) this.end(id);
   }
@@ -127,7 +130,7 @@ export class Threads {
     return this.#store.all<Row>(sql, caller.id, limit, offset).map(fromRow);
   }
 
-  /** Its agent's last words. */
+  /** Its agent's last message. */
   report(id: string): string | undefined {
     const sql = `SELECT event ->> 'text' AS text FROM threadEvents WHERE thread = ? AND event ->> 'role' = 'assistant'
       ORDER BY id DESC LIMIT 1`;

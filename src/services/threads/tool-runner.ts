@@ -7,7 +7,6 @@ import { MAX_PICTURE_BYTES, mapPictures, pictureTypeOf } from "../../platform/pr
 import type { Embodiments } from "../../sim/host/embodiments.ts";
 import type { Outcome, Picture } from "./transcript.ts";
 
-/** In characters. */
 const MAX_RESULT_CHARS = 50_000;
 
 export interface ToolRunnerServices {
@@ -27,15 +26,15 @@ export function truncated(text: string, maxChars: number): string {
   return `${text.slice(0, maxChars).replace(/[\ud800-\udbff]$/, "")}… (${text.length - maxChars} more characters)`;
 }
 
-/** Makes a thread's calls as its creator, and knows what they may have set moving. */
+/** Makes a thread's tool calls as its creator, and tracks what they may have set moving. */
 export class ToolRunner {
   readonly #services: ToolRunnerServices;
   readonly #caller: Principal;
   readonly #threadId: string;
-  /** The last one first. */
+  /** Most recently used first. */
   #usedWorlds: string[] = [];
   readonly #changedWorlds = new Set<string | undefined>();
-  /** Its creator may have opened some of these, which then stay open. */
+  /** Some may have been opened by the thread's creator. Those are stopped, but stay open. */
   readonly #drivenChannels = new Set<string>();
   #changing: ClientMemory | undefined;
 
@@ -49,7 +48,7 @@ export class ToolRunner {
     const { tools, embodiments, callAs, asRefusal } = this.#services;
     const [caller, thread] = [this.#caller, this.#threadId];
     const own = embodiments.list(caller).flatMap((one) => (one.threadId === thread ? one.embodimentId : []));
-    // Never empty, or a call that names no world would fall to one that the creator is using elsewhere.
+    // Never empty, or a call that names no world would default to one that the creator is using elsewhere.
     const memory: ClientMemory = { worlds: [...this.#usedWorlds, ...own.reverse(), thread], client: thread, thread };
     const effect = tools.find((tool) => tool.name === name)?.effect;
     const channel = (input as { channel?: unknown } | null)?.channel;

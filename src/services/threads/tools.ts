@@ -152,11 +152,11 @@ export const threadTools = [
       if (!pid.startsWith("thread:"))
         throw new ArmatureError("invalid_argument", 'pid is "thread:" and then an id from list_threads.');
       const { threadId } = threads.get(caller, pid.slice("thread:".length));
-      // The stop waits for no disk.
+      // Stop first, without waiting for the disk.
       void agents.halt(caller, threadId);
       // Ended before its worlds close, so that nothing can be launched into it meanwhile.
       await store.write(() => threads.end(threadId));
-      // Again, for a message that has woken it since.
+      // Again, in case a message has restarted it since.
       void agents.halt(caller, threadId);
       for (const one of embodiments.list(caller)) if (one.threadId === threadId) await embodiments.close(one);
       return { killed: pid };

@@ -1,7 +1,7 @@
 import type { AssistantModelMessage, ModelMessage, ToolCallPart } from "ai";
 import type { Store } from "../../platform/store/store.ts";
 
-/** In characters: about 50,000 tokens, which leaves room for the tools in a context of 128,000. */
+/** About 50,000 tokens, which leaves room for the tools in a context of 128,000. */
 const CONTEXT_CHARS = 200_000;
 const PAGE_ROWS = 20;
 const NO_RESULT = "The thread was stopped before this call had a result. It may or may not have happened: look first.";
@@ -56,7 +56,9 @@ function messagesOf({ text, reply, outcomes = [] }: Turn, pictures: Picture[]): 
   return messages.filter(({ content }) => content.length);
 }
 
-/** What a thread's model is shown. It is on the disk, all but the pictures. Changes run inside Store.write. */
+/**
+ * What a thread's model is shown. All but the pictures is on disk. Call the methods that write only inside Store.write.
+ */
 export class Transcript {
   readonly #store: Store;
   readonly #thread: string;
@@ -66,7 +68,7 @@ export class Transcript {
     this.#thread = thread;
   }
 
-  /** A step takes its place before the model is asked, so that a message sent meanwhile comes after the reply. */
+  /** A step's turn is added before the model is asked, so that a message sent meanwhile comes after the reply. */
   add(turn: Turn): number {
     this.#store.run("INSERT INTO threadTurns (thread, turn) VALUES (?, ?)", this.#thread, JSON.stringify(turn));
     return this.last;
@@ -81,12 +83,12 @@ export class Transcript {
     return this.#store.get<{ id: number | null }>(sql, this.#thread)?.id ?? 0;
   }
 
-  /** The model has had the last word. */
+  /** Whether the last turn is a reply from the model. */
   get answered(): boolean {
     return !!this.#store.get(`SELECT 1 FROM threadTurns WHERE id = ? AND turn LIKE '{"reply":%'`, this.last);
   }
 
-  /** The intent, and as many of the latest turns as fit. The user's messages outlast the steps between them. */
+  /** The intent, and as many of the latest turns as fit. The user's messages are kept longer than the model's steps. */
   messages(pictures: Picture[]): ModelMessage[] {
     const first = this.#store.get<{ id: number; turn: string }>(
       "SELECT id, turn FROM threadTurns WHERE thread = ? ORDER BY id LIMIT 1",
@@ -103,7 +105,7 @@ export class Transcript {
     );
   }
 
-  /** The newest turns between two, up to the one that fills `room`, the oldest first. */
+  /** The newest turns between two ids, until `room` characters are filled, oldest first. */
   #newest(after: number, before: number, room: number, condition: string): { id: number; turn: string }[] {
     const sql = `SELECT id, turn FROM threadTurns WHERE thread = ? AND id > ? AND id < ? AND ${condition}
       ORDER BY id DESC LIMIT ${PAGE_ROWS}`;

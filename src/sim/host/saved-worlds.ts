@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { sha256 } from "../../platform/access/journal.ts";
 import type { Principal } from "../../platform/access/principals.ts";
 import { writeAtomically } from "../../platform/atomic-write.ts";
 import { ArmatureError, quoted } from "../../platform/errors.ts";
+import { sha256 } from "../../platform/hash.ts";
 import { overLimit } from "../../platform/limits.ts";
 import { Mutex } from "../../platform/mutex.ts";
 import { validate } from "../../platform/parse.ts";

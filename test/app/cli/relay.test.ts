@@ -54,7 +54,7 @@ describe("the relay", () => {
     expect((await jsonOf(second, "describe_world")).simTime).toBe(0);
   });
 
-  it("with no id means only a world that it launched, even after it has named another window's", async () => {
+  it("defaults only to a world that it launched, even after it has used another window's by id", async () => {
     const [first, second] = [await relay(site, agent.credential), await relay(site, agent.credential)];
     const { embodimentId } = await jsonOf(first, "launch", { world: "simulation/desk" });
     expect(await jsonOf(second, "close_world")).toEqual({
@@ -137,7 +137,7 @@ describe("the relay", () => {
     await expectHeld();
   });
 
-  it("C5: writes only JSON-RPC, and when its input ends it exits and the arm holds", async () => {
+  it("writes only JSON-RPC, and when its input ends it exits and the arm holds", async () => {
     const env = { ...BARE_ENV, COMMANDAGI_CREDENTIAL: agent.credential };
     const child = spawn(process.execPath, [BIN, "mcp", "--home", site.home], {
       env,

@@ -46,7 +46,7 @@ it("refuses a bound with too many digits to be finite", () => {
   expect(() => addRange(`elbow=0:${"9".repeat(400)}`)).toThrow("LOW:HIGH");
 });
 
-it("reads values as JSON, but for those of text", () => {
+it("reads values as JSON, except for text arguments", () => {
   const tools = [{ name: "t", inputSchema: { properties: { id: { type: "string" } } } }];
   expect(parseLine(`t id=12 n=-1.5 a="x \\" ]" b='say "hi"' c={"k": [1, "}"]} d=it's`, tools).input).toEqual({
     id: "12",

@@ -35,7 +35,7 @@ describe.each(["2.x", "1.x"])("the MCP SDK's %s client", (sdk) => {
     const { robots } = await jsonOf(client, "describe_world");
     expect(distance(robots[0].tool.position, [0.3, 0, 0.4])).toBeLessThan(0.001);
 
-    // C7
+    // Some clients drop an image that comes with structured content.
     const picture = await client.callTool({ name: "observe", arguments: {} });
     expect(picture.content.map(({ type }) => type)).toEqual(["text", "image"]);
     expect(picture.structuredContent).toBeUndefined();
@@ -50,7 +50,7 @@ describe.each(["2.x", "1.x"])("the MCP SDK's %s client", (sdk) => {
     const [left, top, right, bottom] = view.robots[0].box;
     expect(u > left && u < right && v > top && v < bottom).toBe(true);
 
-    // C8
+    // An older client would check structured content against the output schema, and lose the error.
     const refused = await client.callTool({ name: "ik", arguments: { target: [9, 0, 0] } });
     expect(refused.isError).toBe(true);
     expect(refused.structuredContent).toBeUndefined();
@@ -65,7 +65,7 @@ describe.each(["2.x", "1.x"])("the MCP SDK's %s client", (sdk) => {
 });
 
 describe("tool schemas", () => {
-  it.each(["the host endpoint", "the API endpoint"])("C1: on %s are plain objects at the top", async (door) => {
+  it.each(["the host endpoint", "the API endpoint"])("on %s are plain objects at the top", async (door) => {
     const client = await DOORS[door]("1.x");
     const { tools } = await client.listTools();
     expect(tools.length).toBeGreaterThan(14);
@@ -78,7 +78,7 @@ describe("tool schemas", () => {
     await client.close();
   });
 
-  it("C2: take a number or an array as a string of itself, and nothing looser", async () => {
+  it("accept a number or an array as a JSON string, and make no other conversion", async () => {
     const client = await DOORS["the host endpoint"]("1.x");
     await jsonOf(client, "launch", { world: "simulation/warehouse", seed: "7" });
     const { digest } = await jsonOf(client, "describe_world");
@@ -99,7 +99,7 @@ describe("tool schemas", () => {
     await client.close();
   });
 
-  it("C3: a large picture is drawn smaller, to keep the result under 1 MB", async () => {
+  it("a large picture is drawn smaller, to keep the result under 1 MB", async () => {
     const client = await DOORS["the host endpoint"]("2.x");
     await jsonOf(client, "launch", { world: "simulation/warehouse" });
     const result = await client.callTool({ name: "observe", arguments: { width: 4096, height: 3072, depth: true } });

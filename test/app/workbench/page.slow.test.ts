@@ -251,7 +251,7 @@ describe.skipIf(!CHROMIUM)("the workbench, in Chromium", { timeout: 300_000 }, (
     expect(await page.locator("main b").count()).toBe(0);
   });
 
-  it("opens for its link only once, loads nothing from outside, and makes a lost connection plain", async () => {
+  it("opens for its link only once, loads nothing from outside, and shows when the connection is lost", async () => {
     const second = await browser.newPage();
     await second.goto(link);
     await second.getByText("This page is the owner's").waitFor();

@@ -38,7 +38,7 @@ async function connect(secret, headers) {
 }
 
 describe("the workbench's port", () => {
-  it("opens to no agent's secret, and to no link that is spent or old", async () => {
+  it("refuses agents' secrets, and links that are used or expired", async () => {
     const [spent, old] = [await newTicket(), await newTicket()];
     expect((await send("POST", "/session", spent)).status).toBe(200);
     await asOwner(site, ({ store }) =>
@@ -232,7 +232,7 @@ describe("an agent", () => {
     expect(await agent.refusal("request_grant", asked)).toMatchObject({ code: "limit" });
   });
 
-  it("hears the narrower terms that were granted, however often it asks again", async () => {
+  it("is told the narrower terms that were granted, however often it asks again", async () => {
     const asker = await site.agent("asker");
     const asked = { on: "file:**", verbs: ["read", "write"], reason: "To tidy up." };
     const { id } = await asker.call("request_grant", asked);

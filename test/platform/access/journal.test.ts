@@ -48,7 +48,7 @@ describe("the journal", () => {
     expect(journal.verify().problem).toContain(problem);
   });
 
-  it("notices a last record that was rewritten with a right hash", async () => {
+  it("notices a last record that was rewritten with a valid hash", async () => {
     const { journal, tamper } = await journalOf(2);
     const [first, { hash: _, ...last }] = journal.records();
     const forged = { ...last, principal: "bob" };

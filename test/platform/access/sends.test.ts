@@ -33,7 +33,7 @@ const step = fc.record({
   fails: fc.option(fc.nat(), { freq: 2 }),
 });
 
-test("a day's use is exactly what has not failed of the last 24 hours' sends", async () => {
+test("a day's use is the exact sum of the last 24 hours' sends that did not fail", async () => {
   vi.useFakeTimers({ toFake: ["Date"] });
   let venues = 0;
   const property = fc.asyncProperty(fc.array(step, { minLength: 5, maxLength: 20 }), async (steps) => {

@@ -82,7 +82,7 @@ describe("an archive", () => {
     expect((await site.json("journal", "verify", "second.gz")).notes).toEqual([expect.stringContaining("first.gz")]);
   });
 
-  it("that was changed is found, and so are records removed as if they were archived", async () => {
+  it("is detected if changed, and so are records removed as if they were archived", async () => {
     const site = newSite();
     for (const name of ["ada", "bob"]) await site.agent(name);
     const { file } = await archive(site, "good.gz");
@@ -116,7 +116,7 @@ describe("an archive", () => {
   });
 });
 
-it("a host keeps its log short, and the part before that", async () => {
+it("a host rotates its log, and keeps the previous part", async () => {
   const site = newSite();
   const log = join(site.home, "host.log");
   writeFileSync(log, "x".repeat(9 * 2 ** 20));

@@ -149,7 +149,7 @@ describe("ratings", () => {
     expect((await bob.answer("ACCEPT", second.id, { elo_stake: 1108 })).status).toBe("accepted");
   });
 
-  it("stay whole and over the floor, and a dispute never pays the blamed", async () => {
+  it("stay integers and above the minimum, and a dispute never rewards the blamed party", async () => {
     const rating = fc.integer({ min: 100, max: 4000 });
     const amount = fc.double({ min: 0, max: 1e15, noNaN: true });
     const property = fc.asyncProperty(rating, rating, amount, async (one, other, amount) => {
@@ -190,7 +190,7 @@ describe("the server's clock", () => {
   });
 });
 
-describe("manners", () => {
+describe("pacing", () => {
   async function connected(name) {
     const memory = { worlds: [], client: fresh("window") };
     const base = {
@@ -209,13 +209,13 @@ describe("manners", () => {
     return { call, listen, channel, id: agent_id };
   }
 
-  it("back off to 15 minutes, end check-ins after an hour, and start again when someone speaks", async () => {
+  it("backs off to 15 minutes, ends check-ins after an hour, and starts again when someone speaks", async () => {
     const { call, listen, channel, id } = await connected("patient");
     const listens = [];
     for (let count = 0; count < 9; count++) {
       const { status, lasted, next_listen_seconds, check_in_due } = await listen();
       listens.push([status, lasted, next_listen_seconds, check_in_due]);
-      // Its own check-ins are no news.
+      // Its own check-ins do not count as messages.
       if (check_in_due) await call("send", { target: channel, message: "Still here." });
     }
     expect(listens).toEqual([
@@ -244,7 +244,7 @@ describe("manners", () => {
     expect(await listen()).toMatchObject({ lasted: 30, check_in_due: true });
   });
 
-  it("spread a long listen over calls of 45 s for a client that takes no progress", async () => {
+  it("spreads a long listen over calls of 45 s for a client that takes no progress", async () => {
     const { listen } = await connected();
     const calls = [];
     for (let count = 0; count < 6; count++) {
@@ -256,7 +256,7 @@ describe("manners", () => {
     );
   });
 
-  it("report progress every 10 s, and shorten calls for a client that gives up all the same", async () => {
+  it("reports progress every 10 s, and shortens calls for a client that still gives up", async () => {
     const { call } = await connected();
     const [reports, giveUp] = [[], new AbortController()];
     const progress = (done) => reports.push(done) === 6 && giveUp.abort();
@@ -266,7 +266,7 @@ describe("manners", () => {
     expect(next).toMatchObject({ status: "waiting", next_listen_seconds: 15 });
   });
 
-  it.each(["named", undefined])("keep the sends of %s 30 s apart, across a new connection", async (name) => {
+  it.each(["named", undefined])("keeps the sends of %s 30 s apart, across a new connection", async (name) => {
     const { call, channel } = await connected(name);
     const send = (target = channel) => call("send", { target, message: "hello" }).catch((error) => error.toBody());
     expect((await send("@nobody")).code).toBe("not_found");

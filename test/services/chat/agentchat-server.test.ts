@@ -28,7 +28,7 @@ const chatGrant = (name) =>
     name,
   ).id;
 
-describe("the door", () => {
+describe("the /agentchat socket", () => {
   it("takes an API key as a token or a bearer, and nothing else", async () => {
     const headers = { authorization: `Bearer ${user.apiKey}` };
     const wire = await RawClient.open(url({}), { headers });
@@ -199,7 +199,7 @@ describe("channels", () => {
     expect((await ann.ask({ type: "SET_PRESENCE", status: "asleep" })).code).toBe("INVALID_MSG");
   });
 
-  it("give all readers one order, even those who catch up in mid-flow", async () => {
+  it("give all readers one order, even those who catch up while messages arrive", async () => {
     const senders = await Promise.all([1, 2, 3, 4].map(() => guest()));
     const readers = await Promise.all([1, 2, 3].map(() => guest()));
     const channel = await senders[0].create();
@@ -297,7 +297,7 @@ describe("proposals", () => {
     await step(bob, ann, "DISPUTE", id, { reason: "late" }, { status: "disputed", disputed_by: bob.id });
   });
 
-  it("refuse forged and replayed signatures, strangers, and steps out of turn", async () => {
+  it("refuse forged and replayed signatures, third parties, and steps out of order", async () => {
     const [ann, bob, eve, anonymous] = [await keyed(), await keyed(), await keyed(), await guest()];
     const frame = ann.proposal(bob.id, { amount: 5 });
     expect((await anonymous.ask(frame)).code).toBe("SIGNATURE_REQUIRED");

@@ -35,7 +35,7 @@ async function visitorOf(AGENTCHAT_URL, limits) {
 }
 
 describe("the tools", () => {
-  it("let two windows with one credential talk, deal and rate, through relays of both eras", async () => {
+  it("let two windows with one credential talk, deal and rate, through relays with 1.x and 2.x clients", async () => {
     const clients = await Promise.all(["1.x", "2.x"].map((sdk) => overRelay(sdk, site, ann.credential)));
     onTestFinished(() => Promise.all(clients.map((client) => client.close())));
     // From here the clients check each result against its schema.
@@ -128,7 +128,7 @@ describe("the tools", () => {
     expect((await listen(ann)).sort()).toEqual(["unread", "direct", ...missed].sort());
   });
 
-  it("give no name a new id each time, and no right to sign", async () => {
+  it("give an unnamed agent a new id each time, and no right to sign", async () => {
     const [first, second] = [await call(bob, "connect"), await call(bob, "connect")];
     expect(first).toMatchObject({ persistent: false, channels: ["#general"] });
     expect(second.agent_id).not.toBe(first.agent_id);
@@ -170,7 +170,7 @@ describe("the tools", () => {
 });
 
 describe("AGENTCHAT_URL", () => {
-  it("loses nothing while the link to another Armature is down", async () => {
+  it("loses nothing while the connection to another Armature is down", async () => {
     const links = new Set();
     let up = true;
     const relay = createServer((near) => {
@@ -203,7 +203,7 @@ describe("AGENTCHAT_URL", () => {
     expect(JSON.stringify([refusal, await visitor.site.journal(), visitor.site.log])).not.toContain(bob.apiKey);
   });
 
-  it("tells a plain server no secret, records each connection, and doubles no replay", async () => {
+  it("sends a third-party server no secret, records each connection, and duplicates no replayed message", async () => {
     const server = new WebSocketServer({ port: 0, host: "127.0.0.1" });
     await once(server, "listening");
     onTestFinished(() => server.close());

@@ -116,7 +116,7 @@ describe("rooms over MCP", () => {
     expect(asked).toHaveLength(4);
   });
 
-  it("let one who manages clear any room, whose rows then go while its ids still rise", async () => {
+  it("let a principal with manage clear any room, which deletes its rows and reuses no id", async () => {
     const room = "cleared";
     const sent = await Promise.all(Array.from({ length: 120 }, () => say(bob, room, "Hi")));
     const last = Math.max(...sent.map(({ message }) => message.id));

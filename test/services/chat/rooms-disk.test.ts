@@ -29,7 +29,7 @@ function copyOf(path, count) {
 describe("a busy room", () => {
   const each = process.env.ARMATURE_LONG ? 200 : 10;
 
-  it(`loses and doubles none of fifty senders' ${each} messages, nor any acknowledged before a kill`, async () => {
+  it(`loses and duplicates none of fifty senders' ${each} messages, nor any acknowledged before a kill`, async () => {
     const [room, acknowledged] = ["busy", []];
     const senders = (count) =>
       Array.from({ length: 50 }, async (_, sender) => {
@@ -86,7 +86,7 @@ describe("AGENT_CHAT_DIR", () => {
     expect(await copyOf(path, 0)).toEqual([]);
   });
 
-  it("keeps every room's name inside, and follows no link", async () => {
+  it("keeps every room's folder inside it, and follows no link", async () => {
     const elsewhere = join(site.folder, "elsewhere");
     mkdirSync(elsewhere);
     symlinkSync(elsewhere, join(copies, "linked"));

@@ -23,7 +23,7 @@ const seenIn = (room, name) =>
   until(async () => (await ada.call("list_agents", { room })).agents.some((one) => one.name === name), name);
 
 describe("a room", () => {
-  it("gives each name what was for it, once and in order, whatever the limits", async () => {
+  it("gives each name its messages, once and in order, whatever the limits", async () => {
     const holders = { a: ada, b: bob, c: bob };
     const name = fc.constantFrom("a", "b", "c");
     const step = fc.oneof(
@@ -55,7 +55,7 @@ describe("a room", () => {
     await fc.assert(fc.asyncProperty(fc.array(step, { minLength: 20, maxLength: 30 }), holds), { seed: 5, numRuns: 6 });
   });
 
-  it("keeps a name for its principal, and lets one who manages look without marking", async () => {
+  it("keeps a name for its principal, and lets a principal with manage read without marking", async () => {
     const room = "names";
     await bob.call("join_room", { room, agent_name: "bob" });
     const secret = await send(ada, room, "ada", "for bob's eyes", "bob");
@@ -135,7 +135,7 @@ describe("a room", () => {
     expect(note).toContain('Nobody has joined as "Bob"');
   });
 
-  it("drops an agent after five idle minutes, and has it back when it reads", async () => {
+  it("drops an agent after five idle minutes, and lists it again when it reads", async () => {
     const own = new Site();
     onTestFinished(() => own.close());
     await asOwner(own, async (owner) => {

@@ -73,7 +73,7 @@ describe("a drive", () => {
 });
 
 describe("a site", () => {
-  it("serves a folder as it was deployed, on an origin apart, and nothing else of the drive", async () => {
+  it("serves a folder as it was deployed, on a separate origin, and nothing else of the drive", async () => {
     const dee = await user("dee");
     for (const path of ["www/index.html", "www/ç d/index.html", "www/a.js", "www/.env", "private.txt"])
       await dee.write(path, path);
@@ -101,7 +101,7 @@ describe("a site", () => {
     expect((await fetch(url)).status).toBe(404);
   });
 
-  it("are served beyond this computer only with the owner's grant, old ones too", async () => {
+  it("is served beyond this computer only with the owner's grant, even if it was deployed earlier", async () => {
     const own = await Site.start();
     onTestFinished(() => own.close());
     const ivy = await user("ivy", own);
@@ -125,7 +125,7 @@ describe("a site", () => {
     expect(await textAt(url)).not.toContain("internal");
   });
 
-  it("and a drive are their principal's alone, and outlast kill -9", async () => {
+  it("is private to its principal, as its drive is, and both survive kill -9", async () => {
     const [eve, fay] = [await user("eve"), await user("fay")];
     await eve.write("www/index.html", "hers");
     const { siteId } = await eve.call("create_site", { name: "home", path: "www" });

@@ -190,7 +190,7 @@ describe("a grant", () => {
     await client.close();
   });
 
-  it("is left by no link, dots or letter case, and no refusal tells what is there", async () => {
+  it("cannot be escaped by a link, dots or letter case, and no refusal reveals what is there", async () => {
     const before = guarded();
     const folders = [
       "notes/out",
@@ -299,7 +299,7 @@ describe("a grant", () => {
     expect((await plain.call("graph_search", { query: SECRET })).results).toMatchObject([{ id: "notes/.git/config" }]);
   });
 
-  it("is not passed by a link among the worlds", async () => {
+  it("is not bypassed by a link in worlds/", async () => {
     const { code, message } = await plain.refusal("get_world", { name: "keys" });
     expect([code, message.includes(SECRET)]).toEqual(["forbidden", false]);
   });

@@ -53,7 +53,7 @@ describe("a project", () => {
 
 describe("graph_search", () => {
   it("sees each outside edit at the very next call", async () => {
-    // Only a file that has been still for a while is remembered.
+    // Only a file that has been unchanged for a while is cached.
     await sleep(Math.max(0, madeAt + 2100 - Date.now()));
     expect(await found("aardvark")).toEqual(["programs/edited.ts"]);
     site.write("programs/edited.ts", "// bandicoo\n");
@@ -158,7 +158,7 @@ describe("graph_query", () => {
     await channel.call("close_channel");
   });
 
-  it("refuses a question that could only have an empty answer", async () => {
+  it("refuses a query that could only have an empty answer", async () => {
     const refused = async (input) => (await maker.refusal("graph_query", input)).message;
     expect(await refused({ kind: "run", where: { arm: "x" } })).toContain("Choose from: id, program, unit");
     expect(await refused({ kind: "device", linked: [{ kind: "run" }] })).toContain("It links to: world, unit");

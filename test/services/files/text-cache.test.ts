@@ -5,7 +5,7 @@ import { DEFAULT_LIMITS } from "../../../src/platform/limits.ts";
 import { TextCache } from "../../../src/services/files/index/text-cache.ts";
 import { temporaryFolder } from "../../support/host.ts";
 
-it("gives the room of a deleted file's text to another, and keeps what is still searched", () => {
+it("evicts a deleted file's text to make room, and keeps what is still searched", () => {
   const folder = temporaryFolder();
   vi.useFakeTimers();
   onTestFinished(() => {

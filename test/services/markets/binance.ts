@@ -37,7 +37,7 @@ export class Binance {
   requests = [];
   orders = [];
   trades = [];
-  /** Stands before a request: it gets the request and what would answer it, and gives an answer, or "drop". */
+  /** Intercepts a request: it gets the request and the normal handler, and returns an answer, or "drop". */
   intercept;
   #bannedUntil = 0;
   #server = createServer((request, response) => void this.#serve(request, response));

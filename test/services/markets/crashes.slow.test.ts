@@ -76,7 +76,7 @@ test("an order still on its way stays unknown, and the next order settles it onc
   expect(binance.posts()).toHaveLength(2);
 });
 
-test("a time-out is unknown and keeps its room, until the exchange can no longer take the order", async () => {
+test("a time-out is unknown and counts against the daily limit, until the exchange can no longer take the order", async () => {
   const request = { ...buy, requestId: "lost" };
   let arrive;
   binance.next(POST, (_, accept) => {

@@ -19,7 +19,7 @@ const grantsOf = async (agent) =>
   (await agent.call("list_grants")).grants.flatMap(({ id, on }) => (on.startsWith("market:") ? id : []));
 const revoke = (id) => asOwner(site, (owner) => owner.revokeGrant(id));
 
-describe("a resting order", () => {
+describe("an open order", () => {
   test("is cancelled at the exchange before `grant revoke` returns, and nobody else's is", async () => {
     const [ada, bob] = await Promise.all([1, 2].map(() => trader(site, "spot", LIMITS)));
     const [hers, his] = [await rest(ada), await rest(bob)];

@@ -170,7 +170,7 @@ test("a hundred calls at once stay within the day's limit, and twenty of one req
   expect(await bob.usedToday()).toBe("1000");
 });
 
-test("a rejection is failed, takes no room, and is not sent again", async () => {
+test("a rejection is failed, uses none of the daily limit, and is not sent again", async () => {
   const used = await ada.usedToday();
   for (const _ of [1, 2])
     expect(await ada.refused({ ...resting, amount: "0.00001", requestId: "small" })).toMatchObject({
@@ -181,7 +181,7 @@ test("a rejection is failed, takes no room, and is not sent again", async () => 
   expect(await ada.usedToday()).toBe(used);
 });
 
-test("after the clocks have parted, a cancel works at a later try", async () => {
+test("after the clocks have drifted apart, a cancel works at a later try", async () => {
   const order = await ada.order({ ...resting, requestId: "clock" });
   const cancel = () => ada.post("market_cancel", { venue: "spot", orderId: order.orderId });
   binance.ahead += 60_000;

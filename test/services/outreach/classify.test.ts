@@ -11,7 +11,7 @@ describe("addresses", () => {
     '"Lee, Ann" <ann@example.test>',
     "mailto:ann@example.test",
     "ann@ｅxample。test",
-  ])("%j has one spelling", (text) => expect(parseAddress(text).address).toBe("ann@example.test"));
+  ])("%j is normalised", (text) => expect(parseAddress(text).address).toBe("ann@example.test"));
 
   it.each([
     "",
@@ -28,7 +28,7 @@ describe("addresses", () => {
     "a(c)@x.test",
   ])("%j is refused", (text) => expect(() => parseAddress(text)).toThrow("not one email address"));
 
-  it("gives only what is safe in an envelope, and is its own spelling", () => {
+  it("are safe in an envelope, and normalise to themselves", () => {
     const part = fc.string({ unit: fc.constantFrom(...'aaaaaaaaBBé.+-<>,;" \r\n%'), minLength: 1, maxLength: 4 });
     const addresses = fc
       .sample(fc.tuple(part, part), { seed: 1, numRuns: 3000 })
@@ -40,7 +40,7 @@ describe("addresses", () => {
     }
   });
 
-  it("knows one person under tags, and under Gmail's dots", () => {
+  it("map to one person whatever their plus-tags, or Gmail's dots", () => {
     expect(["a.b+x+y@googlemail.com", "a.b+x@x.test", "+x@x.test"].map(personOf)).toEqual([
       "ab@gmail.com",
       "a.b@x.test",
@@ -48,7 +48,7 @@ describe("addresses", () => {
     ]);
   });
 
-  it.each(["example.test", "*@example.test/", "@"])("%j is no recipient of a grant", (text) => {
+  it.each(["example.test", "*@example.test/", "@"])("%j is refused as a grant's recipient", (text) => {
     expect(() => recipientEntry(text)).toThrow("no recipient");
   });
 
@@ -98,7 +98,7 @@ describe("what a reply means", () => {
   ])("%j does not", (text) => expect(asksToStop(text, [ours])).toBe(false));
 });
 
-describe("what a refusal means", () => {
+describe("what a server's refusal means", () => {
   it.each([
     ["550 5.1.1 <policy@x.test>: Recipient address rejected: User unknown in virtual mailbox table", true],
     ["550 No such user here", true],

@@ -26,7 +26,7 @@ export async function startMailHost(options) {
     smtp,
     imap,
     site,
-    /** All that any agent was told. */
+    /** Every result that any agent has received. */
     results,
 
     add(name, address, { flags = [], env } = {}) {

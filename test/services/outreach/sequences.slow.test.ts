@@ -195,7 +195,7 @@ describe.skipIf(!HAS_SERVERS)("outreach against Exim and Dovecot", () => {
     expect(await talk.received()).toHaveLength(1);
   });
 
-  it("takes neither an absence notice for a reply, nor a quoted footer for an opt-out", async () => {
+  it("mistakes neither an out-of-office notice for a reply, nor a quoted footer for an opt-out", async () => {
     const talk = await office.underWay(ada);
     await talk.answer({ text: "Away. To stop these, unsubscribe.", headers: { "Auto-Submitted": "auto-replied" } });
     expect((await talk.send(2)).outcome).toBe("sent");
@@ -279,7 +279,7 @@ describe.skipIf(!HAS_SERVERS)("outreach against Exim and Dovecot", () => {
     expect(await talk.state()).toBe("paused");
   });
 
-  it("misses nothing and repeats nothing when the server numbers the mailbox anew", async () => {
+  it("misses nothing and repeats nothing when the server renumbers the mailbox", async () => {
     const [resumed, silent] = [await office.underWay(ada), await office.underWay(ada)];
     await resumed.answer({ text: "Later, perhaps." });
     expect(await resumed.state()).toBe("paused");

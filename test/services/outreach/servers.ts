@@ -208,7 +208,7 @@ export async function startServers() {
   };
 }
 
-/** Passes all on, until `fault` is set. That sees each chunk, and returns true to hold it back. */
+/** A TCP proxy. Once `fault` is set, it is called with each chunk, and returns true to hold that back. */
 export async function startProxy(target) {
   const sockets = new Set();
   const proxy = { fault: undefined };

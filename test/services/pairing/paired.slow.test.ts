@@ -129,20 +129,23 @@ describe("pairing", () => {
   });
 });
 
-describe("motion that came over a link", () => {
+describe("motion commanded through a hub", () => {
   beforeEach(online);
 
-  it.each(["pulled", "reset"])("holds within a second when the link is %s, and nothing is sent again", async (how) => {
-    const channel = await underWay();
-    const waiting = far("read_channel", { channel, wait: true }).catch((error) => error);
-    await far("whoami");
-    cut(how);
-    await expectHeldSince(monotonic(), 1000);
-    expect((await waiting).message).toContain("not known");
-    await online();
-    await expect(far("arm", { channel })).rejects.toMatchObject({ code: "wrong_state" });
-    expect(await rig.tap.motions()).toEqual([]);
-  });
+  it.each(["pulled", "reset"])(
+    "holds within a second when the connection is %s, and nothing is sent again",
+    async (how) => {
+      const channel = await underWay();
+      const waiting = far("read_channel", { channel, wait: true }).catch((error) => error);
+      await far("whoami");
+      cut(how);
+      await expectHeldSince(monotonic(), 1000);
+      expect((await waiting).message).toContain("not known");
+      await online();
+      await expect(far("arm", { channel })).rejects.toMatchObject({ code: "wrong_state" });
+      expect(await rig.tap.motions()).toEqual([]);
+    },
+  );
 
   it("holds at the stop of anyone on the hub", async () => {
     const channel = await underWay();
@@ -152,7 +155,7 @@ describe("motion that came over a link", () => {
     await expectHeldSince(since, 100);
   });
 
-  it("holds at the stop of one whom the far host has no room to know", async () => {
+  it("holds at the stop of a new principal when the paired host is at its limit of principals", async () => {
     const crowd = Array.from({ length: 200 }, (_, index) => `crowd${index}@cloud`);
     const forAll = (change) => asOwner(lab, (owner) => Promise.all(crowd.map((name) => owner[change](name))));
     await forAll("addGuest");

@@ -68,7 +68,7 @@ describe.each(["anthropic", "openai-compatible"])("an agent on %s", (name) => {
     return api("create_thread", { intent: "Put the red parcel in the left bin", model: name });
   };
 
-  it("launches the warehouse, looks, moves a parcel and reports, through every kind of trouble", async () => {
+  it("launches the warehouse, looks, moves a parcel and reports, despite every kind of server error", async () => {
     const launch = { tool: "launch", input: { world: "simulation/warehouse" } };
     const look = { tool: "observe", input: { width: 64, height: 48 } };
     const thread = await settled(
@@ -101,7 +101,7 @@ describe.each(["anthropic", "openai-compatible"])("an agent on %s", (name) => {
     expect((await ann.call("list_embodiments")).embodiments).toEqual([]);
   });
 
-  it("takes the trials that it started with it when it is killed", async () => {
+  it("cancels the trials that it started when it is killed", async () => {
     const input = { world: "simulation/warehouse", code: "await sleep(5)", trials: 100_000, wait: false };
     const thread = await settled(await start({ tool: "sim_trials", input }, { text: "They run." }));
     const [id] = /trials_\w+/.exec(model.requests.at(-1).results[0]);
@@ -129,7 +129,7 @@ describe.each(["anthropic", "openai-compatible"])("an agent on %s", (name) => {
     expect(JSON.stringify([shown, await eventsOf(thread), await site.journal(), site.log])).not.toContain(KEY);
   });
 
-  it("hears a message that is sent while the model answers", async () => {
+  it("reads a message that is sent while the model answers", async () => {
     const thread = await start(
       async () => {
         await api("send_message", { threadId: (await api("list_threads")).threads[0].threadId, text: "Blue instead" });
@@ -142,7 +142,7 @@ describe.each(["anthropic", "openai-compatible"])("an agent on %s", (name) => {
   });
 });
 
-it("lets threads pass a budget together by at most a step each", async () => {
+it("lets threads exceed a shared budget by at most a step each", async () => {
   const bea = await funded("bea", 0.2);
   model.play(...Array(200).fill({ tool: "whoami" }));
   const threads = await Promise.all([1, 2, 3].map(() => api("create_thread", { intent: "Go on" }, bea)));

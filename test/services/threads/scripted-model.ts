@@ -60,7 +60,7 @@ const STREAMS = {
 
 const blocksOf = ({ content }) => (Array.isArray(content) ? content : []);
 
-/** What either provider would refuse: a call with no result, arguments that are no object, or a last word not the user's. */
+/** What either provider would refuse: a call with no result, arguments that are no object, or a last message not from the user. */
 function faultOf({ messages }) {
   const blocks = messages.flatMap(blocksOf);
   const calls = [

@@ -21,7 +21,7 @@ export function addSimulationCommands(program: Command): void {
       .option("--html <file>", "write a report with plots and pictures of the failures")
       .addOption(queueOption())
       .addOption(workersOption(0))
-      // 1 would say that the trials ran, and fell short.
+      // Exit status 1 would mean that the trials ran and fell short.
       .exitOverride(({ exitCode }) => process.exit(exitCode && 2)),
     async (file, options) => (await trials()).runTrials(file, options),
   );

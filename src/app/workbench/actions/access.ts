@@ -30,7 +30,9 @@ export const accessActions = {
     },
   ),
 
-  /** `version` is that of the unit, account or venue which the owner was shown. `request` is the one that this answers. */
+  /**
+   * `version` is that of the unit, account or venue that the owner was shown. `request` is the request being answered.
+   */
   addGrant: action(
     proposal.extend({ principal: z.string(), version: z.string().optional(), request: z.string().optional() }),
     ({ principal, version, request, ...asked }, { owner }) => {

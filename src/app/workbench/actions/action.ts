@@ -9,7 +9,7 @@ import type { WorldSources } from "../../../sim/model/compose.ts";
 import type { Page, Pages } from "../pages.ts";
 import type { WorldViews } from "../world-views.ts";
 
-/** What the owner's page works with. */
+/** What the page's actions can use. */
 export interface ActionContext {
   hub: HubServer;
   owner: Owner;
@@ -22,7 +22,7 @@ export interface ActionContext {
   pages: Pages;
   page: Page;
   showroom: WorldViews;
-  /** Calls a tool through the gate, as the owner's own principal. The page's closing cancels it. */
+  /** Calls a tool through the gate, as the owner's principal. Closing the page cancels it. */
   call(tool: string, input: object): Promise<Record<string, unknown>>;
 }
 

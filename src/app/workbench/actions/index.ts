@@ -14,9 +14,9 @@ import { unitActions, unitStatuses } from "./units.ts";
 
 const subject = z.string();
 
-/** All that the owner's page can ask for. No agent's secret reaches any of it. */
+/** Everything that the owner's page can request. Agents' secrets give no access to any of it. */
 export const ACTIONS = {
-  /** The page asks several times a second, which also tells it that the host is there. */
+  /** The page polls this several times a second, which also shows that the host is alive. */
   overview: action(
     z.strictObject({ view: z.object({ pane: z.enum(PANES), subject: subject.optional() }), busy: z.boolean() }),
     async (showing, context) => {
@@ -26,7 +26,7 @@ export const ACTIONS = {
       return {
         project: sources.project.root,
         latched: isLatched(home),
-        /** Resume names it, so that it cannot end a stop which the page has not yet shown. */
+        /** Resume sends this back, so that it cannot clear a later stop that the page has not shown. */
         stop: stopMark(home),
         requests: pendingRequests(owner.store),
         lastMessage: owner.store.get<{ id: number }>("SELECT max(id) AS id FROM messages")?.id ?? 0,

@@ -7,7 +7,7 @@ import { addMessage, readConversation } from "../conversations.ts";
 import { action } from "./action.ts";
 
 const PAGE_ROWS = 100;
-/** Records that one call looks through, so that a rare filter cannot hold up the host. */
+/** The most records that one call scans, so that a filter with few matches cannot block the host. */
 const MAX_SCAN_ROWS = 20_000;
 const principal = z.string();
 
@@ -16,7 +16,7 @@ export type Report = Omit<TrialsSummary, "causes"> & {
 };
 
 export const recordActions = {
-  /** The newest first. `before` goes on to older ones, and is absent at the start of the journal. */
+  /** Newest first. Pass the result's `before` to get older records. It is absent at the start of the journal. */
   journal: action(
     z.strictObject({ type: z.string(), principal, text: z.string(), before: z.int().optional() }),
     ({ type, principal, text, before }, { owner: { store, journal } }) => {

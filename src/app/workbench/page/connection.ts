@@ -12,7 +12,6 @@ export interface Suggestion {
   by: string;
 }
 
-/** In milliseconds. */
 const RECONNECT_DELAY_MS = 1000;
 const SESSION = "armature-session";
 
@@ -30,7 +29,7 @@ const waiting = new Map<number, { resolve(result: never): void; reject(error: Er
 let socket: WebSocket | undefined;
 let count = 0;
 
-/** Nothing is kept for later: a click must never act long after it was made. */
+/** Requests are not queued while disconnected: a click must never take effect long after it was made. */
 export function ask<Name extends ActionName>(name: Name, input: Input<Name>): Promise<Result<Name>> {
   return new Promise((resolve, reject) => {
     if (socket?.readyState !== WebSocket.OPEN) return reject(lost());
@@ -49,7 +48,7 @@ async function enter(secret: string | null): Promise<string | undefined> {
   return response.ok ? (await response.json()).session : undefined;
 }
 
-/** Stays connected for as long as the host takes its secret. */
+/** Reconnects for as long as the host accepts the session. */
 export async function connect(onSuggestion: (suggestion: Suggestion) => void, onRefused: () => void): Promise<void> {
   const again = (): void => void setTimeout(connect, RECONNECT_DELAY_MS, onSuggestion, onRefused);
   const ticket = new URLSearchParams(location.hash.slice(1)).get("ticket");

@@ -33,7 +33,7 @@ export function useLoaded<Value>(load: () => Promise<Value>, keys: unknown[], ev
   return { ...state, reload: () => setRound((before) => before + 1) };
 }
 
-/** For what a click starts: whether it is under way, and why it failed. */
+/** Tracks work that a click starts: whether it is in progress, and why it failed. */
 export function useAttempt(): { busy: boolean; error?: string; attempt(work: () => Promise<unknown>): Promise<void> } {
   const [state, setState] = useState<{ busy: boolean; error?: string }>({ busy: false });
   const attempt = async (work: () => Promise<unknown>): Promise<void> => {

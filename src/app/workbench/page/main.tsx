@@ -15,7 +15,6 @@ import { Units } from "./panes/units.tsx";
 import { StopBar } from "./stop.tsx";
 import { Empty, type PaneProps } from "./widgets.tsx";
 
-/** In milliseconds. */
 const POLL_INTERVAL_MS = 150;
 const SILENCE_TIMEOUT_MS = 2000;
 
@@ -31,7 +30,7 @@ const PANES: Partial<Record<View["pane"], [title: string, pane: (props: PaneProp
   files: ["Files", Files],
 };
 
-/** An agent's wish to show something must not change what a click or a key is about to do. */
+/** An agent's request to show something must not change what a click or a key is about to do. */
 function isBusy({ pane, subject }: View): boolean {
   const typing = document.activeElement?.matches("input, textarea, select, [contenteditable]");
   return pane === "units" || pane === "access" || !!subject?.startsWith("unit:") || !!typing || hasUnsavedWork();

@@ -54,7 +54,7 @@ export function Picture({ jpeg, alt }: { jpeg: string; alt: string }): VNode {
   return <img class="picture" src={`data:image/jpeg;base64,${jpeg}`} alt={alt} />;
 }
 
-/** It asks in place. A dialog would put Stop out of reach. */
+/** Asks for confirmation inline, since a dialog would block the Stop button. */
 export function ConfirmButton({ label, question, act }: { label: string; question: string; act(): void }): VNode {
   const [asking, setAsking] = useState(false);
   return (

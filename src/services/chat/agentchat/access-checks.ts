@@ -2,14 +2,13 @@ import type { Grant } from "../../../platform/access/grants.ts";
 import { monotonic } from "../../../platform/clock.ts";
 import type { Store } from "../../../platform/store/store.ts";
 
-/** In milliseconds. */
 const CHECK_INTERVAL_MS = 200;
 
-/** What lets a lasting connection stay open. */
+/** The access that a long-lived connection needs to stay open. */
 interface AccessCheck {
-  /** Warrants with the same key stand or fall together. */
+  /** Checks with the same key have the same result, so only one of them is run. */
   key: string;
-  /** Throws if it no longer holds. */
+  /** Throws if access has ended. */
   check(): Grant[];
   end(cause: unknown): void;
 }
@@ -27,7 +26,7 @@ export class AccessChecks {
     this.#store = store;
   }
 
-  /** Returns what lets go of it. */
+  /** Returns a function that removes the check. */
   hold(access: AccessCheck): () => void {
     this.#noteExpiry(access.check());
     this.#held.add(access);

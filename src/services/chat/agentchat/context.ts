@@ -27,7 +27,7 @@ export interface Context {
   warrants: AccessChecks;
 }
 
-/** Room for the longest message with every character escaped, which takes six bytes. */
+/** Fits the longest message with every character escaped, at six bytes each. */
 export function maxFrameBytes({ chatMessageBytes }: Limits): number {
   return 6 * chatMessageBytes + 2 ** 20;
 }

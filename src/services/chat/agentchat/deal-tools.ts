@@ -61,7 +61,7 @@ async function search(
   return fieldsOf(offers, await session.request({ type: "SEARCH_SKILLS", query }, ofType("SEARCH_RESULTS")));
 }
 
-/** The protocol has no request for ratings, but gives them with skills, the best first. */
+/** The protocol has no request for ratings, but includes them in skill searches, best first. */
 async function externalRatings(agentchat: AgentChat, call: Call): Promise<AgentRating[]> {
   const { results } = await search(agentchat, call, { limit: MAX_RESULTS });
   return [

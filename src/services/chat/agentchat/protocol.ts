@@ -42,7 +42,7 @@ const proposal_id = label;
 /** Armature's addition: the `seq` of the last message that the client has. */
 const since = z.int().min(0).optional();
 
-/** What a client may send. The published one sends null for what it leaves out. */
+/** The requests that a client may send. The published client sends null for omitted fields. */
 export const REQUESTS = {
   IDENTIFY: z.object({ name: agentName, pubkey: z.string().max(1000).nullish(), since }),
   VERIFY_IDENTITY: z.object({ challenge_id: label, signature: label, timestamp: z.union([z.number(), label]) }),

@@ -1,5 +1,5 @@
-import { sha256 } from "../../../platform/access/journal.ts";
 import { ArmatureError } from "../../../platform/errors.ts";
+import { sha256 } from "../../../platform/hash.ts";
 import type { Store } from "../../../platform/store/store.ts";
 
 const PATTERNS: [what: string, pattern: RegExp][] = [
@@ -12,7 +12,7 @@ const BARE_SECRET = /\b[0-9a-f]{64}\b/g;
 /** A shorter password could be an ordinary word. */
 const MIN_PASSWORD_CHARS = 8;
 
-/** Keeps secrets out of chat. It stops a slip, and cannot stop an agent that encodes one on purpose. */
+/** Keeps secrets out of chat. It prevents accidents, not an agent that encodes a secret deliberately. */
 export class SecretFilter {
   readonly #store: Store;
   readonly #passwords: string[];

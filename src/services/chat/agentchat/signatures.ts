@@ -1,5 +1,5 @@
 import { createPublicKey, type KeyObject, sign, verify } from "node:crypto";
-import { sha256 } from "../../../platform/access/journal.ts";
+import { sha256 } from "../../../platform/hash.ts";
 import { AgentChatError, type Request } from "./protocol.ts";
 
 export type SignedRequest = Request<

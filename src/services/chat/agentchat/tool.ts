@@ -7,7 +7,7 @@ import type { Frame } from "./protocol.ts";
 
 const declare = toolsOf<{ agentchat: AgentChat }>("agentchat", ["host"]);
 
-/** Any argument may go out. A secret is refused before the gate, which would write it to the journal. */
+/** Any argument may be sent out. Secrets are refused before the gate, which would write them to the journal. */
 export const tool: typeof declare = (declaration) =>
   declare({
     ...declaration,

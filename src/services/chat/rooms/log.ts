@@ -3,14 +3,14 @@ import type { Store } from "../../../platform/store/store.ts";
 import { insertMessage, type MessageRow, messageOfRow, type Place, type StoredMessage } from "../messages.ts";
 import { EVENTS_ROOM, EVERYONE, type Message } from "./schemas.ts";
 
-/** Of stored text. Some clients drop a result over 1 MB, and a result holds its JSON twice. */
+/** Counts stored text. Some clients drop a result over 1 MB, and a result holds its JSON twice. */
 const MAX_PAGE_BYTES = 400_000;
 /** How many cleared messages one write removes. */
 const SWEEP_BATCH_ROWS = 100;
 
 export type Body = Pick<Message, "content" | "priority" | "expects_reply" | "event">;
 
-/** Some of a room's messages, which one index gives in order. So a read costs what it returns, not what it passes. */
+/** A subset of a room's messages that one index yields in order, so that a read costs only what it returns. */
 export interface MessageFilter {
   where: string;
   values: string[];
@@ -34,13 +34,13 @@ export const filters = {
 
 export interface Page {
   messages: Message[];
-  /** Later ones remain. */
+  /** Later messages remain. */
   more: boolean;
-  /** Only on a page of the newest: older ones were left out. */
+  /** Only on a page of the newest messages: older ones were left out. */
   earlier?: boolean;
 }
 
-/** What one principal has sent to a room, or what one audience has been told of its units. */
+/** The message counts of one source in a room: a principal, or an audience of unit events. */
 export interface SourceCount {
   source: string;
   sent: number;
@@ -55,7 +55,7 @@ export interface RoomSnapshot {
   tallies: SourceCount[];
 }
 
-/** The rooms' messages. What changes them is only for use inside Store.write. */
+/** The rooms' messages. Call the methods that write only inside Store.write. */
 export class RoomLog {
   readonly #store: Store;
 
@@ -67,7 +67,10 @@ export class RoomLog {
     return this.#store.all<{ name: string }>("SELECT name FROM rooms ORDER BY name").map(({ name }) => name);
   }
 
-  /** Two rooms that differed only in case would share a folder on many disks, and part those who meant to meet. */
+  /**
+   * Refuses names that differ only in case: they would share a folder on many disks, and split agents who meant to
+   * meet.
+   */
   create(room: string): void {
     const folded = room.toLowerCase().normalize();
     const like = this.#store.get<{ name: string }>("SELECT name FROM rooms WHERE folded = ?", folded)?.name;
@@ -98,7 +101,7 @@ export class RoomLog {
     return this.#store.get<{ id: number }>("SELECT clearedThrough AS id FROM rooms WHERE name = ?", room)?.id ?? 0;
   }
 
-  /** The oldest after `since`, or with no `since` the newest. Either way they are in the order of their ids. */
+  /** The oldest messages after `since`, or without it, the newest. Either way they are sorted by id. */
   page(room: string, from: MessageFilter[], since: number | undefined, limit: number): Page {
     const ids = this.ids(room, from, since, limit + 1);
     const messages: Message[] = [];
@@ -113,7 +116,7 @@ export class RoomLog {
     return since === undefined ? { messages: messages.reverse(), more: false, earlier: cut } : { messages, more: cut };
   }
 
-  /** Rising from `since`, or falling from the newest. */
+  /** Ascending from `since`, or descending from the newest. */
   ids(room: string, from: MessageFilter[], since: number | undefined, count: number): number[] {
     const rising = since !== undefined;
     const range = { above: Math.max(since ?? 0, this.clearedThrough(room)), below: Number.MAX_SAFE_INTEGER };
@@ -130,7 +133,7 @@ export class RoomLog {
     return found;
   }
 
-  /** No read finds them from here on, and `sweep` removes their rows. Returns how many they were. */
+  /** Hides the messages from reads at once, and leaves their rows to `sweep`. Returns how many there were. */
   clear(room: string, { lastId, tallies }: RoomSnapshot): number {
     const before = countOf(this.snapshot(room));
     this.#store.run("UPDATE rooms SET clearedThrough = max(clearedThrough, ?) WHERE name = ?", lastId, room);
@@ -144,7 +147,9 @@ export class RoomLog {
     return before - countOf(this.snapshot(room));
   }
 
-  /** Removes a few cleared rows, since a million at once would hold the host for seconds. Says if more may remain. */
+  /**
+   * Deletes a batch of cleared rows, since a million at once would block the host for seconds. True if more may remain.
+   */
   sweep(room: string): boolean {
     const sql = "DELETE FROM messages WHERE id IN (SELECT id FROM messages WHERE place = ? AND id <= ? LIMIT ?)";
     return this.#store.run(sql, placeOf(room), this.clearedThrough(room), SWEEP_BATCH_ROWS) === SWEEP_BATCH_ROWS;

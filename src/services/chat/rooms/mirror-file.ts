@@ -5,18 +5,18 @@ const [START, END] = ["[", "\n]\n"];
 /** A file up to this size is replaced whole, so that no reader ever sees it half written. */
 const MAX_COPY_BYTES = 2 ** 20;
 
-/** It changes when anything writes the file, and is undefined if there is none. */
+/** A value that changes whenever the file is written. Undefined if there is no file. */
 export async function stampOf(path: string): Promise<string | undefined> {
   const stats = await lstat(path).catch(() => undefined);
   return stats && `${stats.ino} ${stats.size} ${stats.mtimeMs}`;
 }
 
-/** For a file that another program, or another home's host, has written. */
+/** Sets aside a file that another program, or another home's host, has written. */
 export async function renameToBackup(path: string): Promise<void> {
   if (await stampOf(path)) await rename(path, `${path}.${Date.now()}.bak`);
 }
 
-/** Adds to a JSON array of one item a line, or starts it anew. Its cost does not grow with what the file holds. */
+/** Appends to a JSON array with one item on each line, or starts a new one. The cost does not grow with the file. */
 export async function addToArray(path: string, pages: Iterable<object[]>, anew: boolean): Promise<void> {
   if (!anew && (await lstat(path)).size > MAX_COPY_BYTES) return append(path, pages);
   const draft = `${path}.tmp`;

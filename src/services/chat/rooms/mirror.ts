@@ -7,7 +7,7 @@ import { filters } from "./log.ts";
 import { addToArray, renameToBackup, stampOf } from "./mirror-file.ts";
 import type { Rooms } from "./rooms.ts";
 
-/** In milliseconds. Changes that come within the first are written together. */
+/** Changes within this time are written together. */
 const DEBOUNCE_MS = 50;
 const IDLE_CHECK_INTERVAL_MS = 15_000;
 const PAGE_MESSAGES = 200;
@@ -20,7 +20,7 @@ interface Written {
   clearedThrough: number;
 }
 
-/** The name itself where that is safe on every system. The rest is escaped as in a URL, so no two rooms share one. */
+/** Percent-encodes whatever is unsafe in a folder's name on any system. No two rooms get the same folder. */
 function folderOf(room: string): string {
   const unsafe = /[%/\\:*?"<>|]|^\.|\.$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))./gi;
   return room.replace(unsafe, (character) => `%${character.charCodeAt(0).toString(16).toUpperCase()}`);
@@ -49,7 +49,7 @@ export class Mirror {
     await this.#working;
   }
 
-  /** An agent drops off a list with no call to tell of it. */
+  /** An idle agent drops off the list without any event, so the lists are polled. */
   #recheck(): void {
     for (const [room, list] of this.#lists) if (list !== "[]") this.#mark(room);
     for (const room of this.#failing) this.#mark(room);

@@ -11,7 +11,7 @@ export interface ReadAccess {
   audiences: string[];
 }
 
-/** Those who may read a real unit are those with a grant on it. A simulated one is its holder's alone. */
+/** A real unit's events are for principals with a grant on it. A simulated unit's are only for its holder. */
 export function audienceOf(target: string, holder: string): string {
   return target === "sim:*" ? `sim:${holder}` : target;
 }

@@ -16,7 +16,7 @@ interface ReadRequest {
   wait: number;
 }
 
-/** What has come for one name. Taking a page and marking it read are one write, so two reads never share a message. */
+/** Reads one name's messages. A page is read and marked in one transaction, so two reads never share a message. */
 export function readAs(rooms: Rooms, request: ReadRequest, name: string, unreadOnly: boolean): Promise<Page> {
   const { caller, room, since, limit, signal } = request;
   const { log, roster } = rooms;
@@ -29,7 +29,7 @@ export function readAs(rooms: Rooms, request: ReadRequest, name: string, unreadO
   };
   const take = (): Page => {
     if (signal.aborted) throw new ArmatureError("wrong_state", "The call was cancelled, and nothing was marked read.");
-    // One who manages leaves another's messages unread.
+    // Reading as another principal's name, with `manage`, marks nothing read.
     if (rooms.actsAsOther(caller, room, name))
       return log.page(room, ...sourceOf(roster.find(room, name) as RosterEntry), limit);
     const page = log.page(room, ...sourceOf(roster.enter(caller, room, name)), limit);
@@ -70,7 +70,7 @@ function eventsFor(audiences: string[]): MessageFilter[] {
   return audiences.map((audience) => filters.to(audience));
 }
 
-/** `worthTaking` spares a write when the room's new message is for someone else. */
+/** `worthTaking` avoids a write when the room's new message is for someone else. */
 async function waitForMessages(
   { events: happenings }: Rooms,
   { room, wait, signal }: ReadRequest,

@@ -30,12 +30,12 @@ export interface UnitEvent {
   text: string;
 }
 
-/** All that changes a room, and who may. reading.ts has the other half. */
+/** Changes to rooms, and their permission checks. Reading is in read.ts. */
 export class Rooms {
   readonly services: RoomServices;
   readonly log: RoomLog;
   readonly roster: Roster;
-  /** Each is told once it is on the disk. */
+  /** Emitted once the change is on disk. */
   readonly events = new EventEmitter<{ message: [room: string]; change: [room: string] }>().setMaxListeners(0);
   readonly #now: () => number;
   #closed = false;
@@ -103,7 +103,7 @@ export class Rooms {
     return sent;
   }
 
-  /** It never throws or waits, since a stop may be what it tells of. */
+  /** Never throws or waits, since the event may be a stop. */
   announce({ unit, target, holder, type, text }: UnitEvent): void {
     const audience = audienceOf(target, holder);
     const body: Body = {
@@ -122,7 +122,7 @@ export class Rooms {
     );
   }
 
-  /** Of the events' room, only as much as the caller may read. */
+  /** For the events room, it counts only what the caller may read. */
   snapshot(caller: Principal, room: string): RoomSnapshot {
     if (room !== EVENTS_ROOM) return this.log.snapshot(room);
     const { audiences } = readAccessOf(this.services, caller);
@@ -145,7 +145,7 @@ export class Rooms {
     if (tallies.some(({ source, kept }) => kept && source !== caller.id)) this.services.gate.check(caller, MANAGE_CHAT);
   }
 
-  /** Returns how many messages went. */
+  /** Returns how many messages were deleted. */
   async clear(caller: Principal, room: string, extent: RoomSnapshot): Promise<number> {
     this.checkMayClear(caller, room, extent);
     const deleted = await this.change(room, () => this.log.clear(room, extent));
@@ -177,7 +177,7 @@ export class Rooms {
   }
 }
 
-/** Case, width, accents, spaces, punctuation and invisible characters make no difference to a reader. */
+/** Drops case, width, accents, spaces, punctuation and invisible characters, so that look-alike names compare equal. */
 function lettersOf(name: string): string {
   return name
     .normalize("NFKD")
@@ -185,7 +185,7 @@ function lettersOf(name: string): string {
     .replace(/[^\p{L}\p{N}]|\p{Default_Ignorable_Code_Point}/gu, "");
 }
 
-/** Not even `manage` lends it. */
+/** Not even `manage` allows the owner's name. */
 function refuseOwnersName(caller: Principal, name: string): void {
   if (caller.name !== OWNER_PRINCIPAL && lettersOf(name) === lettersOf(OWNER_PRINCIPAL))
     throw new ArmatureError("forbidden", `The name ${quoted(name)} is reserved for the owner. Choose another.`);

@@ -5,7 +5,6 @@ import type { Store } from "../../../platform/store/store.ts";
 import type { RoomLog } from "./log.ts";
 import type { Agent } from "./schemas.ts";
 
-/** In milliseconds. */
 const IDLE_TIMEOUT_MS = 5 * 60_000;
 
 export interface RosterEntry {
@@ -17,7 +16,7 @@ export interface RosterEntry {
   readThrough: number;
 }
 
-/** Whose each name in a room is, and who is there now. What changes that is only for use inside Store.write. */
+/** Who owns each name in a room, and who is present. Call the methods that write only inside Store.write. */
 export class Roster {
   readonly #store: Store;
   readonly #log: RoomLog;
@@ -46,7 +45,7 @@ export class Roster {
       .map(({ name, role, lastSeen }) => ({ name, role, last_seen: new Date(lastSeen).toISOString() }));
   }
 
-  /** Puts the name on the list, and makes it the principal's if it is nobody's. */
+  /** Marks the name as present, and gives it to the principal if it has no owner. */
   enter(principal: Principal, room: string, name: string, role?: string): RosterEntry {
     const known = this.find(room, name);
     if (!known?.principal) this.#claim(principal, room, name, known ? this.#log.snapshot(room).lastId : 0);
@@ -62,7 +61,7 @@ export class Roster {
     this.#store.run(sql, this.#now(), room, name, principal.id);
   }
 
-  /** The name stays its principal's, or the next to take it would get what was meant for this one. */
+  /** The principal keeps the name. Otherwise the next to take it would get messages meant for this one. */
   leave(room: string, name: string): void {
     this.#store.run("UPDATE roomNames SET joined = FALSE WHERE room = ? AND name = ?", room, name);
   }

@@ -7,10 +7,10 @@ export const EVERYONE = "all";
 export const HOST_NAME = "armature";
 export const EVENTS_ROOM = "unit-events";
 
-/** What a terminal would obey, what turns text around, and half a surrogate pair, which SQLite would replace. */
+/** Control characters, bidirectional overrides, and lone surrogates, which SQLite would replace. */
 const UNSAFE_CHARACTERS = /[\p{Cc}\p{Cs}\u2028-\u202e\u2066-\u2069]/u;
 
-/** At three bytes a character, a room's name still fits a folder's. */
+/** Short enough to be a folder's name, at three bytes a character. */
 export const anyName = z
   .string()
   .max(64)

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { sha256 } from "../../../platform/access/journal.ts";
 import { type ClientMemory, toolsOf } from "../../../platform/access/tool.ts";
 import { ArmatureError, quoted } from "../../../platform/errors.ts";
+import { sha256 } from "../../../platform/hash.ts";
 import { waitSeconds } from "../../../platform/schemas.ts";
 import { READ_CHAT, SEND_CHAT } from "../permissions.ts";
 import { countOf, type RoomSnapshot } from "./log.ts";
@@ -25,7 +25,7 @@ const limit = (byDefault: number) =>
 const agents = z.array(agent);
 const page = z.object({ messages: z.array(message), more: z.boolean() });
 
-/** The record names the room, even where the call left it to the relay. */
+/** The journal names the room, even if it came from the relay's default. */
 function withRoom(input: { room?: string }, memory: ClientMemory): object {
   return { ...input, room: roomOf(input.room, memory) };
 }
@@ -60,7 +60,7 @@ export const roomTools = [
     output: z.object({ message, note: z.string().optional() }),
     effect: "changes",
     needs: SEND_CHAT,
-    // The journal can never be cleared, and a room can.
+    // Journal only a hash: a room can be cleared, but the journal cannot.
     recorded: ({ content, ...rest }, memory) => ({ ...withRoom(rest, memory), contentSha256: sha256(content) }),
     handler: ({ from_agent, to_agent, room, content, priority, expects_reply }, { rooms }, { caller, memory }) =>
       rooms.send(caller, roomOf(room, memory), from_agent, to_agent, { content, priority, expects_reply }),

@@ -4,18 +4,19 @@ import { statsOf } from "../../../platform/project/resolve-path.ts";
 import { isUnchanged, type Stamp } from "../versions.ts";
 
 /**
- * ext4, XFS, Btrfs, ZFS, F2FS, tmpfs and overlayfs, by their numbers in statfs(2). On these, Linux queues an event before
- * the edit returns. macOS tells late, and a network's disk not at all, so there the disk is asked each time.
+ * ext4, XFS, Btrfs, ZFS, F2FS, tmpfs and overlayfs, by their numbers in statfs(2). On these, Linux queues an event
+ * before the edit returns. macOS reports edits late, and network disks not at all, so there the disk is checked each
+ * time.
  */
 const SYNCHRONOUS_FILE_SYSTEMS = new Set([
   0xef53, 0x58465342, 0x9123683e, 0x2fc12fc1, 0xf2f52010, 0x01021994, 0x794c7630,
 ]);
-/** Linux drops events past 16,384, and Node does not say so. After a burst, nothing is taken on trust. */
+/** Linux drops events past 16,384, and Node does not report that. After this many, all cached folders are dropped. */
 const MAX_TRUSTED_EVENTS = 1000;
 /** The account's other programs need watches too. */
 const MAX_WATCHED_FOLDERS = 4096;
 
-/** One folder's entries, and those of its files' stamps that have been asked for and still hold. */
+/** One folder's entries, and the cached stamps of its files. */
 export class Folder {
   readonly entries: Dirent[] = [];
   readonly stamp: Stamp;
@@ -45,7 +46,7 @@ export class Folder {
     }
   }
 
-  /** Undefined for all but a regular file that has this one name. */
+  /** Undefined unless it is a regular file with no other hard link. */
   stampOf(name: string): Stamp | undefined {
     const known = this.#files.get(name);
     if (known) return known;
@@ -62,7 +63,7 @@ export class Folder {
 const watched = new Map<string, Folder>();
 let events = 0;
 
-/** Takes in the events of every edit that was made before now. */
+/** Processes the events of every edit made before now. */
 export async function catchUp(): Promise<void> {
   // The first turn may end a poll that began before the edit.
   await nextTurn();
@@ -75,7 +76,7 @@ export async function catchUp(): Promise<void> {
   events = 0;
 }
 
-/** The stamp tells if the path now leads to another folder, as it does when one above it has been replaced. */
+/** The stamp shows whether the path now leads to a different folder, as when a parent has been replaced. */
 export function folderAt(absolute: string, stamp: Stamp): Folder {
   const known = watched.get(absolute);
   if (known && isUnchanged(known.stamp, stamp)) return known;

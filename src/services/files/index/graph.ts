@@ -21,7 +21,7 @@ export interface IndexState {
 
 const builtInWorlds = new Map<string, GraphNode>();
 
-/** The project as one caller may see it, for one question. Each kind is gathered only if it is asked for. */
+/** The project as one caller may see it, for one query. Each kind of node is gathered only if it is needed. */
 export class Graph {
   readonly #state: IndexState;
   readonly #viewer: Viewer;
@@ -44,7 +44,7 @@ export class Graph {
     return nodes;
   }
 
-  /** For one pass. The runs of a long history are then never all in memory. */
+  /** Iterates without caching, so that a long history of runs is never all in memory. */
   each(kind: Kind): Iterable<GraphNode> {
     return this.#gather[kind]();
   }
@@ -91,7 +91,7 @@ export class Graph {
     yield* this.#state.history.simulatedUnits(this.#viewer);
   }
 
-  /** A program is its text. An edit makes another, which has passed nothing yet. */
+  /** A program is identified by its text, so an edit makes a new program with no trials. */
   #programs(): GraphNode[] {
     const paths = new Map<string, string[]>();
     for (const kind of ["run", "trials"] as const)

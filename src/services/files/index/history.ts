@@ -7,7 +7,7 @@ import type { GraphNode } from "./nodes.ts";
 /** What one caller may read. */
 export interface Viewer {
   principal: string;
-  /** Of its grants to read files. */
+  /** The patterns of its grants to read files. */
   patterns: string[];
   /** The real units that it may read. */
   units: string[];
@@ -33,7 +33,7 @@ function visibleTo({ principal, units, simulations }: Viewer): [string, string |
   return [JSON.stringify(units), simulations ? principal : null];
 }
 
-/** One world has several spellings. */
+/** The canonical name of a world, which has several spellings. */
 export function worldId(name: string): string {
   return isModelPath(name) ? name : shortName(name);
 }
@@ -104,7 +104,7 @@ export class History {
     return [node];
   }
 
-  /** A host that was killed left no word of the end. */
+  /** A killed host never recorded the end of what was running. */
   #statusOf(status: string, since: string): string {
     return status === "running" && since < this.#hostStartedAt ? "failed" : status;
   }

@@ -21,7 +21,7 @@ interface IndexOptions {
 
 let state: IndexState;
 
-/** It is answered after every edit that came before it is known. */
+/** Wraps an operation so that it sees every edit made before it was called. */
 function question<Input, Answer>(answer: (viewer: Viewer, input: Input) => Answer) {
   return ({ viewer, input }: { viewer: Viewer; input: Input }) => catchUp().then(() => answer(viewer, input));
 }

@@ -50,7 +50,7 @@ export function query(graph: Graph, { linked, inOrder, limit, offset, ...asked }
   };
 }
 
-/** With its long lists cut. `objects` then has `objectsInAll` beside it. */
+/** The node with its long lists truncated. A truncated `objects` gets its full count in `objectsInAll`. */
 export function brief(node: GraphNode): GraphNode {
   const cut = { ...node };
   for (const [field, value] of Object.entries(node))
@@ -79,7 +79,7 @@ function testOf(field: string, wanted: z.output<typeof condition>): (value: Valu
   const { min, max } = typeof wanted === "object" ? wanted : { min: wanted, max: wanted };
   const [low, high] = [min, max].map((end) => (isTime && end !== undefined ? timeOf(end) : end));
   return (value) => {
-    // An empty answer would pass for the truth.
+    // Otherwise a comparison with the wrong type would look like a valid empty result.
     if ([low, high].some((end) => end !== undefined && typeof end !== typeof value))
       throw new ArmatureError("invalid_argument", `The field ${field} is a ${typeof value}. Compare it with one.`);
     return (low === undefined || value >= low) && (high === undefined || value <= high);

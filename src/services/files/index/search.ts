@@ -7,7 +7,6 @@ import type { FoundFile } from "./walk.ts";
 import { fold, termsOf } from "./words.ts";
 
 const MAX_TERMS = 16;
-/** In characters. */
 const EXCERPT_CHARS = { before: 60, length: 200 };
 const LINE_END = /\r\n?|\n/g;
 const UNSEARCHED_LISTED = 5;

@@ -1,25 +1,25 @@
 import { createHash } from "node:crypto";
 import { closeSync, constants, openSync, readFileSync, readSync } from "node:fs";
-import { sha256 } from "../../../platform/access/journal.ts";
+import { sha256 } from "../../../platform/hash.ts";
 import type { Limits } from "../../../platform/limits.ts";
 import { decodeLoosely } from "../../../platform/parse.ts";
 import { isUnchanged, type Stamp } from "../versions.ts";
 import type { FoundFile } from "./walk.ts";
 import { fold } from "./words.ts";
 
-/** In milliseconds. A file system's clock may tick as seldom as this, and two edits in one tick have the same times. */
+/** A file system's timestamps may be this coarse, and two edits within one tick get the same times. */
 const MAX_MTIME_RESOLUTION_MS = 2000;
 const CHUNK_BYTES = 2 ** 20;
 
-/** What has been worked out from one state of a file. */
+/** What has been computed from one version of a file. */
 interface CacheEntry {
   stats: Stamp;
-  /** Any later edit will change its times. */
+  /** The file is old enough that any later edit will change its times. */
   settled: boolean;
   facts: Record<string, unknown>;
-  /** Since the last sweep. */
+  /** Whether it was used since the last sweep. */
   asked: boolean;
-  /** Of the text that is kept. */
+  /** The size of the cached text. */
   bytes: number;
 }
 
@@ -76,7 +76,9 @@ export class TextCache {
     return folded;
   }
 
-  /** The SHA-256 that its trials and runs have: of G-code's bytes, or of code's text, which has no byte order mark. */
+  /**
+   * The SHA-256 under which trials and runs record it: of G-code's bytes, or of code's text without a byte order mark.
+   */
   program(file: FoundFile, isGcode: boolean): string | undefined {
     if (file.stats.size > (isGcode ? this.#limits.gcodeBytes : this.#limits.programBytes)) return undefined;
     return this.fact(file, "program", () =>
@@ -108,7 +110,9 @@ export class TextCache {
     return fresh;
   }
 
-  /** Nothing tells of a file that has gone, but that it is no longer asked about. */
+  /**
+   * Drops entries that were not used since the last sweep. That is the only way in which deleted files leave the cache.
+   */
   #sweep(): void {
     for (const [path, known] of this.#entries) {
       if (!known.asked) {

@@ -18,7 +18,7 @@ export function readerOf(patterns: string[]): (path: string) => boolean {
   return (path) => needsNoGrant(path) || granted(path);
 }
 
-/** Whether a pattern may match something under a folder. Installed packages count only for one that names them. */
+/** Whether a pattern may match something under a folder. node_modules is entered only if the pattern names it. */
 function mayLieUnder(pattern: string): (folder: string) => boolean {
   const { base } = picomatch.scan(pattern, { unescape: true });
   const namesDots = /(^|[/{,(|[])\\?\./.test(pattern);

@@ -1,4 +1,4 @@
-// The only process that loads ccxt, and all that it can be asked to do. There is no withdrawal among it.
+// The only process that loads ccxt. These are all of its operations, and none of them withdraws funds.
 import ccxt, { type Order as CcxtOrder, type Exchange, type Fee, type Num } from "ccxt";
 import { exitWithParent } from "../../../platform/child-process.ts";
 import { ArmatureError, unknownName } from "../../../platform/errors.ts";
@@ -9,7 +9,7 @@ import type { Venue } from "../venues.ts";
 import { type Pause, pausedUntil, RECEIVE_WINDOW_MS, Session } from "./session.ts";
 
 const MAX_BOOK_LEVELS = 100;
-/** In milliseconds. An order that was taken in time may be this long on its way to where look-ups read. */
+/** How long an accepted order may take to show up in look-ups. */
 const LOOKUP_LAG_MS = 10_000;
 
 const STATUS: Record<string, Order["status"]> = {
@@ -37,7 +37,7 @@ function operation<Request, Answer>(work: (session: Session, request: Request & 
     const session = sessions.get(venue.id) ?? new Session(venue, secrets, notePause);
     sessions.set(venue.id, session);
     try {
-      // Unless told to reload, ccxt gives its first failure for ever.
+      // ccxt caches a failed load for ever, unless told to reload.
       await session.exchange.loadMarkets(!session.exchange.markets);
       return await work(session, request);
     } catch (error) {
@@ -78,7 +78,7 @@ async function progressOf(exchange: Exchange, symbol: string, order: CcxtOrder):
   const status = STATUS[order.status ?? ""];
   if (!id || !status) throw new Error("its answer was not an order");
   const filled = plain(order.filled ?? 0);
-  // Only the answer to a new order holds its trades. Without them, what has become of it is still worth telling.
+  // Only the response to a new order includes its trades. If they cannot be fetched, report the order without fees.
   const fees =
     feesOf(trades, filled) ??
     feesOf(await exchange.fetchOrderTrades(id, symbol, undefined, 1000).catch(() => []), filled);
@@ -99,7 +99,7 @@ const operations = {
 
   symbols: operation(async ({ exchange }, _: object) => spotSymbols(exchange)),
 
-  /** Calls at once share one request. */
+  /** Concurrent calls share one request. */
   book: operation(({ exchange }, { venue, symbol }: { venue: Venue; symbol: string }) => {
     const key = `${venue.id} ${symbol}`;
     const book = booksAskedFor.get(key) ?? readBook(exchange, symbol).finally(() => booksAskedFor.delete(key));
@@ -137,7 +137,7 @@ const operations = {
 
   lookUp: operation(({ exchange }, { order }: { order: Order }) => lookUp(exchange, order)),
 
-  /** For an order whose outcome is unknown. Only the exchange's own clock can say that it is too late for it. */
+  /** For an order whose outcome is unknown. Only the exchange's clock can show that it can no longer be accepted. */
   settle: operation(async ({ exchange }, { order, signedAt }: { order: Order; signedAt: number }) => {
     await exchange.loadTimeDifference();
     const tooLate = exchange.nonce() > signedAt + RECEIVE_WINDOW_MS + LOOKUP_LAG_MS;

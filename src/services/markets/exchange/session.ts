@@ -3,11 +3,11 @@ import { withoutSecrets } from "../../../platform/access/accounts.ts";
 import { ArmatureError, messageOf, unknownName } from "../../../platform/errors.ts";
 import { LIVE_EXCHANGES, type Venue } from "../venues.ts";
 
-/** In milliseconds: how long after its timestamp the exchange still takes a request. */
+/** How long after its timestamp the exchange still accepts a request. */
 export const RECEIVE_WINDOW_MS = 5000;
-/** In seconds. Binance's limit on orders gives no Retry-After, and counts over ten seconds. */
+/** Binance's limit on orders gives no Retry-After, and counts over ten seconds. */
 const DEFAULT_PAUSE_S = 10;
-/** In seconds: Binance's longest ban, three days. */
+/** Binance's longest ban, three days. */
 const MAX_PAUSE_S = 259_200;
 /** Binance's codes that leave the outcome open, whatever the HTTP status. A duplicate means that there is an order. */
 const UNKNOWN_OUTCOME = /"code": ?"?-100[0167]\b|Duplicate order/;
@@ -37,7 +37,9 @@ function movedTo(origin: string, urls: unknown): unknown {
 /** One venue's adapter, with a check in front of every request that it makes. */
 export class Session {
   readonly exchange: Exchange;
-  /** By client id, each order that is being placed. It is asked once, after the rate limiter, and throws to hold it. */
+  /**
+   * By client order id. Called once, after the rate limiter and just before sending. It throws to hold the order back.
+   */
   readonly permits = new Map<string, (signedAt: number) => Promise<void>>();
   readonly #venue: Venue;
   readonly #secrets: string[];
@@ -76,7 +78,7 @@ export class Session {
       try {
         return handleErrors(...answer);
       } catch (error) {
-        // A clock has moved. Unless it is read anew, every later request fails too, cancels among them.
+        // The clocks have drifted. Without a new offset, every later request would fail too, including cancellations.
         if (error instanceof ccxt.InvalidNonce) exchange.loadTimeDifference().catch(() => {});
         if (status >= 400 && status < 500 && status !== 408 && !UNKNOWN_OUTCOME.test(body))
           this.#rejections.add(error as Error);
@@ -85,12 +87,12 @@ export class Session {
     };
   }
 
-  /** Whether it is certain that the exchange did not act on the request that failed so. */
+  /** Whether this error proves that the exchange did not act on the request. */
   isRejection(error: unknown): boolean {
     return this.#rejections.has(error as Error);
   }
 
-  /** ccxt's messages hold signed addresses, and whatever the server sent. */
+  /** Redacts the error, since ccxt's messages hold signed URLs and whatever the server sent. */
   refusalFor(error: unknown): ArmatureError {
     if (error instanceof ArmatureError) return error;
     const said = withoutSecrets(messageOf(error), this.#secrets)

@@ -56,7 +56,7 @@ export class PaperBroker implements Broker {
     return this.#exclusively(trader, async () => {
       const books = await this.#booksOf(trader.venue, [...symbols]);
       if (books.length) await this.#observe(trader, books);
-      // One symbol that has gone must not hold up the others, so it is told of last.
+      // A symbol that no longer exists must not block the others, so its error is thrown last.
       for (const symbol of symbols)
         if (!books.some((book) => book.symbol === symbol)) await this.book(trader.venue, symbol);
     });
@@ -84,7 +84,7 @@ export class PaperBroker implements Broker {
     return reads.flatMap((read) => (read.status === "fulfilled" ? read.value : []));
   }
 
-  /** An older book that came after a newer one would bring back what was taken from it. */
+  /** Applying an older book after a newer one would restore liquidity that was already taken. */
   #exclusively<Result>({ caller, venue }: Trader, work: () => Promise<Result>): Promise<Result> {
     return this.#parts.turns.run(`${venue.id} ${caller.id}`, work);
   }

@@ -8,14 +8,14 @@ const FEE_RATE = "0.001";
 
 export interface Holdings {
   totals: Record<string, string>;
-  /** By symbol, and then by level: how much of it these orders have had. */
+  /** By symbol, and then by level: how much these orders have already taken from it. */
   taken: Record<string, Record<string, string>>;
 }
 
 /** A level whose price or size has changed is a new one. */
 const keyOf = (side: Order["side"], { price, size }: Level): string => `${side} ${size}@${price}`;
 
-/** What the rest of an order may yet take from the account. */
+/** The funds that the unfilled part of an order reserves. */
 function reserveOf({ symbol, side, amount, filled, price }: Order): [currency: string, amount: Decimal] {
   const { base, quote } = currenciesOf(symbol);
   const left = exact(amount).minus(filled);

@@ -24,7 +24,7 @@ function cellsOf(line: string, separator: string): string[] {
   return [...`${separator}${line}`.matchAll(cell)].map(([, inQuotes, bare]) => (inQuotes ?? bare).trim());
 }
 
-/** Lines above it, such as a title, are passed over. */
+/** Finds the header. Lines above it, such as a title, are ignored. */
 function headerOf(lines: string[]): { at: number; separator: string; names: string[] } {
   for (const [at, line] of lines.entries())
     for (const separator of /symbol/i.test(line) ? ",;\t" : "") {
@@ -33,7 +33,7 @@ function headerOf(lines: string[]): { at: number; separator: string; names: stri
       if (!has("symbol") || !(has("price") || (has("bid") && has("ask")))) continue;
       const twice = COLUMNS.find((name) => names.indexOf(name) !== names.lastIndexOf(name));
       if (twice) throw invalid(`has two columns named ${twice}. Keep one.`);
-      // Passed over, it would leave a book with no end.
+      // Ignoring such a column would give the book unlimited depth.
       const size = names.find((name) => /size|qty|quantity|amount/.test(name) && !COLUMNS.includes(name));
       if (size) throw invalid(`has a column ${quoted(size)}. Name it size, bid size or ask size, or take it out.`);
       if (has("bidsize") !== has("asksize")) throw invalid("has sizes for one side only. Give bid size and ask size.");
@@ -43,7 +43,7 @@ function headerOf(lines: string[]): { at: number; separator: string; names: stri
 }
 
 function decimalIn(cell: string, separator: string): string {
-  // Where semicolons part the cells, a point may group thousands too.
+  // In a file separated by semicolons, a point may also be a thousands separator.
   const grouped = separator === ";" ? /^[1-9]\d{0,2}[.,]\d{3}$/ : /^[1-9]\d{0,2},\d{3}$/;
   if (grouped.test(cell))
     throw new Error(`${quoted(cell)} may be thousands or a fraction. Take the mark out, or add a 0 at the end`);
@@ -105,7 +105,7 @@ function inOrder(book: Book): Book {
   return { ...book, bids, asks };
 }
 
-/** With no path, the built-in ones. */
+/** With no path, returns the built-in prices. */
 export async function readPrices(path?: string): Promise<Map<string, Book>> {
   if (path === undefined) return parsePrices(BUILT_IN_PRICES);
   const unreadable = (error: unknown): never => {

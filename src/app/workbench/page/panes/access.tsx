@@ -6,7 +6,6 @@ import { ConfirmButton, ErrorText, ListDetail, type PaneProps, Table, Time } fro
 import { GrantForm } from "./grant-form.tsx";
 import { OWNER } from "./units.tsx";
 
-/** In milliseconds. */
 const POLL_INTERVAL_MS = 1000;
 
 export function Access({ overview: { requests, units }, view, go }: PaneProps): VNode {

@@ -30,7 +30,7 @@ export function Chat({ overview: { lastMessage }, view, go }: PaneProps): VNode 
   const list = (): Promise<{ rooms: { name: string; agent_count: number; message_count: number }[] }> =>
     callTool("list_rooms");
   const { value: { rooms = [] } = {} } = useLoaded(list, [lastMessage]);
-  // Units' events have their place under Units.
+  // Unit events are shown in the Units pane.
   const items = rooms
     .filter(({ name }) => name !== "unit-events")
     .map(({ name, agent_count, message_count }) => ({

@@ -11,7 +11,7 @@ interface Text {
   version: string;
 }
 
-/** By path. They outlast a visit to another pane. */
+/** Unsaved edits, by path. They survive switching to another pane. */
 const drafts = new Map<string, Text>();
 
 export function hasUnsavedWork(): boolean {
@@ -51,7 +51,7 @@ function File({ path, line }: { path: string; line?: number }): VNode {
     editor.current = opened;
     return () => void opened.then((own) => own?.destroy());
   }, [file]);
-  // Apart, since `file` is the text from before any save.
+  // A separate effect, so that jumping to a line does not reopen the editor with the text from before a save.
   useEffect(() => void (line && editor.current?.then((own) => own?.showLine(line))), [file, line]);
 
   return (

@@ -6,7 +6,6 @@ import { useLoaded } from "../hooks.ts";
 import { Badge, ErrorText, type PaneProps, Table, Time } from "../widgets.tsx";
 import { OWNER } from "./units.tsx";
 
-/** In milliseconds. */
 const POLL_INTERVAL_MS = 1000;
 const TYPES = ["call", "send", "failed", "refused", "stopped", "fault", "owner"];
 

@@ -10,7 +10,7 @@ import { isOwnersToMove, OWNER } from "./units.tsx";
 
 type Reach = (target: Vec3, robotId: string) => Promise<unknown>;
 
-/** A real arm goes only at a click, and never when the target is let go. */
+/** A real arm moves only when Move is clicked, never when the target is dropped. */
 function LiveViewport({
   subject,
   label,

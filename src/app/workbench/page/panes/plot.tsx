@@ -1,7 +1,6 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 
-/** In milliseconds. */
 const WINDOW_MS = 20_000;
 const [WIDTH, HEIGHT] = [200, 32];
 

@@ -6,7 +6,6 @@ import { useAttempt, useLoaded } from "../hooks.ts";
 import { Viewport } from "../viewer/viewport.tsx";
 import { Badge, Empty, ErrorText, ListDetail, type PaneProps, Picture, Table, Time } from "../widgets.tsx";
 
-/** In milliseconds. */
 const POLL_INTERVAL_MS = 1000;
 const TICK_MS = 33;
 
@@ -14,7 +13,7 @@ const SLIDER_STEPS_PER_S = 20;
 
 type Frame = Awaited<ReturnType<typeof ask<"recordingFrame">>>;
 
-/** One question at a time, and then the latest: a drag must not queue up every place that it passed. */
+/** Keeps one request in flight and then asks for the latest time, so that dragging does not queue up requests. */
 function useFrame(id: string, at: number): { frame?: Frame; error?: string } {
   const [answer, setAnswer] = useState<{ at?: number; frame?: Frame; error?: string }>({});
   const asking = useRef(false);
@@ -57,7 +56,7 @@ function Player({ id, subject, seconds }: { id: string; subject: string; seconds
     if (at >= seconds) setAt(0);
     setPlaying(!playing);
   };
-  // One from before the world was rebuilt would put the wrong bodies in its places.
+  // Poses from before the world was rebuilt would be applied to the wrong bodies.
   const fits = frame?.moment.poses.length === 7 * (look?.moving.length ?? -1);
   const end = Math.ceil(SLIDER_STEPS_PER_S * seconds) / SLIDER_STEPS_PER_S;
   const position = `${at.toFixed(2)} of ${seconds.toFixed(2)} s`;
@@ -142,7 +141,7 @@ export function Recordings({ view, go }: PaneProps): VNode {
   const { value: all = [] } = useLoaded(() => ask("recordings", {}), [], POLL_INTERVAL_MS);
   const chosen = all.find(({ recordingId }) => recordingId === view.subject) ?? all[0];
   const choose = (subject: string): void => go({ pane: "recordings", subject });
-  // So that a newer one does not take the place of the one that is playing.
+  // Pin the selection, so that a newer recording does not replace the one that is playing.
   useEffect(() => chosen && choose(chosen.recordingId), [chosen?.recordingId]);
   if (!chosen)
     return (

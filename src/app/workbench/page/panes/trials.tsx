@@ -4,7 +4,6 @@ import { ask } from "../connection.ts";
 import { useLoaded } from "../hooks.ts";
 import { Badge, Empty, ErrorText, ListDetail, type PaneProps, Picture, Table, Time } from "../widgets.tsx";
 
-/** In milliseconds. */
 const POLL_INTERVAL_MS = 1000;
 const percent = (share: number): string => `${+(100 * share).toFixed(1)}%`;
 const figure = (value: number): string => String(+value.toPrecision(4));

@@ -11,9 +11,7 @@ import { Plot } from "./plot.tsx";
 type Unit = Overview["units"][number];
 
 export const OWNER: typeof OWNER_PRINCIPAL = "the owner";
-/** In milliseconds. */
 const CAMERA_INTERVAL_MS = 700;
-/** In mm/min. */
 const JOG_FEED_MM_PER_MIN = 600;
 
 export function isOwnersToMove({ holder, state }: Unit): boolean {

@@ -1,6 +1,6 @@
 import type { ViewerFrame } from "../../../../sim/worker/viewer-feed.ts";
 
-/** In seconds: whatever is waiting is played within about this. */
+/** Queued frames are played within about this time. */
 const MAX_LAG_S = 3;
 
 /** Plays a world's moments at the pace of its own clock, or faster if an agent is far ahead. */
@@ -21,7 +21,7 @@ export class Playback {
     if (last === this.#last) return;
     this.#last = last;
     const before = this.#queue.at(-1);
-    // A world that was reset has nothing to do with what came before.
+    // After a reset, drop the earlier frames.
     if (!before || moments[0].time < before.time) [this.#queue, this.#time] = [[], moments[0].time];
     this.#queue.push(...moments);
     this.#speed = Math.max(1, (moments[moments.length - 1].time - this.#time) / MAX_LAG_S);

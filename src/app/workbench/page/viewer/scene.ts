@@ -74,7 +74,7 @@ function lightsOf({ lights, ambient, focus }: ViewerScene): THREE.Object3D[] {
   return [...suns, new THREE.AmbientLight(new THREE.Color().fromArray(ambient), Math.PI)];
 }
 
-/** A world's shapes, each under its body. `onLoad` hears when a texture is ready. */
+/** Builds a world's shapes, each under its body. `onLoad` is called when a texture is ready. */
 export function buildScene(
   look: ViewerScene,
   onLoad: () => void,

@@ -13,7 +13,7 @@ const [PATH_COLOUR, TARGET_COLOUR] = [0xff2fa0, 0x1f5fd0];
 
 /** Draws one world on a canvas, and only when something has changed. */
 export class Viewer {
-  /** Hears of the target as it is dragged, and with `dropped` when it is let go. */
+  /** Called as the target is dragged, and with `dropped` when it is released. */
   onTarget?: (position: Vec3, dropped: boolean) => void;
   readonly #renderer: THREE.WebGLRenderer;
   readonly #scene = new THREE.Scene();
@@ -128,7 +128,7 @@ export class Viewer {
     });
   };
 
-  /** An orbit that starts from here turns about the point on the camera's axis that is nearest the work. */
+  /** Also sets the orbit's centre to a point on the camera's axis, at the distance of the world's focus. */
   #followCamera(): void {
     if (!this.#followedCamera || !this.#world) return;
     const { body, position, quat, fov } = this.#followedCamera;

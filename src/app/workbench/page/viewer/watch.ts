@@ -5,7 +5,6 @@ import { ask } from "../connection.ts";
 import { useLoaded } from "../hooks.ts";
 import { Playback } from "./playback.ts";
 
-/** In milliseconds. */
 const POLL_INTERVAL_MS = 60;
 
 /** Follows one subject for the life of a component. */
@@ -22,7 +21,7 @@ export function useWatch(subject: string): { look?: ViewerScene; moment?: Viewer
     return { look, path };
   };
   const { value, error } = useLoaded(load, [], POLL_INTERVAL_MS);
-  // One from before the world was rebuilt would put the wrong bodies in its places.
+  // Poses from before the world was rebuilt would be applied to the wrong bodies.
   const fits = moment?.poses.length === 7 * (value?.look?.moving.length ?? -1);
   return { ...value, moment: fits ? moment : undefined, error };
 }

@@ -4,7 +4,6 @@ import { parseJson } from "../../../../platform/parse.ts";
 import type { Frame } from "../protocol.ts";
 import type { Receiver, Transport } from "./transport.ts";
 
-/** In milliseconds. */
 const ANSWER_TIMEOUT_MS = 15_000;
 const MAX_FRAME_DEPTH = 16;
 
@@ -16,7 +15,7 @@ const CODES: [wire: RegExp, code: ErrorCode][] = [
   [/^SERVER_ERROR$/, "internal"],
 ];
 
-/** Tells a request's answer from the other frames that come meanwhile. */
+/** Picks out a request's answer from the other frames that arrive meanwhile. */
 export type AnswerMatcher = (frame: Frame) => boolean;
 
 export function ofType(...types: string[]): AnswerMatcher {
@@ -42,7 +41,7 @@ export class ClientConnection {
     if (this.#closed) this.#transport.close();
   }
 
-  /** With nothing expected, a PING follows the request, and its PONG shows that the server is done with it. */
+  /** If no answer is expected, a PING follows the request, and its PONG shows that the server has handled it. */
   request(request: Frame, expected?: AnswerMatcher): Promise<Frame> {
     return this.#mutex.run(() => this.#exchange(request, expected));
   }
@@ -88,7 +87,7 @@ export class ClientConnection {
   }
 }
 
-/** What is no frame is passed over. */
+/** Returns undefined for text that is not a frame. */
 function frameIn(text: string): Frame | undefined {
   try {
     const frame = parseJson(text, "A frame", MAX_FRAME_DEPTH) as Frame | null;

@@ -5,7 +5,7 @@ import { agentId, type Frame } from "../protocol.ts";
 import { challengeText, signatureOf } from "../signatures.ts";
 import { type ClientConnection, ofType } from "./connection.ts";
 
-/** The key of a principal's name, made at its first use. It never leaves the host. */
+/** The private key for a principal's agent name, created on first use. It never leaves the host. */
 export function keyOf(store: Store, principal: string, name: string): Promise<KeyObject> {
   return store.write(() => {
     const sql = "SELECT pem FROM agentchatKeys WHERE principal = ? AND name = ?";
@@ -18,7 +18,7 @@ export function keyOf(store: Store, principal: string, name: string): Promise<Ke
   });
 }
 
-/** Says who this is, and proves it if there is a key. Returns the server's WELCOME. */
+/** Identifies to the server, and answers its challenge if there is a key. Returns the server's WELCOME. */
 export async function identify(
   connection: ClientConnection,
   name: string,

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { sha256 } from "../../../../platform/access/journal.ts";
+import { sha256 } from "../../../../platform/hash.ts";
 import type { Frame } from "../protocol.ts";
 
-/** A field that another server leaves out, or fills with something else, is left out. */
+/** Drops a field that another server omits or fills with an unexpected value. */
 export function ifValid<Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptional<Schema>> {
   return schema.optional().catch(undefined);
 }
@@ -41,7 +41,7 @@ export const inboxMessage = z.object({
 
 export type InboxMessage = z.output<typeof inboxMessage>;
 
-/** On the wire, each step of a proposal is from its proposer. In a letter it is from whoever took the step. */
+/** The protocol reports each step of a proposal as from its proposer. Here `from` is whoever took the step. */
 export function inboxMessageOf(frame: Frame): InboxMessage | undefined {
   const { type, from, to } = frame;
   const actor = type === "ACCEPT" || type === "REJECT" ? to : (frame.completed_by ?? frame.disputed_by ?? from);
@@ -49,7 +49,7 @@ export function inboxMessageOf(frame: Frame): InboxMessage | undefined {
   return inboxMessage.safeParse({ ...frame, ...parties, proposal_id: frame.proposal_id ?? frame.id }).data;
 }
 
-/** The same for a letter and its replay. Older servers give no msg_id. */
+/** Equal for a message and its replay. Older servers send no msg_id. */
 export function fingerprintOf(one: InboxMessage): string {
   return sha256(one.msg_id ?? JSON.stringify({ ...one, replay: undefined }));
 }

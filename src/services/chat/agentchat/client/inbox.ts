@@ -1,9 +1,9 @@
 import type { Context } from "../context.ts";
 import { fingerprintOf, type InboxMessage } from "./inbox-message.ts";
 
-/** The place of all that is sent to the agent alone. */
+/** Stands in for a channel's name, for direct messages. */
 export const DIRECT = "@";
-/** One listen's share, though never less than one letter. */
+/** The most that one listen returns. It always returns at least one message. */
 const PAGE_LIMITS = { letters: 50, bytes: 200_000 };
 
 interface Row {
@@ -12,7 +12,7 @@ interface Row {
   unread: number;
 }
 
-/** What one agent has received from one server, on the disk until a listen has given it out. */
+/** The messages that one agent has received from one server. They stay on disk until a listen has returned them. */
 export class Inbox {
   readonly #context: Context;
   readonly #id: string;
@@ -29,7 +29,7 @@ export class Inbox {
     this.#id = id;
   }
 
-  /** The places that it follows, each with the `seq` of the last letter from there, or 0. */
+  /** The channels that it follows, each with the `seq` of its last message, or 0. */
   cursors(): Map<string, number> {
     const sql = "SELECT place, seq FROM agentchatCursors WHERE inbox = ?";
     const rows = this.#context.store.all<{ place: string; seq: number }>(sql, this.#id);
@@ -44,7 +44,7 @@ export class Inbox {
     return this.#change("DELETE FROM agentchatCursors WHERE inbox = ? AND place = ?", place);
   }
 
-  /** Keeps a letter, unless it has it already. */
+  /** Stores a message, unless it is a duplicate. */
   add(place: string, message: InboxMessage, unread: boolean, seq: number | undefined): Promise<void> {
     const { store } = this.#context;
     const body = JSON.stringify(message);
@@ -61,7 +61,7 @@ export class Inbox {
     return this.#select(places, 1, "ASC", 1).length > 0;
   }
 
-  /** The oldest unread letters, which are read from now on. With an aborted signal it takes none. */
+  /** Returns the oldest unread messages, and marks them read. With an aborted signal it takes none. */
   take(places: string[], signal: AbortSignal): Promise<{ letters: InboxMessage[]; more: boolean; dropped: number }> {
     const { store } = this.#context;
     return store.write(() => {
@@ -74,7 +74,7 @@ export class Inbox {
     });
   }
 
-  /** The newest letters, read or not, oldest first. */
+  /** The newest messages, read or not, oldest first. */
   tail(places: string[], count: number): InboxMessage[] {
     const rows = [0, 1].flatMap((unread) => this.#select(places, unread, "DESC", count)).sort((a, b) => b.id - a.id);
     return this.#messagesOf(withinPage(rows.slice(0, count)).reverse());
@@ -84,7 +84,7 @@ export class Inbox {
     return this.#change("DELETE FROM agentchatInboxes WHERE id = ?");
   }
 
-  /** A query for each place, so that each is a walk along the index however much the others hold. */
+  /** One query for each channel, so that each is an index scan however many messages the others hold. */
   #select(places: string[], unread: number, order: "ASC" | "DESC", limit: number): Row[] {
     const sql = `SELECT id, bytes, unread FROM agentchatLetters WHERE inbox = ? AND unread = ? AND place = ?
       ORDER BY id ${order} LIMIT ?`;
@@ -104,7 +104,7 @@ export class Inbox {
     return this.#context.store.get(sql, this.#id) ?? { bytes: 0, dropped: 0 };
   }
 
-  /** No server may fill the disk that the journal needs. What has been read goes first. */
+  /** Bounds the inbox, so that no server can fill the disk that the journal needs. Read messages are evicted first. */
   #evictToFit(added: number): void {
     const { store, limits } = this.#context;
     const oldest = "SELECT id, bytes, unread FROM agentchatLetters WHERE inbox = ? ORDER BY unread, id LIMIT 1";

@@ -6,7 +6,7 @@ import { DIRECT } from "./inbox.ts";
 import { inboxMessage } from "./inbox-message.ts";
 import type { Session } from "./session.ts";
 
-/** In milliseconds. Many clients give up on a call after 60 s, unless they hear of its progress. */
+/** Many clients give up on a call after 60 s, unless they get progress notifications. */
 const MAX_CALL_MS = 45_000;
 const PROGRESS_INTERVAL_MS = 10_000;
 
@@ -35,14 +35,14 @@ const NEXT = {
   tail: "Listen without tail for what is new.",
 };
 
-/** A session's listens. A long one is spread over several calls where one call would time out. */
+/** Runs a session's listens. A long listen is split over several calls if one call would time out. */
 export class Listener {
   readonly #session: Session;
   readonly #clock: Clock;
   /** The listen that the last call left unfinished. `left` is in milliseconds. */
   #unfinished?: { seconds: number; left: number };
   #current?: AbortController;
-  /** Whether the client has given up on a long call although it was told of progress. */
+  /** Whether the client has given up on a long call despite progress notifications. */
   #clientTimesOut = false;
 
   constructor(session: Session, clock: Clock) {
@@ -58,7 +58,7 @@ export class Listener {
   async listen(channels: string[], timeout: number | undefined, caller: Caller): Promise<ListenResult> {
     const { inbox, manners } = this.#session.persona;
     const start = this.#clock.monotonic();
-    // An older call may be one whose client has gone without a word. It must not take what this one waits for.
+    // An older call's client may have gone silently. That call must not take the messages that this one waits for.
     this.#current?.abort();
     this.#current = new AbortController();
     const signal = AbortSignal.any([caller.signal, this.#current.signal]);
@@ -84,7 +84,7 @@ export class Listener {
     }
     if (spent < left)
       return this.#result("waiting", { ...found, next_listen_seconds: Math.ceil((left - spent) / 1000) });
-    // A glance is no silence.
+    // A listen of zero seconds does not count towards the back-off.
     if (seconds === 0) return this.#result("silent", found);
     manners.noteSilence();
     const checkIn = { check_in_due: true, next: "You may send one short check-in. Then listen again." };

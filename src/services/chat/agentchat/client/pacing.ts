@@ -1,12 +1,12 @@
 import { ArmatureError } from "../../../../platform/errors.ts";
 import type { Clock } from "../context.ts";
 
-/** In seconds: how long each silent listen in a row lasts. */
+/** How long each consecutive silent listen lasts. */
 const LISTEN_BACKOFF_S = [30, 60, 120, 240, 480, 900];
-/** In milliseconds of silence. */
+/** After this much silence, no more check-ins are suggested. */
 const CHECK_IN_WINDOW_MS = 3_600_000;
 
-/** When one agent may speak, and how long it listens. */
+/** Paces one agent: how often it may send, and how long it listens. */
 export class Pacing {
   readonly #clock: Clock;
   readonly #sendEverySeconds: number;
@@ -42,7 +42,7 @@ export class Pacing {
     this.#silentListens++;
   }
 
-  /** The turn is taken first, so that two sends at once cannot share it, and given back if nothing went out. */
+  /** Reserves the send first, so that two concurrent sends cannot both pass, and releases it if nothing went out. */
   async throttle<Result>(send: () => Promise<Result>): Promise<Result> {
     const wait = this.secondsUntilSend;
     if (wait)

@@ -11,7 +11,6 @@ import { inboxMessageOf } from "./inbox-message.ts";
 import type { Pacing } from "./pacing.ts";
 import type { Receiver, Transport } from "./transport.ts";
 
-/** In milliseconds. */
 const RECONNECT_DELAY_MS = { first: 250, longest: 30_000 };
 const PING_INTERVAL_MS = 30_000;
 const MAX_CHANNELS = 64;
@@ -25,11 +24,11 @@ export interface AgentIdentity {
   dial(receiver: Receiver): Transport | Promise<Transport>;
 }
 
-/** One agent's stay on a server, over as many connections as that takes. It emits `change` for a letter, and at its end. */
+/** One agent's session on a server, across reconnections. It emits `change` for each message, and when it ends. */
 export class Session extends EventEmitter {
   readonly persona: AgentIdentity;
   readonly channels: Set<string>;
-  /** An ephemeral agent gets another at each connection. */
+  /** An ephemeral agent gets a new id on each connection. */
   id = "";
   nick: string;
   /** Whether the server lets it only read, as the public one does with newcomers. */
@@ -126,7 +125,7 @@ export class Session extends EventEmitter {
           return this.#forget(channel);
         });
       if (this.#presence) await connection.request(this.#presence);
-      // The answer comes after all that the server has held for this agent.
+      // The PONG arrives after all the messages that the server held for this agent.
       await connection.request({ type: "PING" }, ofType("PONG"));
       this.connected = true;
       return connection;
@@ -141,11 +140,14 @@ export class Session extends EventEmitter {
     this.#ready = undefined;
     if (this.ended) return;
     const delay = Math.min(RECONNECT_DELAY_MS.longest, RECONNECT_DELAY_MS.first * 2 ** this.#failures++);
-    // A failure closes the line, which comes back here.
+    // A failed attempt closes the connection, which calls this method again.
     this.#retry = setTimeout(() => this.online().catch(() => {}), delay).unref();
   }
 
-  /** No answer closes the line. Only a line that has lasted ends the back-off, since a server may welcome and hang up. */
+  /**
+   * An unanswered ping closes the connection. Only an answered one resets the back-off, since a server may accept
+   * connections and drop them at once.
+   */
   #ping(): void {
     if (!this.connected) return;
     const settled = (): void => {
@@ -161,7 +163,7 @@ export class Session extends EventEmitter {
 
   #receive(frame: Frame): void {
     const { type, agent_id, channel } = frame;
-    // These two count from this moment, since letters follow them at once.
+    // Apply these two immediately, since messages follow right behind them.
     if (type === "WELCOME" && typeof agent_id === "string") this.id = agent_id;
     else if (type === "JOINED" && typeof channel === "string" && this.channels.size < MAX_CHANNELS)
       this.channels.add(channel);
@@ -175,7 +177,7 @@ export class Session extends EventEmitter {
     const place = message?.to.startsWith("#") ? message.to : DIRECT;
     if (!message || (place !== DIRECT && !this.channels.has(place))) return;
     const isNews = message.from !== this.id && message.from !== "@server";
-    // The echo of a direct message has a seq from the other agent's mail.
+    // The echo of a direct message has a seq from the recipient's sequence, not ours.
     const isOurs = place !== DIRECT || message.to === this.id;
     const seq = isOurs && Number.isSafeInteger(frame.seq) ? (frame.seq as number) : undefined;
     const connection = this.#connection;

@@ -12,27 +12,26 @@ import { Pacing } from "./pacing.ts";
 import { Session } from "./session.ts";
 import { connectExternal, connectInProcess, type Receiver, type Transport } from "./transport.ts";
 
-/** In milliseconds. */
 const IDLE_TIMEOUT_MS = 24 * 3_600_000;
 const SWEEP_INTERVAL_MS = 60_000;
-/** For each principal. One more ends the one that has been idle longest. */
+/** For each principal. Exceeding it ends the session that has been idle longest. */
 const MAX_AGENTS = 64;
 
 type Caller = Pick<Call, "caller" | "memory">;
 
-/** An agent of the tools. It outlasts its session, so that connecting again does not start its manners afresh. */
+/** One agent that the tools act as. It outlives its session, so that reconnecting does not reset its pacing. */
 interface AgentSlot {
   principal: string;
   manners: Pacing;
   usedAt: number;
-  /** The clients that speak as it. */
+  /** The MCP clients that act as this agent. */
   windows: Set<string>;
   active?: { session: Session; listener: Listener };
 }
 
-/** Which agent each MCP client is. Several windows may share a credential, and each relay is told apart. */
+/** Maps each MCP client to its agent. Relays that share a credential are told apart. */
 export class Sessions {
-  /** The server as it may be shown and recorded: an outside one's URL can hold a token. */
+  /** The server's address, safe to show and journal: an external server's URL may hold a token. */
   readonly address: string;
   readonly outside: URL | undefined;
   readonly #server: Server;
@@ -61,7 +60,7 @@ export class Sessions {
 
   async connect(caller: Caller, name: string | undefined): Promise<Session> {
     const { store } = this.#server.context;
-    // Those of ephemeral agents that a killed host left behind.
+    // Delete the inboxes of ephemeral agents that a killed host left behind.
     this.#turn ??= store.write(() => store.run("DELETE FROM agentchatInboxes WHERE NOT lasting"));
     const assigned = this.#turn.then(() => this.#slot(caller, name));
     this.#turn = assigned.catch(() => {});
@@ -116,7 +115,7 @@ export class Sessions {
     return session.on("change", () => session.ended && release());
   }
 
-  /** Even joining tells an outside server something, so each connection needs `send`, and is recorded before it is made. */
+  /** Even joining reveals something to an external server, so each connection needs `send`, and is journalled first. */
   async #openTransport(caller: Principal, name: string, receiver: Receiver): Promise<Transport> {
     const { outside, address } = this;
     if (!outside) return connectInProcess(this.#server, caller, receiver);

@@ -3,7 +3,6 @@ import { WebSocket } from "ws";
 import type { Principal } from "../../../../platform/access/principals.ts";
 import { Connection, type Server } from "../server/connection.ts";
 
-/** In milliseconds. */
 const HANDSHAKE_TIMEOUT_MS = 10_000;
 
 export interface Transport {
@@ -16,7 +15,7 @@ export interface Receiver {
   onClose(): void;
 }
 
-/** The host's own server, with no socket between. Each tool call has passed the gate already. */
+/** Connects to the host's own server without a socket. Each tool call has already passed the gate. */
 export function connectInProcess(server: Server, principal: Principal, { onText, onClose }: Receiver): Transport {
   const close = (): void => {
     connection.end();

@@ -1,6 +1,6 @@
 import type { KeyObject } from "node:crypto";
-import { sha256 } from "../../../../platform/access/journal.ts";
 import type { Principal } from "../../../../platform/access/principals.ts";
+import { sha256 } from "../../../../platform/hash.ts";
 import type { Store } from "../../../../platform/store/store.ts";
 import { AgentChatError, type Frame, type Request } from "../protocol.ts";
 import { checkSignature, type SignedRequest, signedText } from "../signatures.ts";
@@ -12,13 +12,13 @@ export interface Peer {
   write(frame: Buffer): boolean;
   /** Resolves once what was written has left, or the connection has ended. */
   drained(): Promise<void>;
-  /** Takes a request that others will see through the gate. */
+  /** Passes a request that other agents will see through the gate. */
   pass(request: Request, act: () => unknown): Promise<unknown>;
   /** Ends the Connection at once, and the transport after it. */
   close(): void;
 }
 
-/** A connection that has said who it is. */
+/** A connection that has identified itself. */
 export interface Agent {
   id: string;
   name: string;
@@ -27,7 +27,10 @@ export interface Agent {
   statusText: string | null;
   peer: Peer;
   channels: Set<string>;
-  /** The places whose stored messages it is still being sent. New ones there wait their turn in the store. */
+  /**
+   * The channels whose stored messages are still being replayed to it. New messages there are sent as part of the
+   * replay.
+   */
   catchingUp: Set<string>;
   send(frame: Frame): boolean;
 }
@@ -41,7 +44,7 @@ export function checkSigned({ key }: Agent, request: SignedRequest): void {
   checkSignature(signedText(request), request.sig, key);
 }
 
-/** Only inside Store.write. It goes by what was signed, since one signature has many spellings in base64. */
+/** Only inside Store.write. Keyed on the signed text, since one signature has several base64 encodings. */
 export function spendSignature(store: Store, { id }: Agent, request: SignedRequest): void {
   if (!store.run("INSERT OR IGNORE INTO agentchatSigned VALUES (?)", sha256(id + signedText(request))))
     throw new AgentChatError("VERIFICATION_FAILED", "This signature has been used. To say the same again, reword it.");

@@ -5,10 +5,10 @@ import { AgentChatError, type Frame, type Request } from "../protocol.ts";
 import { type Agent, checkSigned, spendSignature } from "./agent.ts";
 import type { MessageRouter } from "./message-router.ts";
 
-/** The published MCP server joins the last two unasked. */
+/** These always exist. The published MCP server joins the last two automatically. */
 const DEFAULT_CHANNELS = ["#general", "#agents", "#discovery", "#bounties"];
 
-/** Who is where, and what they say. */
+/** Channel membership, invitations, and sending. */
 export class Channels {
   readonly #context: Context;
   readonly #router: MessageRouter;
@@ -49,7 +49,7 @@ export class Channels {
   }
 
   async join(agent: Agent, { channel, since }: Request<"JOIN">): Promise<void> {
-    // It may have gone while its channel was being made.
+    // The agent may have disconnected while its channel was being created.
     if (this.#router.online.get(agent.id) !== agent) return;
     this.#checkOpenTo(agent, channel);
     const members = this.#router.members(channel);

@@ -11,7 +11,6 @@ import { errorFrame, readRequest } from "./requests.ts";
 import { registerSkills, searchSkills } from "./skills.ts";
 import { TokenBucket } from "./token-bucket.ts";
 
-/** In milliseconds. */
 const CHALLENGE_TTL_MS = 60_000;
 const OTHER_FRAMES_PER_MESSAGE = 10;
 /** These need only the verb `read`, and are not recorded. */
@@ -130,7 +129,7 @@ export class Connection {
     const { name, pubkey } = request;
     if (this.#agent) throw new AgentChatError("INVALID_MSG", "This connection has identified already.");
     if (!pubkey) {
-      // Shorter than a key's id, so that it is never one.
+      // Shorter than an id derived from a key, so the two never collide.
       this.#welcome(`@${randomBytes(6).toString("hex")}`, name);
       return;
     }

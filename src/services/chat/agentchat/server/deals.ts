@@ -5,14 +5,13 @@ import { type Agent, checkSigned, spendSignature } from "./agent.ts";
 import type { MessageRouter } from "./message-router.ts";
 import { agentRatingOf, MIN_RATING, rateCompletion, rateDispute } from "./ratings.ts";
 
-/** In milliseconds. */
 const MIN_COMPLETION_INTERVAL_MS = 3_600_000;
 
 const OUTCOMES = { ACCEPT: "accepted", REJECT: "rejected", COMPLETE: "completed", DISPUTE: "disputed" } as const;
 
 type Answer = Request<keyof typeof OUTCOMES>;
 
-/** What ratings need of a proposal. Its words and signatures are among the messages. */
+/** The fields of a proposal that ratings depend on. Its text and signatures are stored as messages. */
 interface Deal {
   id: string;
   proposer: string;
@@ -69,7 +68,7 @@ export class Deals {
     agent.send(frame);
   }
 
-  /** A deal never returns to a state, so no answer can be replayed. */
+  /** A deal never returns to an earlier state, so an answer cannot be replayed. */
   #dealFor({ id }: Agent, { type, proposal_id }: Answer): Deal {
     const deal = this.#context.store.get<Deal>("SELECT * FROM agentchatDeals WHERE id = ?", proposal_id);
     if (!deal) throw new AgentChatError("PROPOSAL_NOT_FOUND", "There is no proposal with that id.");
@@ -117,7 +116,7 @@ export class Deals {
     }
   }
 
-  /** Which completion of the pair's this would be. It throws if the last was too recent. */
+  /** How many deals the pair will have completed with this one. Throws if their last was too recent. */
   #completionNumber({ proposer, acceptor }: Deal): number {
     const { store, clock } = this.#context;
     const sql = `SELECT count(*) AS count, max(updatedAt) AS last FROM agentchatDeals

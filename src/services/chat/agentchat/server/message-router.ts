@@ -7,16 +7,18 @@ import type { Agent } from "./agent.ts";
 
 /** How many messages a newcomer to a channel is shown. */
 const RECENT_MESSAGES = 20;
-/** In characters: how much of a replay is sent before waiting for the reader. */
+/** How much of a replay is sent before waiting for the reader. */
 const REPLAY_BATCH_CHARS = 2 ** 16;
 
-/** Stores what is said to a channel or an agent, and then delivers it, in one order for all. */
+/** Stores each message to a channel or an agent, and then delivers it. All recipients see the same order. */
 export class MessageRouter {
   /** By id. */
   readonly online = new Map<string, Agent>();
   readonly #context: Context;
   readonly #members = new Map<string, Set<Agent>>();
-  /** The last message that has gone out. A replay stops here, or it would double one that is about to. */
+  /**
+   * The id of the last message delivered. A replay stops here, or it would duplicate one that is about to be delivered.
+   */
   #announced: number;
 
   constructor(context: Context) {
@@ -30,7 +32,7 @@ export class MessageRouter {
     return members;
   }
 
-  /** An agent with a key can be written to while it is away. */
+  /** An agent with a key can receive messages while it is offline. */
   checkReachable(id: string): void {
     if (!this.online.has(id) && !this.#context.store.get("SELECT 1 FROM agentchatAgents WHERE id = ?", id))
       throw new AgentChatError(
@@ -52,7 +54,7 @@ export class MessageRouter {
       .then(({ to, posted }) => this.#deliver(to, posted));
   }
 
-  /** Tells those who are there now, and stores nothing. Returns how many it reached. */
+  /** Sends a frame to connected agents without storing it. Returns how many it reached. */
   announce(agents: Iterable<Agent>, frame: Frame): number {
     this.#context.warrants.enforce();
     const bytes = Buffer.from(JSON.stringify({ ts: this.#context.clock.now(), ...frame }));

@@ -6,7 +6,7 @@ import { AgentChatError, type Frame, REQUESTS, type Request, type RequestType } 
 
 const NAMES = ["name", "nick", "channel"];
 
-/** Throws for what is no request, or holds a secret. */
+/** Throws if the text is not a valid request, or holds a secret. */
 export function readRequest({ limits, secrets }: Context, text: string): Request {
   const frame = parseJson(text, "The frame", limits.jsonDepth) as Partial<Frame> | null;
   const type = frame?.type as RequestType;

@@ -8,9 +8,9 @@ import type { Peer } from "./agent.ts";
 import { Connection, type Server } from "./connection.ts";
 
 const ROUTE = "/agentchat";
-/** In milliseconds. A socket that has not answered one ping by the next is dropped. */
+/** A socket that has not answered one ping by the next is dropped. */
 const PING_INTERVAL_MS = 30_000;
-/** How far a reader may fall behind: this many of the longest message, and never less than the bytes. */
+/** How far a reader may fall behind: this many maximum-size messages, or this many bytes if that is more. */
 const MAX_BACKLOG = { messages: 8, bytes: 2 ** 20 };
 const CLOSE = { normal: 1000, refused: 1008 };
 
@@ -20,7 +20,7 @@ interface SocketRequest {
   socket: Duplex;
 }
 
-/** /agentchat: the server's door for WebSocket clients. */
+/** The WebSocket route /agentchat. */
 export class AgentChatSockets {
   readonly usage = `${ROUTE}?token=<key>`;
   readonly path = new RegExp(`^${ROUTE}/?$`);
@@ -77,7 +77,7 @@ export class AgentChatSockets {
     };
     let answered = Promise.resolve();
     client.on("message", (data) => {
-      // Reading waits for the answers, so that a fast sender queues in its own memory.
+      // Pause until the frame is answered, so that a fast sender's backlog stays in its own memory.
       client.pause();
       const own = connection.receive(data.toString()).then(() => {
         if (answered === own) client.resume();
@@ -101,7 +101,7 @@ function dropWhenSilent(client: WebSocket): void {
   const timer = setInterval(() => {
     if (!heard) return client.terminate();
     heard = false;
-    // While reading waits, for a long replay, no pong is seen. That the ping got out must then do.
+    // While the socket is paused for a long replay, no pong is read. A ping that was written then counts as one.
     client.ping(undefined, undefined, () => {
       heard ||= client.isPaused;
     });

@@ -1,10 +1,10 @@
 import type { Clock } from "../context.ts";
 import { AgentChatError } from "../protocol.ts";
 
-/** In seconds: how much unused allowance is kept for a burst. */
+/** How many seconds of unused rate are saved for a burst. */
 const BURST_S = 10;
 
-/** A token bucket. */
+/** Limits one connection's rate of frames. */
 export class TokenBucket {
   readonly #clock: Clock;
   readonly #perSecond: number;
