@@ -9,7 +9,7 @@ import { SIMULATION } from "./simulation.js";
 /** A round has each kind `times` over, or with a chance of `share`. `losesTo` names the kills that may fail it. */
 const KINDS = { ...SIMULATION, ...SERVICES, ...RUDE, ...MACHINES };
 const PROGRAMS = {
-  "world worker": "sim/worker/main.js",
+  "world worker": "app/world-worker.js",
   sandbox: "programs/isolate/sandbox.js",
   "trial worker": "programs/trials/worker.js",
 };

@@ -6,7 +6,6 @@ import { ArmatureError } from "./errors.ts";
 import { FairSemaphore } from "./fair-semaphore.ts";
 import { cancelled, type Operations, RpcPeer } from "./rpc.ts";
 
-/** In milliseconds. */
 const WATCH_INTERVAL_MS = 1000;
 const IDLE_TIMEOUT_MS = 30_000;
 const LAST_IDLE_TIMEOUT_MS = 600_000;
@@ -16,33 +15,33 @@ const MIN_SPARE_PROCESSES = 8;
 export type HostOperations = { serve(call: { name: string; payload: unknown }): Promise<unknown> };
 type Pingable = Operations & { ping(): void };
 
-/** The process ended under a call. */
+/** The process ended during a call. */
 export class ProcessLost extends ArmatureError {
   /** What happened to it, such as "died (SIGKILL)". */
   readonly reason: string;
 
-  constructor(fate: string) {
+  constructor(reason: string) {
     super(
       "program_error",
-      `The program's process ${fate}. If that happens again, the program may use too much memory.`,
+      `The program's process ${reason}. If that happens again, the program may use too much memory.`,
       { lost: true },
     );
-    this.reason = fate;
+    this.reason = reason;
   }
 }
 
-/** A process that runs isolates, for one user at a time. */
+/** A child process that serves one caller at a time. */
 export class PooledProcess<Remote extends Pingable> {
   readonly link: RpcPeer<Remote>;
   /** Answers the calls of the program that it runs. */
   serve?: HostOperations["serve"];
-  /** Whose share it takes while it is busy. */
+  /** The principal that it counts against while it is busy. */
   principal?: string;
   alive = true;
   idleSince = monotonic();
-  /** Whether a user has had it. Until then it may still be starting. */
+  /** Whether it has served a caller. Until then it may still be starting. */
   used = false;
-  /** How many checks in a row it has left unanswered. */
+  /** How many checks in a row found its last ping unanswered. */
   missedPings = 0;
   /** Whether it runs at the lowest priority, which cannot be undone. */
   readonly background: boolean;
@@ -50,8 +49,8 @@ export class PooledProcess<Remote extends Pingable> {
 
   constructor(entry: string, niceness: number) {
     this.background = niceness === NICENESS.idle;
-    // isolated-vm cannot run in a Node that started from its snapshot. At V8's own budget, half a second goes on
-    // optimising parts of the engine that run only to load a world.
+    // isolated-vm cannot run in a Node that started from its snapshot. With V8's default tiering budget, half a
+    // second goes to optimising parts of MuJoCo that run only while a world loads.
     this.#child = forkWorker(entry, ["--no-node-snapshot", "--wasm-tiering-budget=10000000"], niceness);
     const serve: HostOperations["serve"] = (call) => this.serve?.(call) ?? Promise.reject(cancelled());
     this.link = new RpcPeer(this.#child, { serve }, console.error);
@@ -67,7 +66,9 @@ export class PooledProcess<Remote extends Pingable> {
   }
 }
 
-type Work<Remote extends Pingable, Result> = (sandbox: PooledProcess<Remote>) => Promise<Result>;
+type Work<Remote extends Pingable, Result> = (child: PooledProcess<Remote>) => Promise<Result>;
+
+const isForeground = ({ background }: { background: boolean }): boolean => !background;
 
 /** Up to `size` processes, started on demand and kept warm. Principals share them as `FairSemaphore` does. */
 export class ProcessPool<Remote extends Pingable> {
@@ -78,7 +79,7 @@ export class ProcessPool<Remote extends Pingable> {
   readonly #busy = new Set<PooledProcess<Remote>>();
   #idle: PooledProcess<Remote>[] = [];
   readonly #slots: FairSemaphore;
-  /** Many that start at once would crowd out others' work, even at the lowest priority, and be ready no sooner. */
+  /** Starting many at once would slow other principals' work, even at the lowest priority, and would be no faster. */
   readonly #backgroundStarts = new FairSemaphore(availableParallelism());
   readonly #watch = setInterval(() => this.#check(), WATCH_INTERVAL_MS).unref();
 
@@ -90,61 +91,81 @@ export class ProcessPool<Remote extends Pingable> {
     this.#silenceSeconds = silenceSeconds;
   }
 
-  /** A principal's processes beyond one a core add nothing to its speed, so they yield the CPU to others' work. */
+  /** More than one process per core makes a principal no faster, so its further processes run at the lowest priority. */
   use<Result>(signal: AbortSignal, work: Work<Remote, Result>, principal = ""): Promise<Result> {
     return this.#slots.use({ principal, signal }, async () => {
       const own = [...this.#busy].filter((one) => one.principal === principal && !one.background);
-      if (own.length < availableParallelism()) return this.#run(this.#take(false, principal), work);
+      if (own.length < availableParallelism()) return this.#run(this.#takeForeground(principal), work);
       const started = await this.#backgroundStarts.use({ principal, signal }, async () => {
-        const sandbox = this.#take(true, principal);
-        // If it has died, the work is told.
-        if (!sandbox.used) await sandbox.link.call("ping", undefined as never).catch(() => {});
-        return sandbox;
+        const child = this.#takeBackground(principal);
+        // If it has died, `work` gets the error from its own first call.
+        if (!child.used) await child.link.call("ping", undefined as never).catch(() => {});
+        return child;
       });
       return this.#run(started, work);
     });
   }
 
-  /** Outside every share, and beyond `size`. */
+  /** Never waits: it counts against no principal, and may take the pool beyond `size`. */
   useAtOnce<Result>(work: Work<Remote, Result>): Promise<Result> {
-    return this.#run(this.#take(false), work);
+    return this.#run(this.#takeForeground(), work);
   }
 
   warm(count: number): void {
-    this.#idle = this.#idle.filter(({ alive }) => alive);
+    this.#dropDead();
     while (this.#busy.size + this.#idle.length < Math.min(count, this.size)) this.#idle.unshift(this.#start(false));
   }
 
   close(): void {
     clearInterval(this.#watch);
-    for (const sandbox of [...this.#busy, ...this.#idle]) sandbox.kill();
+    for (const child of [...this.#busy, ...this.#idle]) child.kill();
   }
 
-  async #run<Result>(sandbox: PooledProcess<Remote>, work: Work<Remote, Result>): Promise<Result> {
+  async #run<Result>(child: PooledProcess<Remote>, work: Work<Remote, Result>): Promise<Result> {
     try {
-      return await work(sandbox);
+      return await work(child);
     } finally {
-      Object.assign(sandbox, { serve: undefined, idleSince: monotonic(), used: true });
-      this.#busy.delete(sandbox);
-      this.#idle.push(sandbox);
+      child.serve = undefined;
+      child.idleSince = monotonic();
+      child.used = true;
+      this.#busy.delete(child);
+      this.#idle.push(child);
     }
   }
 
-  #take(background: boolean, principal?: string): PooledProcess<Remote> {
+  /** An idle process at normal priority, or else a new one. A background process cannot be raised to that priority. */
+  #takeForeground(principal?: string): PooledProcess<Remote> {
+    this.#dropDead();
+    return this.#markBusy(this.#idle.findLast(isForeground) ?? this.#start(false), principal);
+  }
+
+  /** An idle background process, or else any idle one but the standby, or else a new one. */
+  #takeBackground(principal: string): PooledProcess<Remote> {
+    this.#dropDead();
+    const standby = this.#kind === "interactive" ? this.#ensureStandby(principal) : undefined;
+    const free = this.#idle.filter((one) => one !== standby);
+    return this.#markBusy(free.findLast((one) => one.background) ?? free.at(-1) ?? this.#start(true), principal);
+  }
+
+  /**
+   * While `principal` fills every core, one foreground process is kept for the others, so that their next call does
+   * not wait for a process to start. Returns that process, unless another principal is using it.
+   */
+  #ensureStandby(principal: string): PooledProcess<Remote> | undefined {
+    const usedByOthers = [...this.#busy].filter((one) => one.principal !== principal);
+    if (![...this.#idle, ...usedByOthers].some(isForeground)) this.#idle.push(this.#start(false));
+    return this.#idle.findLast(isForeground);
+  }
+
+  #markBusy(child: PooledProcess<Remote>, principal: string | undefined): PooledProcess<Remote> {
+    this.#idle = this.#idle.filter((one) => one !== child);
+    this.#busy.add(child);
+    child.principal = principal;
+    return child;
+  }
+
+  #dropDead(): void {
     this.#idle = this.#idle.filter(({ alive }) => alive);
-    // While one principal fills every core, a process stands ready for the next, whose call would else wait for its start.
-    const keepsOne = background && this.#kind === "interactive";
-    const others = [...this.#idle, ...[...this.#busy].filter((one) => one.principal !== principal)];
-    if (keepsOne && others.every((one) => one.background)) this.#idle.push(this.#start(false));
-    const kept = keepsOne ? this.#idle.findLast((one) => !one.background) : undefined;
-    const free = this.#idle.filter((one) => one !== kept);
-    const sandbox =
-      free.findLast((one) => one.background === background) ??
-      (background ? free.at(-1) : undefined) ??
-      this.#start(background);
-    this.#idle = this.#idle.filter((one) => one !== sandbox);
-    this.#busy.add(sandbox);
-    return Object.assign(sandbox, { principal });
   }
 
   #start(background: boolean): PooledProcess<Remote> {
@@ -152,16 +173,18 @@ export class ProcessPool<Remote extends Pingable> {
   }
 
   #check(): void {
-    const kept = this.#idle.findLast(({ background }) => !background);
-    for (const sandbox of this.#idle)
-      if (monotonic() - sandbox.idleSince > (sandbox === kept ? LAST_IDLE_TIMEOUT_MS : IDLE_TIMEOUT_MS)) sandbox.kill();
-    for (const sandbox of this.#busy) {
-      if (sandbox.missedPings * WATCH_INTERVAL_MS >= 1000 * this.#silenceSeconds)
-        sandbox.kill(new ProcessLost(`gave no answer for ${this.#silenceSeconds} s`));
-      else if (sandbox.missedPings++ === 0)
-        sandbox.link.call("ping", undefined as never).then(
-          () => Object.assign(sandbox, { silentFor: 0 }),
-          // Its user has been told.
+    const kept = this.#idle.findLast(isForeground);
+    for (const child of this.#idle)
+      if (monotonic() - child.idleSince > (child === kept ? LAST_IDLE_TIMEOUT_MS : IDLE_TIMEOUT_MS)) child.kill();
+    for (const child of this.#busy) {
+      if (child.missedPings * WATCH_INTERVAL_MS >= 1000 * this.#silenceSeconds)
+        child.kill(new ProcessLost(`gave no answer for ${this.#silenceSeconds} s`));
+      else if (child.missedPings++ === 0)
+        child.link.call("ping", undefined as never).then(
+          () => {
+            child.missedPings = 0;
+          },
+          // It has died, and its caller has the error.
           () => {},
         );
     }

@@ -7,6 +7,7 @@ import type { WorldState } from "../sim/definition.ts";
 import type { LoadedWorld } from "../sim/host/loaded-world.ts";
 import { DraftWriter } from "./draft-writer.ts";
 import { type DraftState, imageOf, PICTURE_SIZE, SAMPLE_RATE_HZ } from "./format.ts";
+import type { RecordingOperations } from "./world-operations.ts";
 import type { RecordingSource } from "./world-source.ts";
 
 /** Samples a real unit. Nothing that moves or stops the unit waits for this. */
@@ -116,6 +117,6 @@ export class UnitSource implements RecordingSource {
     if (!world || world === this.#twin) return;
     this.#twin = world;
     const place = await this.#draft.close();
-    this.#draft = new DraftWriter(await world.call("pack", { place }));
+    this.#draft = new DraftWriter(await world.extension<RecordingOperations>().call("packTwin", { state: place }));
   }
 }

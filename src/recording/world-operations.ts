@@ -1,47 +1,45 @@
-// A world worker's part in recording. The libraries load when it first records.
+// The operations that a world worker gains for recording. The MCAP libraries load on first use.
 import { messageOf } from "../platform/errors.ts";
-import type { WorldSources } from "../sim/model/compose.ts";
-import type { RunningWorld } from "../sim/worker/running-world.ts";
+import { openWorldOf, type WorldRequest } from "../sim/worker/operations.ts";
 import type { DraftState } from "./format.ts";
 import type { WorldRecorder } from "./world-recorder.ts";
 
-type On<Request = unknown> = Request & { id: string };
+/** By world id. A recorder outlives its world, until the host has collected its draft's state. */
+const recorders = new Map<string, WorldRecorder>();
 
-export function recordingOperations(entryOf: (id: string) => { running: RunningWorld; sources: WorldSources }) {
-  /** Each outlives its world, until the host has heard of its end. */
-  const tapes = new Map<string, WorldRecorder>();
-  return {
-    async record({ id, place }: On<{ place: DraftState }>): Promise<void> {
-      const { WorldRecorder } = await import("./world-recorder.ts");
-      const { running, sources } = entryOf(id);
-      tapes.set(id, await WorldRecorder.start(running.world, sources, place));
-    },
+export const recordingOperations = {
+  async startRecorder({ id, state }: WorldRequest<{ state: DraftState }>): Promise<void> {
+    const { WorldRecorder } = await import("./world-recorder.ts");
+    const { running, sources } = openWorldOf(id);
+    recorders.set(id, await WorldRecorder.start(running.world, sources, state));
+  },
 
-    /** Answers once the tape has ended, for whatever reason. */
-    async taped({ id }: On): Promise<DraftState | undefined> {
-      const place = await tapes.get(id)?.ended;
-      tapes.delete(id);
-      return place;
-    },
+  /** Answers once the recorder has ended, for whatever reason. */
+  async waitForRecorder({ id }: WorldRequest): Promise<DraftState | undefined> {
+    const state = await recorders.get(id)?.ended;
+    recorders.delete(id);
+    return state;
+  },
 
-    endTape({ id }: On): void {
-      tapes.get(id)?.end();
-    },
+  stopRecorder({ id }: WorldRequest): void {
+    recorders.get(id)?.end();
+  },
 
-    /** For a twin, whose unit's draft the host writes. */
-    async pack({ id, place }: On<{ place: DraftState }>): Promise<DraftState> {
-      const [{ DraftWriter }, { packWorld }] = await Promise.all([
-        import("./draft-writer.ts"),
-        import("./packed-world.ts"),
-      ]);
-      const { running, sources } = entryOf(id);
-      const draft = new DraftWriter(place);
-      try {
-        packWorld(draft, running.world, sources);
-      } catch (error) {
-        place.problem ??= messageOf(error);
-      }
-      return draft.close();
-    },
-  };
-}
+  /** Appends a twin's model to its unit's draft. The host writes the rest of that draft. */
+  async packTwin({ id, state }: WorldRequest<{ state: DraftState }>): Promise<DraftState> {
+    const [{ DraftWriter }, { packWorld }] = await Promise.all([
+      import("./draft-writer.ts"),
+      import("./packed-world.ts"),
+    ]);
+    const { running, sources } = openWorldOf(id);
+    const draft = new DraftWriter(state);
+    try {
+      packWorld(draft, running.world, sources);
+    } catch (error) {
+      state.problem ??= messageOf(error);
+    }
+    return draft.close();
+  },
+};
+
+export type RecordingOperations = typeof recordingOperations;

@@ -2,6 +2,7 @@ import { messageOf } from "../platform/errors.ts";
 import { Mutex } from "../platform/mutex.ts";
 import type { LoadedWorld } from "../sim/host/loaded-world.ts";
 import type { DraftState } from "./format.ts";
+import type { RecordingOperations } from "./world-operations.ts";
 
 /** What a recording is being made of. */
 export interface RecordingSource {
@@ -14,7 +15,7 @@ export interface RecordingSource {
 /** The host's handle on a world's tape, which goes with the world from one loaded copy to the next. */
 export class WorldSource implements RecordingSource {
   #place: DraftState;
-  #current?: { world: LoadedWorld; taped: Promise<void> };
+  #current?: { world: LoadedWorld; ended: Promise<void> };
   readonly #mutex = new Mutex();
 
   constructor(place: DraftState) {
@@ -33,11 +34,12 @@ export class WorldSource implements RecordingSource {
       if (world === this.#current?.world) return;
       await this.#leave();
       if (this.problem) return;
-      await world.call("record", { place: this.#place });
+      const worker = world.extension<RecordingOperations>();
+      await worker.call("startRecorder", { state: this.#place });
       const keep = (place = this.#place): void => {
         this.#place = place;
       };
-      this.#current = { world, taped: world.call("taped", {}).then(keep, lose) };
+      this.#current = { world, ended: worker.call("waitForRecorder", {}).then(keep, lose) };
     };
     const moved = this.#mutex.run(move);
     moved.catch(lose);
@@ -49,9 +51,12 @@ export class WorldSource implements RecordingSource {
   }
 
   async #leave(): Promise<void> {
-    const { world, taped } = this.#current ?? {};
-    // If its worker is gone, `taped` says so.
-    await world?.call("endTape", {}).catch(() => {});
-    await taped;
+    const { world, ended } = this.#current ?? {};
+    // If its worker is gone, `ended` says so.
+    await world
+      ?.extension<RecordingOperations>()
+      .call("stopRecorder", {})
+      .catch(() => {});
+    await ended;
   }
 }

@@ -93,8 +93,14 @@ describe("a world's recording", { timeout: 120_000 }, () => {
     expect(nudged.diverged.to).toBeLessThan(0.7);
     const older = await rewrite(made.file, join(site.folder, "older.mcap"), (text) => text.replace("V8 ", "V8 0"));
     expect(await site.cli(["replay", older])).toMatchObject({
+      status: 0,
+      stdout: expect.stringMatching(/engine differs.*\n.*repeat bit for bit/),
+    });
+    blocks = 0;
+    const olderNudged = await rewrite(older, join(site.folder, "older-nudged.mcap"), nudge);
+    expect(await site.cli(["replay", olderNudged])).toMatchObject({
       status: 1,
-      stdout: expect.stringMatching(/engine differs/),
+      stdout: expect.stringMatching(/engine differs.*\n.*diverges/),
     });
     expect(await replayed(site, "home/host.json")).toMatchObject({
       status: 2,

@@ -66,7 +66,7 @@ export async function openServices(
   const gate = new Gate(store, journal, limits, log);
   const sources = { project, limits };
   const threads = new Threads(store);
-  const embodiments = new Embodiments(store, threads, sources, log);
+  const embodiments = new Embodiments(store, threads, sources, "app/world-worker.js", log);
   const commandGrants = new CommandGrants(gate, embodiments, log);
   const savedWorlds = new SavedWorlds(store, sources);
   const sandboxes = new Sandboxes(limits);

@@ -41,13 +41,15 @@ export class WorldViews {
   }
 
   look(subject: string): Promise<ViewerScene> {
-    return this.#use(subject, (world) => world.call("look", {}));
+    return this.#use(subject, (world) => world.call("viewerScene", {}));
   }
 
   async watch(subject: string, cursor: number | undefined): Promise<Watched> {
     const id = subject.slice(subject.indexOf(":") + 1);
     const channel = this.#services.channels.all().find(({ holding }) => holding.unit.split("/")[0] === id);
-    const watched = await this.#use(subject, (world, belief) => world.call("watch", { cursor, estimate: belief }));
+    const watched = await this.#use(subject, (world, belief) =>
+      world.call("viewerFrames", { cursor, estimate: belief }),
+    );
     return { ...watched, path: channel?.path };
   }
 

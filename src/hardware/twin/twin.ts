@@ -98,11 +98,11 @@ export class Twin implements Planner {
   }
 
   async answer(estimate: StateEstimate, query: Query): Promise<unknown> {
-    return (await this.loaded()).call("consult", { estimate, query });
+    return (await this.loaded()).call("queryTwin", { estimate, query });
   }
 
   async observe(estimate: StateEstimate, options: ObserveOptions): Promise<CameraView> {
-    return (await this.loaded()).call("imagine", { estimate, ...options });
+    return (await this.loaded()).call("renderTwin", { estimate, ...options });
   }
 
   locate(estimate: StateEstimate, shot: CameraRequest, pixel: [number, number]): Promise<LocateResult> {

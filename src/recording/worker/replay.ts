@@ -9,7 +9,7 @@ import { RecordingReader } from "./mcap-reader.ts";
 import { blamingMessage, parseMessage, parseTapeEntry } from "./messages.ts";
 
 export interface ReplayResult {
-  /** Whether every state was the recorded one, under the recorded engine. */
+  /** Whether every state was the recorded one, whichever engine recorded it. */
   identical: boolean;
   /** How far it got, in the recording's time. */
   seconds: number;
@@ -62,9 +62,8 @@ export async function simulate(file: string, watch?: StepListener): Promise<Repl
       );
     await watch?.(world);
     const engines = { engine: ENGINE, recordedEngine: reader.about.engine };
-    const identical = !diverged && engines.engine === engines.recordedEngine;
     const cutShort = (!diverged && !ended) || undefined;
-    return { identical, seconds, steps, digest: digestOf(world.data), diverged, cutShort, ...engines };
+    return { identical: !diverged, seconds, steps, digest: digestOf(world.data), diverged, cutShort, ...engines };
   } finally {
     world?.dispose();
   }

@@ -131,7 +131,7 @@ async function frameOf({ reader, about, scenes }: OpenRecording, at: number, com
   };
 }
 
-export function look({ file, scene }: { file: string; scene: string }): Promise<ViewerScene> {
+export function viewerScene({ file, scene }: { file: string; scene: string }): Promise<ViewerScene> {
   return withRecording(file, (opened) => readScene(opened, scene));
 }
 

@@ -9,7 +9,6 @@ import { overLimit } from "../../platform/limits.ts";
 import type { Project } from "../../platform/project/project.ts";
 import { cancelled } from "../../platform/rpc.ts";
 import type { Store } from "../../platform/store/store.ts";
-import type { Threads } from "../../services/threads/threads.ts";
 import type { WorldDefinition } from "../definition.ts";
 import { isModelPath } from "../devices.ts";
 import type { WorldSources } from "../model/compose.ts";
@@ -19,6 +18,7 @@ import { ScriptWorlds } from "./script-worlds.ts";
 import { deleteWorld, type Embodiment } from "./stored-worlds.ts";
 import { SHARED_GROUP, WorkerPool } from "./worker-pool.ts";
 import { WorldCache } from "./world-cache.ts";
+import type { WorldThreads } from "./world-threads.ts";
 
 export type { Embodiment };
 
@@ -38,7 +38,7 @@ export interface WorldChoice {
 export class Embodiments {
   readonly scripts: ScriptWorlds;
   readonly #store: Store;
-  readonly #threads: Threads;
+  readonly #threads: WorldThreads;
   readonly #sources: WorldSources;
   readonly #pool: WorkerPool;
   readonly #residency: WorldCache;
@@ -47,11 +47,12 @@ export class Embodiments {
   readonly #listeners: ((id: string, because: string) => void)[] = [];
   readonly #programs = new Set<{ embodimentId: string; ending: AbortController }>();
 
-  constructor(store: Store, threads: Threads, sources: WorldSources, log: Logger) {
+  /** `workerEntry` is the program that its workers run, under dist/. */
+  constructor(store: Store, threads: WorldThreads, sources: WorldSources, workerEntry: string, log: Logger) {
     this.#store = store;
     this.#threads = threads;
     this.#sources = sources;
-    this.#pool = new WorkerPool(sources.limits);
+    this.#pool = new WorkerPool(sources.limits, workerEntry);
     this.#pool.warm(sources);
     this.#residency = new WorldCache(store, this.#pool, sources, log);
     this.#residency.onRemoval = (id) => this.endPrograms(id, "the closing of its world");

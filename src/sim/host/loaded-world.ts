@@ -1,9 +1,19 @@
 import { newId } from "../../platform/ids.ts";
+import type { Operations } from "../../platform/rpc.ts";
 import type { WorldSources } from "../model/compose.ts";
 import type { Snapshot, WorkerOperations } from "../worker/operations.ts";
 import type { WorkerPool, WorldWorker } from "./worker-pool.ts";
 
-type OnWorld = Exclude<keyof WorkerOperations, "memory" | "practise">;
+/** Calls a worker's operations on one of its worlds. */
+interface WorldCaller<Offered extends Operations> {
+  call<Name extends keyof Offered>(
+    name: Name,
+    request: Omit<Parameters<Offered[Name]>[0], "id">,
+    signal?: AbortSignal,
+  ): Promise<Awaited<ReturnType<Offered[Name]>>>;
+}
+
+type OnWorld = Exclude<keyof WorkerOperations, "memory" | "warmUp">;
 type WorldRequest<Name extends OnWorld> = Omit<Parameters<WorkerOperations[Name]>[0], "id">;
 type WorldResult<Name extends OnWorld> = Awaited<ReturnType<WorkerOperations[Name]>>;
 
@@ -44,6 +54,11 @@ export class LoadedWorld {
     signal?: AbortSignal,
   ): Promise<WorldResult<Name>> {
     return this.#worker.link.call(name, { ...request, id: this.#id } as never, signal);
+  }
+
+  /** For the operations that the worker's program passed to `serveWorlds`. */
+  extension<Offered extends Operations>(): WorldCaller<Offered> {
+    return this as unknown as WorldCaller<Offered>;
   }
 
   /** It does not wait: the worker may be busy with another world. */

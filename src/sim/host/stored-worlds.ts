@@ -1,6 +1,6 @@
 // Running worlds as the store has them, for the host and for the owner's commands.
 import type { Store } from "../../platform/store/store.ts";
-import type { Threads } from "../../services/threads/threads.ts";
+import type { WorldThreads } from "./world-threads.ts";
 
 export interface Embodiment {
   embodimentId: string;
@@ -30,7 +30,7 @@ export function storedWorlds(store: Store, hostRuns: boolean): StoredWorld[] {
 /** Only inside Store.write. */
 export function deleteWorld(
   store: Store,
-  threads: Threads,
+  threads: WorldThreads,
   { embodimentId, threadId, status }: Pick<Embodiment, "embodimentId" | "threadId" | "status">,
 ): void {
   if (!store.run("DELETE FROM embodiments WHERE id = ?", embodimentId)) return;

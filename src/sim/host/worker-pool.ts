@@ -37,9 +37,9 @@ export class WorldWorker {
   missedPings = 0;
   readonly #child: ChildProcess;
 
-  constructor(group: string, pictureMemory: FairSemaphore, onExit: () => void) {
+  constructor(entry: string, group: string, pictureMemory: FairSemaphore, onExit: () => void) {
     this.group = group;
-    this.#child = forkWorker("sim/worker/main.js", [SMALL_YOUNG_HEAP_FLAG]);
+    this.#child = forkWorker(entry, [SMALL_YOUNG_HEAP_FLAG]);
     const offered: PictureHost = {
       awaitPicture: ({ id, ...request }, signal) =>
         pictureMemory.use({ ...request, signal }, () => this.link.call("draw", { id })),
@@ -83,22 +83,25 @@ export class WorkerPool {
   /** In bytes, for the large pictures of all workers. */
   readonly pictureMemory: FairSemaphore;
   readonly #workers = new Set<WorldWorker>();
+  readonly #entry: string;
   readonly #limits: Limits;
   readonly #watch = setInterval(() => this.#check(), WATCH_INTERVAL_MS);
 
-  constructor(limits: Limits) {
+  /** `entry` is the workers' program, under dist/. Any other than the default must call `serveWorlds` too. */
+  constructor(limits: Limits, entry = "sim/worker/main.js") {
+    this.#entry = entry;
     this.#limits = limits;
     this.pictureMemory = new FairSemaphore(limits.pictureMemoryBytes);
   }
 
-  /** Starts a worker now, and lets it practise if nobody needs it at once, so that the first launch waits for neither. */
+  /** Starts a worker now, and lets it warm up if nobody needs it at once, so that the first launch waits for neither. */
   warm(sources: WorldSources): void {
     const worker = this.#spawn(SHARED_GROUP);
-    const practise = (): void => {
+    const warmUp = (): void => {
       // Whatever fails here fails the first launch too, which tells its caller.
-      if (!worker.used) worker.link.call("practise", sources).catch(() => {});
+      if (!worker.used) worker.link.call("warmUp", sources).catch(() => {});
     };
-    setTimeout(practise, WARM_UP_DELAY_MS).unref();
+    setTimeout(warmUp, WARM_UP_DELAY_MS).unref();
   }
 
   /** The caller is a tenant of the worker until it calls `leave`. */
@@ -141,7 +144,9 @@ export class WorkerPool {
   }
 
   #spawn(group: string): WorldWorker {
-    const worker: WorldWorker = new WorldWorker(group, this.pictureMemory, () => this.#workers.delete(worker));
+    const worker: WorldWorker = new WorldWorker(this.#entry, group, this.pictureMemory, () =>
+      this.#workers.delete(worker),
+    );
     this.#workers.add(worker);
     return worker;
   }
@@ -164,7 +169,10 @@ export class WorkerPool {
         this.#retire(worker, `gave no answer for ${workerSilenceSeconds} s (limits.workerSilenceSeconds)`);
       else if (worker.missedPings++ === 0)
         worker.link.call("memory", undefined).then(
-          (bytes) => Object.assign(worker, { bytes, silentFor: 0 }),
+          (bytes) => {
+            worker.bytes = bytes;
+            worker.missedPings = 0;
+          },
           // Its exit has been dealt with.
           () => {},
         );

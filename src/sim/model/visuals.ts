@@ -1,11 +1,11 @@
 import { memoize } from "../../platform/memoize.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { addScaled, normalized, scale, vec3At } from "../../robot/geometry/vector.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import type { Color, Geometry, Light, Material, Shape, Sky, Texture } from "../render/description.ts";
 import { heightFieldTriangles } from "../render/heightfield.ts";
 import { gather, type IndexedTriangles, prepareMesh } from "../render/mesh.ts";
 import { Scene } from "../render/scene.ts";
-import { moved, scaled, tripleAt, unit } from "../render/vectors.ts";
 import { allocated } from "./memory.ts";
 import { LAST_DRAWN_GROUP, rgbaOf } from "./tree.ts";
 
@@ -47,7 +47,7 @@ function skyOf(model: MjModel): Sky | undefined {
     for (let at = start; at < start + width * channels; at += channels) {
       for (const channel of [0, 1, 2]) sum[channel] += data[at + (channels < 3 ? 0 : channel)];
     }
-    return scaled(sum, 1 / (255 * width));
+    return scale(sum, 1 / (255 * width));
   };
   return { zenith: middleRowOf(2), horizon: middleRowOf(0), nadir: middleRowOf(3) };
 }
@@ -106,7 +106,7 @@ function textureMappingOf(model: MjModel, geom: number, image: Texture, primitiv
   const uniform = Boolean(model.mat_texuniform[material]);
   const [across, down] = model.mat_texrepeat.subarray(2 * material);
   const half = primitive && "half" in primitive ? primitive.half : undefined;
-  const [x, y, z] = half ?? tripleAt(model.geom_size, geom);
+  const [x, y, z] = half ?? vec3At(model.geom_size, geom);
   if (image.cube) {
     return { image, mapping: "cube", scale: uniform || !half ? [1, 1, 1] : [1 / (x || 1), 1 / (y || 1), 1 / (z || 1)] };
   }
@@ -155,7 +155,7 @@ async function shapesOf(model: MjModel): Promise<Shape[]> {
     if (model.geom_group[geom] > LAST_DRAWN_GROUP) continue;
     const type: number = model.geom_type[geom];
     const asset: number = model.geom_dataid[geom];
-    const primitive = primitiveOf(type, tripleAt(model.geom_size, geom));
+    const primitive = primitiveOf(type, vec3At(model.geom_size, geom));
     if (!primitive && asset < 0) continue;
     const material = materialOf(model, geom, textures, primitive);
     if (material.alpha <= 0) continue;
@@ -172,15 +172,15 @@ function lightOf(model: MjModel, data: MjData, id: number): Light {
   const type = model.light_type[id];
   const isSpot = type === mjtLightType.mjLIGHT_SPOT.value;
   const lamp = {
-    position: tripleAt(data.light_xpos, id),
+    position: vec3At(data.light_xpos, id),
     cutoff: isSpot ? (model.light_cutoff[id] * Math.PI) / 180 : Math.PI,
     exponent: isSpot ? model.light_exponent[id] : 0,
-    attenuation: tripleAt(model.light_attenuation, id),
+    attenuation: vec3At(model.light_attenuation, id),
   };
   return {
-    color: tripleAt(model.light_diffuse, id),
-    specular: Math.max(...tripleAt(model.light_specular, id)),
-    direction: unit(tripleAt(data.light_xdir, id)),
+    color: vec3At(model.light_diffuse, id),
+    specular: Math.max(...vec3At(model.light_specular, id)),
+    direction: normalized(vec3At(data.light_xdir, id)),
     castsShadow: Boolean(model.light_castshadow[id]),
     lamp: type === mjtLightType.mjLIGHT_DIRECTIONAL.value ? undefined : lamp,
   };
@@ -209,12 +209,12 @@ export async function visualsOf(model: MjModel): Promise<Scene> {
       (id) => model.light_active[id] && model.light_type[id] !== mjtLightType.mjLIGHT_IMAGE.value,
     );
     const { headlight } = model.vis;
-    const fromHeadlight = (color: Float32Array): Color => scaled(tripleAt(color, 0), headlight.active ? 1 : 0);
+    const fromHeadlight = (color: Float32Array): Color => scale(vec3At(color, 0), headlight.active ? 1 : 0);
     return new Scene({
       shapes,
       lights: active.map((id) => lightOf(model, data, id)),
       ambient: active.reduce(
-        (sum, id) => moved(sum, tripleAt(model.light_ambient, id), 1),
+        (sum, id) => addScaled(sum, vec3At(model.light_ambient, id), 1),
         fromHeadlight(headlight.ambient),
       ),
       headlight: fromHeadlight(headlight.diffuse),

@@ -1,13 +1,13 @@
 import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { addScaled, dot, normalized, scale, subtract } from "../../robot/geometry/vector.ts";
 import type { Color, Light, SceneDescription, Sky } from "./description.ts";
 import { type Arena, heap } from "./heap.ts";
 import { type Address, LIGHT_BYTES, LIGHTING_BYTES } from "./kernel.ts";
-import { dot, moved, scaled, unit } from "./vectors.ts";
 
 const DEFAULT_LIGHT: Light = {
   color: [0.75, 0.73, 0.68],
   specular: 0.3,
-  direction: unit([-0.35, 0.45, -1]),
+  direction: normalized([-0.35, 0.45, -1]),
   castsShadow: true,
 };
 const DEFAULT_SKY: Sky = { zenith: [0.5, 0.64, 0.82], horizon: [0.86, 0.89, 0.92], nadir: [0.56, 0.59, 0.64] };
@@ -34,7 +34,7 @@ export interface Lighting {
 function strengthAt(point: Vec3, { color, direction, lamp }: Light): number {
   const brightness = Math.max(...color);
   if (!lamp) return brightness;
-  const ray = moved(point, lamp.position, -1);
+  const ray = subtract(point, lamp.position);
   const distance = Math.hypot(...ray) || 1;
   const onAxis = dot(ray, direction) / distance;
   if (onAxis < Math.cos(lamp.cutoff)) return 0;
@@ -47,22 +47,22 @@ export function storeLighting(scene: SceneDescription, arena: Arena): Lighting {
   const lights = (scene.lights.length > 0 ? scene.lights : [DEFAULT_LIGHT])
     .toSorted((a, b) => Number(b.castsShadow) - Number(a.castsShadow) || strengthAt(focus, b) - strengthAt(focus, a))
     .slice(0, MAX_LIGHTS);
-  const ambient = moved(SKYLIGHT, scene.ambient, FILL_SHARE);
-  const headlight = scaled(scene.headlight, FILL_SHARE);
+  const ambient = addScaled(SKYLIGHT, scene.ambient, FILL_SHARE);
+  const headlight = scale(scene.headlight, FILL_SHARE);
   const onFloor = lights.reduce(
     (sum, light) => sum + strengthAt(focus, light) * Math.max(-light.direction[2], 0),
-    Math.max(...moved(headlight, ambient, 1 + AMBIENT_RISE)),
+    Math.max(...addScaled(headlight, ambient, 1 + AMBIENT_RISE)),
   );
   const exposure = Math.min(1, MAX_FLOOR_LIGHT / onFloor);
 
   const address = arena.allocate(LIGHTING_BYTES + lights.length * LIGHT_BYTES);
   const { kernel } = heap;
-  const fills = [ambient, scaled(ambient, AMBIENT_RISE), headlight].map((color) => scaled(color, exposure));
-  const backdrop = [sky.zenith, sky.horizon, sky.nadir].map((color) => scaled(color, 255));
+  const fills = [ambient, scale(ambient, AMBIENT_RISE), headlight].map((color) => scale(color, exposure));
+  const backdrop = [sky.zenith, sky.horizon, sky.nadir].map((color) => scale(color, 255));
   for (const [index, color] of [...fills, ...backdrop].entries()) kernel.defineColor(address, index, ...color);
   for (const [index, { color, specular, direction, lamp }] of lights.entries()) {
     const light = address + LIGHTING_BYTES + index * LIGHT_BYTES;
-    kernel.defineLight(light, ...scaled(color, exposure), specular * exposure, ...direction);
+    kernel.defineLight(light, ...scale(color, exposure), specular * exposure, ...direction);
     // A cone that is a whole sphere has no rim to soften.
     const rim = lamp && lamp.cutoff < Math.PI ? Math.cos(lamp.cutoff) : -2;
     if (lamp) kernel.defineLamp(light, ...lamp.position, rim, lamp.exponent, ...lamp.attenuation);

@@ -1,4 +1,5 @@
 import { ArmatureError } from "../../platform/errors.ts";
+import { subtract, vec3At } from "../../robot/geometry/vector.ts";
 import { cache, MAX_ENTRY_BYTES } from "./cache.ts";
 import type { Frame, Poses, SceneDescription, View } from "./description.ts";
 import { Framebuffer, releaseFramebuffer } from "./framebuffer.ts";
@@ -7,7 +8,6 @@ import { LONGEST_SIDE } from "./kernel.ts";
 import { type Lighting, storeLighting } from "./lighting.ts";
 import { Shadows } from "./shadows.ts";
 import { ShapeTable } from "./shapes.ts";
-import { moved, tripleAt } from "./vectors.ts";
 
 export type { Frame, Poses, View };
 
@@ -127,7 +127,7 @@ export class Scene {
     const farthestFirst = this.#shapes.translucent
       .map(({ address, geom }) => ({
         address,
-        distance: Math.hypot(...moved(tripleAt(positions, geom), position, -1)),
+        distance: Math.hypot(...subtract(vec3At(positions, geom), position)),
       }))
       .sort((a, b) => b.distance - a.distance);
     for (const { address } of farthestFirst) {

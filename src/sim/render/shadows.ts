@@ -1,11 +1,11 @@
 import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { addScaled, cross, dot, normalized, subtract } from "../../robot/geometry/vector.ts";
 import { cache } from "./cache.ts";
 import type { Light, View } from "./description.ts";
 import { type Framebuffer, MAX_SHADOW_MAP_TEXELS } from "./framebuffer.ts";
 import { type Arena, heap, roundUp } from "./heap.ts";
 import { type Address, RASTER_BYTES, RECEIVER_BYTES, REPORTED_RECTANGLE } from "./kernel.ts";
 import type { ShapeRun, ShapeTable } from "./shapes.ts";
-import { cross, dot, moved, unit } from "./vectors.ts";
 
 /** Texels around a map's contents: as far as a look-up reaches. */
 const BORDER_TEXELS = 5;
@@ -76,15 +76,15 @@ export class Shadows {
   #stillMapCount = 0;
 
   constructor({ direction, lamp }: Light, focus: Vec3, shapes: ShapeTable, arena: Arena) {
-    const right = unit(cross(Math.abs(direction[1]) < 0.9 ? [0, 1, 0] : [1, 0, 0], direction));
+    const right = normalized(cross(Math.abs(direction[1]) < 0.9 ? [0, 1, 0] : [1, 0, 0], direction));
     const down = cross(direction, right);
-    const distance = lamp ? Math.max(dot(moved(focus, lamp.position, -1), direction), 0.5) : Infinity;
+    const distance = lamp ? Math.max(dot(subtract(focus, lamp.position), direction), 0.5) : Infinity;
     this.#shapes = shapes;
     this.#axes = [right, down, direction];
-    this.#origin = lamp ? moved(lamp.position, direction, distance) : focus;
+    this.#origin = lamp ? addScaled(lamp.position, direction, distance) : focus;
     this.#spread = 1 / distance;
     this.#reach = lamp ? distance * Math.tan(Math.min(lamp.cutoff + 0.1, MAX_CONE_RAD)) : 1e4;
-    const aside = moved(focus, this.#origin, -1);
+    const aside = subtract(focus, this.#origin);
     this.#focus = [dot(aside, right), dot(aside, down)];
     this.#casters = arena.allocate(16 * Math.max(shapes.still.count, shapes.moving.count));
     this.#plane = arena.allocate(RASTER_BYTES);

@@ -1,10 +1,10 @@
 import { memoize } from "../../platform/memoize.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { addScaled, subtract, vec3At } from "../../robot/geometry/vector.ts";
 import type { Geometry, Mapping, Mesh, Poses, Shape, Texture } from "./description.ts";
 import { type Arena, heap } from "./heap.ts";
 import { type Address, SHAPE_BYTES, SURFACE_BLOCK_BITS } from "./kernel.ts";
 import { storeTexture } from "./mipmaps.ts";
-import { moved, tripleAt } from "./vectors.ts";
 
 // These follow `Kind` and `Mapping` in assembly/shape.ts.
 const KINDS = ["endless plane", "plane", "box", "mesh", "ellipsoid", "capsule", "cylinder"] as const;
@@ -45,17 +45,17 @@ function kindOf(geometry: Geometry): number {
 }
 
 function storeMesh({ vertices, corners, normals, uvs }: Mesh, arena: Arena): StoredMesh {
-  const low = tripleAt(vertices, 0);
-  const high = tripleAt(vertices, 0);
+  const low = vec3At(vertices, 0);
+  const high = vec3At(vertices, 0);
   for (let at = 0; at < vertices.length; at++) {
     low[at % 3] = Math.min(low[at % 3], vertices[at]);
     high[at % 3] = Math.max(high[at % 3], vertices[at]);
   }
-  const size = moved(high, low, -1);
+  const size = subtract(high, low);
   return {
     arrays: [arena.store(vertices), arena.store(corners), arena.store(normals), uvs ? arena.store(uvs) : 0],
-    center: moved(low, size, 0.5),
-    half: moved([0, 0, 0], size, 0.5),
+    center: addScaled(low, size, 0.5),
+    half: addScaled([0, 0, 0], size, 0.5),
   };
 }
 

@@ -2,17 +2,17 @@ import { z } from "zod";
 import { type Call, type Need, toolsOf } from "../../platform/access/tool.ts";
 import { validateArguments } from "../../platform/parse.ts";
 import { briefJsonSchema } from "../../platform/schemas.ts";
-import type { Threads } from "../../services/threads/threads.ts";
 import { ACTIONS, type ActionName, type WorldAction } from "../actions.ts";
 import { address, COMMAND, LAUNCH, READ, seed, worldName } from "../arguments.ts";
 import { isModelPath } from "../devices.ts";
 import type { Address, Embodiment, Embodiments } from "../host/embodiments.ts";
+import type { WorldThreads } from "../host/world-threads.ts";
 import { launchResult, robotControls, type WorldDescription, worldDescription } from "../results.ts";
 import { cameraTools } from "./camera-tools.ts";
 import { motionTools } from "./motion-tools.ts";
 
 export interface WorldServices {
-  threads: Threads;
+  threads: WorldThreads;
   embodiments: Embodiments;
   recordings: { start(call: Call, where: Address): Promise<string> };
 }

@@ -1,5 +1,4 @@
-import { operations } from "./operations.ts";
-import { pictureOperations, usePictureQueueOf } from "./picture-queue.ts";
-import { serveParent } from "./serve.ts";
+// A world worker that only simulates.
+import { serveWorlds } from "./serve-worlds.ts";
 
-usePictureQueueOf(serveParent({ ...operations, ...pictureOperations }));
+serveWorlds();

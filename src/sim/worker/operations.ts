@@ -1,5 +1,4 @@
 import { ArmatureError } from "../../platform/errors.ts";
-import { recordingOperations } from "../../recording/world-operations.ts";
 import { isCommand, isMotion } from "../../robot/commands.ts";
 import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
 import type { ProgramCall, Query } from "../../robot/program-calls.ts";
@@ -36,23 +35,29 @@ export interface LiveFrame {
   observation?: CameraView;
 }
 
-type On<Request = unknown> = Request & { id: string };
+/** A request about one of this worker's worlds. */
+export type WorldRequest<Request = unknown> = Request & { id: string };
 
-const worlds = new Map<string, { running: RunningWorld; sources: WorldSources }>();
+interface OpenWorld {
+  running: RunningWorld;
+  sources: WorldSources;
+}
 
-function entryOf(id: string): { running: RunningWorld; sources: WorldSources } {
+const worlds = new Map<string, OpenWorld>();
+
+export function openWorldOf(id: string): OpenWorld {
   const entry = worlds.get(id);
   if (!entry) throw new ArmatureError("wrong_state", "The world was closed before this call reached it.");
   return entry;
 }
 
-function read<Result>(id: string, signal: AbortSignal, look: (world: World) => Result): Promise<Awaited<Result>> {
-  return entryOf(id).running.read(look, signal);
+function read<Result>(id: string, signal: AbortSignal, reader: (world: World) => Result): Promise<Awaited<Result>> {
+  return openWorldOf(id).running.read(reader, signal);
 }
 
 /** What a world worker does for the host. `id` names one loaded copy of a world. */
 export const operations = {
-  open({ id, snapshot, sources }: On<{ snapshot: Snapshot; sources: WorldSources }>): {
+  open({ id, snapshot, sources }: WorldRequest<{ snapshot: Snapshot; sources: WorldSources }>): {
     about?: string;
     notes?: string[];
   } {
@@ -63,29 +68,29 @@ export const operations = {
     return { about: snapshot.definition.description, notes: notes.length ? notes : undefined };
   },
 
-  close({ id }: On): void {
+  close({ id }: WorldRequest): void {
     worlds.get(id)?.running.dispose();
     worlds.delete(id);
   },
 
   /** As it is now, whatever it is doing. */
-  snapshot({ id }: On): Snapshot {
-    const { world, clock } = entryOf(id).running;
+  snapshot({ id }: WorldRequest): Snapshot {
+    const { world, clock } = openWorldOf(id).running;
     const { definition, seed, compiled } = world;
     return { definition, seed, state: world.save(), clock, launchedFrom: compiled.digests };
   },
 
-  save({ id }: On, signal: AbortSignal): Promise<WorldDefinition> {
+  save({ id }: WorldRequest, signal: AbortSignal): Promise<WorldDefinition> {
     return read(id, signal, (world) => ({ ...world.definition, state: world.save() }));
   },
 
-  act({ id, action }: On<{ action: WorkerAction }>, signal: AbortSignal): Promise<object> {
-    const { running, sources } = entryOf(id);
+  act({ id, action }: WorldRequest<{ action: WorkerAction }>, signal: AbortSignal): Promise<object> {
+    const { running, sources } = openWorldOf(id);
     return performAction(running, action, sources, signal);
   },
 
-  program({ id, call }: On<{ call: ProgramCall }>, signal: AbortSignal): Promise<unknown> {
-    const { running, sources } = entryOf(id);
+  program({ id, call }: WorldRequest<{ call: ProgramCall }>, signal: AbortSignal): Promise<unknown> {
+    const { running, sources } = openWorldOf(id);
     if (!isCommand(call)) return read(id, signal, (world) => answerQuery(world, call, sources.limits));
     // In a generator of its own, so that it gets the world as it is when its turn comes.
     const steps = function* (): Steps<unknown> {
@@ -95,46 +100,46 @@ export const operations = {
   },
 
   describe(
-    { id, embodimentId, frames }: On<{ embodimentId: string; frames?: string[] }>,
+    { id, embodimentId, frames }: WorldRequest<{ embodimentId: string; frames?: string[] }>,
     signal: AbortSignal,
   ): Promise<WorldDescription> {
-    const { running } = entryOf(id);
+    const { running } = openWorldOf(id);
     const clock = (): WorldDescription["clock"] => (running.clock.running ? "running" : "paused");
     return read(id, signal, (world) => ({ clock: clock(), ...describeWorld(world, embodimentId, frames) }));
   },
 
-  controls({ id }: On): RobotControls[] {
-    return describeControls(entryOf(id).running.world);
+  controls({ id }: WorldRequest): RobotControls[] {
+    return describeControls(openWorldOf(id).running.world);
   },
 
-  observe({ id, ...options }: On<ObserveOptions>, signal: AbortSignal): Promise<CameraView> {
+  observe({ id, ...options }: WorldRequest<ObserveOptions>, signal: AbortSignal): Promise<CameraView> {
     return read(id, signal, (world) => observe(world, options, signal));
   },
 
-  async frame({ id, known, ...shot }: On<CameraRequest & { known?: string }>): Promise<LiveFrame> {
-    const { world } = entryOf(id).running;
+  async frame({ id, known, ...camera }: WorldRequest<CameraRequest & { known?: string }>): Promise<LiveFrame> {
+    const { world } = openWorldOf(id).running;
     const version = `${world.compiled.key} ${digestOf(world.data)}`;
-    return { version, observation: version === known ? undefined : await observe(world, shot) };
+    return { version, observation: version === known ? undefined : await observe(world, camera) };
   },
 
   locate(
-    { id, pixel, ...shot }: On<CameraRequest & { pixel: [number, number] }>,
+    { id, pixel, ...camera }: WorldRequest<CameraRequest & { pixel: [number, number] }>,
     signal: AbortSignal,
   ): Promise<LocateResult> {
-    return read(id, signal, (world) => locate(world, shot, pixel));
+    return read(id, signal, (world) => locate(world, camera, pixel));
   },
 
-  look({ id }: On): Promise<ViewerScene> {
-    return viewerSceneOf(entryOf(id).running.world);
+  viewerScene({ id }: WorldRequest): Promise<ViewerScene> {
+    return viewerSceneOf(openWorldOf(id).running.world);
   },
 
   /** With a `estimate`, the world is a twin, and is first made so. */
-  watch({
+  viewerFrames({
     id,
     cursor,
     estimate,
-  }: On<{ cursor?: number; estimate?: StateEstimate }>): ReturnType<PoseHistory["since"]> & { key: string } {
-    const { running } = entryOf(id);
+  }: WorldRequest<{ cursor?: number; estimate?: StateEstimate }>): ReturnType<PoseHistory["since"]> & { key: string } {
+    const { running } = openWorldOf(id);
     if (estimate) applyEstimate(running.world, estimate);
     running.history ??= new PoseHistory(running.world);
     return { key: running.world.compiled.key, ...running.history.since(cursor) };
@@ -142,33 +147,35 @@ export const operations = {
 
   // These four treat the world as a twin. Each sets its whole state first, and takes no turn of the event loop.
 
-  rehearse({ id, ...request }: On<RehearsalRequest>): Rehearsal {
-    const { running, sources } = entryOf(id);
+  rehearse({ id, ...request }: WorldRequest<RehearsalRequest>): Rehearsal {
+    const { running, sources } = openWorldOf(id);
     return rehearse(running.world, request, sources.limits);
   },
 
-  consult({ id, estimate, query }: On<{ estimate: StateEstimate; query: Query }>): unknown {
-    const { running, sources } = entryOf(id);
+  queryTwin({ id, estimate, query }: WorldRequest<{ estimate: StateEstimate; query: Query }>): unknown {
+    const { running, sources } = openWorldOf(id);
     const { id: robotId } = applyEstimate(running.world, estimate);
     const asked =
       query.name === "robot.joints" || query.name === "robot.tool" ? { ...query, payload: { robotId } } : query;
     return answerQuery(running.world, asked, sources.limits);
   },
 
-  imagine({ id, estimate, ...options }: On<ObserveOptions & { estimate: StateEstimate }>): Promise<CameraView> {
-    const { world } = entryOf(id).running;
+  renderTwin({
+    id,
+    estimate,
+    ...options
+  }: WorldRequest<ObserveOptions & { estimate: StateEstimate }>): Promise<CameraView> {
+    const { world } = openWorldOf(id).running;
     applyEstimate(world, estimate);
     return observe(world, options);
   },
 
-  kinematics({ id, ...estimate }: On<StateEstimate>): Kinematics {
-    return kinematicsOf(entryOf(id).running.world, estimate);
+  kinematics({ id, ...estimate }: WorldRequest<StateEstimate>): Kinematics {
+    return kinematicsOf(openWorldOf(id).running.world, estimate);
   },
 
-  ...recordingOperations(entryOf),
-
   /** Leaves the warehouse compiled, and the renderer loaded with its still shadows. */
-  async practise(sources: WorldSources): Promise<void> {
+  async warmUp(sources: WorldSources): Promise<void> {
     const world = new World(readWorld("simulation/warehouse", sources), undefined, sources);
     await observe(world, { width: 640, height: 480 }).finally(() => world.dispose());
   },

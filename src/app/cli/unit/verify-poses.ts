@@ -115,7 +115,7 @@ export async function posesFor({ id, profile, twin }: ArmUnit, home: Home, save:
 
   return withTwin(home, id, twin, async (world) => {
     const picture = async (name: string, joints: Angles): Promise<string> =>
-      save(name, (await world.call("imagine", { estimate: { joints }, width: 640, height: 480 })).jpeg);
+      save(name, (await world.call("renderTwin", { estimate: { joints }, width: 640, height: 480 })).jpeg);
     const kinematics = await world.call("kinematics", { joints: reference });
     const yaw = twin.devices?.[0].yaw ?? 0;
     const turns = turnsBy((joint) => testFromTwin(joint, profile.joints[joint], reference, kinematics, yaw));

@@ -15,7 +15,7 @@ export const recordingActions = {
   }),
 
   recordingLook: action(z.strictObject({ id, scene: z.string().regex(/^\d+$/) }), ({ id, scene }, { recordings }) =>
-    recordings.readers.call("look", { file: recordings.catalog.finished(id), scene }),
+    recordings.readers.call("viewerScene", { file: recordings.catalog.finished(id), scene }),
   ),
 
   stopRecording: action(z.strictObject({ id }), ({ id }, { recordings }) => recordings.stop(id, "The owner ended it.")),
