@@ -1,5 +1,7 @@
 import { z } from "zod";
 
+export type Range = [lower: number, upper: number];
+
 /** Bounds every quantity, so that its square is still finite. */
 const MAX_MAGNITUDE = 1e6;
 

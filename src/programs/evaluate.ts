@@ -5,10 +5,11 @@ import { sha256 } from "../platform/hash.ts";
 import type { Limits } from "../platform/limits.ts";
 import { isCommand, isMotion } from "../robot/commands.ts";
 import { checkSleep, type ProgramCall, programNameOf } from "../robot/program-calls.ts";
+import type { Evaluation, EvaluationResult } from "../robot/program-runner.ts";
 import { COMMAND, READ } from "../sim/arguments.ts";
 import type { CommandGrants } from "../sim/host/command-grants.ts";
 import type { Address, Embodiment, Embodiments } from "../sim/host/embodiments.ts";
-import type { Evaluation, EvaluationResult, Sandboxes } from "./isolate/sandboxes.ts";
+import type { Sandboxes } from "./isolate/sandboxes.ts";
 
 export const EVALUATE = { on: "code:*", verb: "evaluate" } as const;
 

@@ -3,9 +3,9 @@ import { tightestLimit } from "../platform/access/grants.ts";
 import { toolsOf } from "../platform/access/tool.ts";
 import { ArmatureError, quoted } from "../platform/errors.ts";
 import { overLimit } from "../platform/limits.ts";
+import { checkProgramSize, programParams, programText } from "../platform/project/program-source.ts";
 import { address } from "../sim/arguments.ts";
 import { type CodeServices, EVALUATE, evaluate } from "./evaluate.ts";
-import { checkProgramSize, programParams, programText } from "./source.ts";
 
 const tool = toolsOf<CodeServices>("code", ["host", "api"]);
 

@@ -2,7 +2,7 @@ import { createWriteStream, type WriteStream } from "node:fs";
 import { finished } from "node:stream/promises";
 import { crc32 } from "node:zlib";
 import { McapRecordBuilder } from "@mcap/core";
-import { PRIVATE_FILE } from "../platform/store/home.ts";
+import { PRIVATE_FILE } from "../platform/file-modes.ts";
 import { DRAFT_TOPICS, type DraftState, FORMAT, METADATA, stampOf, type TapeEntry, timestampOf } from "./format.ts";
 
 /** In milliseconds. */

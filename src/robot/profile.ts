@@ -1,8 +1,7 @@
 import { z } from "zod";
-import { fixedArray, identifier, positive, quantity } from "../platform/schemas.ts";
+import { fixedArray, identifier, positive, quantity, type Range } from "../platform/schemas.ts";
 import { direction } from "./geometry/schemas.ts";
 
-export type Range = [lower: number, upper: number];
 /** In machine coordinates, in millimetres. */
 export type Travel = Record<"x" | "y" | "z", Range>;
 

@@ -10,7 +10,7 @@ const HOLDS_WITHIN = 250;
 const VICTIMS = {
   host: (site) => [site.info.pid],
   channel: (_, rig) => [rig.channelPid()],
-  program: (site) => site.workers().flatMap(({ pid, command }) => (command.includes("code/sandbox") ? pid : [])),
+  program: (site) => site.workers().flatMap(({ pid, command }) => (command.includes("isolate/sandbox") ? pid : [])),
 };
 
 async function inMidMotion(device) {

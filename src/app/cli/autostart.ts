@@ -4,8 +4,9 @@ import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { monotonic } from "../../platform/clock.ts";
 import { ArmatureError } from "../../platform/errors.ts";
+import { PRIVATE_FILE } from "../../platform/file-modes.ts";
 import { installedPath } from "../../platform/install.ts";
-import { type Home, type HostInfo, PRIVATE_FILE } from "../../platform/store/home.ts";
+import type { Home, HostInfo } from "../../platform/store/home.ts";
 import { LOG_FILE, runningHost } from "../../platform/store/host-lock.ts";
 
 const START_TIMEOUT_MS = 30_000;

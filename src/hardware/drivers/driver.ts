@@ -1,6 +1,8 @@
 // What each protocol's folder gives the rest. Drivers speak to a device; what may be asked of it is decided above them.
+
+import type { Range } from "../../platform/schemas.ts";
 import type { Joints } from "../../robot/joint-space.ts";
-import type { ArmProfile, MachineProfile, Range, Travel } from "../../robot/profile.ts";
+import type { ArmProfile, MachineProfile, Travel } from "../../robot/profile.ts";
 import type { Port } from "./serial-port.ts";
 
 /** LeRobot's current format, by joint. */

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { combinedLimits, type Grant, type GrantLimits, overlap, type Terms } from "../../platform/access/grants.ts";
 import { ArmatureError, invalid, listed } from "../../platform/errors.ts";
+import type { Range } from "../../platform/schemas.ts";
 import type { Envelope } from "../../robot/limits.ts";
-import { type ArmProfile, isArm, type MachineProfile, type Range } from "../../robot/profile.ts";
+import { type ArmProfile, isArm, type MachineProfile } from "../../robot/profile.ts";
 import type { MachineLimits } from "../drivers/driver.ts";
 import { rangesOf } from "../drivers/servos/calibration.ts";
 import type { Unit } from "../units/registry.ts";

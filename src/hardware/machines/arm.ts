@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ArmatureError } from "../../platform/errors.ts";
-import type { Evaluation } from "../../programs/isolate/sandboxes.ts";
 import { type Command, isCommand, isMotion, returnsJoints } from "../../robot/commands.ts";
 import { armJointsOf, homePoseOf, type RobotDescription } from "../../robot/description.ts";
 import type { Pose } from "../../robot/geometry/pose.ts";
@@ -10,6 +9,7 @@ import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
 import { toolPose } from "../../robot/kinematics/forward-kinematics.ts";
 import type { ArmProfile } from "../../robot/profile.ts";
 import type { Query } from "../../robot/program-calls.ts";
+import type { Evaluation } from "../../robot/program-runner.ts";
 import type { Rehearsal } from "../../sim/twin/rehearse.ts";
 import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
 import { capturePixels, checkCameraRequest, locateOnTable } from "../cameras/observe.ts";

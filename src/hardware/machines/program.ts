@@ -2,10 +2,10 @@ import { monotonic } from "../../platform/clock.ts";
 import { ArmatureError, ERROR_STATUS, type ErrorCode } from "../../platform/errors.ts";
 import { sha256 } from "../../platform/hash.ts";
 import type { Limits } from "../../platform/limits.ts";
-import type { Evaluation, Sandboxes } from "../../programs/isolate/sandboxes.ts";
 import { type Command, isCommand, isMotion } from "../../robot/commands.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
 import { checkSleep, type ProgramCall, programNameOf, type Query } from "../../robot/program-calls.ts";
+import type { Evaluation, ProgramRunner } from "../../robot/program-runner.ts";
 import type { Rehearsal } from "../../sim/twin/rehearse.ts";
 import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
 import type { Order, PreparedProgram, ProgramSource, RehearsalReport } from "./machine.ts";
@@ -22,7 +22,7 @@ const MAX_PATH_POINTS = 4000;
 
 export interface ProgramServices {
   limits: Limits;
-  sandboxes: Sandboxes;
+  sandboxes: ProgramRunner;
 }
 
 /** What a program needs of an arm, real or simulated. */

@@ -7,8 +7,8 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../../platform/errors.ts";
+import { PRIVATE_FILE } from "../../platform/file-modes.ts";
 import { LOOPBACK } from "../../platform/protocol.ts";
-import { PRIVATE_FILE } from "../../platform/store/home.ts";
 
 /** In milliseconds. */
 export const HEARTBEAT_INTERVAL_MS = 25;

@@ -1,7 +1,7 @@
 // Keeps a machine's homing from one channel to the next. The driver decides whether it still holds.
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { PRIVATE_FILE } from "../../platform/store/home.ts";
+import { PRIVATE_FILE } from "../../platform/file-modes.ts";
 import type { GcodeDriver, HomingMark } from "../drivers/driver.ts";
 import type { Unit } from "./registry.ts";
 

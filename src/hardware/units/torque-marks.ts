@@ -1,7 +1,7 @@
 // The arms whose torque may be on. Each has a file in the home, which outlives a crash of its channel or of the host.
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { PRIVATE_FILE } from "../../platform/store/home.ts";
+import { PRIVATE_FILE } from "../../platform/file-modes.ts";
 import type { Unit } from "./registry.ts";
 
 const folderOf = (home: string): string => join(home, "holding");

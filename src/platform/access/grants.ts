@@ -3,7 +3,7 @@ import { z } from "zod";
 import { monotonic } from "../clock.ts";
 import { ArmatureError, listed, quoted } from "../errors.ts";
 import { newId } from "../ids.ts";
-import { fixedArray } from "../schemas.ts";
+import { fixedArray, type Range } from "../schemas.ts";
 import type { Store } from "../store/store.ts";
 
 const UNIT_VERBS = ["open", "arm", "run", "command", "read", "drop"] as const;
@@ -39,7 +39,7 @@ export const grantLimits = z
   .strictObject({
     maxSpeed: z.number().min(0.01).max(1).describe("A share of the device's top speed."),
     box: z.strictObject({ min: point, max: point }).describe("Where the tool must stay, in metres."),
-    joints: z.record(z.string(), fixedArray<[lower: number, upper: number]>(2)).describe("In radians, by joint."),
+    joints: z.record(z.string(), fixedArray<Range>(2)).describe("In radians, by joint."),
     tools: z.array(z.string().max(100)).max(200).describe("The only ones that may be called on a paired host."),
     maxWorlds: z.int().min(1),
     maxCpuSeconds: z.number().positive(),
@@ -125,7 +125,6 @@ export function allows(grant: Grant, { on, verb }: Permission): boolean {
   return covers && grant.verbs.includes(verb);
 }
 
-type Range = [lower: number, upper: number];
 type Stated<Name extends keyof GrantLimits> = NonNullable<GrantLimits[Name]>;
 
 const smallest = (values: number[]): number => Math.min(...values);

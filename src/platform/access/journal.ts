@@ -1,8 +1,9 @@
 import { closeSync, constants, fsyncSync, openSync, readSync, writeSync } from "node:fs";
 import { ArmatureError } from "../errors.ts";
+import { PRIVATE_FILE } from "../file-modes.ts";
 import { sha256 } from "../hash.ts";
 import { useReserveIfFull } from "../store/disk.ts";
-import { type Home, PRIVATE_FILE } from "../store/home.ts";
+import type { Home } from "../store/home.ts";
 import type { Store } from "../store/store.ts";
 import {
   ACCEPT_ACTION,

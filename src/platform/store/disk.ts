@@ -3,8 +3,8 @@ import { randomBytes } from "node:crypto";
 import { existsSync, rmSync, statfsSync } from "node:fs";
 import { join } from "node:path";
 import { writeAtomically } from "../atomic-write.ts";
+import { PRIVATE_FILE } from "../file-modes.ts";
 import { MIB } from "../limits.ts";
-import { PRIVATE_FILE } from "./home.ts";
 
 const RESERVE_FILE = "reserve";
 /** Twice what SQLite lets its write-ahead log grow to. */

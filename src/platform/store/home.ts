@@ -4,10 +4,10 @@ import envPaths from "env-paths";
 import { z } from "zod";
 import { writeAtomically } from "../atomic-write.ts";
 import { ArmatureError } from "../errors.ts";
+import { PRIVATE_FILE } from "../file-modes.ts";
 import { limitsSchema } from "../limits.ts";
 import { decodeText, parseJson, validate } from "../parse.ts";
 
-export const PRIVATE_FILE = 0o600;
 const PRIVATE_FOLDER = 0o700;
 const STICKY = 0o1000;
 const CONFIG_FILE = "config.json";

@@ -4,9 +4,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import Database from "libsql";
 import { monotonic } from "../clock.ts";
 import { ArmatureError, messageOf, systemCodeOf } from "../errors.ts";
+import { PRIVATE_FILE } from "../file-modes.ts";
 import { MIB } from "../limits.ts";
 import { freeBytes, fullDiskAdvice, useReserveIfFull } from "./disk.ts";
-import { type Home, PRIVATE_FILE } from "./home.ts";
+import type { Home } from "./home.ts";
 import { MIGRATIONS } from "./migrations.ts";
 
 type Parameter = string | number | Buffer | null;

@@ -3,7 +3,8 @@ import { ArmatureError } from "../../platform/errors.ts";
 import type { Limits } from "../../platform/limits.ts";
 import { type PooledProcess, ProcessPool } from "../../platform/process-pool.ts";
 import { cancelled } from "../../platform/rpc.ts";
-import { type ProgramCall, programCall } from "../../robot/program-calls.ts";
+import { programCall } from "../../robot/program-calls.ts";
+import type { Evaluation, EvaluationResult, ProgramRunner } from "../../robot/program-runner.ts";
 import type { SandboxOperations } from "./sandbox.ts";
 
 /** In milliseconds: how long a sandbox has to end a program itself, and so keep its logs. */
@@ -12,31 +13,8 @@ const MAX_LOGS_IN_ERROR = 20;
 /** By default. Each takes about 60 MiB. */
 const MIN_SANDBOXES = 10;
 
-export interface Evaluation {
-  /**
-   * The id of the principal whose share of the sandboxes it takes. A real unit's program has none, and never waits: a
-   * unit runs one at a time.
-   */
-  principal?: string;
-  code: string;
-  params: object;
-  maxCpuSeconds: number;
-  /** By the wall clock, from when a sandbox is ready. */
-  maxSeconds: number;
-  /** Its reason, if that is an ArmatureError, is what the run fails with. */
-  signal: AbortSignal;
-  /** `signal` aborts when the run ends, however it does. */
-  serve(call: ProgramCall, signal: AbortSignal): unknown;
-}
-
-export interface EvaluationResult {
-  value: unknown;
-  logs: string[];
-  metrics?: Record<string, number>;
-}
-
 /** Runs programs whose world is elsewhere: in a world worker, or on a desk. */
-export class Sandboxes {
+export class Sandboxes implements ProgramRunner {
   readonly #limits: Limits;
   readonly #pool: ProcessPool<SandboxOperations>;
 

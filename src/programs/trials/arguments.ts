@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { programParams, programPath, programText } from "../../platform/project/program-source.ts";
 import { worldName } from "../../sim/arguments.ts";
 import { randomization } from "../../sim/definition.ts";
-import { programParams, programPath, programText } from "../source.ts";
 
 export const trialsArguments = z.strictObject({
   world: worldName,

@@ -1,6 +1,6 @@
 import { open, rename, rm, stat } from "node:fs/promises";
 import { ArmatureError, messageOf, systemCodeOf } from "../../platform/errors.ts";
-import { PRIVATE_FILE } from "../../platform/store/home.ts";
+import { PRIVATE_FILE } from "../../platform/file-modes.ts";
 import { DRAFT_TOPICS, PARTIAL_SUFFIX, type PackedWorld, secondsOf, TOPICS, timestampOf } from "../format.ts";
 import { unpackWorld } from "../packed-world.ts";
 import { type Message, RecordingReader } from "./mcap-reader.ts";

@@ -8,7 +8,7 @@ import type { Journal } from "../../platform/access/journal.ts";
 import { createAtomically } from "../../platform/atomic-write.ts";
 import { monotonic } from "../../platform/clock.ts";
 import { ArmatureError } from "../../platform/errors.ts";
-import { PRIVATE_FILE } from "../../platform/store/home.ts";
+import { PRIVATE_FILE } from "../../platform/file-modes.ts";
 import type { Store } from "../../platform/store/store.ts";
 import { headerLine, readArchive, recordLine } from "./archive-file.ts";
 

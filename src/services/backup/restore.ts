@@ -14,7 +14,8 @@ import {
 import { join, posix } from "node:path";
 import Database from "libsql";
 import { ArmatureError, messageOf, quoted, systemCodeOf } from "../../platform/errors.ts";
-import { type Home, PRIVATE_FILE } from "../../platform/store/home.ts";
+import { PRIVATE_FILE } from "../../platform/file-modes.ts";
+import type { Home } from "../../platform/store/home.ts";
 import { DATABASE_FILE } from "../../platform/store/store.ts";
 import { type BackupEntry, contentsOf } from "./backup.ts";
 

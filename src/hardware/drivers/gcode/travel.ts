@@ -1,6 +1,7 @@
 // How far a machine may go: its firmware's own travel, narrowed by the owner's.
 
-import type { Range, Travel } from "../../../robot/profile.ts";
+import type { Range } from "../../../platform/schemas.ts";
+import type { Travel } from "../../../robot/profile.ts";
 import type { MachineStatus } from "../driver.ts";
 
 export const TRAVEL_AXES = ["x", "y", "z"] as const;

@@ -1,4 +1,5 @@
-import type { Range, Travel } from "../../../robot/profile.ts";
+import type { Range } from "../../../platform/schemas.ts";
+import type { Travel } from "../../../robot/profile.ts";
 import type { MachinePosition } from "../gcode/toolpath.ts";
 import { type ResolvedTravel, resolveTravel, TRAVEL_AXES } from "../gcode/travel.ts";
 import { RAPID_OVERRIDE, REALTIME, type Report } from "./codec.ts";

@@ -1,5 +1,6 @@
 import { ArmatureError } from "../../../platform/errors.ts";
-import type { ArmProfile, Range } from "../../../robot/profile.ts";
+import type { Range } from "../../../platform/schemas.ts";
+import type { ArmProfile } from "../../../robot/profile.ts";
 import type { ArmDriver, ArmProtocol, ArmReading, ServoFault } from "../driver.ts";
 import type { ServoBus, ServoProtocol, ServoState } from "./bus.ts";
 import { MISMATCH_ADVICE, ServoJoint } from "./joint.ts";

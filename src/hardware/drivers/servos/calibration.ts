@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { ArmatureError, listed, quoted } from "../../../platform/errors.ts";
 import { parseJson, validate } from "../../../platform/parse.ts";
-import { type ArmProfile, type Range, servoNames } from "../../../robot/profile.ts";
+import type { Range } from "../../../platform/schemas.ts";
+import { type ArmProfile, servoNames } from "../../../robot/profile.ts";
 import type { Calibration } from "../driver.ts";
 import { TICKS_PER_TURN } from "./bus.ts";
 

@@ -1,9 +1,10 @@
+import type { Range } from "../../../platform/schemas.ts";
 import type { TrialsSummary } from "../run.ts";
 import { type Spread, wilson } from "../statistics.ts";
 import type { Cause, Score } from "../tally.ts";
 import type { Row } from "./csv.ts";
 import { html, Markup } from "./markup.ts";
-import { histogram, percent, type Range, rateBar, ratePlot, short, startMap } from "./plots.ts";
+import { histogram, percent, rateBar, ratePlot, short, startMap } from "./plots.ts";
 
 const BINS = 24;
 const MAX_RATE_POINTS = 200;

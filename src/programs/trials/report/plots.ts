@@ -1,10 +1,10 @@
+import type { Range } from "../../../platform/schemas.ts";
 import { html, type Markup } from "./markup.ts";
 
 const [WIDTH, HEIGHT] = [440, 240];
 const MARGIN = { left: 52, right: 16, top: 12, bottom: 40 };
 const [INNER_WIDTH, INNER_HEIGHT] = [WIDTH - MARGIN.left - MARGIN.right, HEIGHT - MARGIN.top - MARGIN.bottom];
 
-export type Range = [low: number, high: number];
 type Scale = (value: number) => number;
 
 export function short(value: number): string {

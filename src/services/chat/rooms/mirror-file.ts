@@ -1,5 +1,5 @@
 import { constants, copyFile, lstat, open, rename, rm, writeFile } from "node:fs/promises";
-import { PRIVATE_FILE } from "../../../platform/store/home.ts";
+import { PRIVATE_FILE } from "../../../platform/file-modes.ts";
 
 const [START, END] = ["[", "\n]\n"];
 /** A file up to this size is replaced whole, so that no reader ever sees it half written. */

@@ -2,7 +2,7 @@ import { lstat, mkdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { writeAtomically } from "../../../platform/atomic-write.ts";
-import { PRIVATE_FILE } from "../../../platform/store/home.ts";
+import { PRIVATE_FILE } from "../../../platform/file-modes.ts";
 import { filters } from "./log.ts";
 import { addToArray, renameToBackup, stampOf } from "./mirror-file.ts";
 import type { Rooms } from "./rooms.ts";

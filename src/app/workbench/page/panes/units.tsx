@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { MachineStatus } from "../../../../hardware/drivers/driver.ts";
 import type { OWNER_PRINCIPAL } from "../../../../platform/access/principals.ts";
-import type { Range } from "../../../../robot/profile.ts";
+import type { Range } from "../../../../platform/schemas.ts";
 import { ask, callTool, type Overview } from "../connection.ts";
 import { useAttempt, useLoaded } from "../hooks.ts";
 import { Badge, ConfirmButton, Empty, ErrorText, type PaneProps, Picture, Time } from "../widgets.tsx";

@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from "node:fs";
 import { z } from "zod";
-import { ArmatureError } from "../platform/errors.ts";
-import { type Limits, overLimit } from "../platform/limits.ts";
-import { decodeText } from "../platform/parse.ts";
+import { ArmatureError } from "../errors.ts";
+import { type Limits, overLimit } from "../limits.ts";
+import { decodeText } from "../parse.ts";
 
 export const programText = z.string().describe("TypeScript or JavaScript, with top-level await.");
 export const programPath = z

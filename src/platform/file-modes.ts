@@ -1,0 +1,2 @@
+/** Only the owner's account may read or write it. */
+export const PRIVATE_FILE = 0o600;
