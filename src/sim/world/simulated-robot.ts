@@ -21,9 +21,9 @@ export class SimulatedRobot implements Robot {
     this.#model = model;
   }
 
-  /** Loads and sensors are those that the last step worked out. */
+  /** Loads and sensors are from the last step. A load includes the weight that gravity compensation bears for it. */
   getObservation(): Observation {
-    const { time, qpos, qvel, qfrc_actuator: efforts, sensordata } = this.#world.data;
+    const { time, qpos, qvel, qfrc_actuator: driven, qfrc_gravcomp: weights, sensordata } = this.#world.data;
     const { joints, sensorAddresses } = this.#model;
     const sensors = this.description.sensors.map(({ name, size }, sensor) => [
       name,
@@ -35,7 +35,7 @@ export class SimulatedRobot implements Robot {
       velocities: Float64Array.from(joints, ({ dof }) => qvel[dof]),
       loads: Float64Array.from(
         joints,
-        ({ dof, index }) => efforts[dof] / (this.description.joints[index].maxEffort ?? Infinity),
+        ({ dof, index }) => (driven[dof] + weights[dof]) / (this.description.joints[index].maxEffort ?? Infinity),
       ),
       sensors: Object.fromEntries(sensors),
     };

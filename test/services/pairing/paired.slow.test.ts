@@ -158,7 +158,7 @@ describe("motion commanded through a hub", () => {
   it("holds at the stop of a new principal when the paired host is at its limit of principals", async () => {
     const crowd = Array.from({ length: 200 }, (_, index) => `crowd${index}@cloud`);
     const forAll = (change) => asOwner(lab, (owner) => Promise.all(crowd.map((name) => owner[change](name))));
-    await forAll("addGuest");
+    await forAll("addRemotePrincipal");
     onTestFinished(() => forAll("removePrincipal"));
     const [latecomer, channel] = [await hub.agent("latecomer"), await underWay()];
     expect(await far("stop", { unit: rig.name }, latecomer)).toEqual({ stopped: [rig.name] });

@@ -168,7 +168,7 @@ it("a paired host's arm stops when the Python script that drives it dies", async
   await asOwner(hub, (owner) =>
     owner.addGrant("ada", { on: "host:lab", verbs: ["call"], limits: {}, expiresAt: null }),
   );
-  await asOwner(lab, (owner) => owner.addGuest("ada@cloud"));
+  await asOwner(lab, (owner) => owner.addRemotePrincipal("ada@cloud"));
   await grant(lab, { name: "ada@cloud" }, rig.name, { maxSpeed: 0.05 });
 
   const script = await start([
