@@ -11,9 +11,9 @@ const WORLD = "simulation/warehouse";
 const SIZE = { width: 640, height: 480 };
 const HOSTS = 5;
 const LATER_LAUNCHES = 5;
-/** In milliseconds: how long a host has run before its first call. */
-const HOST_AGE = 3000;
-const LEAST_SPEEDUP = 3;
+/** How long a host has run before its first call. */
+const HOST_AGE_MS = 3000;
+const MIN_SPEEDUP = 3;
 
 export async function* run() {
   const world = openWorld(WORLD);
@@ -31,10 +31,10 @@ export async function* run() {
   const row = (name, times) => ({
     "To the first picture": name,
     Median: milliseconds(median(times)),
-    Speed: speedup(theirs / median(times), LEAST_SPEEDUP),
+    Speed: speedup(theirs / median(times), MIN_SPEEDUP),
   });
   yield {
-    title: `launch and observe, on ${HOSTS} hosts. Target: ${LEAST_SPEEDUP} times as fast as a script with MuJoCo`,
+    title: `launch and observe, on ${HOSTS} hosts. Target: ${MIN_SPEEDUP} times as fast as a script with MuJoCo`,
     rows: [
       { "To the first picture": "A Python script", Median: milliseconds(theirs) },
       {
@@ -48,7 +48,7 @@ export async function* run() {
 }
 
 async function launches(call) {
-  await sleep(HOST_AGE);
+  await sleep(HOST_AGE_MS);
   const times = [];
   for (let seed = 0; seed <= LATER_LAUNCHES; seed++) {
     const began = performance.now();

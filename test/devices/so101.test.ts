@@ -149,7 +149,7 @@ describe.skipIf(!existsSync(MODELS))("so101 against its makers' model in ../shar
   it.each(LINKS)("keeps every corner of the %s's boxes within 20 mm of its meshes", (link) => {
     using rig = atZero();
     const surface = surfaces[LINKS.indexOf(link)];
-    const corners = boxesOf(rig, link).flatMap((geom) => cornersOf(rig.model, rig.data, geom));
+    const corners = cornersOf(rig.model, rig.data, boxesOf(rig, link));
     expect(corners.filter((corner) => !surface.some((point) => distance(point, corner) < 0.02))).toEqual([]);
   });
 
@@ -163,7 +163,7 @@ describe.skipIf(!existsSync(MODELS))("so101 against its makers' model in ../shar
       points.reduce((most, point) => Math.max(most, dot(point, way)), -Infinity);
     const { tool } = rig;
     const onFinger = (point: Vec3): boolean => toLocal(tool, point)[0] > -0.05;
-    const corners = (geom: number): Vec3[] => cornersOf(rig.model, rig.data, geom);
+    const corners = (geom: number): Vec3[] => cornersOf(rig.model, rig.data, [geom]);
     const ours = corners(rig.id("geom", pad));
     const tip = surfaces[LINKS.indexOf(link)].filter(onFinger);
     const others = boxesOf(rig, link)

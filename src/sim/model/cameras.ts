@@ -41,12 +41,13 @@ export function findCameras(
 
 /** Takes in all that moves, and most of what the arms can reach. */
 function defaultCameras(model: MjModel, posed: MjData, robots: RobotModel[]): Camera[] {
-  const finite = range(model.ngeom).filter((geom) => model.geom_type[geom] !== PLANE);
+  const [types, bodyOf, weldOf]: Int32Array[] = [model.geom_type, model.geom_bodyid, model.body_weldid];
+  const finite = range(model.ngeom).filter((geom) => types[geom] !== PLANE);
   const ofInterest = finite.filter((geom) => {
-    const body = model.geom_bodyid[geom];
-    return model.body_weldid[body] !== 0 || robots.some(({ bodies }) => bodies.has(body));
+    const body = bodyOf[geom];
+    return weldOf[body] !== 0 || robots.some(({ bodies }) => bodies.has(body));
   });
-  const corners = (ofInterest.length ? ofInterest : finite).flatMap((geom) => cornersOf(model, posed, geom));
+  const corners = cornersOf(model, posed, ofInterest.length ? ofInterest : finite);
   const { centre } = boundsOf(corners.length ? corners : [ORIGIN]);
   const spans = robots.map(({ tool }) => {
     const points = jointsAbove(model, tool.body).map((joint) => vec3At(posed.xanchor, joint));

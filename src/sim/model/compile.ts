@@ -1,9 +1,8 @@
 import { ArmatureError, messageOf } from "../../platform/errors.ts";
-import { compileFile, type MjModel, mujoco } from "../engine.ts";
+import { type MjModel, mujoco } from "../engine.ts";
 import type { Composition } from "./compose.ts";
 import { unusableNumberIn } from "./finite-check.ts";
 import { allocated } from "./memory.ts";
-import { weigh } from "./weights.ts";
 import { writeXml } from "./xml.ts";
 
 const ROOT_FILE = "world.xml";
@@ -22,9 +21,9 @@ export function writeDocuments({ root, files }: Composition): Documents {
   return { texts: new Map(texts), origins };
 }
 
-/** The caller deletes the model. */
-export function compileModel(composition: Composition): MjModel {
-  const model = load(composition);
+/** `documents` are the composition's, if they are already written. The caller deletes the model. */
+export function compileModel(composition: Composition, documents = writeDocuments(composition)): MjModel {
+  const model = load(composition, documents);
   const problem = unusableNumberIn(model);
   if (!problem) return model;
   model.delete();
@@ -34,11 +33,10 @@ export function compileModel(composition: Composition): MjModel {
   );
 }
 
-function load(composition: Composition): MjModel {
-  const { texts, origins } = writeDocuments(composition);
+function load(composition: Composition, { texts, origins }: Documents): MjModel {
   // The engine's own file system, in its memory. An MjVFS would do too, but is filled a byte at a time.
   const { assets, sources, digests } = composition.files;
-  for (const [name, text] of texts) mujoco.FS.writeFile(name, text);
+  for (const [name, text] of texts) mujoco.FS.writeFile(name, new TextEncoder().encode(text), { canOwn: true });
   for (const [name, bytes] of assets) {
     mujoco.FS.writeFile(name, bytes, { canOwn: true });
     // MuJoCo takes a file from its cache if the time of its last change is the same, so that time stands for the content.
@@ -47,7 +45,7 @@ function load(composition: Composition): MjModel {
     mujoco.FS.utime(name, stamp, stamp);
   }
   try {
-    return allocated(() => compileFile(ROOT_FILE, weigh));
+    return allocated(() => mujoco.MjModel.from_xml_path(ROOT_FILE));
   } catch (error) {
     if (error instanceof WebAssembly.RuntimeError || error instanceof ArmatureError) throw error;
     const cause = messageOf(error)

@@ -12,7 +12,7 @@ import {
   numberGeoms,
   shapelessTwinError,
 } from "./collision-shapes.ts";
-import { compileModel, writeDocuments } from "./compile.ts";
+import { compileModel, type Documents, writeDocuments } from "./compile.ts";
 import { type Composition, composeWorld, type WorldSources } from "./compose.ts";
 import { setFriction } from "./friction.ts";
 import { type InitialState, initialStateOf, placeMocapBodies } from "./initial-state.ts";
@@ -20,7 +20,7 @@ import { SCENERY_PREFIX } from "./layout.ts";
 import { allocated } from "./memory.ts";
 import { findObjects, type WorldObject } from "./objects.ts";
 import { findRobots, type RobotModel } from "./robots.ts";
-import { collides, findContacts, JOINT, jointsAbove, nameOf, radiusOf, range } from "./tree.ts";
+import { bodyRadii, collides, findContacts, JOINT, jointsAbove, nameOf } from "./tree.ts";
 import { element } from "./xml.ts";
 
 /** How many models that no world uses stay compiled, for the next launch. */
@@ -54,15 +54,22 @@ export class CompiledWorld {
   static acquire(definition: WorldDefinition, sources: WorldSources): CompiledWorld {
     const composition = composeWorld(definition, sources);
     const { twin = false } = sources;
-    const key = hashOf(composition, definition) + (twin ? " twin" : "");
-    const compiled = cache.get(key) ?? new CompiledWorld(key, composition, definition, twin);
+    const documents = writeDocuments(composition);
+    const key = hashOf(composition, documents, definition) + (twin ? " twin" : "");
+    const compiled = cache.get(key) ?? new CompiledWorld(key, composition, documents, definition, twin);
     cache.delete(key);
     cache.set(key, compiled);
     return compiled.retain();
   }
 
-  private constructor(key: string, composition: Composition, definition: WorldDefinition, twin: boolean) {
-    let parts = twin ? assembleTwin(composition, definition) : assemble(composition, definition);
+  private constructor(
+    key: string,
+    composition: Composition,
+    documents: Documents,
+    definition: WorldDefinition,
+    twin: boolean,
+  ) {
+    let parts = twin ? assembleTwin(composition, definition) : assemble(composition, definition, documents);
     const onlyDrawn = nonCollidingLinks(parts.model, parts.robots).filter(
       ({ geoms }) => geoms.length > 0 && !geoms.some((geom) => collides(parts.model, geom)),
     );
@@ -93,7 +100,7 @@ export class CompiledWorld {
     this.digests = Object.fromEntries(composition.files.digests);
     this.objects = findObjects(model, scratch, robots, definition.objects ?? []);
     this.cameras = findCameras(model, scratch, robots, definition.cameras ?? []);
-    this.radii = range(model.nbody).map((body) => radiusOf(model, body));
+    this.radii = bodyRadii(model);
     if (model.nflex)
       composition.files.notes.add("Cloth and soft bodies are simulated, but not drawn, listed or avoided.");
     this.notes = [...composition.files.notes];
@@ -139,9 +146,14 @@ export class CompiledWorld {
   }
 }
 
-function hashOf(composition: Composition, { devices = [], objects = [] }: WorldDefinition): string {
+/** Saved states refer to this hash, so a change to the text of the documents wakes their sleeping objects. */
+function hashOf(
+  composition: Composition,
+  { texts }: Documents,
+  { devices = [], objects = [] }: WorldDefinition,
+): string {
   const hash = createHash("sha256");
-  for (const text of writeDocuments(composition).texts.values()) hash.update(text);
+  for (const text of texts.values()) hash.update(text);
   for (const entry of composition.files.digests) hash.update(entry.join());
   // These are applied or reported, and are not in them.
   return hash
@@ -154,8 +166,8 @@ function hashOf(composition: Composition, { devices = [], objects = [] }: WorldD
 type Parts = Pick<CompiledWorld, "model" | "scratch" | "robots" | "start">;
 
 /** Leaves the scratch data at the start. */
-function assemble(composition: Composition, { devices = [] }: WorldDefinition): Parts {
-  const model = compileModel(composition);
+function assemble(composition: Composition, { devices = [] }: WorldDefinition, documents?: Documents): Parts {
+  const model = compileModel(composition, documents);
   placeMocapBodies(model);
   let scratch: MjData | undefined;
   try {

@@ -52,16 +52,19 @@ export function findObjects(
   defined: ObjectDefinition[],
 ): WorldObject[] {
   const definitions = new Map(defined.map((definition) => [definition.id, definition]));
+  // Each read of an array from the model is a call into MuJoCo.
+  const { geom_type: geomTypes, geom_group: groups, geom_rbound: radii } = model;
+  const { jnt_type: jointTypes, jnt_qposadr: qposAddresses, body_mocapid: mocapIds } = model;
   return treesOf(model).flatMap((bodies) => {
     const id = nameOf(model, "body", bodies[0]);
-    const geoms = bodies.flatMap((body) => geomsOf(model, body)).filter((geom) => model.geom_type[geom] !== PLANE);
+    const geoms = bodies.flatMap((body) => geomsOf(model, body)).filter((geom) => geomTypes[geom] !== PLANE);
     if (!geoms.length || id.startsWith(SCENERY_PREFIX) || robots.some((robot) => robot.bodies.has(bodies[0])))
       return [];
-    const free = jointsOf(model, bodies[0]).find((joint) => model.jnt_type[joint] === JOINT.free);
-    const drawn = geoms.filter((geom) => model.geom_group[geom] <= LAST_DRAWN_GROUP);
-    const [largest] = (drawn.length ? drawn : geoms).toSorted((a, b) => model.geom_rbound[b] - model.geom_rbound[a]);
+    const free = jointsOf(model, bodies[0]).find((joint) => jointTypes[joint] === JOINT.free);
+    const drawn = geoms.filter((geom) => groups[geom] <= LAST_DRAWN_GROUP);
+    const [largest] = (drawn.length ? drawn : geoms).toSorted((a, b) => radii[b] - radii[a]);
     const definition = definitions.get(id);
-    const shape = model.body_mocapid[bodies[0]] >= 0 ? "marker" : (GEOM_KINDS[model.geom_type[largest]] ?? "object");
+    const shape = mocapIds[bodies[0]] >= 0 ? "marker" : (GEOM_KINDS[geomTypes[largest]] ?? "object");
     const real = geoms.filter((geom) => collides(model, geom) || (drawn.includes(geom) && rgbaOf(model, geom)[3] > 0));
     const measure = (now: MjData): Bounds =>
       boundsIn(model, now, real.length ? real : geoms, poseOfFrame(now, { body: bodies[0] }));
@@ -76,7 +79,7 @@ export function findObjects(
         FORMS[definition?.shape ?? (geoms.length === 1 && model.geom_quat[4 * largest] === 1 ? shape : "")] ?? "box",
       wall: definition?.shape === "bin" ? (definition.wall ?? DEFAULT_WALL_M) : undefined,
       bodies,
-      qpos: free === undefined ? undefined : model.jnt_qposadr[free],
+      qpos: free === undefined ? undefined : qposAddresses[free],
     };
   });
 }

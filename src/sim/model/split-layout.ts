@@ -1,9 +1,9 @@
 import type { ModelFiles } from "./files.ts";
-import { descendants, element, type XmlNode } from "./xml.ts";
+import { element, type XmlNode } from "./xml.ts";
 
 const ELEMENTS_PER_PART = 1000;
 
-const sizeOf = (node: XmlNode): number => 1 + [...descendants(node)].length;
+const sizeOf = (node: XmlNode): number => node.children.reduce((sum, child) => sum + sizeOf(child), 1);
 
 /**
  * MuJoCo's reader lists a document's whole tree again for each element that it adds. So a large layout's bodies and

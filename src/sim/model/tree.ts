@@ -10,25 +10,29 @@ export const PLANE = mujoco.mjtGeom.mjGEOM_PLANE.value;
 export const LAST_DRAWN_GROUP = 2;
 
 const KINDS = {
-  body: mujoco.mjtObj.mjOBJ_BODY.value,
-  joint: mujoco.mjtObj.mjOBJ_JOINT.value,
-  geom: mujoco.mjtObj.mjOBJ_GEOM.value,
-  site: mujoco.mjtObj.mjOBJ_SITE.value,
-  camera: mujoco.mjtObj.mjOBJ_CAMERA.value,
-  actuator: mujoco.mjtObj.mjOBJ_ACTUATOR.value,
-  sensor: mujoco.mjtObj.mjOBJ_SENSOR.value,
-  key: mujoco.mjtObj.mjOBJ_KEY.value,
-  numeric: mujoco.mjtObj.mjOBJ_NUMERIC.value,
-};
+  body: { type: mujoco.mjtObj.mjOBJ_BODY.value, addresses: "name_bodyadr" },
+  joint: { type: mujoco.mjtObj.mjOBJ_JOINT.value, addresses: "name_jntadr" },
+  geom: { type: mujoco.mjtObj.mjOBJ_GEOM.value, addresses: "name_geomadr" },
+  site: { type: mujoco.mjtObj.mjOBJ_SITE.value, addresses: "name_siteadr" },
+  camera: { type: mujoco.mjtObj.mjOBJ_CAMERA.value, addresses: "name_camadr" },
+  actuator: { type: mujoco.mjtObj.mjOBJ_ACTUATOR.value, addresses: "name_actuatoradr" },
+  sensor: { type: mujoco.mjtObj.mjOBJ_SENSOR.value, addresses: "name_sensoradr" },
+  key: { type: mujoco.mjtObj.mjOBJ_KEY.value, addresses: "name_keyadr" },
+  numeric: { type: mujoco.mjtObj.mjOBJ_NUMERIC.value, addresses: "name_numericadr" },
+} as const;
+const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
 
+/** A part with no name is called by its kind and id, such as geom@3. */
 export function nameOf(model: MjModel, kind: keyof typeof KINDS, id: number): string {
-  // For a thing with no name, the bindings give whatever text lies at address zero.
-  const name = mujoco.mj_id2name(model, KINDS[kind], id);
-  return idOf(model, kind, name) === id ? name : `${kind}@${id}`;
+  // Not mj_id2name, which for a part with no name gives whatever text lies at address zero.
+  const start: number | undefined = model[KINDS[kind].addresses][id];
+  const names: Int8Array = model.names;
+  const name = start === undefined ? "" : utf8.decode(names.subarray(start, names.indexOf(0, start)));
+  return name || `${kind}@${id}`;
 }
 
 export function idOf(model: MjModel, kind: keyof typeof KINDS, name: string): number | undefined {
-  const id = mujoco.mj_name2id(model, KINDS[kind], name);
+  const id = mujoco.mj_name2id(model, KINDS[kind].type, name);
   return id < 0 ? undefined : id;
 }
 
@@ -56,9 +60,13 @@ export function rgbaOf(model: MjModel, geom: number): number[] {
   return material >= 0 && isDefault ? [...model.mat_rgba.subarray(4 * material, 4 * material + 4)] : own;
 }
 
-export function radiusOf(model: MjModel, body: number): number {
-  const [offsets, radii] = [model.geom_pos, model.geom_rbound];
-  return geomsOf(model, body).reduce((most, geom) => Math.max(most, length(vec3At(offsets, geom)) + radii[geom]), 0);
+/** For each body: the farthest point of its shapes from its origin, in metres. */
+export function bodyRadii(model: MjModel): number[] {
+  const [bodyOf, offsets, geomRadii] = [model.geom_bodyid, model.geom_pos, model.geom_rbound];
+  const radii = new Array<number>(model.nbody).fill(0);
+  for (let geom = 0; geom < bodyOf.length; geom++)
+    radii[bodyOf[geom]] = Math.max(radii[bodyOf[geom]], length(vec3At(offsets, geom)) + geomRadii[geom]);
+  return radii;
 }
 
 /** From the top of the tree down to `body`, without the world. */
@@ -102,14 +110,19 @@ export function poseOfFrame(data: MjData, { body, site }: Omit<Frame, "name">): 
   return { position: vec3At(data.site_xpos, site), quat: quatAt(data.site_xquat, site) };
 }
 
-/** The corners of a geom's bounding box, in the world. */
-export function cornersOf(model: MjModel, data: MjData, geom: number): Vec3[] {
-  const [centre, half] = [vec3At(model.geom_aabb, 2 * geom), vec3At(model.geom_aabb, 2 * geom + 1)];
-  const [position, quat] = [vec3At(data.geom_xpos, geom), quatAt(data.geom_xquat, geom)];
-  return range(8).map((corner) => {
-    const offset = half.map((extent, axis) => ((corner >> axis) & 1 ? extent : -extent)) as Vec3;
-    return add(position, rotate(quat, add(centre, offset)));
-  });
+/** The corners of some geoms' bounding boxes, in the world. */
+export function cornersOf(model: MjModel, data: MjData, geoms: number[]): Vec3[] {
+  const [boxes, positions, quats] = [model.geom_aabb, data.geom_xpos, data.geom_xquat];
+  const corners: Vec3[] = [];
+  for (const geom of geoms) {
+    const [centre, [x, y, z]] = [vec3At(boxes, 2 * geom), vec3At(boxes, 2 * geom + 1)];
+    const [position, quat] = [vec3At(positions, geom), quatAt(quats, geom)];
+    for (let corner = 0; corner < 8; corner++) {
+      const offset: Vec3 = [corner & 1 ? x : -x, corner & 2 ? y : -y, corner & 4 ? z : -z];
+      corners.push(add(position, rotate(quat, add(centre, offset))));
+    }
+  }
+  return corners;
 }
 
 export function boundsOf(points: Vec3[]): { centre: Vec3; size: Vec3 } {

@@ -13,11 +13,15 @@ type AttributeValue = string | number | boolean | readonly number[] | undefined;
 
 /** MuJoCo's own parser stops at 500. */
 const MAX_DEPTH = 400;
+const NEEDS_ESCAPE = /[&<>"\r\n]/g;
 
 export function element(tag: string, values: Record<string, AttributeValue> = {}, children: XmlNode[] = []): XmlNode {
-  const given = Object.entries(values).filter(([, value]) => value !== undefined);
-  const attributes = given.map(([name, value]) => [name, Array.isArray(value) ? value.join(" ") : String(value)]);
-  return { tag, attributes: Object.fromEntries(attributes), children };
+  const attributes: XmlNode["attributes"] = {};
+  for (const name in values) {
+    const value = values[name];
+    if (value !== undefined) attributes[name] = Array.isArray(value) ? value.join(" ") : String(value);
+  }
+  return { tag, attributes, children };
 }
 
 export function childrenNamed(node: XmlNode | undefined, tag: string): XmlNode[] {
@@ -98,8 +102,9 @@ export function writeXml(root: XmlNode, origins: (string | undefined)[] = []): s
   const write = (node: XmlNode, inherited: string | undefined, depth: number): void => {
     const origin = node.origin ?? inherited;
     if (depth > MAX_DEPTH) throw tooDeep(origin ?? "The model");
-    const attributes = Object.entries(node.attributes).map(([name, value]) => ` ${name}="${escapeText(value)}"`);
-    lines.push(`<${node.tag}${attributes.join("")}${node.children.length ? "" : "/"}>`);
+    let line = `<${node.tag}`;
+    for (const name in node.attributes) line += ` ${name}="${escapeText(node.attributes[name])}"`;
+    lines.push(line + (node.children.length ? ">" : "/>"));
     origins.push(origin);
     if (!node.children.length) return;
     for (const child of node.children) write(child, origin, depth + 1);
@@ -111,5 +116,7 @@ export function writeXml(root: XmlNode, origins: (string | undefined)[] = []): s
 }
 
 function escapeText(text: string): string {
-  return text.replace(/[&<>"\r\n]/g, (character) => `&#${character.charCodeAt(0)};`);
+  // Few values need it, and the test is much faster than a replacement that finds nothing.
+  if (text.search(NEEDS_ESCAPE) < 0) return text;
+  return text.replace(NEEDS_ESCAPE, (character) => `&#${character.charCodeAt(0)};`);
 }

@@ -17,12 +17,14 @@ type Slices = Record<string, Float64Array>;
 
 /** Views of each joint's share of the state. They last until MuJoCo next allocates. */
 function jointSlices(model: MjModel, data: MjData): [string, Slices][] {
+  const { jnt_type: types, jnt_qposadr: qposAddresses, jnt_dofadr: dofAddresses } = model;
+  const { qpos: positions, qvel: velocities, qacc_warmstart: warmstarts } = data;
   return range(model.njnt).map((joint) => {
-    const [type, qpos, dof] = [model.jnt_type[joint], model.jnt_qposadr[joint], model.jnt_dofadr[joint]];
+    const [type, qpos, dof] = [types[joint], qposAddresses[joint], dofAddresses[joint]];
     const slices = {
-      position: data.qpos.subarray(qpos, qpos + POSITIONS[type]),
-      velocity: data.qvel.subarray(dof, dof + VELOCITIES[type]),
-      warmstart: data.qacc_warmstart.subarray(dof, dof + VELOCITIES[type]),
+      position: positions.subarray(qpos, qpos + POSITIONS[type]),
+      velocity: velocities.subarray(dof, dof + VELOCITIES[type]),
+      warmstart: warmstarts.subarray(dof, dof + VELOCITIES[type]),
     };
     return [nameOf(model, "joint", joint), slices];
   });

@@ -8,7 +8,6 @@ import { setFriction } from "../model/friction.ts";
 import { allocated } from "../model/memory.ts";
 import type { RobotJoint } from "../model/robot-joint.ts";
 import type { RobotModel } from "../model/robots.ts";
-import { weigh } from "../model/weights.ts";
 import { setJoints } from "./joints.ts";
 import { checkRandomization, type Materials, randomize } from "./randomize.ts";
 import { pullSpring } from "./spring.ts";
@@ -214,6 +213,6 @@ export class World {
         if (friction !== undefined) setFriction(model, body, friction);
       }
     }
-    weigh(model, () => mujoco.mj_setConst(model, this.compiled.scratch));
+    mujoco.mj_setConst(model, this.compiled.scratch);
   }
 }

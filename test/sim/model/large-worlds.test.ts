@@ -1,48 +1,9 @@
 import { describe, expect, it, onTestFinished } from "vitest";
 import { DEFAULT_LIMITS, MIB } from "../../../src/platform/limits.ts";
-import { between, seededRandom } from "../../../src/robot/random.ts";
-import { compileFile, mujoco } from "../../../src/sim/engine.ts";
+import { mujoco } from "../../../src/sim/engine.ts";
 import { composeWorld } from "../../../src/sim/model/compose.ts";
-import { weigh } from "../../../src/sim/model/weights.ts";
 import { ROOT } from "../../support/host.ts";
 import { openWorld } from "../../support/worlds.ts";
-
-const WEIGHTS = ["body_invweight0", "dof_invweight0"];
-
-/** Centred, lopsided, geared, hinged, carrying and fixed bodies, of many sizes and turned every way. */
-function clutter(seed, { count = 200, more = "" } = {}) {
-  const random = seededRandom(seed);
-  const numbers = (length, low, high) => Array.from({ length }, () => between(random, low, high)).join(" ");
-  const box = (place = "") => `<geom type="box" size="${numbers(3, 0.005, 0.2)}" ${place}/>`;
-  const placed = () => `pos="${numbers(3, -0.3, 0.3)}" quat="${numbers(4, -1, 1)}"`;
-  const kinds = [
-    () => `<freejoint/>${box()}`,
-    () => `<freejoint align="false"/>${box(placed())}${box(placed())}`,
-    () => `<freejoint align="true"/>${box(placed())}`,
-    () => `<joint type="free" armature="0.1"/>${box()}`,
-    () => `<joint/>${box(placed())}`,
-    () => `<freejoint/>${box()}<body ${placed()}>${box()}</body>`,
-    () => box(),
-  ];
-  const body = (_, at) =>
-    `<body pos="${2 * at} 0 1" quat="${numbers(4, -1, 1)}"><site name="s${at}"/>${kinds[at % kinds.length]()}</body>`;
-  return `<mujoco><worldbody>${Array.from({ length: count }, body).join("")}</worldbody>${more}</mujoco>`;
-}
-
-/** By us and by MuJoCo alone, with how many bodies MuJoCo was made to skip. */
-function compiledBothWays(xml) {
-  mujoco.FS.writeFile("clutter.xml", xml);
-  let skipped;
-  const ours = compileFile("clutter.xml", (model, setConstants) =>
-    weigh(model, () => {
-      skipped = model.body_simple.filter((kind) => kind === 2).length;
-      setConstants();
-    }),
-  );
-  const plain = mujoco.MjModel.from_xml_path("clutter.xml");
-  onTestFinished(() => void [ours, plain].map((model) => model.delete()));
-  return { ours, plain, skipped };
-}
 
 function differingArrays(ours, plain) {
   const arrays = Object.getOwnPropertyNames(mujoco.MjModel.prototype).filter((name) => {
@@ -57,39 +18,15 @@ function differingArrays(ours, plain) {
   return arrays.filter((name) => plain[name].some((value, at) => !Object.is(value, ours[name][at])));
 }
 
-function expectSameWeights(ours, plain) {
-  for (const field of WEIGHTS)
-    for (const [at, value] of plain[field].entries())
-      expect(Math.abs(ours[field][at] - value), `${field}[${at}]`).toBeLessThanOrEqual(1e-10 * value);
-}
-
-describe("the weights of many loose bodies", () => {
-  it.each([
-    [1, "", 87],
-    [2, '<compiler settotalmass="5"/>', 87],
-    [3, '<tendon><spatial armature="1"><site site="s0"/><site site="s2"/></spatial></tendon>', 85],
-  ])("are MuJoCo's but for rounding, and all else is the same to the bit: %i %s", (seed, more, loose) => {
-    const { ours, plain, skipped } = compiledBothWays(clutter(seed, { more }));
-    expect(skipped).toBe(loose);
-    expectSameWeights(ours, plain);
-    expect(differingArrays(ours, plain)).toEqual(["body_invweight0"]);
-  });
-
-  it("are left to MuJoCo if there are few", () => {
-    const { ours, plain, skipped } = compiledBothWays(clutter(4, { count: 100 }));
-    expect([skipped, differingArrays(ours, plain)]).toEqual([0, []]);
-  });
-
-  it("follow the masses that a seed draws", () => {
-    const box = (_, at) => ({ id: `box${at}`, size: [0.1, 0.2, 0.1], position: [at, 0, 1], mass: 1 });
-    const randomize = { objects: { box3: { mass: 0.5 } } };
-    const world = openWorld({ objects: Array.from({ length: 70 }, box), randomize }, 1);
-    const plain = new mujoco.MjModel(world.model);
-    onTestFinished(() => void [world.dispose(), plain.delete()]);
-    mujoco.mj_setConst(plain, world.compiled.scratch);
-    expect(world.model.body_invweight0[2 * 4]).not.toBeCloseTo(1);
-    expectSameWeights(world.model, plain);
-  });
+it("the inverse weights of many loose bodies follow the masses that a seed draws", () => {
+  const box = (_, at) => ({ id: `box${at}`, size: [0.1, 0.2, 0.1], position: [at, 0, 1], mass: 1 });
+  const randomize = { objects: { box3: { mass: 0.5 } } };
+  const world = openWorld({ objects: Array.from({ length: 70 }, box), randomize }, 1);
+  const plain = new mujoco.MjModel(world.model);
+  onTestFinished(() => void [world.dispose(), plain.delete()]);
+  mujoco.mj_setConst(plain, world.compiled.scratch);
+  expect(world.model.body_invweight0[2 * 4]).not.toBeCloseTo(1);
+  for (const field of ["body_invweight0", "dof_invweight0"]) expect(world.model[field]).toEqual(plain[field]);
 });
 
 it.each([101, 800, 1000, 1001])("a world of %i loose boxes in stacks runs, three at a time", (count) => {
@@ -103,7 +40,7 @@ it.each([101, 800, 1000, 1001])("a world of %i loose boxes in stacks runs, three
   }
 });
 
-describe("the workspace of a model's own loose bodies", () => {
+describe("MuJoCo's arena for a model's own loose bodies", () => {
   const balls = (size) => ({
     mjcf: `<mujoco>${size}<worldbody><replicate count="30" offset="1 0 0"><replicate count="30" offset="0 1 0">
       <body><joint type="free"/><geom size="0.1"/></body></replicate></replicate></worldbody></mujoco>`,
@@ -125,7 +62,7 @@ describe("the workspace of a model's own loose bodies", () => {
   });
 });
 
-describe("a crowd that is read in parts", () => {
+describe("a large layout that is split into several documents", () => {
   const crowd = (more, change = {}) => ({
     devices: [{ id: "arm", device: "arm6", at: [0, -2, 0] }],
     objects: Array.from({ length: 600 }, (_, at) => ({
