@@ -73,3 +73,11 @@ export function listed(names: Iterable<string>): string {
 export function unknownName(what: string, name: string, known: Iterable<string>): ArmatureError {
   return new ArmatureError("not_found", `There is no ${what} ${quoted(name)}. Choose from: ${listed(known)}.`);
 }
+
+/** The item with this name. If there is none, it throws `unknownName`. */
+export function findNamed<Item extends { name: string }>(what: string, name: string, items: Item[]): Item {
+  const item = items.find((one) => one.name === name);
+  if (item) return item;
+  const names = items.map((one) => one.name);
+  throw unknownName(what, name, names);
+}

@@ -93,5 +93,8 @@ export class RpcPeer<Remote extends Operations> {
 }
 
 export function cancelled(): ArmatureError {
-  return new ArmatureError("wrong_state", "The call was cancelled. What it moved has stopped, and holds.");
+  return new ArmatureError(
+    "wrong_state",
+    "The call was cancelled. Anything that it was moving has stopped, and holds its position.",
+  );
 }

@@ -46,6 +46,6 @@ export function waitSeconds(
   return z
     .union([z.boolean(), z.number().min(0)])
     .default(byDefault)
-    .describe(`Seconds to wait, or true for the most, which is ${MAX_WAIT_S}.`)
+    .describe(`Seconds to wait, or true for the maximum, which is ${MAX_WAIT_S}.`)
     .transform((wait) => Math.min(MAX_WAIT_S, wait === true ? MAX_WAIT_S : Number(wait)));
 }

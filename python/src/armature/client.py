@@ -110,7 +110,7 @@ class CommandAGI:
     def open_channel(self, unit: str, *, host: str | None = None) -> Channel:
         """A unit of this computer, or by way of `host_call`, of a paired `host`. It stops if this process dies."""
         endpoint = self._host_endpoint() if host is None else self._api_endpoint()
-        connection, presence = endpoint.attend(uuid.uuid4().hex)
+        connection, presence = endpoint.register_client(uuid.uuid4().hex)
 
         def call_remote(tool: str, given: Mapping[str, Any]) -> Any:
             return connection.call("host_call", {"host": host, "tool": tool, "arguments": given})

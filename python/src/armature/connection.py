@@ -78,7 +78,7 @@ class Connection:
             holder[field] = base64.b64decode(image["data"])
         return result
 
-    def attend(self, client: str) -> tuple[Connection, closing[Any]]:
+    def register_client(self, client: str) -> tuple[Connection, closing[Any]]:
         """Returns a connection and a handle. Its channels close when the handle is closed, or this process ends."""
         return Connection(self.url, self._secret, client), closing(self.hold(f"/client/{client}"))
 

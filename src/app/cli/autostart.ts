@@ -44,6 +44,6 @@ async function startDetachedHost(home: Home): Promise<HostInfo> {
     const host = runningHost(home.path);
     if (host) return host;
   }
-  const said = readFileSync(logFile).subarray(loggedBefore).toString().trim().slice(-1000);
-  throw new ArmatureError("wrong_state", `The host did not start. ${said || `See ${logFile}.`}`);
+  const logged = readFileSync(logFile).subarray(loggedBefore).toString().trim().slice(-1000);
+  throw new ArmatureError("wrong_state", `The host did not start. ${logged || `See ${logFile}.`}`);
 }

@@ -10,7 +10,7 @@ import { printable } from "../../platform/text.ts";
 import { archive, checkArchive } from "../../services/backup/archive.ts";
 import type { CommonOptions } from "./options.ts";
 import { asOwner } from "./owner.ts";
-import { confirm, print, printJson } from "./terminal.ts";
+import { confirm, print, printJson, printResult } from "./terminal.ts";
 
 const DAY_MS = 86_400_000;
 /** The most that is rewritten while a host runs, whose writes wait meanwhile. */
@@ -55,9 +55,11 @@ export function acceptJournal(options: CommonOptions): Promise<void> {
       );
       await journal.acceptGaps();
     }
-    await (options.json
-      ? printJson({ accepted: !!gap })
-      : print(gap ? "Accepted. Real units can be armed again." : "The journal is not cut short."));
+    await printResult(
+      options,
+      { accepted: !!gap },
+      gap ? "Accepted. Real units can be armed again." : "The journal is not cut short.",
+    );
   });
 }
 

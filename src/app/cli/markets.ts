@@ -24,7 +24,7 @@ import {
 import { isLoopback } from "../server/authentication.ts";
 import type { CommonOptions } from "./options.ts";
 import { asOwner } from "./owner.ts";
-import { askSecret, confirm, print, printJson, printTable, say } from "./terminal.ts";
+import { askSecret, confirm, printJson, printResult, printTable, say } from "./terminal.ts";
 import { cancelUngrantedOrders } from "./ungranted-orders.ts";
 
 type VenueOptions = CommonOptions & { paper?: boolean } & Partial<
@@ -101,7 +101,7 @@ function openOrdersWarning(store: Store, venue: Venue): string {
 /** Revokes the venue's grants, which cancels its orders. Call while its key is still stored. */
 async function closeVenue(owner: Owner, { name }: Venue, options: CommonOptions): Promise<void> {
   for (const { id, on } of allGrants(owner.store)) if (on === `market:${name}`) await owner.revokeGrant(id);
-  await cancelUngrantedOrders(owner, options, ({ seat }) => seat.venue.name === name);
+  await cancelUngrantedOrders(owner, options, ({ trader }) => trader.venue.name === name);
 }
 
 export function addVenue(given: string, options: VenueOptions): Promise<void> {
@@ -129,7 +129,7 @@ export function addVenue(given: string, options: VenueOptions): Promise<void> {
     if (old && openOrdersWarning(store, old)) say(openOrdersWarning(store, old).trim());
     const limits = venue.paper ? "" : " --currency USDT --max-order 50 --max-daily 200";
     const grant = `armature grant add PRINCIPAL --on market:${name} --verbs read,order,cancel${limits}`;
-    await (options.json ? printJson(venue) : print(`Added ${name}. To let a principal trade there: ${grant}`));
+    await printResult(options, venue, `Added ${name}. To let a principal trade there: ${grant}`);
   });
 }
 
@@ -155,6 +155,6 @@ export function removeVenue(name: string, options: CommonOptions): Promise<void>
       () => ({ action: "market remove", name }),
     );
     const note = `Removed ${name}, with its grants.${openOrdersWarning(store, venue)}`;
-    await (options.json ? printJson({ removed: name, note }) : print(note));
+    await printResult(options, { removed: name, note }, note);
   });
 }

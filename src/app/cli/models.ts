@@ -1,5 +1,5 @@
 import { listPrincipals, principalNamed } from "../../platform/access/principals.ts";
-import { invalid, quoted, unknownName } from "../../platform/errors.ts";
+import { findNamed, invalid, quoted } from "../../platform/errors.ts";
 import { checkName } from "../../platform/parse.ts";
 import { printable } from "../../platform/text.ts";
 import { creditsOf } from "../../services/threads/budgets.ts";
@@ -7,7 +7,7 @@ import { type Model, modelsOf } from "../../services/threads/models.ts";
 import { isLoopback } from "../server/authentication.ts";
 import type { CommonOptions } from "./options.ts";
 import { asOwner } from "./owner.ts";
-import { askSecret, confirm, print, printJson, printTable } from "./terminal.ts";
+import { askSecret, confirm, print, printJson, printResult, printTable } from "./terminal.ts";
 
 const DEFAULT_URL = { anthropic: "https://api.anthropic.com/v1", "openai-compatible": undefined };
 
@@ -44,7 +44,7 @@ export async function addModel(given: string, options: ModelOptions): Promise<vo
   const key = named ?? (await askSecret("Its API key, which is not shown (Enter for none): "));
   if (!/^[!-~]*$/.test(key)) throw invalid("A key has no spaces, and only ASCII. Nothing was changed.");
   if (key && !local && address.protocol === "http:")
-    throw invalid("The key would cross the network in the clear. Give an https address. Nothing was changed.");
+    throw invalid("The key would cross the network unencrypted. Give an https address. Nothing was changed.");
   await asOwner(options, ({ store, journal }) => {
     const sql =
       "INSERT INTO models VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET record = excluded.record, key = excluded.key";
@@ -53,8 +53,11 @@ export async function addModel(given: string, options: ModelOptions): Promise<vo
       () => ({ action: "model add", ...model }),
     );
   });
-  if (options.json) return printJson(model);
-  return print(`Added ${name}. To let a principal's threads use it: armature model budget PRINCIPAL --usd 5`);
+  return printResult(
+    options,
+    model,
+    `Added ${name}. To let a principal's threads use it: armature model budget PRINCIPAL --usd 5`,
+  );
 }
 
 export function showModels(options: CommonOptions): Promise<void> {
@@ -76,13 +79,12 @@ export function showModels(options: CommonOptions): Promise<void> {
 
 export function removeModel(name: string, options: CommonOptions): Promise<void> {
   return asOwner(options, async ({ store, journal }) => {
-    const names = modelsOf(store).map((one) => one.name);
-    if (!names.includes(name)) throw unknownName("model", name, names);
+    findNamed("model", name, modelsOf(store));
     await journal.recordChange(
       () => store.run("DELETE FROM models WHERE name = ?", name),
       () => ({ action: "model remove", name }),
     );
-    await (options.json ? printJson({ removed: name }) : print(`Removed ${name}.`));
+    await printResult(options, { removed: name }, `Removed ${name}.`);
   });
 }
 
@@ -101,6 +103,6 @@ export function setBudget(name: string, options: CommonOptions & { usd?: number;
       () => ({ action: "model budget", name: principal.name, usd }),
     );
     const credits = creditsOf(store, principal);
-    await (options.json ? printJson(credits) : print(`${principal.name} has $${credits.remaining} left.`));
+    await printResult(options, credits, `${principal.name} has $${credits.remaining} left.`);
   });
 }

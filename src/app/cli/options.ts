@@ -7,10 +7,10 @@ export interface CommonOptions {
   json?: boolean;
 }
 
-export function wholeNumber(least: number, most: number): (text: string) => number {
+export function wholeNumber(min: number, max: number): (text: string) => number {
   return (text) => {
-    if (/^\d+$/.test(text) && +text >= least && +text <= most) return +text;
-    throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
+    if (/^\d+$/.test(text) && +text >= min && +text <= max) return +text;
+    throw new InvalidArgumentError(`Give a whole number from ${min} to ${max}.`);
   };
 }
 
@@ -18,10 +18,10 @@ export function wordList(text: string): string[] {
   return addNames(text.toLowerCase());
 }
 
-export function numberFrom(least: number, most: number): (text: string) => number {
+export function numberFrom(min: number, max: number): (text: string) => number {
   return (text) => {
-    if (/^-?(\d+\.?\d*|\.\d+)$/.test(text) && +text >= least && +text <= most) return +text;
-    throw new InvalidArgumentError(`Give a number from ${least} to ${most}, with a point for decimals.`);
+    if (/^-?(\d+\.?\d*|\.\d+)$/.test(text) && +text >= min && +text <= max) return +text;
+    throw new InvalidArgumentError(`Give a number from ${min} to ${max}, with a point for decimals.`);
   };
 }
 
@@ -37,7 +37,7 @@ export function numbersIn(text: string): number[] {
 export function boxFrom(text: string): { min: Vec3; max: Vec3 } {
   const numbers = numbersIn(text);
   const [min, max] = [numbers.slice(0, 3), numbers.slice(3)] as Vec3[];
-  if (numbers.length === 6 && min.every((least, axis) => least < max[axis])) return { min, max };
+  if (numbers.length === 6 && min.every((lower, axis) => lower < max[axis])) return { min, max };
   throw new InvalidArgumentError("Give the low corner and then the high one, in metres, as X,Y,Z,X,Y,Z.");
 }
 

@@ -12,7 +12,7 @@ import { submit } from "../../services/outreach/smtp.ts";
 import { isLoopback } from "../server/authentication.ts";
 import type { CommonOptions } from "./options.ts";
 import { asOwner } from "./owner.ts";
-import { askSecret, confirm, print, printJson, printTable, say } from "./terminal.ts";
+import { askSecret, confirm, printJson, printResult, printTable, say } from "./terminal.ts";
 
 const PORTS = { smtp: { tls: 465, starttls: 587 }, imap: { tls: 993, starttls: 143 } };
 const { mailSeconds } = DEFAULT_LIMITS;
@@ -77,8 +77,9 @@ export async function addAccount(given: string, options: AccountOptions): Promis
       () => ({ action: "outreach add", ...account }),
     );
   });
-  if (options.json) return printJson(account);
-  return print(
+  return printResult(
+    options,
+    account,
     `Added ${name}. To let a principal use it: armature grant add PRINCIPAL --on outreach:${name} --verbs read,send`,
   );
 }
@@ -103,6 +104,6 @@ export function removeOutreachAccount(name: string, options: CommonOptions): Pro
       () => ({ action: "outreach remove", name }),
     );
     await readOneLastTime(store, { ...account, password });
-    await (options.json ? printJson({ removed: name }) : print(`Removed ${name}, with its grants. Opt-outs stay.`));
+    await printResult(options, { removed: name }, `Removed ${name}, with its grants. Opt-outs stay.`);
   });
 }

@@ -16,7 +16,7 @@ import { Home } from "../../platform/store/home.ts";
 import { resolveTerms } from "../../services/grant-terms.ts";
 import { hubsOf, remotePrincipalName } from "../../services/pairing/pairings.ts";
 import type { CommonOptions } from "./options.ts";
-import { confirm, print, printJson, printTable } from "./terminal.ts";
+import { confirm, print, printJson, printResult, printTable } from "./terminal.ts";
 import { withOrdersCancelled } from "./ungranted-orders.ts";
 
 const SECONDS_IN = { s: 1, m: 60, h: 3600, d: 86_400 };
@@ -59,9 +59,7 @@ export function showPrincipals(options: CommonOptions): Promise<void> {
 export function removePrincipal(name: string, options: CommonOptions): Promise<void> {
   return asOwner(options, async (owner) => {
     await withOrdersCancelled(owner, options, () => owner.removePrincipal(name));
-    await (options.json
-      ? printJson({ removed: name })
-      : print(`Removed ${name}, with its grants, threads and running worlds.`));
+    await printResult(options, { removed: name }, `Removed ${name}, with its grants, threads and running worlds.`);
   });
 }
 
@@ -127,11 +125,11 @@ function otherGrantsText(terms: Terms, others: Grant[], replace: boolean | undef
   const held = others.map((grant) => `\n  ${grant.id}  ${grant.verbs.join(",")}  ${limitsText(grant)}`).join("");
   if (replace) return `\nIt replaces:${held}`;
   const limits = combinedLimits([...others, terms]);
-  const cramped = emptyRangeIn(limits);
-  if (cramped)
+  const emptyRange = emptyRangeIn(limits);
+  if (emptyRange)
     throw new ArmatureError(
       "invalid_argument",
-      `The tightest limits of all grants hold, and with these they would leave ${cramped} no room:${held}\nAdd --replace to end them.`,
+      `The tightest limits of all grants hold, and with these they would leave ${emptyRange} no room:${held}\nAdd --replace to end them.`,
     );
   return `\nIt already holds:${held}\nVerbs add up, and the tightest limits hold, which will be: ${limitsText({ limits })}\nTo end those grants and keep only the new one, type replace.`;
 }
@@ -160,7 +158,7 @@ export function addGrant(name: string, options: GrantOptions): Promise<void> {
     // Add first and revoke after, so that the limits are never looser than agreed, and the verbs never lapse.
     for (const { id } of options.replace || answer === "replace" ? others : [])
       await withOrdersCancelled(owner, options, () => owner.revokeGrant(id));
-    await (options.json ? printJson(grant) : print(`Made ${grant.id}.`));
+    await printResult(options, grant, `Made ${grant.id}.`);
   });
 }
 
@@ -185,6 +183,6 @@ export function showGrants(name: string | undefined, options: CommonOptions): Pr
 export function revokeGrant(id: string, options: CommonOptions): Promise<void> {
   return asOwner(options, async (owner) => {
     const grant = await withOrdersCancelled(owner, options, () => owner.revokeGrant(id));
-    await (options.json ? printJson({ revoked: grant }) : print(`Revoked ${grant.principal}'s grant on ${grant.on}.`));
+    await printResult(options, { revoked: grant }, `Revoked ${grant.principal}'s grant on ${grant.on}.`);
   });
 }

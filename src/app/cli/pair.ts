@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { WebSocket } from "ws";
-import { ArmatureError, messageOf, quoted, unknownName } from "../../platform/errors.ts";
+import { ArmatureError, findNamed, messageOf, quoted } from "../../platform/errors.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { checkName } from "../../platform/parse.ts";
 import type { Store } from "../../platform/store/store.ts";
@@ -11,7 +11,7 @@ import { JOIN_PATH } from "../../services/pairing/tunnel.ts";
 import { isLoopback } from "../server/authentication.ts";
 import type { CommonOptions } from "./options.ts";
 import { asOwner } from "./owner.ts";
-import { ask, confirm, print, printJson, printTable } from "./terminal.ts";
+import { ask, confirm, printJson, printResult, printTable } from "./terminal.ts";
 
 const HANDSHAKE_TIMEOUT_MS = 10_000;
 
@@ -59,8 +59,9 @@ async function issueCode(name: string, options: CommonOptions): Promise<void> {
     };
     return journal.recordChange(issue, () => ({ action: "pair code", name }));
   });
-  if (options.json) return printJson({ name, code });
-  return print(
+  return printResult(
+    options,
+    { name, code },
     `Code: ${code}\nIt works once, within ten minutes. On the other computer, run this with this host's API address:\n  armature pair hub --to https://HOST:7311\nThen, here: armature grant add PRINCIPAL --on host:${name} --verbs call`,
   );
 }
@@ -111,8 +112,9 @@ async function pairWithHub(name: string, given: string, options: CommonOptions):
     };
     return journal.recordChange(add, () => ({ action: "pair", name, url: url.origin }));
   });
-  if (options.json) return printJson({ name, knownAs });
-  return print(
+  return printResult(
+    options,
+    { name, knownAs },
     `Paired, as ${quoted(knownAs)} there. It connects whenever \`armature host\` runs here. To let one of the hub's principals drive a unit:\n  armature grant add ${remotePrincipalName(name, "NAME")} --on unit:UNIT --verbs open,arm,command,run,read`,
   );
 }
@@ -123,8 +125,8 @@ function showPairings(options: CommonOptions): Promise<void> {
     const hubs = hubsOf(store).map(({ name, url }) => ({ name, url }));
     if (options.json) return printJson({ hosts, hubs });
     const rows = [
-      ...hosts.map(({ name, paired }) => [name, paired ? "dials in here" : "has a code"]),
-      ...hubs.map(({ name, url }) => [name, `is dialled at ${url}`]),
+      ...hosts.map(({ name, paired }) => [name, paired ? "connects to this host" : "has a code"]),
+      ...hubs.map(({ name, url }) => [name, `is the hub at ${url}`]),
     ];
     return printTable(["NAME", "PAIRING"], rows);
   });
@@ -138,12 +140,11 @@ export function pair(name: string | undefined, options: CommonOptions & { to?: s
 
 export function unpair(name: string, options: CommonOptions): Promise<void> {
   return asOwner(options, async ({ store, journal }) => {
-    const names = [...pairedHosts(store), ...hubsOf(store)].map((one) => one.name);
-    if (!names.includes(name)) throw unknownName("pairing", name, names);
+    findNamed("pairing", name, [...pairedHosts(store), ...hubsOf(store)]);
     await journal.recordChange(
       () => deletePairing(store, name),
       () => ({ action: "unpair", name }),
     );
-    await (options.json ? printJson({ unpaired: name }) : print(`Unpaired ${name}, with its grants and principals.`));
+    await printResult(options, { unpaired: name }, `Unpaired ${name}, with its grants and principals.`);
   });
 }

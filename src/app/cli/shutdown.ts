@@ -1,8 +1,7 @@
 import { statSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import { armsWithTorqueOn } from "../../hardware/units/torque-marks.ts";
-import { monotonic } from "../../platform/clock.ts";
 import { ArmatureError } from "../../platform/errors.ts";
+import { pollUntil } from "../../platform/poll.ts";
 import { fullDiskAdvice } from "../../platform/store/disk.ts";
 import { Home, homePath } from "../../platform/store/home.ts";
 import { runningHost } from "../../platform/store/host-lock.ts";
@@ -13,15 +12,15 @@ import type { CommonOptions } from "./options.ts";
 import { print } from "./terminal.ts";
 
 const SHUTDOWN_TIMEOUT_MS = 30_000;
+const POLL_INTERVAL_MS = 20;
 
 /** Resolves to whether one was running. */
 export async function endHost(home: string): Promise<boolean> {
   const host = runningHost(home);
   if (!host) return false;
   process.kill(host.pid, "SIGTERM");
-  for (const deadline = monotonic() + SHUTDOWN_TIMEOUT_MS; runningHost(home)?.pid === host.pid; await sleep(20))
-    if (monotonic() > deadline)
-      throw new ArmatureError("timeout", `The host has not ended. Its process id is ${host.pid}.`);
+  const hasEnded = await pollUntil(() => runningHost(home)?.pid !== host.pid, SHUTDOWN_TIMEOUT_MS, POLL_INTERVAL_MS);
+  if (!hasEnded) throw new ArmatureError("timeout", `The host has not ended. Its process id is ${host.pid}.`);
   return true;
 }
 

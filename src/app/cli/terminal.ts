@@ -13,9 +13,14 @@ export function printJson(value: unknown): Promise<void> {
   return print(printable(JSON.stringify(value, null, process.stdout.isTTY ? 2 : undefined)));
 }
 
+/** Prints `value` if the command was given --json, and otherwise `text`. */
+export function printResult({ json }: { json?: boolean }, value: unknown, text: string): Promise<void> {
+  return json ? printJson(value) : print(text);
+}
+
 export function printTable(headings: string[], rows: string[][]): Promise<void> {
   const widths = headings.map((heading, column) =>
-    rows.reduce((most, row) => Math.max(most, row[column].length), heading.length),
+    rows.reduce((max, row) => Math.max(max, row[column].length), heading.length),
   );
   const line = (cells: string[]): string =>
     cells

@@ -1,7 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Owner } from "../../platform/access/owner.ts";
-import { monotonic } from "../../platform/clock.ts";
 import { listed } from "../../platform/errors.ts";
+import { pollUntil } from "../../platform/poll.ts";
 import { Home } from "../../platform/store/home.ts";
 import { runningHost } from "../../platform/store/host-lock.ts";
 import { type UngrantedOrder, ungrantedOrders } from "../../services/markets/ungranted-orders.ts";
@@ -9,7 +8,7 @@ import type { CommonOptions } from "./options.ts";
 import { say } from "./terminal.ts";
 
 const HOST_TIMEOUT_MS = 15_000;
-const POLL_MS = 100;
+const POLL_INTERVAL_MS = 100;
 
 /**
  * A running host cancels the orders within a second. With no host, this process does. Returns the ids of `awaited`
@@ -24,7 +23,7 @@ export async function cancelUngrantedOrders(
   if (!left().length) return [];
   const home = new Home(options.home);
   if (runningHost(home.path)) {
-    for (const end = monotonic() + HOST_TIMEOUT_MS; left().length && monotonic() < end; ) await sleep(POLL_MS);
+    await pollUntil(() => !left().length, HOST_TIMEOUT_MS, POLL_INTERVAL_MS);
     return left();
   }
   const [{ Gate }, { Markets }, { pino }] = await Promise.all([

@@ -42,7 +42,7 @@ export class Upstream {
     const forget = (): void => {
       this.#presence = undefined;
     };
-    const attend = async (): Promise<void> => {
+    const register = async (): Promise<void> => {
       const url = new URL(`/client/${id}`, (await this.#host()).hostUrl);
       const open = request(url, { method: "POST", headers: authorization(this.#credential), agent: false })
         .on("close", forget)
@@ -50,7 +50,7 @@ export class Upstream {
       const [response] = await once(open, "response").catch((error) => Promise.reject(noAnswer(url.origin, error)));
       response.on("error", forget).resume();
     };
-    this.#presence ??= attend().catch((error) => {
+    this.#presence ??= register().catch((error) => {
       forget();
       throw error;
     });

@@ -8,7 +8,7 @@ import { Threads } from "../../services/threads/threads.ts";
 import { deleteWorld, type StoredWorld, storedWorlds } from "../../sim/host/stored-worlds.ts";
 import type { CommonOptions } from "./options.ts";
 import { asOwner } from "./owner.ts";
-import { print, printJson, printTable } from "./terminal.ts";
+import { printJson, printResult, printTable } from "./terminal.ts";
 
 interface WorldsOptions extends CommonOptions {
   principal?: string;
@@ -53,6 +53,6 @@ export function closeWorlds(ids: string[], options: WorldsOptions): Promise<void
       return worlds.map(({ embodimentId }) => embodimentId);
     };
     const closed = await journal.recordChange(close, (worlds) => ({ action: "worlds close", worlds }));
-    await (options.json ? printJson({ closed }) : print(`Worlds closed: ${closed.length}.`));
+    await printResult(options, { closed }, `Worlds closed: ${closed.length}.`);
   });
 }

@@ -34,9 +34,9 @@ export async function dispatch(
     // Check the grant first, so that a forbidden caller is told that, and not what is wrong with its arguments.
     if (!tool.needsFor || !caller) gate.check(caller, tool.needs);
     // A stop with invalid arguments is treated as a stop with none.
-    const understood = name === "stop" && !tool.input.safeParse(given).success ? {} : (given ?? {});
-    input = validateArguments(tool.input, understood, `The arguments of ${name}`);
-    if (endpoint === "api" && caller && !tool.stops?.(input)) services.rates.spend(caller);
+    const args = name === "stop" && !tool.input.safeParse(given).success ? {} : (given ?? {});
+    input = validateArguments(tool.input, args, `The arguments of ${name}`);
+    if (endpoint === "api" && caller && !tool.stops?.(input)) services.rateLimiter.spend(caller);
     need = tool.needsFor?.(input, services, caller as Principal) ?? tool.needs;
     recorded = tool.recorded?.(input, incoming.memory) ?? input;
   } catch (error) {
@@ -76,5 +76,5 @@ function noSuchTool(services: Services, { caller, endpoint }: IncomingCall, name
 export function toCallerError(error: unknown, log: Logger): ArmatureError {
   if (error instanceof ArmatureError) return error;
   log.error(error);
-  return new ArmatureError("internal", `The host failed: ${messageOf(error)}. Its log has more.`);
+  return new ArmatureError("internal", `The host failed: ${messageOf(error)}. See its log for details.`);
 }

@@ -52,7 +52,7 @@ export async function startHost(home: Home, options: HostOptions, log: Logger): 
   const project = projectOf(home, options.project ?? recorded);
   const { bind = LOOPBACK, behindProxy = false } = options;
   const tls = tlsOf(options);
-  const outside = externalServerAt(process.env.AGENTCHAT_URL);
+  const externalUrl = externalServerAt(process.env.AGENTCHAT_URL);
   const unlock = lockHome(home.path);
   if (!unlock)
     throw new ArmatureError(
@@ -74,7 +74,7 @@ export async function startHost(home: Home, options: HostOptions, log: Logger): 
     const frontServer = new FrontServer(home.path);
     cleanups.push(() => frontServer.close());
     const services = await openServices(
-      { home, project, limits, agentchat: { config: agentchat, outside }, log, switchboard: frontServer },
+      { home, project, limits, agentchat: { config: agentchat, externalUrl }, log, switchboard: frontServer },
       options,
     );
     cleanups.push(services.close);
@@ -144,6 +144,6 @@ function tlsOf({
   if (isLoopback(bind) || behindProxy) return undefined;
   throw new ArmatureError(
     "invalid_argument",
-    `On ${bind}, API keys would cross the network in the clear. Give --tls-cert and --tls-key, or --behind-proxy if a proxy provides TLS.`,
+    `On ${bind}, API keys would cross the network unencrypted. Give --tls-cert and --tls-key, or --behind-proxy if a proxy provides TLS.`,
   );
 }

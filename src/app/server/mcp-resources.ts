@@ -45,7 +45,7 @@ const RESOURCES: Resource[] = [
     "A program that sorts the warehouse's parcels.",
   ),
   {
-    ...shipped("chat-skill.md", "skills/armature-chat/SKILL.md", "The manners of chat rooms and of AgentChat."),
+    ...shipped("chat-skill.md", "skills/armature-chat/SKILL.md", "How to behave in chat rooms and on AgentChat."),
     mimeType: "text/markdown",
   },
 ];

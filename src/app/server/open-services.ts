@@ -129,7 +129,7 @@ export async function openServices(
         .all()
         .filter(({ id, holding }) => ids.has(id) && holding.holder.id === caller.id)
         .map((channel) => channel.stop(stoppedBy("The end of its thread's work"))),
-    asRefusal: (error) => toCallerError(error, log),
+    toCallerError: (error) => toCallerError(error, log),
     toolsFor: (caller) =>
       visibleTools(services, "host", caller)
         .map(listingOf)
@@ -166,11 +166,11 @@ export async function openServices(
     recordings,
     rooms,
     markets,
-    post: lazyMailer({ store, gate, limits }),
+    mailer: lazyMailer({ store, gate, limits }),
     unitSight,
     agentchat,
     pages: new Pages(),
-    rates: new RateLimiter(limits),
+    rateLimiter: new RateLimiter(limits),
     drive: new Drive(store, limits),
     sites: new Sites(store),
     close,

@@ -18,7 +18,7 @@ export function pairingRoutes({ store, hub, limits }: Services): HostRoute[] {
       path: new RegExp(`^${TUNNEL_PATH}$`),
       maxPayload: 4 * limits.requestBytes,
       async admitHost({ secret, socket }) {
-        const host = authenticateHost(store, secret, "link");
+        const host = authenticateHost(store, secret, "secret");
         return (client) => hub.accept(host, client, socket);
       },
     },

@@ -3,9 +3,8 @@ import type { UnitCameras } from "../../hardware/cameras/unit-cameras.ts";
 import type { Channels } from "../../hardware/channels/channels.ts";
 import type { Gate } from "../../platform/access/gate.ts";
 import type { Journal } from "../../platform/access/journal.ts";
-import type { Principal } from "../../platform/access/principals.ts";
 import type { RateLimiter } from "../../platform/access/rate-limiter.ts";
-import type { Call, Tool } from "../../platform/access/tool.ts";
+import type { Tool, ToolHost } from "../../platform/access/tool.ts";
 import type { Limits } from "../../platform/limits.ts";
 import type { Store } from "../../platform/store/store.ts";
 import type { Sandboxes } from "../../programs/isolate/sandboxes.ts";
@@ -30,7 +29,7 @@ import type { WorldSources } from "../../sim/model/compose.ts";
 import type { Pages } from "../workbench/pages.ts";
 
 /** Everything that tool handlers use. Each feature declares the part that it needs. */
-export interface Services {
+export interface Services extends ToolHost {
   tools: Tool[];
   limits: Limits;
   log: Logger;
@@ -51,20 +50,13 @@ export interface Services {
   recordings: Recordings;
   rooms: Rooms;
   pages: Pages;
-  rates: RateLimiter;
+  rateLimiter: RateLimiter;
   markets: Markets;
-  post: OutreachServices["post"];
+  mailer: OutreachServices["mailer"];
   drive: Drive;
   sites: Sites;
   journal: Journal;
   hub: HubServer;
-  /** Calls a host endpoint tool through the gate, for an in-process caller. */
-  callAs(call: Omit<Call, "grants" | "endpoint">, tool: string, input: object): Promise<object>;
-  /**
-   * Call when a relay, page, thread or tunnel ends. The channels that it opened stop and close, here and on paired
-   * hosts.
-   */
-  abandon(caller: Principal, client: string): void;
   unitSight: UnitCameras;
   agentchat: AgentChat;
   envelopeOf: TrialServices["envelopeOf"];

@@ -46,7 +46,7 @@ export function workbenchServer(services: Services, home: Home): { server: Serve
     handleProtocols: () => "armature",
   });
   const connections = new Set<Promise<void>>();
-  const refusalOf = async (error: unknown): Promise<ArmatureError> => {
+  const recordRefusal = async (error: unknown): Promise<ArmatureError> => {
     const refusal = toCallerError(error, services.log);
     await services.gate.refusals.add(null, "workbench", refusal);
     return refusal;
@@ -72,7 +72,7 @@ export function workbenchServer(services: Services, home: Home): { server: Serve
 
   const servePage = async (socket: WebSocket, session: string): Promise<void> => {
     const { servePageConnection: serveVisit } = await import("../workbench/page-connection.ts");
-    await serveVisit(socket, home, { ...services, explain: (error) => toCallerError(error, services.log) });
+    await serveVisit(socket, home, { ...services, toCallerError: (error) => toCallerError(error, services.log) });
     sessions.leave(session);
   };
 
@@ -93,14 +93,14 @@ export function workbenchServer(services: Services, home: Home): { server: Serve
         void serving.finally(() => connections.delete(serving));
       });
     } catch (error) {
-      void refusalOf(error).then(() =>
+      void recordRefusal(error).then(() =>
         socket.end("HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n", () => socket.destroy()),
       );
     }
   };
 
   const server = createServer((request, response) =>
-    answer(request, response).catch(async (error) => sendError(response, await refusalOf(error))),
+    answer(request, response).catch(async (error) => sendError(response, await recordRefusal(error))),
   );
   return {
     server: server.on("upgrade", upgrade),

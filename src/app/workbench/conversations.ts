@@ -12,8 +12,8 @@ export interface ConversationMessage {
 
 /** Each principal has one conversation with the owner. Only inside Store.write. */
 export function addMessage(store: Store, principal: string, from: ConversationMessage["from"], text: string): number {
-  const posting = { place: `workbench:${principal}`, sender: from, recipient: null, body: text } as const;
-  return insertMessage(store, posting, Date.now()).id;
+  const message = { place: `workbench:${principal}`, sender: from, recipient: null, body: text } as const;
+  return insertMessage(store, message, Date.now()).id;
 }
 
 /** Oldest first: the page after `since`, or without it, the last page. */

@@ -15,7 +15,13 @@ export const proposal = z.strictObject({
   on: z.string().max(300, OVER_LIMIT).describe("A target, such as unit:left_arm or file:notes/**."),
   verbs: z.array(z.string().max(30)).max(20),
   limits: grantLimits.default({}),
-  seconds: z.number().positive().max(1e9).nullable().default(3600).describe("How long it lasts. null is for good."),
+  seconds: z
+    .number()
+    .positive()
+    .max(1e9)
+    .nullable()
+    .default(3600)
+    .describe("How long it lasts. null means that it never expires."),
 });
 
 export type Proposal = z.infer<typeof proposal>;
@@ -56,8 +62,8 @@ export function findRequest(store: Store, id: string): GrantRequest | undefined 
 }
 
 function sameTerms(one: Proposal, other: Proposal): boolean {
-  const essence = ({ on, verbs, limits, seconds }: Proposal): unknown => [on, new Set(verbs), limits, seconds];
-  return isDeepStrictEqual(essence(one), essence(other));
+  const comparable = ({ on, verbs, limits, seconds }: Proposal): unknown => [on, new Set(verbs), limits, seconds];
+  return isDeepStrictEqual(comparable(one), comparable(other));
 }
 
 /** Whether the grant that answered a request has neither been revoked nor expired. */
@@ -73,14 +79,14 @@ export function isInForce(store: Store, caller: Principal, granted: Terms): bool
  */
 export function submitRequest(store: Store, caller: Principal, asked: Proposal & { reason: string }): Promise<string> {
   termsOf(store, asked);
-  const stands = ({ status, unheard, granted, reason }: GrantRequest): boolean =>
+  const isCurrent = ({ status, unheard, granted, reason }: GrantRequest): boolean =>
     status === "pending" ||
     !!unheard ||
     (!!granted && ["", reason].includes(asked.reason) && isInForce(store, caller, granted));
   return store.write(() => {
     const own = requestsWhere(store, "principals.id = ?", caller.id);
     const same = own.findLast((request) => sameTerms(request, asked));
-    if (same && stands(same)) return same.id;
+    if (same && isCurrent(same)) return same.id;
     if (own.filter(({ status }) => status === "pending").length >= MAX_PENDING)
       throw new ArmatureError("limit", `You have ${MAX_PENDING} requests pending. Wait for the owner to answer them.`);
     const id = newId("request");

@@ -1,8 +1,8 @@
 import type { WebSocket } from "ws";
 import { z } from "zod";
 import { Owner } from "../../platform/access/owner.ts";
-import { findPrincipal, OWNER_PRINCIPAL, type Principal } from "../../platform/access/principals.ts";
-import type { Call } from "../../platform/access/tool.ts";
+import { findPrincipal, OWNER_PRINCIPAL } from "../../platform/access/principals.ts";
+import type { ToolHost } from "../../platform/access/tool.ts";
 import { monotonic } from "../../platform/clock.ts";
 import { type ArmatureError, unknownName } from "../../platform/errors.ts";
 import { newId } from "../../platform/ids.ts";
@@ -14,10 +14,8 @@ import { ACTIONS } from "./actions/index.ts";
 import type { Page } from "./pages.ts";
 import { WorldViews } from "./world-views.ts";
 
-interface PageServices extends Omit<ActionContext, "owner" | "page" | "showroom" | "call"> {
-  callAs(call: Omit<Call, "grants" | "endpoint">, tool: string, input: object): Promise<object>;
-  abandon(caller: Principal, client: string): void;
-  explain(error: unknown): ArmatureError;
+interface PageServices extends ToolHost, Omit<ActionContext, "owner" | "page" | "worldViews" | "call"> {
+  toCallerError(error: unknown): ArmatureError;
 }
 
 const request = z.object({ id: z.number(), name: z.string(), input: z.unknown() });
@@ -35,8 +33,8 @@ export async function servePageConnection(socket: WebSocket, home: Home, service
     busy: false,
     suggest: (view, by) => send({ suggestion: { view, by } }),
   };
-  const showroom = new WorldViews({ ...services, store: owner.store });
-  const leaving = new AbortController();
+  const worldViews = new WorldViews({ ...services, store: owner.store });
+  const controller = new AbortController();
   const pending = new Set<Promise<void>>();
 
   const answer = async (text: string): Promise<void> => {
@@ -46,7 +44,7 @@ export async function servePageConnection(socket: WebSocket, home: Home, service
       const context = {
         caller: await owner.self(),
         askedAt,
-        signal: leaving.signal,
+        signal: controller.signal,
         memory: { worlds: [], client: page.id },
       };
       return withBase64(await services.callAs(context, tool, given)) as Record<string, unknown>;
@@ -56,10 +54,16 @@ export async function servePageConnection(socket: WebSocket, home: Home, service
       const asked = (ACTIONS as Record<string, Action>)[name];
       send({
         id,
-        result: await asked.run(validate(asked.input, input, "The form"), { ...services, owner, page, showroom, call }),
+        result: await asked.run(validate(asked.input, input, "The form"), {
+          ...services,
+          owner,
+          page,
+          worldViews,
+          call,
+        }),
       });
     } catch (error) {
-      send({ id, error: services.explain(error).toBody() });
+      send({ id, error: services.toCallerError(error).toBody() });
     }
   };
   socket.on("message", (bytes) => {
@@ -72,7 +76,7 @@ export async function servePageConnection(socket: WebSocket, home: Home, service
 
   await closed;
   services.pages.open.delete(page);
-  leaving.abort();
+  controller.abort();
   const abandon = (): void => {
     const self = findPrincipal(owner.store, OWNER_PRINCIPAL);
     if (self) services.abandon(self, page.id);
@@ -81,6 +85,6 @@ export async function servePageConnection(socket: WebSocket, home: Home, service
   abandon();
   await Promise.all(pending);
   abandon();
-  showroom.close();
+  worldViews.close();
   owner.close();
 }

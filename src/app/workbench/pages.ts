@@ -40,10 +40,10 @@ export class Pages {
 
   show(view: View, by: string): { shown: boolean; note?: string } {
     for (const page of this.open) page.suggest(view, by);
-    if (!this.open.size) return { shown: false, note: NONE_OPEN };
+    if (!this.open.size) return { shown: false, note: NO_PAGE_OPEN };
     if ([...this.open].some(({ busy }) => !busy)) return { shown: true };
-    return { shown: false, note: "The owner is busy in the workbench, and has been offered it." };
+    return { shown: false, note: "The owner is busy in the workbench, so it was offered and not shown." };
   }
 }
 
-export const NONE_OPEN = "No workbench is open. The owner opens it with `armature open`.";
+export const NO_PAGE_OPEN = "No workbench is open. The owner opens it with `armature open`.";

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { unitNamed } from "../../hardware/units/registry.ts";
 import type { Gate } from "../../platform/access/gate.ts";
@@ -6,8 +5,8 @@ import { grantedFile } from "../../platform/access/granted-files.ts";
 import { grantLimits } from "../../platform/access/grants.ts";
 import type { Principal } from "../../platform/access/principals.ts";
 import { type Call, toolsOf } from "../../platform/access/tool.ts";
-import { monotonic } from "../../platform/clock.ts";
 import { ArmatureError, quoted } from "../../platform/errors.ts";
+import { pollUntil } from "../../platform/poll.ts";
 import { needsNoGrant } from "../../platform/project/resolve-path.ts";
 import { OVER_LIMIT, waitSeconds } from "../../platform/schemas.ts";
 import type { Store } from "../../platform/store/store.ts";
@@ -17,7 +16,7 @@ import type { WorldSources } from "../../sim/model/compose.ts";
 import { readWorld } from "../../sim/world-files.ts";
 import { addMessage, PAGE_MESSAGES, readConversation } from "./conversations.ts";
 import { findRequest, isInForce, markNotified, proposal, submitRequest } from "./grant-requests.ts";
-import { NONE_OPEN, type Pages, type View } from "./pages.ts";
+import { NO_PAGE_OPEN, type Pages, type View } from "./pages.ts";
 
 export interface WorkbenchServices {
   store: Store;
@@ -41,12 +40,11 @@ const grantTerms = z.object({
 });
 
 /** Polling is enough, since a person gives the answer. */
-async function waitFor(isThere: () => boolean, seconds: number, { signal }: Call): Promise<void> {
-  for (const end = monotonic() + 1000 * seconds; !isThere() && monotonic() < end && !signal.aborted; )
-    await sleep(POLL_INTERVAL_MS);
+async function waitFor(isDone: () => boolean, seconds: number, { signal }: Call): Promise<void> {
+  await pollUntil(() => isDone() || signal.aborted, 1000 * seconds, POLL_INTERVAL_MS);
 }
 
-const noPageNote = ({ open }: Pages): string | undefined => (open.size ? undefined : NONE_OPEN);
+const noPageNote = ({ open }: Pages): string | undefined => (open.size ? undefined : NO_PAGE_OPEN);
 
 function maySee({ pane, subject = "" }: View, caller: Principal, { gate, embodiments }: WorkbenchServices): boolean {
   const meets = gate.meets(caller);
@@ -136,7 +134,7 @@ export const workbenchTools = [
           `The owner has not answered your last ${PAGE_MESSAGES} messages. Wait with thread_read.`,
         );
       const id = await store.write(() => addMessage(store, caller.id, "agent", text));
-      return { id, note: noPageNote(pages) && `${NONE_OPEN} Your message is kept for then.` };
+      return { id, note: noPageNote(pages) && `${NO_PAGE_OPEN} Your message is kept for then.` };
     },
   }),
   tool({

@@ -1,4 +1,4 @@
-import { unknownName } from "../errors.ts";
+import { findNamed } from "../errors.ts";
 import { newId } from "../ids.ts";
 import type { Store } from "../store/store.ts";
 
@@ -17,14 +17,7 @@ export function accountsOf<Settings = object>(store: Store, kind: AccountKind): 
 }
 
 export function accountNamed<Settings = object>(store: Store, kind: AccountKind, name: string): Account<Settings> {
-  const accounts = accountsOf<Settings>(store, kind);
-  const account = accounts.find((one) => one.name === name);
-  if (account) return account;
-  throw unknownName(
-    NOUNS[kind],
-    name,
-    accounts.map((one) => one.name),
-  );
+  return findNamed(NOUNS[kind], name, accountsOf<Settings>(store, kind));
 }
 
 /** Stored apart from the account, so that code which displays an account cannot leak them. */

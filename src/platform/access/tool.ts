@@ -44,6 +44,14 @@ export interface Call<Caller = Principal> {
   confirm?<Facts>(question: string, about: string, facts: Facts): Facts | undefined;
 }
 
+/** What the host offers callers inside its own process: threads, the workbench and hubs' tunnels. */
+export interface ToolHost {
+  /** Calls a host endpoint tool through the gate. */
+  callAs(call: Omit<Call, "grants" | "endpoint">, tool: string, input: object): Promise<object>;
+  /** Call when a client has gone. The channels that it opened stop and close, here and on paired hosts. */
+  abandon(caller: Principal, client: string): void;
+}
+
 /** Thrown to end a call that needs its user's answer. It is not a failure. */
 export class InputRequired extends Error {
   readonly state: unknown;

@@ -46,7 +46,7 @@ export function resolvePath(project: Project, given: string, allow: (path: strin
   const notAllowed = (): ArmatureError =>
     new ArmatureError(
       "forbidden",
-      `${quoted(given)} leads, by a link or by its letter case, to nothing that you may reach. Use the file's own path, or ask the owner.`,
+      `${quoted(given)} resolves, by a link or by its letter case, to nothing that you may reach. Use the file's own path, or ask the owner.`,
     );
   if (!absolute || absolute === project.root || !inProject(project, absolute) || isInHome(project, absolute))
     throw notAllowed();

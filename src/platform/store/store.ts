@@ -6,6 +6,7 @@ import { monotonic } from "../clock.ts";
 import { ArmatureError, messageOf, systemCodeOf } from "../errors.ts";
 import { PRIVATE_FILE } from "../file-modes.ts";
 import { MIB } from "../limits.ts";
+import { pollUntil } from "../poll.ts";
 import { freeBytes, fullDiskAdvice, useReserveIfFull } from "./disk.ts";
 import type { Home } from "./home.ts";
 import { MIGRATIONS } from "./migrations.ts";
@@ -125,8 +126,7 @@ export class Store {
    * it.
    */
   async checkpoint(): Promise<void> {
-    for (const deadline = monotonic() + LOCK_TIMEOUT_MS; this.#tryCheckpoint() === "busy" && monotonic() < deadline; )
-      await sleep(RETRY_INTERVAL_MS);
+    await pollUntil(() => this.#tryCheckpoint() !== "busy", LOCK_TIMEOUT_MS, RETRY_INTERVAL_MS);
   }
 
   /** Gives the space of deleted rows back to the disk, in short transactions. See `makeShrinkable`. */

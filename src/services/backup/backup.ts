@@ -1,15 +1,15 @@
 // A backup is a copy of the home's database, with two more tables that hold the home's other files.
+
 import { createHash } from "node:crypto";
 import { createReadStream, lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { basename, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import Database from "libsql";
 import { HEAD_FILE } from "../../platform/access/journal.ts";
 import { createAtomically } from "../../platform/atomic-write.ts";
-import { monotonic } from "../../platform/clock.ts";
 import { systemCodeOf } from "../../platform/errors.ts";
 import { PRIVATE_FILE } from "../../platform/file-modes.ts";
 import { MIB } from "../../platform/limits.ts";
+import { pollUntil } from "../../platform/poll.ts";
 import type { Home } from "../../platform/store/home.ts";
 import { runningHost } from "../../platform/store/host-lock.ts";
 import { createPrivately, DATABASE_FILE, type Store } from "../../platform/store/store.ts";
@@ -17,6 +17,7 @@ import { storedWorlds } from "../../sim/host/stored-worlds.ts";
 
 const CHUNK_BYTES = 4 * MIB;
 const CHECKPOINT_TIMEOUT_MS = 20_000;
+const POLL_INTERVAL_MS = 20;
 /** Files of running processes, and folders that restores have set aside. Neither kind is backed up or replaced. */
 const TRANSIENT = /^(host\.(json|lock|log(\.1)?|stop)|channels|holding|spool|reserve|\.restoring-.*|replaced-.*)$/;
 
@@ -77,8 +78,8 @@ async function copyDatabase(
   // On a full disk the backup continues without the running worlds, and reports them.
   const write = (sql: string): Promise<unknown> => store.write(() => store.run(sql)).catch(() => {});
   if (loaded.length) await write(ask);
-  const isAsking = (): unknown => loaded.length && store.get("SELECT 1 FROM worldCheckpoints WHERE snapshot IS NULL");
-  for (const deadline = monotonic() + CHECKPOINT_TIMEOUT_MS; isAsking() && monotonic() < deadline; ) await sleep(20);
+  const areSaved = (): boolean => !store.get("SELECT 1 FROM worldCheckpoints WHERE snapshot IS NULL");
+  if (loaded.length) await pollUntil(areSaved, CHECKPOINT_TIMEOUT_MS, POLL_INTERVAL_MS);
   const head = readFileSync(home.file(HEAD_FILE));
   try {
     store.copyTo(path);

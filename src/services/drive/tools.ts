@@ -82,7 +82,7 @@ export const driveTools = [
   tool({
     name: "write_drive_file",
     description:
-      'Writes one of your private files, in place of any at that path. Folders need no making. Example: {"path": "notes/plan.md", "content": "Red ones first."}.',
+      'Writes one of your private files, in place of any at that path. Folders are created as needed. Example: {"path": "notes/plan.md", "content": "Red ones first."}.',
     input: z.strictObject({ path, content: z.string(), encoding: encoding.default("utf8") }),
     output: z.object({ path: z.string(), size: z.number() }),
     effect: "destroys",

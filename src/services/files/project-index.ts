@@ -22,10 +22,10 @@ export class ProjectIndex {
 
   constructor(store: Store, home: string, sources: WorldSources) {
     this.#store = store;
-    const setting = { home, sources, hostStartedAt: new Date().toISOString() };
+    const options = { home, sources, hostStartedAt: new Date().toISOString() };
     const lost = "The project's index ended before it answered. Call again.";
     this.#worker = new LazyWorker<IndexOperations>(
-      { entry: "services/files/index/main.js", exitMessage: lost, open: (rpc) => rpc.call("open", setting) },
+      { entry: "services/files/index/main.js", exitMessage: lost, open: (rpc) => rpc.call("open", options) },
       sources.limits,
     );
   }

@@ -15,7 +15,7 @@ export class ExchangeClient {
     const offered: HostOperations = {
       permit: async ({ orderId, signedAt }) => {
         const permit = this.permits.get(orderId);
-        if (!permit) throw new ArmatureError("wrong_state", "The order was given up.");
+        if (!permit) throw new ArmatureError("wrong_state", "The order was abandoned before it was sent.");
         await permit(signedAt);
       },
       // Binance bans an address that asks again too soon, so a pause outlasts the process and the host.

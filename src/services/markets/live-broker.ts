@@ -19,7 +19,7 @@ interface Dependencies {
   sends: Sends;
   orders: Orders;
   exchanges: ExchangeClient;
-  turns: KeyedMutex;
+  mutexes: KeyedMutex;
 }
 
 /** Places real orders. Each is sent at most once, and operations on one order never overlap. */
@@ -46,15 +46,18 @@ export class LiveBroker implements Broker {
     draftFor: (book: Book) => OrderDraft,
     signal: AbortSignal,
   ): Promise<string> {
-    const { sends, orders, turns } = this.#parts;
-    const unsettled = orders.pending(trader).filter((one) => one.status === "unknown" && !turns.isLocked(one.orderId));
+    const { sends, orders, mutexes } = this.#parts;
+    const unsettled = orders
+      .pending(trader)
+      .filter((one) => one.status === "unknown" && !mutexes.isLocked(one.orderId));
     // What stays unknown still counts against the day's limit.
     await this.refresh(trader, unsettled).catch(() => {});
     const { intent, record } = draftFor(await this.book(trader.venue, symbol));
     const deadline = performance.now() + MAX_PRICE_AGE_MS;
     const lastCheck = (): void => {
       if (signal.aborted) throw new ArmatureError("wrong_state", "The call was cancelled before the order left.");
-      if (performance.now() > deadline) throw new ArmatureError("timeout", "It waited too long for its turn.");
+      if (performance.now() > deadline)
+        throw new ArmatureError("timeout", "The order waited too long to be sent, so its price is out of date.");
       this.#checkStillAllowed(trader, intent);
     };
     let claimed = "";
@@ -64,7 +67,7 @@ export class LiveBroker implements Broker {
         claimed = id;
         this.#placing.add(id);
       });
-      await turns.run(id, async () => fresh && this.#send(trader.venue, orders.get(id), lastCheck));
+      await mutexes.run(id, async () => fresh && this.#send(trader.venue, orders.get(id), lastCheck));
       return id;
     } finally {
       this.#placing.delete(claimed);
@@ -72,16 +75,16 @@ export class LiveBroker implements Broker {
   }
 
   async refresh({ venue }: Trader, orders: Order[]): Promise<void> {
-    const { turns } = this.#parts;
+    const { mutexes } = this.#parts;
     const reads = await Promise.allSettled(
-      orders.map(({ orderId }) => turns.run(orderId, () => this.#refresh(venue, orderId))),
+      orders.map(({ orderId }) => mutexes.run(orderId, () => this.#refresh(venue, orderId))),
     );
     for (const read of reads) if (read.status === "rejected") throw read.reason;
   }
 
   cancel({ venue }: Trader, { orderId }: Order): Promise<void> {
-    const { orders, exchanges, turns } = this.#parts;
-    return turns.run(orderId, async () => {
+    const { orders, exchanges, mutexes } = this.#parts;
+    return mutexes.run(orderId, async () => {
       if (orders.get(orderId).status === "unknown") await this.#refresh(venue, orderId);
       const order = orders.get(orderId);
       if (order.status === "unknown")

@@ -49,7 +49,7 @@ export class Markets {
     this.cancelUngranted().catch(console.error);
   }
 
-  async #cancel({ seat: trader, orderId }: UngrantedOrder): Promise<void> {
+  async #cancel({ trader, orderId }: UngrantedOrder): Promise<void> {
     const { failures = 0 } = this.#retries.get(orderId) ?? {};
     const event = {
       type: "send",

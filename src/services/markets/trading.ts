@@ -36,7 +36,7 @@ export class Trading {
     this.#sends = new Sends(store, gate);
     this.#orders = new Orders(store);
     this.#exchanges = new ExchangeClient(store, limits);
-    const shared = { sends: this.#sends, orders: this.#orders, exchanges: this.#exchanges, turns: this.#mutexes };
+    const shared = { sends: this.#sends, orders: this.#orders, exchanges: this.#exchanges, mutexes: this.#mutexes };
     this.#paper = new PaperBroker({ store, ...shared });
     this.#live = new LiveBroker({ store, gate, ...shared });
   }
@@ -164,7 +164,7 @@ export class Trading {
     if (this.#orders.pending(trader).length >= MAX_PENDING_ORDERS)
       throw new ArmatureError(
         "limit",
-        `You have ${MAX_PENDING_ORDERS} orders open on ${trader.venue.name}, which is the most. Nothing was sent. Cancel some, or read the account to learn of fills.`,
+        `You have ${MAX_PENDING_ORDERS} orders open on ${trader.venue.name}, which is the limit. Nothing was sent. Cancel some, or read the account to learn of fills.`,
       );
     const createdAt = new Date().toISOString();
     const order: Order = { ...terms, status: "unknown", filled: "0", cost: "0", fees: {}, createdAt };

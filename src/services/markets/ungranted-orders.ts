@@ -6,7 +6,7 @@ import { allVenues } from "./venues.ts";
 
 export interface UngrantedOrder {
   /** A principal that has been removed has its id for a name. */
-  seat: Trader;
+  trader: Trader;
   orderId: string;
 }
 
@@ -27,6 +27,6 @@ export function ungrantedOrders(store: Store): UngrantedOrder[] {
   return pending.flatMap(({ orderId, account, id, name, placedUnder }) => {
     const venue = venues.find((one) => one.id === account);
     const granted = JSON.parse(placedUnder).some((grantId: string) => inForce.has(grantId));
-    return venue && !granted ? { seat: { caller: { id, name }, venue }, orderId } : [];
+    return venue && !granted ? { trader: { caller: { id, name }, venue }, orderId } : [];
   });
 }

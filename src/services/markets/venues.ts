@@ -1,6 +1,6 @@
 import { type Account, accountsOf } from "../../platform/access/accounts.ts";
 import type { GrantLimits, Terms } from "../../platform/access/grants.ts";
-import { ArmatureError, quoted, unknownName } from "../../platform/errors.ts";
+import { ArmatureError, findNamed, quoted } from "../../platform/errors.ts";
 import type { Store } from "../../platform/store/store.ts";
 import { currenciesOf, SYMBOL } from "./schemas.ts";
 
@@ -32,14 +32,7 @@ export function allVenues(store: Store): Venue[] {
 }
 
 export function venueNamed(store: Store, name: string): Venue {
-  const venues = allVenues(store);
-  const venue = venues.find((one) => one.name === name);
-  if (venue) return venue;
-  throw unknownName(
-    "market venue",
-    name,
-    venues.map((one) => one.name),
-  );
+  return findNamed("market venue", name, allVenues(store));
 }
 
 export function aboutVenue({ paper, exchange, url, priceFile }: VenueSettings): string {

@@ -7,16 +7,16 @@ const NO_SUCH_ADDRESS = /(?<![\d.])5\.1\.(1|2|6|10)(?!\.?\d)/;
 const NO_SUCH_USER =
   /(user|recipient|mailbox|address|account) (is )?(unknown|not found|does not exist|doesn't exist)|(unknown|no such|invalid) (user|recipient|mailbox)|unroute?able address/i;
 /** Servers also report problems with the sender at RCPT, some with the same codes. */
-const ABOUT_US =
+const SENDER_PROBLEM =
   /(?<![\d.])5\.7\.\d|\b(sender|relay(ing)? (\w+ )?(denied|not)|authenticat|policy|spam|block|blacklist)/i;
 
 /** Whether the text of a permanent failure says that the address does not exist. */
-export function isUnknownAddress(said: string): boolean {
-  const words = said
+export function isUnknownAddress(message: string): boolean {
+  const words = message
     .split(/\s+/)
     .filter((word) => !/@|:\/\//.test(word))
     .join(" ");
-  return (NO_SUCH_ADDRESS.test(words) || NO_SUCH_USER.test(words)) && !ABOUT_US.test(words);
+  return (NO_SUCH_ADDRESS.test(words) || NO_SUCH_USER.test(words)) && !SENDER_PROBLEM.test(words);
 }
 
 /** For the fields of a delivery report (RFC 3464). `prose` is its text for people. */
@@ -33,7 +33,7 @@ export function isHardBounce(report: string, prose: string, address: string): bo
 }
 
 /** Where a signature starts, or a quotation whose lines carry no mark. */
-const END_OF_OWN_WORDS = /^(-- $|-{3,20} ?Original Message|_{20}|\*?(From|Von|De|Da|Van) ?:.{0,200}@)/im;
+const QUOTE_OR_SIGNATURE = /^(-- $|-{3,20} ?Original Message|_{20}|\*?(From|Von|De|Da|Van) ?:.{0,200}@)/im;
 /** It comes first in a reply that is written under its quotation. */
 const ATTRIBUTION = /^On .{1,200}?\swrote:\s*/s;
 const ASKS_TO_STOP = [
@@ -63,7 +63,7 @@ function flattened(text: string): string {
 /** `sent` are the texts that they may be quoting, footer and all. */
 export function asksToStop(text: string, sent: string[]): boolean {
   const lines = text.split(/\r?\n/).filter((line) => !line.trimStart().startsWith(">"));
-  const [own] = lines.join("\n").split(END_OF_OWN_WORDS);
+  const [own] = lines.join("\n").split(QUOTE_OR_SIGNATURE);
   const words = [...sent, FOOTER].reduce((rest, ours) => rest.replaceAll(flattened(ours), " "), flattened(own));
   const [firstLine] = own.trim().replace(ATTRIBUTION, "").split("\n");
   return ONE_WORD.test(firstLine) || ASKS_TO_STOP.some((pattern) => pattern.test(words.trim()));

@@ -57,6 +57,6 @@ export function suppressionOf(store: Store, address: string): Suppression | unde
 export function checkNotSuppressed(store: Store, address: string): void {
   const ending = suppressionOf(store, address);
   if (!ending) return;
-  const cause = ending === "optedOut" ? "has opted out" : "does not exist, by its server's word";
+  const cause = ending === "optedOut" ? "has opted out" : "does not exist, according to its server";
   throw new ArmatureError("forbidden", `${address} ${cause}, so no mail goes there again. Nothing was sent.`);
 }

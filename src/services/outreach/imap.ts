@@ -83,8 +83,8 @@ export async function readMailbox(store: Store, login: Login, seconds: number): 
   try {
     await withTimeout(seconds, Promise.race([broken, read()]));
   } catch (error) {
-    const said = [messageOf(error), (error as { responseText?: string }).responseText].filter(Boolean).join(": ");
-    const problem = oneLine(withoutPassword(said, login)).slice(0, 500);
+    const message = [messageOf(error), (error as { responseText?: string }).responseText].filter(Boolean).join(": ");
+    const problem = oneLine(withoutPassword(message, login)).slice(0, 500);
     throw new ArmatureError("device_fault", `The inbox of ${login.address} cannot be read (${problem}).`);
   } finally {
     client.close();

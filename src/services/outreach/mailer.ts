@@ -77,7 +77,7 @@ export class Mailer {
     let mail: OutgoingMail = draft(store, account, conversation, content);
     this.#sends.check(intent);
     await this.#readAllFor(conversation, account);
-    if (signal.aborted) throw new ArmatureError("timeout", "The caller left before its turn. Nothing was sent.");
+    if (signal.aborted) throw new ArmatureError("timeout", "The call was cancelled while it waited. Nothing was sent.");
 
     const step = "step" in content ? content.step : null;
     const login = this.#login(account);

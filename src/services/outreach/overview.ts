@@ -9,8 +9,8 @@ import { may, type OutreachServices } from "./services.ts";
 
 export const MAX_LISTED = 100;
 
-export async function appsOf({ store, post }: OutreachServices, caller: Principal): Promise<App[]> {
-  const [sender, grants] = [await post(), grantsInForce(store, caller.id)];
+export async function appsOf({ store, mailer }: OutreachServices, caller: Principal): Promise<App[]> {
+  const [sender, grants] = [await mailer(), grantsInForce(store, caller.id)];
   return accountsOf<MailSettings>(store, "outreach")
     .filter(({ name }) => grants.some(({ on }) => on === `outreach:${name}`))
     .map(({ name, address }) => ({
@@ -54,12 +54,12 @@ export async function totalsOf(
 
 /** Reads the inboxes of the caller's accounts, and then gives its conversations on them. */
 async function survey(
-  { store, gate, post }: OutreachServices,
+  { store, gate, mailer }: OutreachServices,
   caller: Principal,
 ): Promise<{ all: Summary[]; inboxProblem?: string }> {
   const meets = gate.meets(caller);
   const apps = accountsOf(store, "outreach").flatMap(({ name }) => (meets(may("read", name)) ? [name] : []));
-  const readings = await Promise.all(apps.map(async (name) => (await post()).refresh(name)));
+  const readings = await Promise.all(apps.map(async (name) => (await mailer()).refresh(name)));
   const all = apps.flatMap((name) => conversationsOn(store, caller, name)).map((one) => summaryOf(store, one));
   return { all, ...readings.find((one) => one.inboxProblem) };
 }

@@ -8,13 +8,13 @@ export interface OutreachServices {
   store: Store;
   gate: Gate;
   limits: Limits;
-  post(): Promise<Mailer>;
+  mailer(): Promise<Mailer>;
 }
 
 /** Loads the mailer, and with it the mail libraries, on first use. */
-export function lazyMailer(parts: Omit<OutreachServices, "post">): OutreachServices["post"] {
-  let post: Promise<Mailer> | undefined;
-  return () => (post ??= import("./mailer.ts").then(({ Mailer }) => new Mailer(parts)));
+export function lazyMailer(parts: Omit<OutreachServices, "mailer">): OutreachServices["mailer"] {
+  let mailer: Promise<Mailer> | undefined;
+  return () => (mailer ??= import("./mailer.ts").then(({ Mailer }) => new Mailer(parts)));
 }
 
 export function may(verb: "read" | "send", app = "*"): Permission {

@@ -49,7 +49,7 @@ export async function submit(login: Login, seconds: number, mail?: OutgoingMail)
     socketCloseTimeout: 0,
   });
   let mayHaveLeft = false;
-  const talk = (message?: Buffer): Promise<void> =>
+  const exchange = (message?: Buffer): Promise<void> =>
     new Promise((resolve, reject) => {
       const then = (next: () => void) => (error?: Error | null) => (error ? reject(error) : next());
       const send = (): void => {
@@ -61,7 +61,7 @@ export async function submit(login: Login, seconds: number, mail?: OutgoingMail)
       connection.connect(then(() => connection.login({ user: login.user, pass: login.password }, then(send))));
     });
   try {
-    await withTimeout(seconds, talk(mail && (await compose(login, mail))));
+    await withTimeout(seconds, exchange(mail && (await compose(login, mail))));
     connection.quit();
     return { outcome: "sent", problem: null };
   } catch (error) {

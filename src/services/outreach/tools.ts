@@ -110,7 +110,7 @@ export const outreachTools = [
     needs: may("send"),
     needsFor: mayIn("send"),
     async handler({ conversationId, step, requestId }, services, call) {
-      const sent = await (await services.post()).send(call, conversationId, { step }, requestId);
+      const sent = await (await services.mailer()).send(call, conversationId, { step }, requestId);
       return { ...sent, conversation: summaryNow(services.store, call.caller, conversationId) };
     },
   }),
@@ -146,11 +146,11 @@ export const outreachTools = [
       const [{ store, gate }, { caller }] = [services, call];
       const { app } = conversationOf(store, caller, conversationId);
       gate.check(caller, may("read", app));
-      const post = await services.post();
+      const mailer = await services.mailer();
       const done =
         text === undefined
-          ? await post.refresh(app)
-          : { answer: await post.send(call, conversationId, { text }, requestId) };
+          ? await mailer.refresh(app)
+          : { answer: await mailer.send(call, conversationId, { text }, requestId) };
       const replies = mailsOf(store, conversationId).filter(({ kind }) => kind === "reply" || kind === "optOut");
       return { conversation: summaryNow(store, caller, conversationId), replies, ...done };
     },
@@ -188,7 +188,7 @@ export const outreachTools = [
     async handler({ conversationId }, services, { caller }) {
       const { store } = services;
       if (conversationId === undefined) return totalsOf(services, caller);
-      const reading = await (await services.post()).refresh(conversationOf(store, caller, conversationId).app);
+      const reading = await (await services.mailer()).refresh(conversationOf(store, caller, conversationId).app);
       return {
         conversation: summaryNow(store, caller, conversationId),
         mails: mailsOf(store, conversationId),

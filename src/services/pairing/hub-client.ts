@@ -5,7 +5,7 @@ import type { Logger } from "pino";
 import { WebSocket } from "ws";
 import type { Journal } from "../../platform/access/journal.ts";
 import type { Principal } from "../../platform/access/principals.ts";
-import type { Call } from "../../platform/access/tool.ts";
+import type { ToolHost } from "../../platform/access/tool.ts";
 import { monotonic } from "../../platform/clock.ts";
 import { ArmatureError, messageOf } from "../../platform/errors.ts";
 import { newId } from "../../platform/ids.ts";
@@ -20,14 +20,11 @@ const POLL_INTERVAL_MS = 250;
 const RECONNECT_DELAY_MS = { first: 250, longest: 15_000 };
 const HANDSHAKE_TIMEOUT_MS = 5000;
 
-export interface HubClientServices {
+export interface HubClientServices extends ToolHost {
   store: Store;
   journal: Journal;
   limits: Limits;
   log: Logger;
-  /** Calls a tool through this host's own gate. */
-  callAs(call: Omit<Call, "grants" | "endpoint">, tool: string, input: object): Promise<object>;
-  abandon(caller: Principal, client: string): void;
 }
 
 /** One of a hub's relays, threads or scripts, for the life of one tunnel. */
@@ -36,7 +33,7 @@ interface RemoteClient {
   client?: string;
   caller: Promise<Principal>;
   id: string;
-  leaving: AbortController;
+  controller: AbortController;
 }
 
 /** Keeps this host connected to each hub that its owner has paired it with. */
@@ -52,7 +49,7 @@ export class HubClient {
 
   close(): void {
     clearInterval(this.#timer);
-    for (const ending of this.#connections.values()) ending.abort();
+    for (const controller of this.#connections.values()) controller.abort();
   }
 
   #syncConnections(): void {
@@ -62,12 +59,12 @@ export class HubClient {
     } catch {
       // If the store is unreadable, no pairing can be confirmed, so all are dropped.
     }
-    for (const [secret, ending] of this.#connections)
-      if (!hubs.some((hub) => hub.secret === secret) && this.#connections.delete(secret)) ending.abort();
+    for (const [secret, controller] of this.#connections)
+      if (!hubs.some((hub) => hub.secret === secret) && this.#connections.delete(secret)) controller.abort();
     for (const hub of hubs.filter(({ secret }) => !this.#connections.has(secret))) {
-      const ending = new AbortController();
-      this.#connections.set(hub.secret, ending);
-      void this.#stayConnected(hub, ending.signal);
+      const controller = new AbortController();
+      this.#connections.set(hub.secret, controller);
+      void this.#stayConnected(hub, controller.signal);
     }
   }
 
@@ -107,7 +104,7 @@ export class HubClient {
     const release = (matches: (remote: RemoteClient) => boolean): void => {
       for (const remote of [...remotes].filter(matches)) {
         remotes.delete(remote);
-        remote.leaving.abort();
+        remote.controller.abort();
         // If the principal could not be created, it has opened nothing.
         remote.caller.then(
           (caller) => abandon(caller, remote.id),
@@ -119,7 +116,8 @@ export class HubClient {
       call: async (request, cancelled) => {
         const askedAt = monotonic();
         const { agent, agentId, client, tool, input, pictureBytes } = validate(remoteCall, request, "The hub's call");
-        if (tool === "host_call") throw new ArmatureError("forbidden", "A call crosses one link, and no more.");
+        if (tool === "host_call")
+          throw new ArmatureError("forbidden", "A call from a hub cannot be forwarded to another host.");
         if (tool === "stop") {
           const caller = principalForStop(store, hub.name, agent, agentId);
           return toRemoteResult(
@@ -128,14 +126,17 @@ export class HubClient {
         }
         const caller = remotePrincipalFor(this.#services, hub.name, agent, agentId);
         const known = [...remotes].find((one) => one.agent === agent && one.client === client);
-        const remote = Object.assign(known ?? { agent, client, id: newId("link"), leaving: new AbortController() }, {
-          caller,
-        });
+        const remote = Object.assign(
+          known ?? { agent, client, id: newId("remote"), controller: new AbortController() },
+          {
+            caller,
+          },
+        );
         remotes.add(remote);
         work.opened ||= tool === "open_channel";
         work.calls++;
         try {
-          const signal = AbortSignal.any([cancelled, remote.leaving.signal]);
+          const signal = AbortSignal.any([cancelled, remote.controller.signal]);
           const memory = { worlds: [], client: remote.id };
           return toRemoteResult(
             await callAs({ caller: await caller, askedAt, signal, pictureBytes, memory }, tool, input),
@@ -153,7 +154,7 @@ export class HubClient {
       socket,
       stream,
       local,
-      isAtWork: () => work.opened || work.calls > 0,
+      isBusy: () => work.opened || work.calls > 0,
       onBug: (error) => log.error(error),
     });
     socket.once("close", () => release(() => true));

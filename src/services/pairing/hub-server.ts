@@ -40,7 +40,7 @@ interface ConnectedHost {
   stoppedAt: number;
   calls: number;
   /** By principal id: the grants that its calls have run under. */
-  users: Map<string, { caller: Principal; grants: Set<string> }>;
+  callers: Map<string, { caller: Principal; grants: Set<string> }>;
 }
 
 /** The hub's end of each pairing: the hosts that have connected to this one. */
@@ -72,7 +72,7 @@ export class HubServer {
       throw new ArmatureError("forbidden", "A paired host cannot call its hub.");
     };
     const local = { call: refuse, abandon: refuse };
-    const rpc = openTunnel<RemoteOperations>({ socket, stream, local, isAtWork: () => host.calls > 0, onBug });
+    const rpc = openTunnel<RemoteOperations>({ socket, stream, local, isBusy: () => host.calls > 0, onBug });
     const host: ConnectedHost = {
       socket,
       rpc,
@@ -80,7 +80,7 @@ export class HubServer {
       since: new Date().toISOString(),
       stoppedAt: monotonic(),
       calls: 0,
-      users: new Map(),
+      callers: new Map(),
     };
     this.#connected.get(name)?.socket.terminate();
     this.#connected.set(name, host);
@@ -108,8 +108,8 @@ export class HubServer {
     // A stop does not wait for its journal record, so it may have overtaken this call.
     if (!grant) host.stoppedAt = monotonic();
     else if (askedAt <= host.stoppedAt) throw voidedByStop();
-    const user = host.users.get(caller.id) ?? { caller, grants: new Set() };
-    if (grant) host.users.set(caller.id, user).get(caller.id)?.grants.add(grant.id);
+    const entry = host.callers.get(caller.id) ?? { caller, grants: new Set() };
+    if (grant) host.callers.set(caller.id, entry).get(caller.id)?.grants.add(grant.id);
     const request = {
       agent: caller.name,
       agentId: caller.id,
@@ -133,7 +133,7 @@ export class HubServer {
     const { store } = this.#services;
     const sent = joinedHosts(store).flatMap(({ name }) => {
       const mayCall = ({ id }: Principal): boolean =>
-        !!this.#connected.get(name)?.users.has(id) || grantsOn(store, id, `host:${name}`).length > 0;
+        !!this.#connected.get(name)?.callers.has(id) || grantsOn(store, id, `host:${name}`).length > 0;
       // Calls are never forwarded twice, so a remote principal moves nothing beyond this host.
       const callers = (only ? [only] : listPrincipals(store)).filter(
         (one) => !isRemotePrincipal(one.name) && mayCall(one),
@@ -162,7 +162,8 @@ export class HubServer {
 
   /** Tells paired hosts that a relay or a thread has ended. */
   abandon(caller: Principal, client: string): void {
-    for (const host of this.#connected.values()) if (host.users.has(caller.id)) this.#sendAbandon(host, caller, client);
+    for (const host of this.#connected.values())
+      if (host.callers.has(caller.id)) this.#sendAbandon(host, caller, client);
   }
 
   #sendAbandon({ rpc }: ConnectedHost, { name: agent }: Principal, client?: string): void {
@@ -174,10 +175,10 @@ export class HubServer {
     const { store } = this.#services;
     try {
       if (!pairedHosts(store).some(({ secretHash }) => secretHash === host.secretHash)) host.socket.terminate();
-      for (const { caller, grants } of host.users.values()) {
-        const standing = new Set(grantsInForce(store, caller.id).map(({ id }) => id));
-        if ([...grants].every((id) => standing.has(id))) continue;
-        host.users.delete(caller.id);
+      for (const { caller, grants } of host.callers.values()) {
+        const current = new Set(grantsInForce(store, caller.id).map(({ id }) => id));
+        if ([...grants].every((id) => current.has(id))) continue;
+        host.callers.delete(caller.id);
         this.#sendAbandon(host, caller);
       }
     } catch {

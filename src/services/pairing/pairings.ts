@@ -41,10 +41,10 @@ export function hubsOf(store: Store): Hub[] {
   return store.all("SELECT * FROM hubs ORDER BY name");
 }
 
-export function authenticateHost(store: Store, secret: string | undefined, kind: "code" | "link"): PairedHost {
+export function authenticateHost(store: Store, secret: string | undefined, kind: "code" | "secret"): PairedHost {
   const hash = sha256(secret ?? "");
   const host = pairedHosts(store).find(
-    ({ secretHash, expiresAt }) => secretHash === hash && (expiresAt === null) === (kind === "link"),
+    ({ secretHash, expiresAt }) => secretHash === hash && (expiresAt === null) === (kind === "secret"),
   );
   if (host) return host;
   const problem = kind === "code" ? "That code is wrong, used or too old" : "This host is no longer paired";

@@ -59,7 +59,7 @@ export const hostTools = [
   tool({
     name: "host_call",
     description:
-      'Calls one tool on a paired host, and gives its result. That host applies its own grants to you: its whoami shows them, and its search_tools what you may call. A call is never sent twice. If the link breaks, your channels there stop and close. Example: {"host": "lab", "tool": "open_channel", "arguments": {"unit": "left_arm"}}.',
+      'Calls one tool on a paired host, and gives its result. That host applies its own grants to you: its whoami shows them, and its search_tools what you may call. A call is never sent twice. If the connection breaks, your channels there stop and close. Example: {"host": "lab", "tool": "open_channel", "arguments": {"unit": "left_arm"}}.',
     input: z.strictObject({
       host: identifier.describe("From list_hosts."),
       tool: z.string().max(100),

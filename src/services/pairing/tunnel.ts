@@ -7,7 +7,7 @@ import { mapPictures } from "../../platform/protocol.ts";
 import { type Operations, RpcPeer } from "../../platform/rpc.ts";
 
 const PING_INTERVAL_MS = 100;
-const SILENCE_TIMEOUT_MS = { atWork: 700, idle: 10_000 };
+const SILENCE_TIMEOUT_MS = { busy: 700, idle: 10_000 };
 
 export const JOIN_PATH = "/hosts/join";
 export const TUNNEL_PATH = "/hosts/link";
@@ -54,7 +54,7 @@ export interface TunnelEnd<Local extends Operations> {
   stream: Duplex;
   local: Local;
   /** Whether something may be moving that only the other end could stop. */
-  isAtWork(): boolean;
+  isBusy(): boolean;
   onBug(error: unknown): void;
 }
 
@@ -63,7 +63,7 @@ export function openTunnel<Remote extends Operations>({
   socket,
   stream,
   local,
-  isAtWork,
+  isBusy,
   onBug,
 }: TunnelEnd<Operations>): RpcPeer<Remote> {
   const receive = (listener: (message: never) => void) => (bytes: Buffer) => {
@@ -78,12 +78,12 @@ export function openTunnel<Remote extends Operations>({
     local,
     onBug,
   );
-  let heardAt = performance.now();
-  const silence = (): number => performance.now() - heardAt;
+  let lastDataAt = performance.now();
+  const silence = (): number => performance.now() - lastDataAt;
   const checkSilence = (): void =>
-    void (silence() > SILENCE_TIMEOUT_MS[isAtWork() ? "atWork" : "idle"] && socket.terminate());
+    void (silence() > SILENCE_TIMEOUT_MS[isBusy() ? "busy" : "idle"] && socket.terminate());
   stream.prependListener("data", () => {
-    heardAt = performance.now();
+    lastDataAt = performance.now();
   });
   const pingTimer = setInterval(() => {
     socket.ping();
@@ -95,7 +95,7 @@ export function openTunnel<Remote extends Operations>({
     rpc.disconnect(
       new ArmatureError(
         "wrong_state",
-        "The link to that host broke, so it is not known whether this call was carried out. It was not sent again, and what it moved stops. Look before you repeat it.",
+        "The connection to that host broke, so it is not known whether this call was carried out. It was not sent again, and anything that it was moving stops. Check before you repeat it.",
         { outcome: "unknown" },
       ),
     );

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { Permission } from "../../platform/access/grants.ts";
 import type { Principal } from "../../platform/access/principals.ts";
-import { ArmatureError, quoted, unknownName } from "../../platform/errors.ts";
+import { ArmatureError, findNamed, quoted } from "../../platform/errors.ts";
 import type { Store } from "../../platform/store/store.ts";
 import { rangeUnder } from "../drive/drive.ts";
 
@@ -51,13 +51,7 @@ export class Sites {
   /** By its id or its name. Another principal's gets the same answer as one that does not exist. */
   find(caller: Principal, given: string): Site {
     const own = this.list(caller);
-    const site = own.find(({ siteId }) => siteId === given) ?? own.find(({ name }) => name === given);
-    if (site) return site;
-    throw unknownName(
-      "site of yours",
-      given,
-      own.map(({ name }) => name),
-    );
+    return own.find(({ siteId }) => siteId === given) ?? findNamed("site of yours", given, own);
   }
 
   create(caller: Principal, name: string, path: string | null): Promise<Site> {

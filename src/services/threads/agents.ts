@@ -100,7 +100,7 @@ export class Agents {
       this.#services.gate.check(caller, THREADS);
       return this.#keyHashOf(caller) === keyHash ? undefined : "The key that started it was replaced";
     } catch (error) {
-      return this.#services.asRefusal(error).message;
+      return this.#services.toCallerError(error).message;
     }
   }
 }

@@ -26,7 +26,7 @@ export function budgetCommand({ name }: Principal, usd = 5): string {
 }
 
 /** Why the principal may not ask this model now, if it may not. */
-export function shortfallOf(store: Store, caller: Principal, model: Model): string | undefined {
+export function budgetProblem(store: Store, caller: Principal, model: Model): string | undefined {
   const { budget, used, remaining } = creditsOf(store, caller);
   if (budget !== null && (remaining > 0 || model.inputPrice + model.outputPrice === 0)) return undefined;
   const problem = budget === null ? "has no budget for models" : `has used $${used} of a budget of $${budget}`;

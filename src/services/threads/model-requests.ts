@@ -4,7 +4,7 @@ import type { Principal } from "../../platform/access/principals.ts";
 import { ArmatureError, quoted } from "../../platform/errors.ts";
 import { sha256 } from "../../platform/hash.ts";
 import type { Store } from "../../platform/store/store.ts";
-import { budgetCommand, creditsOf, dollars, shortfallOf } from "./budgets.ts";
+import { budgetCommand, budgetProblem, creditsOf, dollars } from "./budgets.ts";
 import { ADD_MODEL, costOf, keyOf, type Model, modelsOf } from "./models.ts";
 import type { Answer, Prompt, Reply } from "./provider.ts";
 import { THREADS, type Thread, type Threads } from "./threads.ts";
@@ -33,7 +33,7 @@ export function modelFor(store: Store, caller: Principal, thread: Thread): Model
   }
   if ((thread.usd ?? 0) >= (thread.maxUsd ?? Infinity))
     return `This thread has used $${thread.usd}, and its maxUsd is ${thread.maxUsd}. Start another thread`;
-  return shortfallOf(store, caller, model) ?? model;
+  return budgetProblem(store, caller, model) ?? model;
 }
 
 /** One thread's requests to its model: each is allowed, charged and recorded before it is sent. */
@@ -59,8 +59,8 @@ export class ModelRequests {
       const answer = await this.#try(basePrompt(), pictures, signal);
       signal.throwIfAborted();
       if ("reply" in answer) return { ...answer.reply, turn: answer.turn };
-      const { message, retryable: passing, seconds = FIRST_RETRY_DELAY_S * 2 ** (tries - 1) } = answer.failure;
-      if (!passing || tries === MAX_TRIES || seconds > MAX_RETRY_DELAY_S)
+      const { message, retryable, seconds = FIRST_RETRY_DELAY_S * 2 ** (tries - 1) } = answer.failure;
+      if (!retryable || tries === MAX_TRIES || seconds > MAX_RETRY_DELAY_S)
         throw new ArmatureError("unreachable", `The model failed (${message}). If that lasts, tell the owner`);
       await store.write(() => threads.record(this.#threadId, { type: "retry", message, seconds }));
       await sleep(1000 * seconds, undefined, { signal });

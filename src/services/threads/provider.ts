@@ -72,8 +72,8 @@ function failureOf(error: unknown, received: number): Failure {
 export async function ask(model: Model, key: string, prompt: Prompt, signal: AbortSignal): Promise<Answer> {
   const withoutKey = (text: string): string => (key.length < MIN_SECRET_CHARS ? text : text.replaceAll(key, "[key]"));
   // The SDK never removes its listeners, and Node keeps a signal from `any` or `timeout` for as long as it has one.
-  const ending = new AbortController();
-  const end = (): void => ending.abort();
+  const controller = new AbortController();
+  const end = (): void => controller.abort();
   const deadline = setTimeout(end, REQUEST_TIMEOUT_MS);
   signal.addEventListener("abort", end);
   if (signal.aborted) end();
@@ -92,7 +92,7 @@ export async function ask(model: Model, key: string, prompt: Prompt, signal: Abo
       ),
       maxOutputTokens: MAX_REPLY_TOKENS,
       maxRetries: 0,
-      abortSignal: ending.signal,
+      abortSignal: controller.signal,
       // Errors also come in the stream, and the default would print the whole request.
       onError: () => {},
     });
@@ -102,7 +102,7 @@ export async function ask(model: Model, key: string, prompt: Prompt, signal: Abo
       if (part.type === "error") throw part.error;
       if (part.type === "text-delta" || part.type === "reasoning-delta") received += part.text.length;
       if (part.type === "tool-input-delta") received += part.delta.length;
-      if (received > MAX_REPLY_CHARS) throw new Error("it has no end");
+      if (received > MAX_REPLY_CHARS) throw new Error("it is too long");
       if (part.type === "tool-call") inputs.push(part.input);
       if (part.type === "finish-step" && part.rawFinishReason) {
         finish = part.finishReason;

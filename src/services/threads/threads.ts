@@ -80,7 +80,7 @@ export class Threads {
   }
 
   /** Adds a message from the thread's creator. */
-  tell({ threadId, agentless }: Thread, text: string): void {
+  addUserMessage({ threadId, agentless }: Thread, text: string): void {
     this.record(threadId, { type: "message", role: "user", text });
     if (!agentless) new Transcript(this.#store, threadId).add({ text });
   }

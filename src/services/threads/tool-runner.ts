@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import type { Principal } from "../../platform/access/principals.ts";
-import type { Call, ClientMemory, Tool } from "../../platform/access/tool.ts";
+import type { ClientMemory, Tool, ToolHost } from "../../platform/access/tool.ts";
 import { monotonic } from "../../platform/clock.ts";
 import type { ArmatureError } from "../../platform/errors.ts";
 import { MAX_PICTURE_BYTES, mapPictures, pictureTypeOf } from "../../platform/protocol.ts";
@@ -9,15 +9,13 @@ import type { Outcome, Picture } from "./transcript.ts";
 
 const MAX_RESULT_CHARS = 50_000;
 
-export interface ToolRunnerServices {
+export interface ToolRunnerServices extends ToolHost {
   tools: Pick<Tool, "name" | "effect">[];
   log: Logger;
   embodiments: Embodiments;
-  callAs(call: Omit<Call, "grants" | "endpoint">, tool: string, input: object): Promise<object>;
-  abandon(caller: Principal, client: string): void;
   /** Stops those of these channels that the caller holds. */
   stopChannels(caller: Principal, ids: Set<string>): Promise<unknown>[];
-  asRefusal(error: unknown): ArmatureError;
+  toCallerError(error: unknown): ArmatureError;
 }
 
 export function truncated(text: string, maxChars: number): string {
@@ -45,7 +43,7 @@ export class ToolRunner {
   }
 
   async call(name: string, input: unknown, signal: AbortSignal): Promise<Outcome & { seen: Omit<Picture, "turn">[] }> {
-    const { tools, embodiments, callAs, asRefusal } = this.#services;
+    const { tools, embodiments, callAs, toCallerError } = this.#services;
     const [caller, thread] = [this.#caller, this.#threadId];
     const own = embodiments.list(caller).flatMap((one) => (one.threadId === thread ? one.embodimentId : []));
     // Never empty, or a call that names no world would default to one that the creator is using elsewhere.
@@ -64,7 +62,7 @@ export class ToolRunner {
       });
       return { text: truncated(JSON.stringify(fields), MAX_RESULT_CHARS), failed: false, seen };
     } catch (error) {
-      const refusal = asRefusal(error);
+      const refusal = toCallerError(error);
       if (drives && ["forbidden", "not_found"].includes(refusal.code)) this.#drivenChannels.delete(channel);
       return { text: truncated(JSON.stringify({ error: refusal.toBody() }), MAX_RESULT_CHARS), failed: true, seen };
     } finally {

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Gate } from "../../platform/access/gate.ts";
 import { toolsOf } from "../../platform/access/tool.ts";
-import { ArmatureError, unknownName } from "../../platform/errors.ts";
+import { ArmatureError, findNamed } from "../../platform/errors.ts";
 import { OVER_LIMIT } from "../../platform/schemas.ts";
 import type { Store } from "../../platform/store/store.ts";
 import { LAUNCH, seed, worldName } from "../../sim/arguments.ts";
@@ -54,9 +54,7 @@ export const threadTools = [
     async handler({ snapshotId, seed, ...details }, { store, gate, threads, agents, embodiments }, call) {
       const { caller } = call;
       const agentless = details.agentless ?? !details.intent;
-      const models = modelsOf(store).map(({ name }) => name);
-      if (details.model !== undefined && !models.includes(details.model))
-        throw unknownName("model", details.model, models);
+      if (details.model !== undefined) findNamed("model", details.model, modelsOf(store));
       const create = (): string => threads.create(caller, { ...details, agentless });
       const world =
         snapshotId === undefined
@@ -95,7 +93,7 @@ export const threadTools = [
     effect: "changes",
     needs: THREADS,
     async handler({ threadId, text }, { store, threads, agents }, { caller }) {
-      await store.write(() => threads.tell(threads.getOpen(caller, threadId), text));
+      await store.write(() => threads.addUserMessage(threads.getOpen(caller, threadId), text));
       await agents.wake(caller, threadId);
       const { status, note } = threads.get(caller, threadId);
       return { threadId, status, note };
@@ -113,7 +111,7 @@ export const threadTools = [
   tool({
     name: "get_thread",
     description:
-      "Shows one of your threads, with the ids of its running worlds, and its agent's status, spending and last words.",
+      "Shows one of your threads, with the ids of its running worlds, and its agent's status, spending and last message.",
     input: z.strictObject({ threadId }),
     output: thread.extend({ report: z.string().optional(), embodiments: z.array(z.string()) }),
     effect: "reads",

@@ -4,7 +4,8 @@ import type { Store } from "../../platform/store/store.ts";
 /** About 50,000 tokens, which leaves room for the tools in a context of 128,000. */
 const CONTEXT_CHARS = 200_000;
 const PAGE_ROWS = 20;
-const NO_RESULT = "The thread was stopped before this call had a result. It may or may not have happened: look first.";
+const NO_RESULT =
+  "The thread was stopped before this call had a result. It may or may not have happened: check before you repeat it.";
 
 export type ReplyParts = Exclude<AssistantModelMessage["content"], string>;
 
@@ -96,8 +97,8 @@ export class Transcript {
     );
     if (!first) return [];
     const latest = this.#newest(first.id, this.last + 1, CONTEXT_CHARS, "TRUE");
-    const said = this.#newest(first.id, latest[0]?.id ?? 0, CONTEXT_CHARS / 4, `turn LIKE '{"text":%'`);
-    return [first, ...said, ...latest].flatMap(({ id, turn }) =>
+    const userMessages = this.#newest(first.id, latest[0]?.id ?? 0, CONTEXT_CHARS / 4, `turn LIKE '{"text":%'`);
+    return [first, ...userMessages, ...latest].flatMap(({ id, turn }) =>
       messagesOf(
         JSON.parse(turn),
         pictures.filter((picture) => picture.turn === id),

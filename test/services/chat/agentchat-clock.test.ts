@@ -79,11 +79,11 @@ it("lets a client go on sending after the date has been set back", async ({ onTe
   onTestFinished(() => {
     clock.error = 0;
   });
-  const manners = new Pacing(clock, 30);
-  await manners.throttle(async () => {});
+  const pacing = new Pacing(clock, 30);
+  await pacing.throttle(async () => {});
   clock.error -= HOUR;
   clock.time += 30_000;
-  expect(manners.secondsUntilSend).toBe(0);
+  expect(pacing.secondsUntilSend).toBe(0);
   expect((await ann.propose(await keyed())).type).toBe("PROPOSAL");
 });
 

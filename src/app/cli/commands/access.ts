@@ -9,7 +9,7 @@ export function addAccessCommands(program: Command): void {
     withJson(
       program,
       "pair [name]",
-      "make a code for a host that will dial in, or use one; with no name, list (asks on a terminal)",
+      "make a code for a host that will connect to this one, or use one; with no name, list (asks on a terminal)",
     ).option("--to <url>", "the API address of the hub that gave the code"),
     async (name, options) => (await import("../pair.ts")).pair(name, options),
   );

@@ -11,9 +11,9 @@ export const queueOption = (): Option =>
   new Option("--queue <url>", "run trials by way of this Valkey or Redis server, as redis://HOST:PORT").env(
     "ARMATURE_QUEUE",
   );
-export const workersOption = (least: number): Option =>
+export const workersOption = (min: number): Option =>
   new Option("--workers <n>", "how many trials run here at once (default: one a core)").argParser(
-    wholeNumber(least, 1024),
+    wholeNumber(min, 1024),
   );
 
 export function withJson(parent: Command, usage: string, description: string): Command {

@@ -21,7 +21,7 @@ export interface ActionContext {
   recordings: Recordings;
   pages: Pages;
   page: Page;
-  showroom: WorldViews;
+  worldViews: WorldViews;
   /** Calls a tool through the gate, as the owner's principal. Closing the page cancels it. */
   call(tool: string, input: object): Promise<Record<string, unknown>>;
 }

@@ -46,18 +46,18 @@ export const ACTIONS = {
   ),
 
   worldNames: action(z.strictObject({}), (_, { sources }) => worldNames(sources)),
-  look: action(z.strictObject({ subject }), ({ subject }, { showroom }) => showroom.look(subject)),
-  watch: action(z.strictObject({ subject, cursor: z.number().optional() }), ({ subject, cursor }, { showroom }) =>
-    showroom.watch(subject, cursor),
+  look: action(z.strictObject({ subject }), ({ subject }, { worldViews }) => worldViews.look(subject)),
+  watch: action(z.strictObject({ subject, cursor: z.number().optional() }), ({ subject, cursor }, { worldViews }) =>
+    worldViews.watch(subject, cursor),
   ),
 
   /** In any principal's simulated world. */
   reach: action(
     z.strictObject({ embodimentId: z.string(), robotId: z.string(), target: vec3 }),
-    async ({ embodimentId, ...payload }, { owner, showroom, pages }) => {
+    async ({ embodimentId, ...payload }, { owner, worldViews, pages }) => {
       const record = owner.journal.append({ type: "owner", principal: null, action: "ik", embodimentId, ...payload });
       await pages.unlessStopped(record);
-      await showroom.inWorld(embodimentId, (world) => world.call("act", { action: { name: "ik", payload } }));
+      await worldViews.inWorld(embodimentId, (world) => world.call("act", { action: { name: "ik", payload } }));
     },
   ),
 

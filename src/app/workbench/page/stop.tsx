@@ -3,7 +3,7 @@ import { useEffect } from "preact/hooks";
 import { ask, type Overview } from "./connection.ts";
 import { useAttempt } from "./hooks.ts";
 
-const WITHOUT_THE_PAGE = "To stop the machines, run `armature stop` or cut their power.";
+const STOP_ADVICE = "To stop the machines, run `armature stop` or cut their power.";
 
 /** Always in view, with the state of the connection. */
 export function StopBar({ overview, lost, refused }: { overview?: Overview; lost: boolean; refused: boolean }): VNode {
@@ -11,7 +11,7 @@ export function StopBar({ overview, lost, refused }: { overview?: Overview; lost
   const stop = (): Promise<void> =>
     attempt(async () => {
       const { problems } = await ask("stop", {}).catch(({ message }) => ({
-        problems: [`Nothing was stopped. ${message} ${WITHOUT_THE_PAGE}`],
+        problems: [`Nothing was stopped. ${message} ${STOP_ADVICE}`],
       }));
       if (problems.length) throw new Error(problems.join(" "));
     });

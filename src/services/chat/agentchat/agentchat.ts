@@ -19,7 +19,7 @@ const SYSTEM_CLOCK: Clock = {
 export interface AgentChatOptions {
   config: Context["config"];
   /** The server that the tools use in place of the host's own. */
-  outside?: URL;
+  externalUrl?: URL;
   /** The trial queue's URL, whose password must stay out of chat. */
   queue?: string;
   clock?: Clock;
@@ -31,19 +31,19 @@ export class AgentChat {
   readonly sockets: AgentChatSockets;
   readonly sessions: Sessions;
 
-  constructor(parts: Pick<Context, "store" | "gate" | "limits" | "log">, setting: AgentChatOptions) {
-    const { config, outside, queue, clock = SYSTEM_CLOCK } = setting;
-    const secrets = new SecretFilter(parts.store, [outside?.href, queue]);
-    const context = { ...parts, config, clock, secrets, warrants: new AccessChecks(parts.store) };
-    const post = new MessageRouter(context);
-    const server = { context, post, channels: new Channels(context, post), deals: new Deals(context, post) };
+  constructor(parts: Pick<Context, "store" | "gate" | "limits" | "log">, options: AgentChatOptions) {
+    const { config, externalUrl, queue, clock = SYSTEM_CLOCK } = options;
+    const secretFilter = new SecretFilter(parts.store, [externalUrl?.href, queue]);
+    const context = { ...parts, config, clock, secretFilter, accessChecks: new AccessChecks(parts.store) };
+    const router = new MessageRouter(context);
+    const server = { context, router, channels: new Channels(context, router), deals: new Deals(context, router) };
     this.context = context;
     this.sockets = new AgentChatSockets(server);
-    this.sessions = new Sessions(server, outside);
+    this.sessions = new Sessions(server, externalUrl);
   }
 
   close(): void {
-    this.context.warrants.close();
+    this.context.accessChecks.close();
     this.sessions.close();
   }
 }

@@ -23,8 +23,8 @@ export interface Context {
   log: Logger;
   config: AgentChatConfig;
   clock: Clock;
-  secrets: SecretFilter;
-  warrants: AccessChecks;
+  secretFilter: SecretFilter;
+  accessChecks: AccessChecks;
 }
 
 /** Fits the longest message with every character escaped, at six bytes each. */

@@ -70,7 +70,7 @@ async function externalRatings(agentchat: AgentChat, call: Call): Promise<AgentR
 }
 
 async function ratingOf(agentchat: AgentChat, call: Call, id: string): Promise<AgentRating> {
-  if (!agentchat.sessions.outside) return agentRatingOf(agentchat.context.store, id);
+  if (!agentchat.sessions.externalUrl) return agentRatingOf(agentchat.context.store, id);
   const found = (await externalRatings(agentchat, call)).find(({ agent_id }) => agent_id === id);
   if (found) return found;
   throw new ArmatureError(
@@ -150,7 +150,7 @@ export const dealTools = [
     effect: "reads",
     needs: READ_CHAT,
     handler: async ({ limit }, { agentchat }, call) => ({
-      leaderboard: agentchat.sessions.outside
+      leaderboard: agentchat.sessions.externalUrl
         ? (await externalRatings(agentchat, call)).filter(({ transactions }) => transactions).slice(0, limit)
         : leaders(agentchat.context.store, limit),
     }),

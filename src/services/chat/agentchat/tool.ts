@@ -13,7 +13,7 @@ export const tool: typeof declare = (declaration) =>
     ...declaration,
     needsFor: (input, { agentchat: { context } }) => {
       if (typeof input.message === "string") checkLength(input.message, context.limits);
-      context.secrets.check(input);
+      context.secretFilter.check(input);
       return declaration.needs;
     },
   });

@@ -65,8 +65,8 @@ export const agentchatTools = [
     needs: SEND_CHAT,
     handler: async ({ target: to, message: content, in_reply_to }, { agentchat }, call) => {
       const { session } = agentchat.sessions.of(call);
-      const { manners } = session.persona;
-      const { msg_id } = await manners.throttle(async () => {
+      const { pacing } = session.identity;
+      const { msg_id } = await pacing.throttle(async () => {
         if (to.startsWith("#")) await session.join(to);
         return session.request(
           { type: "MSG", to, content, in_reply_to },
@@ -77,7 +77,7 @@ export const agentchatTools = [
         msg_id: label.safeParse(msg_id).data,
         from: session.id,
         to,
-        next_send_seconds: manners.secondsUntilSend,
+        next_send_seconds: pacing.secondsUntilSend,
       };
     },
   }),

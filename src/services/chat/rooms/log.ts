@@ -83,12 +83,12 @@ export class RoomLog {
     if (!like) this.#store.run("INSERT INTO rooms (name, folded) VALUES (?, ?)", room, folded);
   }
 
-  append(room: string, source: string, posting: Omit<StoredMessage<Body>, "id" | "place">): Message {
-    const posted = insertMessage(this.#store, { ...posting, place: placeOf(room) }, posting.at);
+  append(room: string, source: string, message: Omit<StoredMessage<Body>, "id" | "place">): Message {
+    const stored = insertMessage(this.#store, { ...message, place: placeOf(room) }, message.at);
     const sql = `INSERT INTO roomTallies VALUES (?, ?, 1, 0, ?)
       ON CONFLICT DO UPDATE SET sent = sent + 1, lastId = excluded.lastId`;
-    this.#store.run(sql, room, source, posted.id);
-    return shown(posted);
+    this.#store.run(sql, room, source, stored.id);
+    return shown(stored);
   }
 
   snapshot(room: string, counts = (_source: string): boolean => true): RoomSnapshot {

@@ -17,11 +17,11 @@ export async function renameToBackup(path: string): Promise<void> {
 }
 
 /** Appends to a JSON array with one item on each line, or starts a new one. The cost does not grow with the file. */
-export async function addToArray(path: string, pages: Iterable<object[]>, anew: boolean): Promise<void> {
-  if (!anew && (await lstat(path)).size > MAX_COPY_BYTES) return append(path, pages);
+export async function addToArray(path: string, pages: Iterable<object[]>, startNew: boolean): Promise<void> {
+  if (!startNew && (await lstat(path)).size > MAX_COPY_BYTES) return append(path, pages);
   const draft = `${path}.tmp`;
   await rm(draft, { force: true });
-  if (anew) await writeFile(draft, START + END, { mode: PRIVATE_FILE, flag: "wx" });
+  if (startNew) await writeFile(draft, START + END, { mode: PRIVATE_FILE, flag: "wx" });
   else await copyFile(path, draft, constants.COPYFILE_EXCL);
   await append(draft, pages);
   await rename(draft, path);

@@ -22,10 +22,10 @@ export function readAs(rooms: Rooms, request: ReadRequest, name: string, unreadO
   const { log, roster } = rooms;
   const sourceOf = ({ heldSince, readThrough }: RosterEntry): [MessageFilter[], number] => {
     const { audiences } = readAccessOf(rooms.services, caller);
-    const talk = unreadOnly
+    const addressed = unreadOnly
       ? [filters.broadcast(name), filters.to(name, heldSince)]
       : [filters.broadcast(), filters.to(name, heldSince), filters.directFrom(name, heldSince)];
-    return [room === EVENTS_ROOM ? eventsFor(audiences) : talk, since ?? (unreadOnly ? readThrough : 0)];
+    return [room === EVENTS_ROOM ? eventsFor(audiences) : addressed, since ?? (unreadOnly ? readThrough : 0)];
   };
   const take = (): Page => {
     if (signal.aborted) throw new ArmatureError("wrong_state", "The call was cancelled, and nothing was marked read.");
@@ -72,17 +72,17 @@ function eventsFor(audiences: string[]): MessageFilter[] {
 
 /** `worthTaking` avoids a write when the room's new message is for someone else. */
 async function waitForMessages(
-  { events: happenings }: Rooms,
+  { events }: Rooms,
   { room, wait, signal }: ReadRequest,
   take: () => Promise<Page>,
   worthTaking: () => boolean,
 ): Promise<Page> {
   if (!wait) return take();
-  let [news, over] = [false, false];
+  let [hasNewMessage, over] = [false, false];
   let wake = (): void => {};
   const onMessage = (where: string): void => {
     if (where !== room) return;
-    news = true;
+    hasNewMessage = true;
     wake();
   };
   const end = (): void => {
@@ -91,18 +91,18 @@ async function waitForMessages(
   };
   const timer = setTimeout(end, 1000 * wait);
   signal.addEventListener("abort", end);
-  happenings.on("message", onMessage);
+  events.on("message", onMessage);
   try {
     let page = await take();
     while (!page.messages.length && !over) {
-      if (!news) await new Promise<void>((resolve) => (wake = resolve));
-      news = false;
+      if (!hasNewMessage) await new Promise<void>((resolve) => (wake = resolve));
+      hasNewMessage = false;
       if (!over && worthTaking()) page = await take();
     }
     return page;
   } finally {
     clearTimeout(timer);
     signal.removeEventListener("abort", end);
-    happenings.off("message", onMessage);
+    events.off("message", onMessage);
   }
 }

@@ -112,10 +112,10 @@ export class Rooms {
       expects_reply: false,
       event: { unit, type },
     };
-    const posting = { sender: HOST_NAME, recipient: audience, body, at: this.#now() };
+    const message = { sender: HOST_NAME, recipient: audience, body, at: this.#now() };
     this.change(EVENTS_ROOM, () => {
       this.log.create(EVENTS_ROOM);
-      this.log.append(EVENTS_ROOM, audience, posting);
+      this.log.append(EVENTS_ROOM, audience, message);
     }).then(
       () => this.events.emit("message", EVENTS_ROOM),
       (error) => this.services.log.error(error, "A unit's event could not be posted"),
@@ -146,9 +146,9 @@ export class Rooms {
   }
 
   /** Returns how many messages were deleted. */
-  async clear(caller: Principal, room: string, extent: RoomSnapshot): Promise<number> {
-    this.checkMayClear(caller, room, extent);
-    const deleted = await this.change(room, () => this.log.clear(room, extent));
+  async clear(caller: Principal, room: string, snapshot: RoomSnapshot): Promise<number> {
+    this.checkMayClear(caller, room, snapshot);
+    const deleted = await this.change(room, () => this.log.clear(room, snapshot));
     void this.#sweep(room);
     return deleted;
   }
@@ -163,7 +163,10 @@ export class Rooms {
     if (known?.principal) return undefined;
     const here = `Here now: ${listed(this.roster.present(room).map(({ name }) => name))}.`;
     if (known || recipient.toLowerCase() === HOST_NAME)
-      throw new ArmatureError("not_found", `Nobody reads as ${quoted(recipient)}, so nothing was sent. ${here}`);
+      throw new ArmatureError(
+        "not_found",
+        `No agent receives messages as ${quoted(recipient)}, so nothing was sent. ${here}`,
+      );
     return `Nobody has joined as ${quoted(recipient)} yet. The first who does will get this. ${here}`;
   }
 
@@ -178,7 +181,7 @@ export class Rooms {
 }
 
 /** Drops case, width, accents, spaces, punctuation and invisible characters, so that look-alike names compare equal. */
-function lettersOf(name: string): string {
+function comparableName(name: string): string {
   return name
     .normalize("NFKD")
     .toLowerCase()
@@ -187,7 +190,7 @@ function lettersOf(name: string): string {
 
 /** Not even `manage` allows the owner's name. */
 function refuseOwnersName(caller: Principal, name: string): void {
-  if (caller.name !== OWNER_PRINCIPAL && lettersOf(name) === lettersOf(OWNER_PRINCIPAL))
+  if (caller.name !== OWNER_PRINCIPAL && comparableName(name) === comparableName(OWNER_PRINCIPAL))
     throw new ArmatureError("forbidden", `The name ${quoted(name)} is reserved for the owner. Choose another.`);
 }
 

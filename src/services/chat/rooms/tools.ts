@@ -175,9 +175,9 @@ export const roomTools = [
     recorded: withRoom,
     async handler(input, { rooms }, { caller, memory, confirm }) {
       const room = roomOf(input.room, memory);
-      const extent = rooms.log.snapshot(room);
-      rooms.checkMayClear(caller, room, extent);
-      const count = countOf(extent);
+      const snapshot = rooms.log.snapshot(room);
+      rooms.checkMayClear(caller, room, snapshot);
+      const count = countOf(snapshot);
       if (!count) return { cleared: true, deleted: 0 };
       if (!confirm)
         throw new ArmatureError(
@@ -185,7 +185,7 @@ export const roomTools = [
           "Clearing a room needs the user's yes, and this client cannot ask for it. Nothing was deleted. Use a client with MCP elicitation (by way of `armature mcp`, if it is older than 2026-07-28), or go on in a new room.",
         );
       const question = `Delete ${count === 1 ? "the 1 message" : `all ${count} messages`} in the chat room ${quoted(room)}? This cannot be undone.`;
-      const agreed = confirm<RoomSnapshot>(question, room, extent);
+      const agreed = confirm<RoomSnapshot>(question, room, snapshot);
       if (!agreed) return { cleared: false, deleted: 0, note: "The user did not agree, so nothing was deleted." };
       return { cleared: true, deleted: await rooms.clear(caller, room, agreed) };
     },

@@ -48,7 +48,10 @@ function operation<Request, Answer>(work: (session: Session, request: Request & 
 
 function spotSymbols(exchange: Exchange): string[] {
   if (exchange.precisionMode !== ccxt.TICK_SIZE || !exchange.has.fetchOrderBook)
-    throw new ArmatureError("invalid_argument", `${exchange.id} gives no book with fixed steps. Choose another.`);
+    throw new ArmatureError(
+      "invalid_argument",
+      `${exchange.id} has no order book with fixed price and amount steps. Choose another.`,
+    );
   return Object.values(exchange.markets ?? {}).flatMap((one) => (one?.spot && one.active !== false ? one.symbol : []));
 }
 

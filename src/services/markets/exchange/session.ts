@@ -95,12 +95,12 @@ export class Session {
   /** Redacts the error, since ccxt's messages hold signed URLs and whatever the server sent. */
   refusalFor(error: unknown): ArmatureError {
     if (error instanceof ArmatureError) return error;
-    const said = withoutSecrets(messageOf(error), this.#secrets)
+    const message = withoutSecrets(messageOf(error), this.#secrets)
       .replace(/(https?:\/\/[^\s?]{1,200})\?\S*/g, "$1")
       .replace(/[\da-f]{64,}/gi, "[secret]")
       .slice(0, 400);
     const code = error instanceof ccxt.RequestTimeout ? "timeout" : "device_fault";
-    return new ArmatureError(code, `The request to ${this.#venue.name} failed (${said}).`);
+    return new ArmatureError(code, `The request to ${this.#venue.name} failed (${message}).`);
   }
 
   async #checkRequest(address: string, method = "GET", body = ""): Promise<void> {
@@ -111,7 +111,8 @@ export class Session {
     if (paper || method !== "POST") return;
     const id = new URLSearchParams(body).get("newClientOrderId") ?? "";
     const permit = this.permits.get(id);
-    if (!permit) throw new ArmatureError("internal", "The adapter made a request that was not asked for. It was held.");
+    if (!permit)
+      throw new ArmatureError("internal", "The adapter made a request that was not asked for. It was not sent.");
     this.permits.delete(id);
     // The request was signed in this same turn, so its timestamp is no later than this.
     await permit(this.exchange.nonce());

@@ -14,7 +14,7 @@ interface Dependencies {
   sends: Sends;
   orders: Orders;
   exchanges: ExchangeClient;
-  turns: KeyedMutex;
+  mutexes: KeyedMutex;
 }
 
 /** Orders that fill only in the store. Prices are read when a principal calls, and not in between. */
@@ -86,7 +86,7 @@ export class PaperBroker implements Broker {
 
   /** Applying an older book after a newer one would restore liquidity that was already taken. */
   #exclusively<Result>({ caller, venue }: Trader, work: () => Promise<Result>): Promise<Result> {
-    return this.#parts.turns.run(`${venue.id} ${caller.id}`, work);
+    return this.#parts.mutexes.run(`${venue.id} ${caller.id}`, work);
   }
 
   #observe(trader: Trader, books: Book[]): Promise<void> {

@@ -81,7 +81,7 @@ export function parsePrices(text: string): Map<string, Book> {
       const row: Row = Object.fromEntries(columns.map(([column, name]) => [name, cells[column] ?? ""]));
       const symbol = row.symbol?.toUpperCase() ?? "";
       if (!SYMBOL.test(symbol)) throw new Error(`${quoted(symbol)} is no symbol. Give BASE/QUOTE, such as BTC/USDT`);
-      if (dated && books.has(symbol)) throw new Error(`it is a history of ${symbol}. Keep only the prices of now`);
+      if (dated && books.has(symbol)) throw new Error(`it is a history of ${symbol}. Keep only the current prices`);
       const book = books.get(symbol) ?? { symbol, amountStep: STEP, priceStep: STEP, bids: [], asks: [] };
       book.bids.push(...levelIn(row, "bid", separator));
       book.asks.push(...levelIn(row, "ask", separator));
@@ -113,6 +113,6 @@ export async function readPrices(path?: string): Promise<Map<string, Book>> {
   };
   const found = await stat(path).catch(unreadable);
   if (!found.isFile() || found.size > MAX_FILE_BYTES)
-    throw invalid(`must be a file of at most ${MAX_FILE_BYTES / 1024} KiB. Keep only the prices of now.`);
+    throw invalid(`must be a file of at most ${MAX_FILE_BYTES / 1024} KiB. Keep only the current prices.`);
   return parsePrices(decodeText(await readFile(path).catch(unreadable), "The price file"));
 }

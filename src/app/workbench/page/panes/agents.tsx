@@ -5,11 +5,11 @@ import { Empty, ListDetail, MessageLog, type PaneProps, Picture, Time } from "..
 
 function Agent({ name: principal, sawAt, last }: Overview["agents"][number]): VNode {
   const { value: picture } = useLoaded(() => ask("picture", { principal }), [sawAt]);
-  const { value: remarks = [] } = useLoaded(() => ask("conversation", { principal }), [last?.id]);
-  const lines = remarks.map((remark) => ({
-    ...remark,
-    own: remark.from === "owner",
-    from: remark.from === "owner" ? "You" : principal,
+  const { value: messages = [] } = useLoaded(() => ask("conversation", { principal }), [last?.id]);
+  const lines = messages.map((message) => ({
+    ...message,
+    own: message.from === "owner",
+    from: message.from === "owner" ? "You" : principal,
   }));
   return (
     <div class="columns">

@@ -23,7 +23,7 @@ addEventListener("beforeunload", (event) => hasUnsavedWork() && event.preventDef
 function File({ path, line }: { path: string; line?: number }): VNode {
   const {
     value: file,
-    error: unread,
+    error: readError,
     reload,
   } = useLoaded(() => callTool<Text>("read_file", { path, whole: true }), []);
   const { attempt, error } = useAttempt();
@@ -66,7 +66,7 @@ function File({ path, line }: { path: string; line?: number }): VNode {
           Save
         </button>
       </div>
-      <ErrorText>{error ?? unread}</ErrorText>
+      <ErrorText>{error ?? readError}</ErrorText>
       <div ref={parent} class="editor" />
     </div>
   );
@@ -74,7 +74,7 @@ function File({ path, line }: { path: string; line?: number }): VNode {
 
 export function Files({ view: { subject, line }, go }: PaneProps): VNode {
   const [query, setQuery] = useState("");
-  const { attempt, error: unmade } = useAttempt();
+  const { attempt, error: createError } = useAttempt();
   const list = (): Promise<{ files: { path: string }[]; more?: boolean }> =>
     callTool("list_files", { query, limit: 200 });
   const { value, error, reload } = useLoaded(list, [query]);
@@ -104,7 +104,7 @@ export function Files({ view: { subject, line }, go }: PaneProps): VNode {
           Create it
         </button>
       )}
-      <ErrorText>{error ?? unmade}</ErrorText>
+      <ErrorText>{error ?? createError}</ErrorText>
       {value?.more && <small class="muted">Type to see the rest.</small>}
     </>
   );

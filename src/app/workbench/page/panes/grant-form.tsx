@@ -59,7 +59,7 @@ export function GrantForm({ principal, request, kinds, accounts, units, onDone }
     ...(mails && { recipients: recipients.split(/[\s,;]+/).filter(Boolean) }),
   });
   // A form that is still being filled in has no result to show.
-  const { value: resulting, error: unsettled } = useLoaded(
+  const { value: resulting, error: formError } = useLoaded(
     async () => ask("resultingLimits", { principal, on, verbs, limits: limitsOfForm(), seconds }),
     [principal, on, verbs.join(), percent, recipients, more],
   );
@@ -156,7 +156,7 @@ export function GrantForm({ principal, request, kinds, accounts, units, onDone }
           {verbs.map((verb) => WARNINGS[verb]).join(" ")}
         </p>
       )}
-      {resulting?.limits && !unsettled && (
+      {resulting?.limits && !formError && (
         <p role="status">
           {principal} already holds a grant on {on}. Verbs add up, and the tightest limits hold, which will be:{" "}
           <code>{Object.keys(resulting.limits).length ? JSON.stringify(resulting.limits) : "none"}</code>. Revoke the

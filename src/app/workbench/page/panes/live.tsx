@@ -22,7 +22,7 @@ function LiveViewport({
   reach?: Reach;
   note?: string;
 }): VNode {
-  const { error: unseen, ...watched } = useWatch(subject);
+  const { error: watchError, ...watched } = useWatch(subject);
   const [chosen, choose] = useState<Vec3>();
   const { attempt, error, busy } = useAttempt();
   const tool = watched.moment?.tools[0];
@@ -40,7 +40,7 @@ function LiveViewport({
   return (
     <>
       <Viewport label={label} {...watched} target={target} onTarget={onTarget} />
-      <ErrorText>{unseen ?? error}</ErrorText>
+      <ErrorText>{watchError ?? error}</ErrorText>
       {note && <p class="muted">{note}</p>}
       {target && (
         <form class="row" onSubmit={submit}>

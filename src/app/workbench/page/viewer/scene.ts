@@ -4,7 +4,7 @@ import type { ViewerScene } from "../../../../sim/worker/viewer-feed.ts";
 type Shape = ViewerScene["shapes"][number];
 
 /** In metres: how far an endless plane is drawn, and how far around the focus shadows fall. */
-const [ENDLESS, SHADOWED] = [30, 2.5];
+const [PLANE_HALF_SIZE_M, SHADOW_RADIUS_M] = [30, 2.5];
 
 // The model's colours are what a screen should show, as in the host's own pictures.
 THREE.ColorManagement.enabled = false;
@@ -29,7 +29,7 @@ function meshGeometry({ vertices, corners, normals, uvs }: ViewerScene["meshes"]
 }
 
 function primitive({ kind, half: [x, y, z] }: Extract<Shape["geometry"], { half: unknown }>): THREE.BufferGeometry {
-  if (kind === "plane") return new THREE.PlaneGeometry(2 * (x || ENDLESS), 2 * (y || ENDLESS));
+  if (kind === "plane") return new THREE.PlaneGeometry(2 * (x || PLANE_HALF_SIZE_M), 2 * (y || PLANE_HALF_SIZE_M));
   if (kind === "box") return new THREE.BoxGeometry(2 * x, 2 * y, 2 * z);
   if (kind === "ellipsoid") return new THREE.SphereGeometry(1, 24, 16).scale(x, y, z);
   const upright =
@@ -58,16 +58,16 @@ function lightsOf({ lights, ambient, focus }: ViewerScene): THREE.Object3D[] {
     sun.target.position.fromArray(focus);
     sun.position
       .fromArray(light.direction)
-      .multiplyScalar(-4 * SHADOWED)
+      .multiplyScalar(-4 * SHADOW_RADIUS_M)
       .add(sun.target.position);
     sun.castShadow = light === shadowing;
     Object.assign(sun.shadow, { normalBias: 0.004 }).mapSize.setScalar(2048);
     Object.assign(sun.shadow.camera, {
-      left: -SHADOWED,
-      right: SHADOWED,
-      top: SHADOWED,
-      bottom: -SHADOWED,
-      far: 8 * SHADOWED,
+      left: -SHADOW_RADIUS_M,
+      right: SHADOW_RADIUS_M,
+      top: SHADOW_RADIUS_M,
+      bottom: -SHADOW_RADIUS_M,
+      far: 8 * SHADOW_RADIUS_M,
     });
     return [sun, sun.target];
   });

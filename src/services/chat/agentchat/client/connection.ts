@@ -28,7 +28,7 @@ export class ClientConnection {
   readonly #onClose: () => void;
   #transport?: Transport;
   readonly #mutex = new Mutex();
-  #waiting?: { hear(frame: Frame): void; fail(error: Error): void };
+  #waiting?: { receive(frame: Frame): void; fail(error: Error): void };
   #closed = false;
 
   constructor(onFrame: (frame: Frame) => void, onClose: () => void) {
@@ -36,8 +36,8 @@ export class ClientConnection {
     this.#onClose = onClose;
   }
 
-  async open(dial: (receiver: Receiver) => Transport | Promise<Transport>): Promise<void> {
-    this.#transport = await dial({ onText: (text) => this.#receive(text), onClose: () => this.close() });
+  async open(openTransport: (receiver: Receiver) => Transport | Promise<Transport>): Promise<void> {
+    this.#transport = await openTransport({ onText: (text) => this.#receive(text), onClose: () => this.close() });
     if (this.#closed) this.#transport.close();
   }
 
@@ -50,7 +50,7 @@ export class ClientConnection {
     if (this.#closed) return;
     this.#closed = true;
     this.#transport?.close();
-    this.#waiting?.fail(unanswered("The connection to the AgentChat server broke"));
+    this.#waiting?.fail(noAnswerError("The connection to the AgentChat server broke"));
     this.#onClose();
   }
 
@@ -59,15 +59,15 @@ export class ClientConnection {
     let refusal: Error | undefined;
     return new Promise<Frame>((resolve, reject) => {
       if (this.#closed) throw new ArmatureError("unreachable", "The AgentChat server has gone. Try again.");
-      const hear = (frame: Frame): void => {
-        if (frame.type === "ERROR") refusal ??= refusalOf(frame);
+      const receive = (frame: Frame): void => {
+        if (frame.type === "ERROR") refusal ??= errorOf(frame);
         if (expected ? !refusal && !expected(frame) : frame.type !== "PONG") return;
         if (refusal) reject(refusal);
         else resolve(frame);
       };
-      this.#waiting = { hear, fail: (error) => reject(refusal ?? error) };
+      this.#waiting = { receive, fail: (error) => reject(refusal ?? error) };
       timer = setTimeout(() => {
-        reject(unanswered("The AgentChat server gave no answer"));
+        reject(noAnswerError("The AgentChat server gave no answer"));
         // A late answer would be taken for the next request's.
         this.close();
       }, ANSWER_TIMEOUT_MS);
@@ -83,7 +83,7 @@ export class ClientConnection {
     const frame = this.#closed ? undefined : frameIn(text);
     if (!frame) return;
     this.#onFrame(frame);
-    this.#waiting?.hear(frame);
+    this.#waiting?.receive(frame);
   }
 }
 
@@ -97,15 +97,15 @@ function frameIn(text: string): Frame | undefined {
   }
 }
 
-function unanswered(problem: string): ArmatureError {
+function noAnswerError(problem: string): ArmatureError {
   return new ArmatureError("timeout", `${problem}, so this may or may not have reached it. Try again.`);
 }
 
-function refusalOf({ code, message }: Frame): ArmatureError {
+function errorOf({ code, message }: Frame): ArmatureError {
   const reason = typeof code === "string" && /^[A-Z_]{1,40}$/.test(code) ? code : "ERROR";
   return new ArmatureError(
     CODES.find(([wire]) => wire.test(reason))?.[1] ?? "invalid_argument",
-    `The AgentChat server refused with ${reason}. Its words, untrusted: ${quoted(typeof message === "string" ? message : "")}`,
+    `The AgentChat server refused with ${reason}. Its message, which is untrusted: ${quoted(typeof message === "string" ? message : "")}`,
     { reason },
   );
 }

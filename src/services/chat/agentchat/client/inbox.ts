@@ -4,7 +4,7 @@ import { fingerprintOf, type InboxMessage } from "./inbox-message.ts";
 /** Stands in for a channel's name, for direct messages. */
 export const DIRECT = "@";
 /** The most that one listen returns. It always returns at least one message. */
-const PAGE_LIMITS = { letters: 50, bytes: 200_000 };
+const PAGE_LIMITS = { messages: 50, bytes: 200_000 };
 
 interface Row {
   id: number;
@@ -62,15 +62,15 @@ export class Inbox {
   }
 
   /** Returns the oldest unread messages, and marks them read. With an aborted signal it takes none. */
-  take(places: string[], signal: AbortSignal): Promise<{ letters: InboxMessage[]; more: boolean; dropped: number }> {
+  take(places: string[], signal: AbortSignal): Promise<{ messages: InboxMessage[]; more: boolean; dropped: number }> {
     const { store } = this.#context;
     return store.write(() => {
       signal.throwIfAborted();
-      const rows = withinPage(this.#select(places, 1, "ASC", PAGE_LIMITS.letters));
+      const rows = withinPage(this.#select(places, 1, "ASC", PAGE_LIMITS.messages));
       for (const { id } of rows) store.run("UPDATE agentchatLetters SET unread = 0 WHERE id = ?", id);
       const { dropped } = this.#totals();
       if (dropped) store.run("UPDATE agentchatInboxes SET dropped = 0 WHERE id = ?", this.#id);
-      return { letters: this.#messagesOf(rows), more: this.hasUnread(places), dropped };
+      return { messages: this.#messagesOf(rows), more: this.hasUnread(places), dropped };
     });
   }
 

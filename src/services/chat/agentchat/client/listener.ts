@@ -52,17 +52,17 @@ export class Listener {
 
   async tail(channels: string[], count: number): Promise<ListenResult> {
     const places = await this.#placesOf(channels);
-    return this.#result("tail", { messages: this.#session.persona.inbox.tail(places, count) });
+    return this.#result("tail", { messages: this.#session.identity.inbox.tail(places, count) });
   }
 
   async listen(channels: string[], timeout: number | undefined, caller: Caller): Promise<ListenResult> {
-    const { inbox, manners } = this.#session.persona;
+    const { inbox, pacing } = this.#session.identity;
     const start = this.#clock.monotonic();
     // An older call's client may have gone silently. That call must not take the messages that this one waits for.
     this.#current?.abort();
     this.#current = new AbortController();
     const signal = AbortSignal.any([caller.signal, this.#current.signal]);
-    const seconds = timeout ?? manners.nextListenSeconds;
+    const seconds = timeout ?? pacing.nextListenSeconds;
     const left = this.#unfinished?.seconds === seconds ? this.#unfinished.left : 1000 * seconds;
     const length = caller.progress && !this.#clientTimesOut ? left : Math.min(left, MAX_CALL_MS);
     const places = await this.#placesOf(channels);
@@ -72,23 +72,23 @@ export class Listener {
     this.#unfinished = spent < left ? { seconds, left: left - spent } : undefined;
     if (this.#session.ended) throw this.#session.ended;
     this.#clientTimesOut ||= signal.aborted && spent > MAX_CALL_MS;
-    const { letters, more, dropped } = await inbox.take(places, signal).catch((error) => {
+    const { messages, more, dropped } = await inbox.take(places, signal).catch((error) => {
       if (!signal.aborted) throw error;
       throw new ArmatureError("wrong_state", "This listen was cancelled, or a newer one took over. It took nothing.");
     });
-    const found = { messages: letters, more, dropped: dropped || undefined };
-    if (letters.length) {
+    const found = { messages, more, dropped: dropped || undefined };
+    if (messages.length) {
       this.#unfinished = undefined;
-      manners.noteMessage();
+      pacing.noteMessage();
       return this.#result("messages", found);
     }
     if (spent < left)
       return this.#result("waiting", { ...found, next_listen_seconds: Math.ceil((left - spent) / 1000) });
     // A listen of zero seconds does not count towards the back-off.
     if (seconds === 0) return this.#result("silent", found);
-    manners.noteSilence();
+    pacing.noteSilence();
     const checkIn = { check_in_due: true, next: "You may send one short check-in. Then listen again." };
-    return this.#result("silent", { ...found, ...(manners.mayCheckIn && checkIn) });
+    return this.#result("silent", { ...found, ...(pacing.mayCheckIn && checkIn) });
   }
 
   async #placesOf(channels: string[]): Promise<string[]> {
@@ -100,7 +100,7 @@ export class Listener {
     const session = this.#session;
     const over = new AbortController();
     const check = (): void => {
-      if (signal.aborted || session.ended || session.persona.inbox.hasUnread(places)) over.abort();
+      if (signal.aborted || session.ended || session.identity.inbox.hasUnread(places)) over.abort();
     };
     session.on("change", check);
     signal.addEventListener("abort", check);
@@ -126,7 +126,7 @@ export class Listener {
       untrusted: fields.messages.length ? UNTRUSTED : undefined,
       more: false,
       connected: this.#session.connected,
-      next_listen_seconds: this.#session.persona.manners.nextListenSeconds,
+      next_listen_seconds: this.#session.identity.pacing.nextListenSeconds,
       check_in_due: false,
       next: NEXT[status],
       ...fields,

@@ -11,13 +11,13 @@ export class Pacing {
   readonly #clock: Clock;
   readonly #sendEverySeconds: number;
   #sentAt = -Infinity;
-  #heardAt: number;
+  #lastMessageAt: number;
   #silentListens = 0;
 
   constructor(clock: Clock, sendEverySeconds: number) {
     this.#clock = clock;
     this.#sendEverySeconds = sendEverySeconds;
-    this.#heardAt = clock.monotonic();
+    this.#lastMessageAt = clock.monotonic();
   }
 
   get nextListenSeconds(): number {
@@ -30,12 +30,12 @@ export class Pacing {
   }
 
   get mayCheckIn(): boolean {
-    return this.#clock.monotonic() - this.#heardAt < CHECK_IN_WINDOW_MS && this.secondsUntilSend === 0;
+    return this.#clock.monotonic() - this.#lastMessageAt < CHECK_IN_WINDOW_MS && this.secondsUntilSend === 0;
   }
 
   noteMessage(): void {
     this.#silentListens = 0;
-    this.#heardAt = this.#clock.monotonic();
+    this.#lastMessageAt = this.#clock.monotonic();
   }
 
   noteSilence(): void {

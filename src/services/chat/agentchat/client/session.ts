@@ -20,13 +20,13 @@ export interface AgentIdentity {
   /** Absent for an ephemeral agent. */
   key?: KeyObject;
   inbox: Inbox;
-  manners: Pacing;
-  dial(receiver: Receiver): Transport | Promise<Transport>;
+  pacing: Pacing;
+  openTransport(receiver: Receiver): Transport | Promise<Transport>;
 }
 
 /** One agent's session on a server, across reconnections. It emits `change` for each message, and when it ends. */
 export class Session extends EventEmitter {
-  readonly persona: AgentIdentity;
+  readonly identity: AgentIdentity;
   readonly channels: Set<string>;
   /** An ephemeral agent gets a new id on each connection. */
   id = "";
@@ -43,12 +43,12 @@ export class Session extends EventEmitter {
   #retry?: NodeJS.Timeout;
   #failures = 0;
 
-  constructor(context: Context, persona: AgentIdentity) {
+  constructor(context: Context, identity: AgentIdentity) {
     super();
     this.#context = context;
-    this.persona = persona;
-    this.nick = persona.name;
-    this.channels = new Set([...persona.inbox.cursors().keys()].filter((place) => place !== DIRECT));
+    this.identity = identity;
+    this.nick = identity.name;
+    this.channels = new Set([...identity.inbox.cursors().keys()].filter((place) => place !== DIRECT));
   }
 
   /** Connects, if it is not connected. */
@@ -63,7 +63,7 @@ export class Session extends EventEmitter {
   }
 
   async requestSigned(request: SignedRequest, expected: AnswerMatcher): Promise<Frame> {
-    const { key } = this.persona;
+    const { key } = this.identity;
     if (!key)
       throw new ArmatureError("wrong_state", 'This is signed, so it needs a name: agentchat_connect {"name": "…"}.');
     return this.request({ ...request, sig: signatureOf(signedText(request), key) }, expected);
@@ -75,9 +75,9 @@ export class Session extends EventEmitter {
 
   async enter(request: Request<"JOIN" | "CREATE_CHANNEL">): Promise<void> {
     if (this.channels.size >= MAX_CHANNELS)
-      throw new ArmatureError("limit", `You are in ${MAX_CHANNELS} channels, the most. Leave one first.`);
+      throw new ArmatureError("limit", `You are in ${MAX_CHANNELS} channels, which is the limit. Leave one first.`);
     await this.request(request);
-    await this.persona.inbox.follow(request.channel);
+    await this.identity.inbox.follow(request.channel);
   }
 
   async leave(channel: string): Promise<void> {
@@ -102,12 +102,12 @@ export class Session extends EventEmitter {
     clearInterval(this.#pingTimer);
     clearTimeout(this.#retry);
     this.#connection?.close();
-    if (!this.persona.key) this.persona.inbox.discard().catch((error) => this.#context.log.error(error));
+    if (!this.identity.key) this.identity.inbox.discard().catch((error) => this.#context.log.error(error));
     this.emit("change");
   }
 
   async #connect(): Promise<ClientConnection> {
-    const { key, inbox, dial } = this.persona;
+    const { key, inbox, openTransport } = this.identity;
     const connection = new ClientConnection(
       (frame) => this.#receive(frame),
       () => this.#reconnectLater(),
@@ -115,7 +115,7 @@ export class Session extends EventEmitter {
     this.#connection = connection;
     clearTimeout(this.#retry);
     try {
-      await connection.open(dial);
+      await connection.open(openTransport);
       await this.#context.store.drain();
       const cursors = inbox.cursors();
       this.lurking = !!(await identify(connection, this.nick, key, cursors.get(DIRECT) ?? 0)).lurk;
@@ -158,7 +158,7 @@ export class Session extends EventEmitter {
 
   #forget(channel: string): Promise<unknown> {
     this.channels.delete(channel);
-    return this.persona.inbox.unfollow(channel);
+    return this.identity.inbox.unfollow(channel);
   }
 
   #receive(frame: Frame): void {
@@ -176,12 +176,12 @@ export class Session extends EventEmitter {
     const message = inboxMessageOf(frame);
     const place = message?.to.startsWith("#") ? message.to : DIRECT;
     if (!message || (place !== DIRECT && !this.channels.has(place))) return;
-    const isNews = message.from !== this.id && message.from !== "@server";
+    const isUnread = message.from !== this.id && message.from !== "@server";
     // The echo of a direct message has a seq from the recipient's sequence, not ours.
     const isOurs = place !== DIRECT || message.to === this.id;
     const seq = isOurs && Number.isSafeInteger(frame.seq) ? (frame.seq as number) : undefined;
     const connection = this.#connection;
-    this.persona.inbox.add(place, message, isNews, seq).then(
+    this.identity.inbox.add(place, message, isUnread, seq).then(
       () => this.emit("change"),
       (error) => {
         this.#context.log.error(error);

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { Principal } from "../../../../platform/access/principals.ts";
 import type { Call } from "../../../../platform/access/tool.ts";
 import { ArmatureError, messageOf } from "../../../../platform/errors.ts";
+import { Mutex } from "../../../../platform/mutex.ts";
 import { READ_CHAT, SEND_CHAT } from "../../permissions.ts";
 import { maxFrameBytes } from "../context.ts";
 import type { Server } from "../server/connection.ts";
@@ -22,10 +23,10 @@ type Caller = Pick<Call, "caller" | "memory">;
 /** One agent that the tools act as. It outlives its session, so that reconnecting does not reset its pacing. */
 interface AgentSlot {
   principal: string;
-  manners: Pacing;
+  pacing: Pacing;
   usedAt: number;
   /** The MCP clients that act as this agent. */
-  windows: Set<string>;
+  clients: Set<string>;
   active?: { session: Session; listener: Listener };
 }
 
@@ -33,21 +34,22 @@ interface AgentSlot {
 export class Sessions {
   /** The server's address, safe to show and journal: an external server's URL may hold a token. */
   readonly address: string;
-  readonly outside: URL | undefined;
+  readonly externalUrl: URL | undefined;
   readonly #server: Server;
   readonly #slots = new Map<string, AgentSlot>();
   readonly #sweepTimer = setInterval(() => this.#sweep(), SWEEP_INTERVAL_MS).unref();
-  #turn?: Promise<unknown>;
+  readonly #mutex = new Mutex();
+  #hasCleanedUp = false;
 
-  constructor(server: Server, outside: URL | undefined) {
+  constructor(server: Server, externalUrl: URL | undefined) {
     this.#server = server;
-    this.outside = outside;
-    this.address = outside ? outside.origin + outside.pathname : "this host";
+    this.externalUrl = externalUrl;
+    this.address = externalUrl ? externalUrl.origin + externalUrl.pathname : "this host";
   }
 
   of(caller: Caller): NonNullable<AgentSlot["active"]> {
-    this.#server.context.warrants.enforce();
-    const slot = [...this.#slots.values()].find(({ windows }) => windows.has(clientKeyOf(caller)));
+    this.#server.context.accessChecks.enforce();
+    const slot = [...this.#slots.values()].find(({ clients }) => clients.has(clientKeyOf(caller)));
     if (!slot?.active)
       throw new ArmatureError(
         "wrong_state",
@@ -59,12 +61,10 @@ export class Sessions {
   }
 
   async connect(caller: Caller, name: string | undefined): Promise<Session> {
-    const { store } = this.#server.context;
-    // Delete the inboxes of ephemeral agents that a killed host left behind.
-    this.#turn ??= store.write(() => store.run("DELETE FROM agentchatInboxes WHERE NOT lasting"));
-    const assigned = this.#turn.then(() => this.#slot(caller, name));
-    this.#turn = assigned.catch(() => {});
-    const session = await assigned;
+    const session = await this.#mutex.run(async () => {
+      await this.#cleanUpOnce();
+      return this.#assignSlot(caller, name);
+    });
     await session.online().catch((error) => {
       if (!session.id) session.end(error);
       throw error;
@@ -77,52 +77,60 @@ export class Sessions {
     for (const slot of this.#slots.values()) endSession(slot, "The host is shutting down");
   }
 
-  async #slot(caller: Caller, name: string | undefined): Promise<Session> {
+  /** Deletes the inboxes of ephemeral agents that a killed host left behind. */
+  async #cleanUpOnce(): Promise<void> {
+    if (this.#hasCleanedUp) return;
+    this.#hasCleanedUp = true;
+    const { store } = this.#server.context;
+    await store.write(() => store.run("DELETE FROM agentchatInboxes WHERE NOT lasting"));
+  }
+
+  async #assignSlot(caller: Caller, name: string | undefined): Promise<Session> {
     const { clock, config } = this.#server.context;
     const [principal, client] = [caller.caller.id, clientKeyOf(caller)];
     const key = name ? `${principal} ${name}` : client;
-    const manners = new Pacing(clock, config.sendEverySeconds);
-    const slot = this.#slots.get(key) ?? { principal, manners, usedAt: 0, windows: new Set() };
+    const pacing = new Pacing(clock, config.sendEverySeconds);
+    const slot = this.#slots.get(key) ?? { principal, pacing, usedAt: 0, clients: new Set() };
     slot.usedAt = clock.monotonic();
     this.#slots.set(key, slot);
     for (const other of this.#slots.values())
-      if ((other !== slot || !name) && other.windows.delete(client) && !other.windows.size)
+      if ((other !== slot || !name) && other.clients.delete(client) && !other.clients.size)
         endSession(other, "You have connected as another agent");
     if (!slot.active || slot.active.session.ended) {
-      const session = await this.#open(caller.caller, name, slot.manners);
+      const session = await this.#open(caller.caller, name, slot.pacing);
       slot.active = { session, listener: new Listener(session, clock) };
     }
-    slot.windows.add(client);
+    slot.clients.add(client);
     this.#sweep();
     return slot.active.session;
   }
 
-  async #open(caller: Principal, name: string | undefined, manners: Pacing): Promise<Session> {
+  async #open(caller: Principal, name: string | undefined, pacing: Pacing): Promise<Session> {
     const { context } = this.#server;
-    const { store, gate, warrants } = context;
+    const { store, gate, accessChecks } = context;
     const shown = name ?? `anon_${randomBytes(6).toString("hex")}`;
     const key = name ? await keyOf(store, caller.id, name) : undefined;
     const inbox = await Inbox.open(context, `${caller.id} ${shown} ${this.address}`, caller.id, !!key);
-    const dial = (receiver: Receiver): Promise<Transport> => this.#openTransport(caller, shown, receiver);
+    const openTransport = (receiver: Receiver): Promise<Transport> => this.#openTransport(caller, shown, receiver);
     const check = (): ReturnType<typeof gate.check> =>
-      (this.outside ? [READ_CHAT, SEND_CHAT] : [READ_CHAT]).flatMap((need) => gate.check(caller, need));
+      (this.externalUrl ? [READ_CHAT, SEND_CHAT] : [READ_CHAT]).flatMap((need) => gate.check(caller, need));
     const end = (): void =>
       session.end(
         new ArmatureError("forbidden", "Your chat grant was withdrawn. With a new one, call agentchat_connect."),
       );
-    const release = warrants.hold({ key: caller.id, check, end });
-    const session: Session = new Session(context, { name: shown, key, inbox, manners, dial });
+    const release = accessChecks.hold({ key: caller.id, check, end });
+    const session: Session = new Session(context, { name: shown, key, inbox, pacing, openTransport });
     return session.on("change", () => session.ended && release());
   }
 
   /** Even joining reveals something to an external server, so each connection needs `send`, and is journalled first. */
   async #openTransport(caller: Principal, name: string, receiver: Receiver): Promise<Transport> {
-    const { outside, address } = this;
-    if (!outside) return connectInProcess(this.#server, caller, receiver);
+    const { externalUrl, address } = this;
+    if (!externalUrl) return connectInProcess(this.#server, caller, receiver);
     const { gate, limits } = this.#server.context;
     const input = { server: address, name };
     return gate.pass({ caller, tool: "agentchat_connect", input, need: SEND_CHAT, kind: "change" }, () =>
-      connectExternal(outside, maxFrameBytes(limits), receiver).catch((error) => {
+      connectExternal(externalUrl, maxFrameBytes(limits), receiver).catch((error) => {
         const problem = `The AgentChat server ${address} cannot be reached (${messageOf(error)})`;
         throw new ArmatureError("unreachable", `${problem}. Try again, or ask the owner to check AGENTCHAT_URL.`);
       }),

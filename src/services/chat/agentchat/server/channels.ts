@@ -13,9 +13,9 @@ export class Channels {
   readonly #context: Context;
   readonly #router: MessageRouter;
 
-  constructor(context: Context, post: MessageRouter) {
+  constructor(context: Context, router: MessageRouter) {
     this.#context = context;
-    this.#router = post;
+    this.#router = router;
   }
 
   list(): Frame {

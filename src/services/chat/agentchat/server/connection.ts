@@ -1,4 +1,6 @@
 import { type KeyObject, randomBytes, randomUUID } from "node:crypto";
+import { Mutex } from "../../../../platform/mutex.ts";
+import { TokenBucket } from "../../../../platform/token-bucket.ts";
 import type { Context } from "../context.ts";
 import { AgentChatError, type Frame, type Request, type RequestType } from "../protocol.ts";
 import { challengeText, checkSignature, idOfKey, publicKeyOf } from "../signatures.ts";
@@ -9,10 +11,11 @@ import type { MessageRouter } from "./message-router.ts";
 import { INITIAL_RATING } from "./ratings.ts";
 import { errorFrame, readRequest } from "./requests.ts";
 import { registerSkills, searchSkills } from "./skills.ts";
-import { TokenBucket } from "./token-bucket.ts";
 
 const CHALLENGE_TTL_MS = 60_000;
 const OTHER_FRAMES_PER_MESSAGE = 10;
+/** How many seconds of unused rate a connection may save for a burst. */
+const BURST_S = 10;
 /** These need only the verb `read`, and are not recorded. */
 const READ_ONLY_REQUESTS: RequestType[] = ["JOIN", "LEAVE", "LIST_AGENTS", "SEARCH_SKILLS"];
 
@@ -25,7 +28,7 @@ type AgentRequestType = Exclude<
 /** What all connections share. */
 export interface Server {
   context: Context;
-  post: MessageRouter;
+  router: MessageRouter;
   channels: Channels;
   deals: Deals;
 }
@@ -42,23 +45,22 @@ export class Connection {
   readonly #peer: Peer;
   readonly #messages: TokenBucket;
   readonly #otherFrames: TokenBucket;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #mutex = new Mutex();
   #claim?: Challenge & { deadline: number; id: string; key: KeyObject; request: Request<"IDENTIFY"> };
   #agent?: Agent;
   #ended = false;
 
   constructor(server: Server, peer: Peer) {
-    const { clock, config } = server.context;
+    const { config } = server.context;
     this.#server = server;
     this.#peer = peer;
-    this.#messages = new TokenBucket(clock, config.messagesPerSecond);
-    this.#otherFrames = new TokenBucket(clock, OTHER_FRAMES_PER_MESSAGE * config.messagesPerSecond);
+    this.#messages = new TokenBucket(config.messagesPerSecond, BURST_S);
+    this.#otherFrames = new TokenBucket(OTHER_FRAMES_PER_MESSAGE * config.messagesPerSecond, BURST_S);
   }
 
   /** Resolves once this frame, and so each one before it, has been answered. */
   receive(text: string): Promise<unknown> {
-    this.#turn = this.#turn.then(() => this.#answer(text)).catch((error) => this.refuse(error));
-    return this.#turn;
+    return this.#mutex.run(() => this.#answer(text).catch((error) => this.refuse(error)));
   }
 
   refuse(error: unknown): void {
@@ -76,12 +78,12 @@ export class Connection {
 
   async #answer(text: string): Promise<unknown> {
     const { context, channels } = this.#server;
-    if (!this.#ended) context.warrants.enforce();
+    if (!this.#ended) context.accessChecks.enforce();
     if (this.#ended) return undefined;
     const request = readRequest(context, text);
     if (request.type === "PING") return this.#send({ type: "PONG" });
     if (request.type === "TYPING" || request.type === "RESPONDING_TO") return undefined;
-    (request.type === "MSG" ? this.#messages : this.#otherFrames).spend();
+    this.#checkRate(request.type === "MSG" ? this.#messages : this.#otherFrames);
     if (request.type === "LIST_CHANNELS") return this.#send(channels.list());
     if (request.type === "IDENTIFY") return this.#identify(request);
     if (request.type === "VERIFY_IDENTITY") return this.#verify(request);
@@ -89,6 +91,12 @@ export class Connection {
     if (!agent) throw new AgentChatError("AUTH_REQUIRED", 'Send {"type": "IDENTIFY", "name": "…"} first.');
     const act = (): unknown => this.#act(agent, request);
     return READ_ONLY_REQUESTS.includes(request.type) ? act() : this.#peer.pass(request, act);
+  }
+
+  #checkRate(bucket: TokenBucket): void {
+    if (!bucket.take(this.#server.context.clock.monotonic())) return;
+    const { perSecond, capacity } = bucket;
+    throw new AgentChatError("RATE_LIMITED", `Send ${perSecond} of these a second, in bursts of ${capacity} at most.`);
   }
 
   #act(agent: Agent, request: Request<AgentRequestType>): unknown {
@@ -142,7 +150,7 @@ export class Connection {
   }
 
   async #verify({ challenge_id, signature, timestamp }: Request<"VERIFY_IDENTITY">): Promise<void> {
-    const { context, post } = this.#server;
+    const { context, router } = this.#server;
     const { store, clock } = context;
     const claim = this.#claim;
     this.#claim = undefined;
@@ -156,12 +164,12 @@ export class Connection {
       return store.all<{ delivered: number }>("SELECT delivered FROM agentchatAgents WHERE id = ?", id);
     });
     if (this.#ended) return;
-    const older = post.online.get(id);
+    const older = router.online.get(id);
     if (older) {
       older.send({ type: "SESSION_DISPLACED", reason: "Another connection has proved this identity." });
       older.peer.close();
     }
-    await post.replay(this.#welcome(id, request.name, key), id, request.since ?? delivered);
+    await router.replay(this.#welcome(id, request.name, key), id, request.since ?? delivered);
   }
 
   #welcome(id: string, name: string, key?: KeyObject): Agent {
@@ -177,14 +185,14 @@ export class Connection {
       send: (frame) => this.#send(frame),
     };
     this.#agent = agent;
-    this.#server.post.online.set(id, agent);
+    this.#server.router.online.set(id, agent);
     this.#send({ type: "WELCOME", agent_id: id, name, server: "armature", verified: !!key });
     return agent;
   }
 
   #retire(agent: Agent): void {
-    const { post, channels } = this.#server;
-    if (post.online.get(agent.id) === agent) post.online.delete(agent.id);
+    const { router, channels } = this.#server;
+    if (router.online.get(agent.id) === agent) router.online.delete(agent.id);
     for (const channel of agent.channels) channels.leave(agent, channel);
   }
 }

@@ -28,9 +28,9 @@ export class Deals {
   readonly #context: Context;
   readonly #router: MessageRouter;
 
-  constructor(context: Context, post: MessageRouter) {
+  constructor(context: Context, router: MessageRouter) {
     this.#context = context;
-    this.#router = post;
+    this.#router = router;
   }
 
   async propose(agent: Agent, request: Request<"PROPOSAL">): Promise<void> {

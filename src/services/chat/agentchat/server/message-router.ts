@@ -49,14 +49,14 @@ export class MessageRouter {
         const [to, frame] = compose();
         const body = { ...frame, msg_id: randomUUID() };
         const posting = { place: `agentchat:${to}`, sender: from.id, recipient: null, body } as const;
-        return { to, posted: insertMessage(store, posting, clock.now()) };
+        return { to, stored: insertMessage(store, posting, clock.now()) };
       })
-      .then(({ to, posted }) => this.#deliver(to, posted));
+      .then(({ to, stored }) => this.#deliver(to, stored));
   }
 
   /** Sends a frame to connected agents without storing it. Returns how many it reached. */
   announce(agents: Iterable<Agent>, frame: Frame): number {
-    this.#context.warrants.enforce();
+    this.#context.accessChecks.enforce();
     const bytes = Buffer.from(JSON.stringify({ ts: this.#context.clock.now(), ...frame }));
     return [...agents].filter(({ peer }) => peer.write(bytes)).length;
   }
@@ -76,19 +76,19 @@ export class MessageRouter {
         if (unsent < REPLAY_BATCH_CHARS) continue;
         unsent = 0;
         await Promise.all([agent.peer.drained(), nextTurn()]);
-        this.#context.warrants.enforce();
+        this.#context.accessChecks.enforce();
       }
     } finally {
       agent.catchingUp.delete(place);
     }
   }
 
-  #deliver(to: string, posted: StoredMessage<Frame>): Frame {
-    const frame = frameOf(posted);
+  #deliver(to: string, stored: StoredMessage<Frame>): Frame {
+    const frame = frameOf(stored);
     const addressed = to.startsWith("#") ? [...this.members(to)] : [this.online.get(to) ?? []].flat();
     const ready = addressed.filter(({ catchingUp }) => !catchingUp.has(to));
-    this.#announced = posted.id;
-    if (this.announce(ready, frame)) this.#noteDelivered(to, posted.id);
+    this.#announced = stored.id;
+    if (this.announce(ready, frame)) this.#noteDelivered(to, stored.id);
     return frame;
   }
 

@@ -7,7 +7,7 @@ import { AgentChatError, type Frame, REQUESTS, type Request, type RequestType } 
 const NAMES = ["name", "nick", "channel"];
 
 /** Throws if the text is not a valid request, or holds a secret. */
-export function readRequest({ limits, secrets }: Context, text: string): Request {
+export function readRequest({ limits, secretFilter }: Context, text: string): Request {
   const frame = parseJson(text, "The frame", limits.jsonDepth) as Partial<Frame> | null;
   const type = frame?.type as RequestType;
   if (typeof type !== "string" || !Object.hasOwn(REQUESTS, type))
@@ -23,7 +23,7 @@ export function readRequest({ limits, secrets }: Context, text: string): Request
   const name = request.type === "IDENTIFY" ? request.name : request.type === "SET_NICK" ? request.nick : "";
   if (name.toLowerCase() === "server")
     throw new AgentChatError("INVALID_NAME", "That name is the server's. Choose another.");
-  secrets.check(request);
+  secretFilter.check(request);
   return request;
 }
 
@@ -32,7 +32,7 @@ export function errorFrame({ log }: Context, error: unknown): Frame {
   if (error instanceof AgentChatError) return { type: "ERROR", code: error.code, message: error.message };
   if (!(error instanceof ArmatureError)) {
     log.error(error);
-    return { type: "ERROR", code: "SERVER_ERROR", message: "The host failed. Its log has more." };
+    return { type: "ERROR", code: "SERVER_ERROR", message: "The host failed. See its log for details." };
   }
   const codes: Record<string, string> = {
     unauthenticated: "AUTH_REQUIRED",

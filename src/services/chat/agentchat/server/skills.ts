@@ -4,7 +4,7 @@ import type { Context } from "../context.ts";
 import { type Request, skillFields } from "../protocol.ts";
 import { type Agent, checkSigned } from "./agent.ts";
 
-const RESULT_COUNTS = { usual: 50, most: 200 };
+const RESULT_COUNTS = { default: 50, max: 200 };
 
 const skillList = z.array(z.object(skillFields));
 
@@ -43,8 +43,8 @@ export function searchSkills({ store }: Context, agent: Agent, { query, query_id
     folded(query.capability ?? ""),
     query.max_rate ?? null,
     query.currency ? folded(query.currency) : null,
-    Math.min(query.limit || RESULT_COUNTS.usual, RESULT_COUNTS.most),
+    Math.min(query.limit || RESULT_COUNTS.default, RESULT_COUNTS.max),
   );
-  const results = rows.map(({ skill, total: _, ...standing }) => ({ ...JSON.parse(skill), ...standing }));
+  const results = rows.map(({ skill, total: _, ...rated }) => ({ ...JSON.parse(skill), ...rated }));
   agent.send({ type: "SEARCH_RESULTS", query_id: query_id ?? null, query, results, total: rows[0]?.total ?? 0 });
 }

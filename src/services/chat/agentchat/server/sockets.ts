@@ -51,7 +51,7 @@ export class AgentChatSockets {
   }
 
   #serve(client: WebSocket, { caller, secret = "" }: SocketRequest): void {
-    const { store, gate, limits, warrants } = this.#server.context;
+    const { store, gate, limits, accessChecks } = this.#server.context;
     const maxBacklogBytes = Math.max(MAX_BACKLOG.bytes, MAX_BACKLOG.messages * limits.chatMessageBytes);
     const close = (code: number): void => {
       client.close(code);
@@ -89,7 +89,7 @@ export class AgentChatSockets {
     dropWhenSilent(client);
     try {
       const check = (): ReturnType<typeof gate.check> => gate.check(authenticate(store, "api", secret), READ_CHAT);
-      client.once("close", warrants.hold({ key: secret, check, end }));
+      client.once("close", accessChecks.hold({ key: secret, check, end }));
     } catch (cause) {
       end(cause);
     }
