@@ -50,7 +50,7 @@ test("paper needs a grant and nothing else, on both endpoints, and loads no ccxt
   });
   await Promise.all([host.close(), api.close()]);
 
-  expect(readFileSync(loaded, "utf8")).toContain("markets/desk");
+  expect(readFileSync(loaded, "utf8")).toContain("markets/trading");
   expect(readFileSync(loaded, "utf8")).not.toContain("ccxt");
   expect(exchangeProcess(site)).toBeUndefined();
 });
