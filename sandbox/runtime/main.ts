@@ -11,7 +11,7 @@ interface Host {
   ): { value?: unknown; error?: { message: string } };
 }
 
-const LONGEST_ERROR = 2000;
+const MAX_ERROR_CHARS = 2000;
 
 /** Does all that can be done before a program is known, and returns what gives it its host. */
 export function prepare(): (host: Host, paramsJson: string, maxLength: number) => void {
@@ -32,12 +32,12 @@ export function prepare(): (host: Host, paramsJson: string, maxLength: number) =
     const { name, message, stack, code } =
       thrown instanceof Error
         ? (thrown as Error & { code?: unknown })
-        : { name: "Thrown", message: toText(thrown, LONGEST_ERROR), stack: "", code: undefined };
-    const short = (text: unknown): string => String(text).slice(0, LONGEST_ERROR);
+        : { name: "Thrown", message: toText(thrown, MAX_ERROR_CHARS), stack: "", code: undefined };
+    const short = (text: unknown): string => String(text).slice(0, MAX_ERROR_CHARS);
     ask("throw", {
       name: short(name),
       message: short(message),
-      stack: String(stack).slice(-LONGEST_ERROR),
+      stack: String(stack).slice(-MAX_ERROR_CHARS),
       code: name === "RobotError" ? short(code) : undefined,
     });
   };
@@ -72,8 +72,8 @@ export function prepare(): (host: Host, paramsJson: string, maxLength: number) =
       program().then(finish, fail);
     },
   });
-  return (given, paramsJson, longest) => {
-    [host, maxLength] = [given, longest];
+  return (given, paramsJson, maxChars) => {
+    [host, maxLength] = [given, maxChars];
     Object.assign(globalThis, { params: JSON.parse(paramsJson) });
   };
 }

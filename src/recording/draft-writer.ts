@@ -13,7 +13,7 @@ const CHANNELS = Object.keys(DRAFT_TOPICS);
 
 /** Appends to a draft, and never waits for the disk. Whatever part of it reaches the disk can be read. */
 export class DraftWriter {
-  readonly place: DraftState;
+  readonly state: DraftState;
   readonly #file: WriteStream;
   readonly #records = new McapRecordBuilder();
   /** Each flush makes these a chunk, whose checksum tells a reader where damage starts. */
@@ -21,17 +21,17 @@ export class DraftWriter {
   #chunkStart?: bigint;
   #timer?: NodeJS.Timeout;
 
-  constructor(place: DraftState) {
-    this.place = place;
-    this.#file = createWriteStream(place.path, { flags: place.written ? "a" : "w", mode: PRIVATE_FILE });
+  constructor(state: DraftState) {
+    this.state = state;
+    this.#file = createWriteStream(state.path, { flags: state.written ? "a" : "w", mode: PRIVATE_FILE });
     this.#file.on("error", ({ message }) => {
-      place.problem ??= `It could not be written (${message}).`;
+      state.problem ??= `It could not be written (${message}).`;
     });
-    if (place.written) return;
+    if (state.written) return;
     const records = this.#records;
     records.writeMagic();
-    records.writeHeader({ profile: "", library: place.about.engine });
-    const metadata = new Map(Object.entries({ format: FORMAT, about: JSON.stringify(place.about) }));
+    records.writeHeader({ profile: "", library: state.about.engine });
+    const metadata = new Map(Object.entries({ format: FORMAT, about: JSON.stringify(state.about) }));
     records.writeMetadata({ name: METADATA, metadata });
     for (const [id, topic] of Object.values(DRAFT_TOPICS).entries())
       this.#chunk.writeChannel({ id, schemaId: 0, topic, messageEncoding: "json", metadata: new Map() });
@@ -49,13 +49,13 @@ export class DraftWriter {
   }
 
   write(topic: keyof typeof DRAFT_TOPICS, message: object): void {
-    const { place } = this;
+    const { state } = this;
     // No two share a time, so that every reader keeps their order while the clock stands.
-    const now = stampOf(place.about, place.time);
-    const logTime = now > place.stamp ? now : place.stamp + 1n;
+    const now = stampOf(state.about, state.time);
+    const logTime = now > state.stamp ? now : state.stamp + 1n;
     const data = Buffer.from(JSON.stringify({ timestamp: timestampOf(logTime), ...message }));
     if (!this.#hasRoomFor(data.length)) return;
-    place.stamp = logTime;
+    state.stamp = logTime;
     this.#chunkStart ??= logTime;
     this.#chunk.writeMessage({
       channelId: CHANNELS.indexOf(topic),
@@ -67,7 +67,7 @@ export class DraftWriter {
   }
 
   attach(name: string, data: Uint8Array): void {
-    const { files, stamp } = this.place;
+    const { files, stamp } = this.state;
     if (files.includes(name) || !this.#hasRoomFor(data.length)) return;
     files.push(name);
     const mediaType = "application/octet-stream";
@@ -78,22 +78,22 @@ export class DraftWriter {
   async close(): Promise<DraftState> {
     this.#flush();
     await finished(this.#file.end()).catch(() => {});
-    return this.place;
+    return this.state;
   }
 
   #hasRoomFor(bytes: number): boolean {
-    const { place } = this;
-    if (place.written + this.#records.length + this.#chunk.length + bytes > place.allowance / 2)
-      place.problem ??= `It used up its room of ${place.allowance} bytes (limits.recordingBytes).`;
+    const { state } = this;
+    if (state.written + this.#records.length + this.#chunk.length + bytes > state.allowance / 2)
+      state.problem ??= `It used up its room of ${state.allowance} bytes (limits.recordingBytes).`;
     this.#timer ??= setTimeout(() => this.#flush(), FLUSH_DELAY_MS);
-    return !place.problem;
+    return !state.problem;
   }
 
   #endChunk(): void {
     const records = this.#chunk.buffer;
     this.#records.writeChunk({
       messageStartTime: this.#chunkStart ?? 0n,
-      messageEndTime: this.place.stamp,
+      messageEndTime: this.state.stamp,
       uncompressedSize: BigInt(records.length),
       uncompressedCrc: crc32(records),
       compression: "",
@@ -108,7 +108,7 @@ export class DraftWriter {
     this.#timer = undefined;
     if (this.#chunk.length) this.#endChunk();
     if (!this.#records.length) return;
-    this.place.written += this.#records.length;
+    this.state.written += this.#records.length;
     this.#file.write(this.#records.buffer.slice());
     this.#records.reset();
   }

@@ -17,14 +17,14 @@ export const DRAFT_TOPICS = {
   world: "/armature/world",
   tape: "/armature/tape",
   commands: "/commands",
-  photographs: "/camera/real",
+  realPictures: "/camera/real",
 } as const;
 
 export const TOPICS = {
   ...DRAFT_TOPICS,
   joints: "/joints",
   transforms: "/tf",
-  renderings: "/camera/rendered",
+  renderedPictures: "/camera/rendered",
 } as const;
 
 /** It is the file's metadata record. */

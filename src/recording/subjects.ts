@@ -28,7 +28,7 @@ export interface Subject {
   about: Pick<RecordingInfo, "kind" | "subject" | "camera">;
   need: Permission;
   isGone(): boolean;
-  open(place: DraftState): Promise<RecordingSource>;
+  open(draftState: DraftState): Promise<RecordingSource>;
 }
 
 /** A robot in a world stands for its whole world. */
@@ -51,8 +51,8 @@ function worldSubject({ embodiments }: SubjectServices, call: Call, where: Addre
     about: { kind: "sim", subject: embodiment.world, camera },
     need: READ,
     isGone: () => !embodiments.list(call.caller).some(({ embodimentId }) => embodimentId === key),
-    async open(place) {
-      const source = new WorldSource(place);
+    async open(draftState) {
+      const source = new WorldSource(draftState);
       await embodiments.use(embodiment, (world) => source.moveTo(world));
       return source;
     },
@@ -67,12 +67,12 @@ function unitSubject({ store, channels }: SubjectServices, name: string, camera?
       "wrong_state",
       `${name} is measured only while a channel is open. Call open_channel first.`,
     );
-  const filmed = camera === "twin" ? undefined : unit.camera?.source;
+  const cameraSource = camera === "twin" ? undefined : unit.camera?.source;
   return {
     key: unit.name,
-    about: { kind: "real", subject: unit.name, camera: filmed && "real" },
+    about: { kind: "real", subject: unit.name, camera: cameraSource && "real" },
     need: { on: `unit:${unit.name}`, verb: "read" },
     isGone: () => channel.state === "closed",
-    open: async (place) => (await import("./unit-source.ts")).UnitSource.start(channel, place, filmed),
+    open: async (draftState) => (await import("./unit-source.ts")).UnitSource.start(channel, draftState, cameraSource),
   };
 }

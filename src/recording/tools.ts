@@ -9,7 +9,7 @@ import { type Recording, recording, type StoredRecording } from "./catalog.ts";
 import { PICTURE_RATE_HZ, SAMPLE_RATE_HZ } from "./format.ts";
 import type { Recordings } from "./recordings.ts";
 
-const COMMANDS_SHOWN = 10;
+const MAX_COMMANDS_SHOWN = 10;
 
 const tool = toolsOf<{ recordings: Recordings; channels: Channels }>("recordings", ["host", "api"]);
 const recordingId = z.string().describe("From start_recording or list_recordings.");
@@ -19,8 +19,8 @@ function shown({ principal: _, file, ...rest }: StoredRecording, { endpoint }: C
   return { ...rest, file: endpoint === "host" ? file : undefined };
 }
 
-function onlyLive({ catalog: shelf }: Recordings, { caller }: Call): string {
-  const ids = shelf.list(caller).flatMap((one) => (one.status === "recording" ? one.recordingId : []));
+function onlyLive({ catalog }: Recordings, { caller }: Call): string {
+  const ids = catalog.list(caller).flatMap((one) => (one.status === "recording" ? one.recordingId : []));
   if (ids.length === 1) return ids[0];
   throw ids.length
     ? new ArmatureError("invalid_argument", `You are making several. Give recordingId: ${listed(ids)}.`)
@@ -86,9 +86,9 @@ export const recordingTools = [
     }),
     effect: "reads",
     needs: "identity",
-    async handler({ recordingId, at = 1e9 }, { recordings: { catalog: shelf, readers } }, { caller }) {
-      const file = shelf.finished(recordingId, caller);
-      const { time, joints, commands, jpeg } = await readers.call("frame", { file, at, commands: COMMANDS_SHOWN });
+    async handler({ recordingId, at = 1e9 }, { recordings: { catalog, readers } }, { caller }) {
+      const file = catalog.finished(recordingId, caller);
+      const { time, joints, commands, jpeg } = await readers.call("frame", { file, at, commands: MAX_COMMANDS_SHOWN });
       return { at: time, joints, commands, jpeg };
     },
   }),

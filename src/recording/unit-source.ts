@@ -24,8 +24,8 @@ export class UnitSource implements RecordingSource {
   #sampling?: Promise<void>;
 
   /** `camera` is the address or device of the unit's own. */
-  static async start(channel: Channel, place: DraftState, camera: string | undefined): Promise<UnitSource> {
-    const source = new UnitSource(channel, place);
+  static async start(channel: Channel, draftState: DraftState, camera: string | undefined): Promise<UnitSource> {
+    const source = new UnitSource(channel, draftState);
     await source.#sample();
     if (source.problem) {
       await source.#draft.close();
@@ -33,18 +33,18 @@ export class UnitSource implements RecordingSource {
     }
     channel.motionListeners.add(source.#onCommand);
     source.#sampling = source.#repeat(SAMPLE_RATE_HZ, () => source.#sample());
-    if (camera && place.about.picturesPerSecond) void source.#captureCamera(camera);
+    if (camera && draftState.about.picturesPerSecond) void source.#captureCamera(camera);
     return source;
   }
 
-  private constructor(channel: Channel, place: DraftState) {
+  private constructor(channel: Channel, draftState: DraftState) {
     this.#channel = channel;
     this.#cursor = channel.events.cursor;
-    this.#draft = new DraftWriter(place);
+    this.#draft = new DraftWriter(draftState);
   }
 
   get problem(): string | undefined {
-    return this.#draft.place.problem;
+    return this.#draft.state.problem;
   }
 
   async end(): Promise<void> {
@@ -72,10 +72,10 @@ export class UnitSource implements RecordingSource {
 
   #captureCamera(camera: string): Promise<void> {
     let failing = false;
-    return this.#repeat(this.#draft.place.about.picturesPerSecond, async () => {
+    return this.#repeat(this.#draft.state.about.picturesPerSecond, async () => {
       try {
         const { jpeg } = await capturePicture(camera, { ...PICTURE_SIZE, fit: "inside" });
-        this.#enqueue((draft) => draft.write("photographs", imageOf("real", jpeg)));
+        this.#enqueue((draft) => draft.write("realPictures", imageOf("real", jpeg)));
         failing = false;
       } catch (error) {
         if (!failing) this.#enqueue((draft) => draft.log("camera", messageOf(error), "warning"));
@@ -99,14 +99,14 @@ export class UnitSource implements RecordingSource {
         }
       }
     } catch (error) {
-      this.#draft.place.problem ??= messageOf(error);
+      this.#draft.state.problem ??= messageOf(error);
     }
     for (const { cursor, at: _, type, ...details } of events.since(this.#cursor)) {
       this.#cursor = cursor;
       if (type !== "state") this.#enqueue((draft) => draft.log(type, details, type === "run" ? "info" : "warning"));
     }
     for (const [time, write] of this.#pending.splice(0)) {
-      this.#draft.place.time = time;
+      this.#draft.state.time = time;
       write(this.#draft);
     }
   }
@@ -116,7 +116,7 @@ export class UnitSource implements RecordingSource {
     const world = await twin?.loaded();
     if (!world || world === this.#twin) return;
     this.#twin = world;
-    const place = await this.#draft.close();
-    this.#draft = new DraftWriter(await world.extension<RecordingOperations>().call("packTwin", { state: place }));
+    const draftState = await this.#draft.close();
+    this.#draft = new DraftWriter(await world.extension<RecordingOperations>().call("packTwin", { state: draftState }));
   }
 }

@@ -36,7 +36,7 @@ export class WorldRecorder implements WorldObserver {
   readonly ended: Promise<DraftState>;
   readonly #draft: DraftWriter;
   readonly #sources: WorldSources;
-  #onEnd!: (place: Promise<DraftState>) => void;
+  #onEnd!: (draftState: Promise<DraftState>) => void;
   #world?: World;
   #views: Float64Array[] = [];
   /** The moving parts and the spring, as the last step left them. */
@@ -48,15 +48,15 @@ export class WorldRecorder implements WorldObserver {
   #count = 0;
   #timer?: NodeJS.Timeout;
 
-  static async start(world: World, sources: WorldSources, place: DraftState): Promise<WorldRecorder> {
+  static async start(world: World, sources: WorldSources, draftState: DraftState): Promise<WorldRecorder> {
     const cameras = world.compiled.cameras.map(({ id }) => id);
-    const { camera = cameras[0] } = place.about;
-    if (!place.written && !cameras.includes(camera)) throw unknownName("camera", camera, cameras);
-    const tape = new WorldRecorder(new DraftWriter(place), sources);
-    tape.follow(world);
-    if (!place.problem) return tape;
-    await tape.ended;
-    throw new ArmatureError("wrong_state", `The recording could not start. ${place.problem}`);
+    const { camera = cameras[0] } = draftState.about;
+    if (!draftState.written && !cameras.includes(camera)) throw unknownName("camera", camera, cameras);
+    const recorder = new WorldRecorder(new DraftWriter(draftState), sources);
+    recorder.follow(world);
+    if (!draftState.problem) return recorder;
+    await recorder.ended;
+    throw new ArmatureError("wrong_state", `The recording could not start. ${draftState.problem}`);
   }
 
   private constructor(draft: DraftWriter, sources: WorldSources) {
@@ -73,9 +73,9 @@ export class WorldRecorder implements WorldObserver {
     try {
       packWorld(this.#draft, world, this.#sources);
     } catch (error) {
-      this.#draft.place.problem ??= messageOf(error);
+      this.#draft.state.problem ??= messageOf(error);
     }
-    if (this.#draft.place.problem) this.end();
+    if (this.#draft.state.problem) this.end();
   }
 
   beforeStep(world: World): void {
@@ -85,10 +85,10 @@ export class WorldRecorder implements WorldObserver {
 
   afterStep(world: World): void {
     for (const [index, part] of this.#parts(world).entries()) this.#lastState[index].set(part);
-    this.#draft.place.time += world.timestep;
+    this.#draft.state.time += world.timestep;
     if (++this.#count * world.timestep * SAMPLE_RATE_HZ >= 1) this.#flush();
     this.#flushSoon();
-    if (this.#draft.place.problem) this.end();
+    if (this.#draft.state.problem) this.end();
   }
 
   wasReset(world: World, state: WorldState | undefined): void {
@@ -160,7 +160,7 @@ export class WorldRecorder implements WorldObserver {
       this.#timer = undefined;
       if (this.#world) this.#noteEdit(this.#world);
       this.#flush();
-      if (this.#draft.place.problem) this.end();
+      if (this.#draft.state.problem) this.end();
     }, FLUSH_DELAY_MS);
   }
 

@@ -14,43 +14,43 @@ export interface RecordingSource {
 
 /** The host's handle on a world's tape, which goes with the world from one loaded copy to the next. */
 export class WorldSource implements RecordingSource {
-  #place: DraftState;
+  #state: DraftState;
   #current?: { world: LoadedWorld; ended: Promise<void> };
   readonly #mutex = new Mutex();
 
-  constructor(place: DraftState) {
-    this.#place = place;
+  constructor(state: DraftState) {
+    this.#state = state;
   }
 
   get problem(): string | undefined {
-    return this.#place.problem;
+    return this.#state.problem;
   }
 
   moveTo(world: LoadedWorld): Promise<void> {
-    const lose = (error: unknown): void => {
-      this.#place.problem ??= messageOf(error);
+    const noteProblem = (error: unknown): void => {
+      this.#state.problem ??= messageOf(error);
     };
     const move = async (): Promise<void> => {
       if (world === this.#current?.world) return;
-      await this.#leave();
+      await this.#stopRecorder();
       if (this.problem) return;
       const worker = world.extension<RecordingOperations>();
-      await worker.call("startRecorder", { state: this.#place });
-      const keep = (place = this.#place): void => {
-        this.#place = place;
+      await worker.call("startRecorder", { state: this.#state });
+      const keep = (state = this.#state): void => {
+        this.#state = state;
       };
-      this.#current = { world, ended: worker.call("waitForRecorder", {}).then(keep, lose) };
+      this.#current = { world, ended: worker.call("waitForRecorder", {}).then(keep, noteProblem) };
     };
     const moved = this.#mutex.run(move);
-    moved.catch(lose);
+    moved.catch(noteProblem);
     return moved;
   }
 
   end(): Promise<void> {
-    return this.#mutex.run(() => this.#leave());
+    return this.#mutex.run(() => this.#stopRecorder());
   }
 
-  async #leave(): Promise<void> {
+  async #stopRecorder(): Promise<void> {
     const { world, ended } = this.#current ?? {};
     // If its worker is gone, `ended` says so.
     await world

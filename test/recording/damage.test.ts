@@ -17,7 +17,7 @@ const job = { draft: join(folder, "run.draft"), file: join(folder, "run.mcap"), 
 const about = { kind: "real", subject: "arm", engine: "any", startedAt: 1e12, picturesPerSecond: 0 };
 const draft = new DraftWriter(newDraftState(job.draft, about, job.allowance));
 for (const time of [1, 2]) {
-  draft.place.time = time;
+  draft.state.time = time;
   draft.add({ kind: "measured", joints: { elbow: time + 0.25 } });
   await sleep(100);
 }
@@ -48,9 +48,9 @@ describe("with its checksums right", () => {
     const world = openWorld({ objects: [{ id: "block", size: [1, 1, 1] }] });
     if (withWorld) packWorld(draft, world, { project: { root: folder }, limits: DEFAULT_LIMITS });
     world.dispose();
-    draft.place.time = 1;
+    draft.state.time = 1;
     if (withWorld) draft.log("step", {});
-    draft.place.time = 2;
+    draft.state.time = 2;
     draft.write(topic, message);
     await draft.close();
   }

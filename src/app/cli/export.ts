@@ -7,7 +7,7 @@ import { ENGINE } from "../../platform/install.ts";
 import { LocalWorkers } from "../../programs/trials/local-workers.ts";
 import { type TrialsPlan, TrialsRun, type TrialsSummary } from "../../programs/trials/run.ts";
 import type { Trial } from "../../programs/trials/schedule.ts";
-import type { Filming } from "../../recording/lerobot/episode.ts";
+import type { FrameOptions } from "../../recording/lerobot/episode.ts";
 import { framesIn } from "../../recording/lerobot/layout.ts";
 import { type WrittenEpisode, writeMeta } from "../../recording/lerobot/meta.ts";
 import { trialDraftState } from "../../recording/trial-draft.ts";
@@ -17,7 +17,7 @@ import type { CommonOptions } from "./options.ts";
 import { print, printJson, showProgress, untilExitSignal } from "./terminal.ts";
 import { readPlan } from "./trials.ts";
 
-interface ExportOptions extends CommonOptions, Filming {
+interface ExportOptions extends CommonOptions, FrameOptions {
   out: string;
   project?: string;
   task?: string;
@@ -49,7 +49,7 @@ async function findSuccesses(plan: TrialsPlan, local: LocalWorkers, fps: number)
   throw new ArmatureError("wrong_state", `None of ${trials} trials gave an episode, so nothing was written. ${why}`);
 }
 
-/** The trials run once to find those that succeed. Each of those then runs again, recorded, and is filmed. */
+/** Runs the trials once to find those that succeed, and then records and renders each of those. */
 export async function exportTrials(file: string, options: ExportOptions): Promise<void> {
   const {
     fps,
@@ -69,27 +69,27 @@ export async function exportTrials(file: string, options: ExportOptions): Promis
   await mkdir(dirname(out), { recursive: true });
   const scratch = await mkdtemp(`${out}.partial-`);
   const folder = join(scratch, "dataset");
-  const [local, scribes] = [new LocalWorkers(workers, limits), new RecordingWorkers(workers, limits)];
+  const [local, recordingWorkers] = [new LocalWorkers(workers, limits), new RecordingWorkers(workers, limits)];
 
   const work = async (): Promise<Success[]> => {
     const successes = await findSuccesses(plan, local, fps);
     const episodes: WrittenEpisode[] = [];
     const waiting = successes.entries();
-    const lane = async (): Promise<void> => {
+    const exportWaiting = async (): Promise<void> => {
       for (const [episode, { index, first, length, digest }] of waiting) {
         if (process.stderr.isTTY) showProgress(`Episode ${episode + 1} of ${successes.length}`);
         const draft = join(scratch, `${episode}.draft`);
-        const onTrial: TrialsPlan["onTrial"] = (_, verdict) => {
-          if (verdict.digest !== digest) throw new ArmatureError("wrong_state", `Trial ${index} did not repeat.`);
+        const onTrial: TrialsPlan["onTrial"] = (_, result) => {
+          if (result.digest !== digest) throw new ArmatureError("wrong_state", `Trial ${index} did not repeat.`);
         };
         const record = trialDraftState(draft, plan.input.world);
         await runAll({ ...plan, input: { ...plan.input, only: index }, record, onTrial }, local);
         const job = { draft, folder, episode, first, length, fps, width, height, cameras, units };
-        episodes[episode] = { ...(await scribes.call("writeEpisode", job)), first, length };
+        episodes[episode] = { ...(await recordingWorkers.call("writeEpisode", job)), first, length };
         await rm(draft);
       }
     };
-    await Promise.all(Array.from({ length: workers }, lane));
+    await Promise.all(Array.from({ length: workers }, exportWaiting));
     await writeMeta(folder, episodes, task, fps);
     const origins = successes.map(({ index, seed, swept, digest }) => ({ trial: index, seed, swept, digest }));
     const provenance = { engine: ENGINE, world: plan.input.world, units, episodes: origins };
@@ -109,7 +109,7 @@ export async function exportTrials(file: string, options: ExportOptions): Promis
       : print(`Wrote ${successes.length} episodes, ${frames} frames, to ${out}.`));
   } finally {
     local.close();
-    scribes.close();
+    recordingWorkers.close();
     await rm(scratch, { recursive: true, force: true, maxRetries: 3 });
   }
 }

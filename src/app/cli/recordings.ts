@@ -15,28 +15,30 @@ import { print, printJson, printTable, say } from "./terminal.ts";
 
 const EXIT = { differs: 1, couldNotRun: 2 };
 
-async function withRecordingWorker<Result>(work: (scribes: RecordingWorkers) => Promise<Result>): Promise<Result> {
-  const scribes = new RecordingWorkers(1, DEFAULT_LIMITS);
-  return work(scribes).finally(() => scribes.close());
+async function withRecordingWorker<Result>(
+  work: (recordingWorkers: RecordingWorkers) => Promise<Result>,
+): Promise<Result> {
+  const recordingWorkers = new RecordingWorkers(1, DEFAULT_LIMITS);
+  return work(recordingWorkers).finally(() => recordingWorkers.close());
 }
 
-/** With no host to do it, it first finishes what the last one left. */
-async function withShelf<Result>(
+/** If no host is running, it first finishes the recordings that the last one left unfinished. */
+async function withCatalog<Result>(
   options: CommonOptions,
-  work: (shelf: RecordingCatalog) => Result | Promise<Result>,
+  work: (catalog: RecordingCatalog) => Result | Promise<Result>,
 ): Promise<Result> {
   const { asOwner } = await import("./owner.ts");
   const { path: home } = new Home(options.home);
   return asOwner(options, async ({ store }) => {
-    const shelf = new RecordingCatalog(store, home);
-    for (const id of shelf.unfinished())
-      if (!runningHost(home)) await withRecordingWorker((scribes) => shelf.finish(id, scribes));
-    return work(shelf);
+    const catalog = new RecordingCatalog(store, home);
+    for (const id of catalog.unfinished())
+      if (!runningHost(home)) await withRecordingWorker((recordingWorkers) => catalog.finish(id, recordingWorkers));
+    return work(catalog);
   });
 }
 
 export async function listRecordings(options: CommonOptions): Promise<void> {
-  const recordings = await withShelf(options, (shelf) => shelf.list());
+  const recordings = await withCatalog(options, (catalog) => catalog.list());
   if (options.json) return printJson({ recordings });
   const rows = recordings.map(({ recordingId, principal, subject, startedAt, status, seconds, bytes, note }) => {
     const sizes = [seconds?.toFixed(1), bytes && (bytes / 2 ** 20).toFixed(1)].map((size) => size || "");
@@ -47,18 +49,18 @@ export async function listRecordings(options: CommonOptions): Promise<void> {
 }
 
 export function removeRecording(id: string, options: CommonOptions): Promise<void> {
-  return withShelf(options, async (shelf) => {
-    if (shelf.find(id).status !== "failed") shelf.finished(id);
-    await shelf.remove(id);
+  return withCatalog(options, async (catalog) => {
+    if (catalog.find(id).status !== "failed") catalog.finished(id);
+    await catalog.remove(id);
     await (options.json ? printJson({ deleted: id }) : print(`Deleted ${id}.`));
   });
 }
 
-/** For a draft that is whole. It goes once its file is there. */
+/** Turns a complete draft into its file, and then deletes the draft. */
 export async function finishDraft(file: string): Promise<void> {
   const draft = file + DRAFT_SUFFIX;
-  const { remark } = await withRecordingWorker((scribes) =>
-    scribes.call("finish", { draft, file, allowance: Infinity }),
+  const { remark } = await withRecordingWorker((recordingWorkers) =>
+    recordingWorkers.call("finish", { draft, file, allowance: Infinity }),
   );
   await rm(draft);
   say(`Recorded to ${file}.${remark ? ` ${remark}` : ""}`);
@@ -71,12 +73,14 @@ export async function recoverRecording(given: string, options: CommonOptions & {
     : `${draft.replace(/\.mcap$/i, "")}.recovered.mcap`;
   const file = resolve(options.out ?? unnamed);
   if (existsSync(file)) throw new ArmatureError("invalid_argument", `${file} exists. Name another with --out.`);
-  const finished = await withRecordingWorker((scribes) => scribes.call("finish", { draft, file, allowance: Infinity }));
+  const finished = await withRecordingWorker((recordingWorkers) =>
+    recordingWorkers.call("finish", { draft, file, allowance: Infinity }),
+  );
   if (options.json) return printJson({ file, ...finished });
   return print(printable(`Wrote ${finished.seconds} s to ${file}. ${finished.remark ?? ""}`.trim()));
 }
 
-function verdictOf({ seconds, steps, digest, diverged, cutShort, engine, recordedEngine }: ReplayResult): string {
+function describeResult({ seconds, steps, digest, diverged, cutShort, engine, recordedEngine }: ReplayResult): string {
   const after = diverged?.after ? `, after the command ${diverged.after}` : "";
   const lines = [
     engine !== recordedEngine && `The engine differs. It was recorded on ${recordedEngine}, and this is ${engine}.`,
@@ -91,9 +95,9 @@ function verdictOf({ seconds, steps, digest, diverged, cutShort, engine, recorde
 export async function replayRecording(given: string, options: CommonOptions): Promise<void> {
   try {
     const isId = /^rec_[0-9a-f]+$/.test(given) && !statSync(given, { throwIfNoEntry: false });
-    const file = isId ? await withShelf(options, (shelf) => shelf.finished(given)) : resolve(given);
-    const replayed = await withRecordingWorker((scribes) => scribes.call("replay", { file }));
-    await (options.json ? printJson(replayed) : print(verdictOf(replayed)));
+    const file = isId ? await withCatalog(options, (catalog) => catalog.finished(given)) : resolve(given);
+    const replayed = await withRecordingWorker((recordingWorkers) => recordingWorkers.call("replay", { file }));
+    await (options.json ? printJson(replayed) : print(describeResult(replayed)));
     if (!replayed.identical) process.exitCode = EXIT.differs;
   } catch (error) {
     say(`armature: ${messageOf(error)}`);

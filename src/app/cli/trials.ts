@@ -42,7 +42,7 @@ export interface TrialsOptions extends CommonOptions, ExecutorOptions {
 
 const warn = (error: Error): void => console.error(`armature: ${error.message}`);
 
-/** The owner's limits, if there is a home. None is made. */
+/** The owner's limits, if there is a home. It does not create one. */
 function limitsIn(home: string | undefined): Limits {
   return existsSync(join(homePath(home), "config.json")) ? new Home(home).readConfig().limits : DEFAULT_LIMITS;
 }
@@ -60,7 +60,7 @@ async function limitsOfUnit(name: string, options: CommonOptions): Promise<Envel
   return asOwner(options, async ({ store }) => trialLimitsOf(unitNamed(store, name), allGrants(store)));
 }
 
-/** Found out now, and not after an hour of trials. */
+/** Checks the output paths now, not after an hour of trials. */
 function checkOutputs(outputs: (string | undefined)[], inputs: string[]): void {
   const taken = inputs.map((path) => resolve(path));
   for (const path of outputs.flatMap((output) => output ?? [])) {
@@ -143,8 +143,8 @@ async function runAndReport(file: string, options: TrialsOptions, spool: Spool):
     },
   });
   const { local, executor, close } = await openExecutors(recording ? { workers: 1 } : options, sources.limits, warn);
-  const holdUp = await executor.holdUp?.();
-  if (holdUp) console.error(holdUp);
+  const stallReason = await executor.stallReason?.();
+  if (stallReason) console.error(stallReason);
   void untilExitSignal().then(() => run.cancel());
   bar.start(run.progress.trials, 0, { failed });
   await run.execute(local, executor);
@@ -155,7 +155,7 @@ async function runAndReport(file: string, options: TrialsOptions, spool: Spool):
   if (summary.completed === 0) return summary;
   const plain = { ...summary, causes: summary.causes.map(({ jpeg: _, ...cause }) => cause) };
   await printJson(plain);
-  console.error(verdictOf(summary));
+  console.error(describeResult(summary));
   if (recording) await (await import("./recordings.ts")).finishDraft(recording);
   if (options.out) await writeFile(options.out, `${JSON.stringify(plain, null, 2)}\n`);
   if (options.csv)
@@ -164,7 +164,7 @@ async function runAndReport(file: string, options: TrialsOptions, spool: Spool):
   return summary;
 }
 
-function verdictOf({ successes, completed, rate, interval, seconds, causes }: TrialsSummary): string {
+function describeResult({ successes, completed, rate, interval, seconds, causes }: TrialsSummary): string {
   const spread = interval ? `95% interval ${interval.map(percent).join(" to ")}` : "all start alike";
   const lines = causes.map(({ count, reason, index }) => `  ${count} × ${printable(reason)} [--only ${index}]`);
   return [`${successes} of ${completed} succeeded: ${percent(rate)} (${spread}), in ${seconds} s.`, ...lines].join(

@@ -36,7 +36,7 @@ export interface IsolateResult {
   logs: string[];
   metrics: Map<string, number>;
   /** The isolate would not stop, or left the process swollen. The process must not be used again. */
-  spent: boolean;
+  mustRestart: boolean;
 }
 
 export function cpuSeconds(): number {
@@ -70,9 +70,9 @@ export async function runIsolated({
     if (!isolate.isDisposed) isolate.dispose();
     interrupt();
   };
-  const blank = takeFreshIsolate(Math.ceil(limits.programMemoryBytes / MIB));
-  const { isolate, context } = blank;
-  blank.onCatastrophe = () => end(outOfMemory());
+  const fresh = takeFreshIsolate(Math.ceil(limits.programMemoryBytes / MIB));
+  const { isolate, context } = fresh;
+  fresh.onCatastrophe = () => end(outOfMemory());
 
   const respond = (name: string, text: string): unknown => {
     if (name === "log") return output.log(text);
@@ -107,7 +107,7 @@ export async function runIsolated({
   const host = new Reference(Object.setPrototypeOf(answer, null));
   let unwound = false;
   const running = (async () => {
-    blank.start.applySync(undefined, [host, JSON.stringify(params), limits.programOutputBytes]);
+    fresh.start.applySync(undefined, [host, JSON.stringify(params), limits.programOutputBytes]);
     if (signal.aborted) cancel();
     await context.eval(`run(async () => {\n${program.body}\n})`, { filename: program.name, lineOffset: -1 });
   })()
@@ -139,10 +139,15 @@ export async function runIsolated({
         "The program awaits a promise that can never settle. To wait, use await sleep(seconds).",
       ),
     );
-  const spent = !unwound || failure?.details.limit === "programMemoryBytes";
-  if (!spent) {
+  const mustRestart = !unwound || failure?.details.limit === "programMemoryBytes";
+  if (!mustRestart) {
     host.release();
-    recycleIsolate(blank);
+    recycleIsolate(fresh);
   }
-  return { ...(failure ? { error: failure.toBody() } : result), logs: output.logs, metrics: output.metrics, spent };
+  return {
+    ...(failure ? { error: failure.toBody() } : result),
+    logs: output.logs,
+    metrics: output.metrics,
+    mustRestart,
+  };
 }

@@ -50,12 +50,12 @@ export class Sandboxes implements ProgramRunner {
         return serve(programCall(name, payload), run.signal);
       };
       try {
-        const { value, error, logs, metrics, spent } = await sandbox.link.call(
+        const { value, error, logs, metrics, mustRestart } = await sandbox.link.call(
           "run",
           { code, params, limits: this.#limits, maxCpuSeconds },
           run.signal,
         );
-        if (spent) sandbox.kill();
+        if (mustRestart) sandbox.kill();
         if (!error) return { value, logs, metrics: metrics.size ? Object.fromEntries(metrics) : undefined };
         const { fatal: _, ...cause } = run.signal.aborted ? run.signal.reason.toBody() : error;
         throw ArmatureError.fromBody({

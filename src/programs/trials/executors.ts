@@ -44,19 +44,19 @@ export async function openExecutors(
  * one after another. A trial gives the same verdict anywhere, so the first answer counts.
  */
 function withLocalFallback(queue: QueueExecutor, local: LocalWorkers): Executor {
-  const lanes = new KeyedMutex();
+  const localQueues = new KeyedMutex();
   return {
-    width: queue.width,
+    concurrency: queue.concurrency,
     run(packed, request, signal) {
       if (!queue.hasPriority(packed.principal)) return queue.run(packed, request, signal);
       const answered = new AbortController();
       const queued = queue.run(packed, request, AbortSignal.any([signal, answered.signal]));
-      const here = lanes.run(packed.principal ?? "", () =>
+      const here = localQueues.run(packed.principal ?? "", () =>
         answered.signal.aborted ? queued : local.run(packed, request, signal),
       );
       return Promise.race([queued, here]).finally(() => answered.abort());
     },
     forget: (packed) => queue.forget(packed),
-    holdUp: () => queue.holdUp(),
+    stallReason: () => queue.stallReason(),
   };
 }

@@ -77,8 +77,8 @@ export class TrialJobs {
       await Promise.race([job.ended, sleep(Math.max(0, Math.min(POLL_INTERVAL_MS, deadline - monotonic())))]);
     }
     if (!job) return this.#stored(caller, id);
-    const holdUp = job.run.running ? await this.#executors.executor.holdUp?.() : undefined;
-    return { ...job.run.summary(), note: holdUp };
+    const stallReason = job.run.running ? await this.#executors.executor.stallReason?.() : undefined;
+    return { ...job.run.summary(), note: stallReason };
   }
 
   cancel(caller: Principal, id: string): void {

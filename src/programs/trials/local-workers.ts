@@ -17,21 +17,21 @@ export interface PackedExperiment {
 /** Somewhere to run trials. */
 export interface Executor {
   /** How many to ask for at once. */
-  readonly width: number;
+  readonly concurrency: number;
   run(experiment: PackedExperiment, request: TrialRequest, signal: AbortSignal): Promise<TrialResult>;
   /** No more of its trials will be asked for. */
   forget?(experiment: PackedExperiment): Promise<void>;
   /** Why nothing may be happening. */
-  holdUp?(): Promise<string | undefined>;
+  stallReason?(): Promise<string | undefined>;
 }
 
 /** This machine's trial workers. */
 export class LocalWorkers implements Executor {
-  readonly width: number;
+  readonly concurrency: number;
   readonly #pool: ProcessPool<TrialOperations>;
 
   constructor(count: number, { workerSilenceSeconds }: Pick<Limits, "workerSilenceSeconds">) {
-    this.width = count;
+    this.concurrency = count;
     this.#pool = new ProcessPool("programs/trials/worker.js", count, workerSilenceSeconds, "batch");
   }
 
@@ -51,15 +51,15 @@ export class LocalWorkers implements Executor {
     const attempt = async (worker: PooledProcess<TrialOperations>): Promise<TrialResult> => {
       const ask = (packed?: Uint8Array): Promise<TrialResult | undefined> =>
         worker.link.call("trial", { id, packed, ...request }, signal);
-      const verdict = await ask()
+      const result = await ask()
         .then(async (first) => first ?? ((await ask(await bytes())) as TrialResult))
         .catch((error) => {
           // It may be in the middle of something that cannot be interrupted, or its engine may have trapped.
           if (signal.aborted || error.code === "internal") worker.kill();
           throw error;
         });
-      if (verdict.spent) worker.kill();
-      return verdict;
+      if (result.mustRestart) worker.kill();
+      return result;
     };
     return this.#retried(() => this.#pool.use(signal, attempt, principal)).catch((error) => {
       if (!(error instanceof ProcessLost)) throw error;

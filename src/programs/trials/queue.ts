@@ -80,7 +80,7 @@ export async function joinQueue(
   };
   const options = {
     connection: redis,
-    concurrency: local.width,
+    concurrency: local.concurrency,
     lockDuration: LOCK_MS,
     stalledInterval: POLL_INTERVAL_MS,
     maxStalledCount: 100,
@@ -95,7 +95,7 @@ export async function joinQueue(
 
 /** Hands trials to whichever workers have joined the queue. The world's files and the program go with them. */
 export class QueueExecutor implements Executor {
-  readonly width = 256;
+  readonly concurrency = 256;
   readonly #redis: Redis;
   readonly #queue: Queue<JobData, JobResult>;
   readonly #events: QueueEvents;
@@ -167,7 +167,7 @@ export class QueueExecutor implements Executor {
     if (this.#redis.status === "ready") await this.#redis.del(keyOf(packed.id)).catch(() => {});
   }
 
-  async holdUp(): Promise<string | undefined> {
+  async stallReason(): Promise<string | undefined> {
     const workers = this.#redis.status === "ready" ? await withTimeout(this.#queue.getWorkersCount()) : undefined;
     if (workers === undefined) return "The queue's server does not answer. The trials go on when it does.";
     if (workers) return undefined;

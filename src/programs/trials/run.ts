@@ -44,7 +44,7 @@ export interface TrialsPlan {
   /** For `only`, on this machine. */
   record?: DraftState;
   /** Hears of each trial, in order. */
-  onTrial?(trial: Trial, verdict: TrialResult): void;
+  onTrial?(trial: Trial, result: TrialResult): void;
 }
 
 /** One call of sim_trials. */
@@ -143,25 +143,21 @@ export class TrialsRun {
     let [asked, unanswered] = [0, 0];
     return new Promise((resolve, reject) => {
       const advance = (): void => {
-        for (
-          let verdict = early.get(tally.completed);
-          verdict && !signal.aborted;
-          verdict = early.get(tally.completed)
-        ) {
+        for (let result = early.get(tally.completed); result && !signal.aborted; result = early.get(tally.completed)) {
           early.delete(tally.completed);
-          this.#count(schedule.at(tally.completed), verdict);
+          this.#count(schedule.at(tally.completed), result);
         }
         if (signal.aborted || tally.completed === schedule.count) resolve();
         const last = Math.min(schedule.count, tally.completed + MAX_LEAD_TRIALS);
-        for (; asked < last && unanswered < executor.width && !signal.aborted; asked++) {
+        for (; asked < last && unanswered < executor.concurrency && !signal.aborted; asked++) {
           const position = asked;
           const { seed, swept } = schedule.at(position);
           unanswered++;
           executor
             .run(packed, { seed, swept, verbose, record: this.#plan.record }, signal)
-            .then((verdict) => {
+            .then((result) => {
               unanswered--;
-              early.set(position, verdict);
+              early.set(position, result);
               advance();
             })
             .catch(reject);
@@ -171,11 +167,11 @@ export class TrialsRun {
     });
   }
 
-  #count(trial: Trial, verdict: TrialResult): void {
+  #count(trial: Trial, result: TrialResult): void {
     const { maxCpuSeconds = Infinity, onTrial } = this.#plan;
-    this.#tally.add(trial, verdict);
-    if (verdict.logs) Object.assign(this.#outcome, { logs: verdict.logs, value: verdict.value });
-    onTrial?.(trial, verdict);
+    this.#tally.add(trial, result);
+    if (result.logs) Object.assign(this.#outcome, { logs: result.logs, value: result.value });
+    onTrial?.(trial, result);
     if (this.#tally.cpuSeconds > maxCpuSeconds && this.#tally.completed < this.#schedule.count)
       this.fail(
         new ArmatureError(

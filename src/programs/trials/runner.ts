@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import { ArmatureError } from "../../platform/errors.ts";
 import { sha256 } from "../../platform/hash.ts";
 import { overLimit } from "../../platform/limits.ts";
@@ -64,7 +64,7 @@ export interface TrialResult {
   logs?: string[];
   value?: unknown;
   /** Its process must not be used again. */
-  spent?: boolean;
+  mustRestart?: boolean;
 }
 
 /** One world and one program, for trial after trial. */
@@ -108,16 +108,16 @@ export class TrialRunner {
     world.rerandomize(request.seed, randomize);
     if (!request.record) return this.#attempt(request, began, signal);
     const { WorldRecorder } = await import("../../recording/world-recorder.ts");
-    const tape = await WorldRecorder.start(world, sources, request.record);
-    const verdict = await this.#attempt(request, began, signal).catch((error) => {
-      tape.end();
+    const recorder = await WorldRecorder.start(world, sources, request.record);
+    const result = await this.#attempt(request, began, signal).catch((error) => {
+      recorder.end();
       throw error;
     });
-    if (verdict.reason) tape.failed(verdict.reason);
-    tape.end();
-    const { problem } = await tape.ended;
+    if (result.reason) recorder.failed(result.reason);
+    recorder.end();
+    const { problem } = await recorder.ended;
     if (problem) throw new ArmatureError("wrong_state", `The trial's recording failed. ${problem}`);
-    return verdict;
+    return result;
   }
 
   async #attempt({ swept, verbose }: TrialRequest, began: number, signal: AbortSignal): Promise<TrialResult> {
@@ -151,7 +151,7 @@ export class TrialRunner {
       layout,
       positions: reason ? [...this.#lastStableQpos] : undefined,
       ...(verbose && { logs: judged === ran ? ran.logs : [...ran.logs, ...judged.logs], value: ran.value }),
-      spent: ran.spent || judged.spent,
+      mustRestart: ran.mustRestart || judged.mustRestart,
     };
   }
 
@@ -211,7 +211,7 @@ export class TrialRunner {
     const planning = cpuSeconds();
     let next = steps.next();
     if (!next.done) this.#cpu.excludeSince(planning);
-    for (; ; await nextTurn()) {
+    for (; ; await yieldToEventLoop()) {
       const began = cpuSeconds();
       try {
         for (let step = 0; step < STEPS_PER_SLICE && !next.done; step++) {

@@ -86,13 +86,13 @@ export class Tally {
     return this.#all.trials;
   }
 
-  add({ index, seed, combination }: Trial, verdict: TrialResult): void {
-    const { reason, positions } = verdict;
-    this.#all.add(verdict);
-    this.#combinations[combination]?.scorer.add(verdict);
-    this.#digest.update(`${verdict.digest}\n`);
-    this.#simSeconds += verdict.simSeconds;
-    this.cpuSeconds += verdict.cpuSeconds;
+  add({ index, seed, combination }: Trial, result: TrialResult): void {
+    const { reason, positions } = result;
+    this.#all.add(result);
+    this.#combinations[combination]?.scorer.add(result);
+    this.#digest.update(`${result.digest}\n`);
+    this.#simSeconds += result.simSeconds;
+    this.cpuSeconds += result.cpuSeconds;
     if (reason === undefined) return;
     if (this.#failures.length < MAX_FAILURES_LISTED) this.#failures.push({ index, seed, reason });
     // Not the digits of a name, nor the line and column.

@@ -15,7 +15,7 @@ const ROWS_PER_GROUP = 100;
 const PIXELS_SAMPLED = 100_000;
 const COUNTERS = ["frame_index", "episode_index", "index", "task_index"];
 
-export interface Filming {
+export interface FrameOptions {
   fps: number;
   width: number;
   height: number;
@@ -24,7 +24,7 @@ export interface Filming {
   units: Units;
 }
 
-interface EpisodeJob extends Filming {
+interface EpisodeJob extends FrameOptions {
   /** A trial's draft. */
   draft: string;
   folder: string;
@@ -45,7 +45,11 @@ function imageKey(camera: string): string {
   return `observation.images.${camera.replaceAll("/", "_")}`;
 }
 
-function featuresOf({ state, action }: Vectors, cameras: string[], { width, height }: Filming): Episode["features"] {
+function featuresOf(
+  { state, action }: Vectors,
+  cameras: string[],
+  { width, height }: FrameOptions,
+): Episode["features"] {
   const vector = (parts: Component[]): Feature => {
     if (!parts.length)
       throw new ArmatureError("invalid_argument", "This world has no robot with joints and actuators to learn from.");

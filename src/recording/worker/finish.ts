@@ -69,7 +69,7 @@ async function writeIndexed(
   const spare = USABLE_SHARE * (allowance - size);
   let [copied, added, seconds, stamp] = [0, 0, 0, 0n];
   let [ended, thinned, stale] = [false, false, false];
-  let [nextPicture, lastPhotograph] = [0, 0];
+  let [nextPicture, lastRealPicture] = [0, 0];
 
   const add = async (topic: string, message: object | undefined): Promise<void> => {
     if (!message) return;
@@ -79,10 +79,10 @@ async function writeIndexed(
   };
   const draw = async (last: boolean): Promise<void> => {
     const { picturesPerSecond, camera } = reader.about;
-    const filmed = reader.about.kind === "real" && camera && seconds - lastPhotograph < CAMERA_TIMEOUT_S;
-    if (!picturesPerSecond || filmed || !stale || (seconds < nextPicture && !last)) return;
+    const hasRealPicture = reader.about.kind === "real" && camera && seconds - lastRealPicture < CAMERA_TIMEOUT_S;
+    if (!picturesPerSecond || hasRealPicture || !stale || (seconds < nextPicture && !last)) return;
     [nextPicture, stale] = [(Math.floor(seconds * picturesPerSecond) + 1) / picturesPerSecond, false];
-    await add(TOPICS.renderings, await playback.picture(camera));
+    await add(TOPICS.renderedPictures, await playback.picture(camera));
   };
   const show = async (last: boolean): Promise<void> => {
     stale = true;
@@ -124,7 +124,7 @@ async function writeIndexed(
     copied += message.data.length;
     await writer.attach(reader.attachments, stamp);
     await writer.add(message.topic, stamp, message.data);
-    if (message.topic === TOPICS.photographs) lastPhotograph = seconds;
+    if (message.topic === TOPICS.realPictures) lastRealPicture = seconds;
     if (moved) await show(false);
     return true;
   });

@@ -14,8 +14,8 @@ const SCHEMAS: Record<string, { title: string; type: string }> = {
   [TOPICS.commands]: schemas.Log,
   [TOPICS.joints]: schemas.JointStates,
   [TOPICS.transforms]: schemas.FrameTransforms,
-  [TOPICS.photographs]: schemas.CompressedImage,
-  [TOPICS.renderings]: schemas.CompressedImage,
+  [TOPICS.realPictures]: schemas.CompressedImage,
+  [TOPICS.renderedPictures]: schemas.CompressedImage,
 };
 
 export function storedBytesOf(data: Uint8Array): number {

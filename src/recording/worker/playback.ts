@@ -27,7 +27,7 @@ export class Playback {
   world?: World;
   /** A real unit's. */
   #measured?: Record<string, number>;
-  #belief?: WorldState;
+  #twinState?: WorldState;
 
   setWorld(world: World | undefined): void {
     this.world?.dispose();
@@ -39,8 +39,8 @@ export class Playback {
     if (entry.kind === "measured") {
       const known = Object.entries(entry.joints).filter(([, position]) => position !== null);
       this.#measured = Object.fromEntries(known) as Record<string, number>;
-      this.#belief = entry.state ?? this.#belief;
-      if (this.world) applyEstimate(this.world, { state: this.#belief, joints: this.#measured });
+      this.#twinState = entry.state ?? this.#twinState;
+      if (this.world) applyEstimate(this.world, { state: this.#twinState, joints: this.#measured });
       return true;
     }
     if (entry.kind === "end") return false;

@@ -111,7 +111,7 @@ async function frameOf({ reader, about, scenes }: OpenRecording, at: number, com
   };
   const { joints = [] } = await then<{ joints: { name: string; position: number }[] }>(TOPICS.joints);
   const { transforms = [] } = await then<{ transforms: Transform[] }>(TOPICS.transforms);
-  const { data } = await then<{ data: string }>(TOPICS.photographs, TOPICS.renderings);
+  const { data } = await then<{ data: string }>(TOPICS.realPictures, TOPICS.renderedPictures);
   const moment: ViewerFrame = { time, poses: [], tools: [] };
   for (const { child_frame_id: id, translation, rotation } of transforms) {
     const position: Vec3 = [translation.x, translation.y, translation.z];

@@ -41,7 +41,7 @@ export class Embodiments {
   readonly #threads: WorldThreads;
   readonly #sources: WorldSources;
   readonly #pool: WorkerPool;
-  readonly #residency: WorldCache;
+  readonly #cache: WorldCache;
   /** Launches that count against their principals' limits, and are not yet in the store. */
   readonly #launching = new Set<{ principal: string }>();
   readonly #listeners: ((id: string, because: string) => void)[] = [];
@@ -54,8 +54,8 @@ export class Embodiments {
     this.#sources = sources;
     this.#pool = new WorkerPool(sources.limits, workerEntry);
     this.#pool.warm(sources);
-    this.#residency = new WorldCache(store, this.#pool, sources, log);
-    this.#residency.onRemoval = (id) => this.endPrograms(id, "the closing of its world");
+    this.#cache = new WorldCache(store, this.#pool, sources, log);
+    this.#cache.onRemoval = (id) => this.endPrograms(id, "the closing of its world");
     this.scripts = new ScriptWorlds(store, sources.limits, log, (world) => this.close({ ...world, status: "loaded" }));
   }
 
@@ -69,7 +69,7 @@ export class Embodiments {
       FROM embodiments WHERE principal = ? ORDER BY rowid`;
     return this.#store
       .all<Omit<Embodiment, "status"> & { saved: number }>(sql, id)
-      .map(({ saved, ...row }) => ({ ...row, status: this.#residency.statusOf(row.embodimentId, saved === 1) }));
+      .map(({ saved, ...row }) => ({ ...row, status: this.#cache.statusOf(row.embodimentId, saved === 1) }));
   }
 
   /** Everyone's, for the owner. */
@@ -106,7 +106,7 @@ export class Embodiments {
         if (call.memory.script) this.scripts.add(embodimentId, threadId, call.memory.script);
         return threadId;
       });
-      await this.#residency.put(embodimentId, world);
+      await this.#cache.put(embodimentId, world);
       call.memory.used = embodimentId;
       return { embodimentId, threadId, world: choice.name, launchedAt, status: "loaded" };
     } catch (error) {
@@ -144,7 +144,7 @@ export class Embodiments {
   }
 
   onLoad(listener: WorldCache["onLoad"]): void {
-    this.#residency.onLoad = listener;
+    this.#cache.onLoad = listener;
   }
 
   /** The one world that the caller means. Another principal's gets the same answer as one that does not exist. */
@@ -176,10 +176,10 @@ export class Embodiments {
   async use<Result>(embodiment: Embodiment, work: (world: LoadedWorld) => Promise<Result>): Promise<Result> {
     const { embodimentId: id, status } = embodiment;
     try {
-      if (status === "lost") throw this.#residency.lossOf(id);
-      return await this.#residency.use(id, work);
+      if (status === "lost") throw this.#cache.lossOf(id);
+      return await this.#cache.use(id, work);
     } catch (error) {
-      if (status === "lost" || this.#residency.statusOf(id, true) === "lost")
+      if (status === "lost" || this.#cache.statusOf(id, true) === "lost")
         await this.close({ ...embodiment, status: "lost" });
       throw error;
     }
@@ -196,7 +196,7 @@ export class Embodiments {
         // Empty, but it waits for the commands before it. Its answer may cross a stop on the way.
         if (world.group === SHARED_GROUP) await world.call("act", { action: { name: "step", payload: { n: 0 } } });
       });
-      await this.#residency.moveToGroup(embodiment.embodimentId, caller.id, ending);
+      await this.#cache.moveToGroup(embodiment.embodimentId, caller.id, ending);
       if (ending.aborted) throw cancelled();
     });
   }
@@ -232,7 +232,7 @@ export class Embodiments {
   async replace(caller: Principal, { embodimentId, threadId }: Embodiment, choice: WorldChoice): Promise<void> {
     const world = await this.open(caller, choice);
     this.endPrograms(embodimentId, "a load of another world");
-    await this.#residency.put(embodimentId, world);
+    await this.#cache.put(embodimentId, world);
     await this.#store.write(() => {
       if (this.#store.run("UPDATE embodiments SET world = ?, snapshot = NULL WHERE id = ?", choice.name, embodimentId))
         this.#threads.record(threadId, { type: "loaded", embodimentId, world: choice.name });
@@ -243,12 +243,12 @@ export class Embodiments {
     const { embodimentId, status } = embodiment;
     if (status !== "lost") this.endPrograms(embodimentId, "the closing of its world");
     await this.#store.write(() => deleteWorld(this.#store, this.#threads, embodiment));
-    this.#residency.drop(embodimentId);
+    this.#cache.drop(embodimentId);
   }
 
   async shutDown(): Promise<void> {
     this.scripts.stop();
-    await this.#residency.close();
+    await this.#cache.close();
     await this.#pool.close();
   }
 

@@ -63,10 +63,10 @@ export class ScriptWorlds {
   /** For a principal that has no room for another world: its absent scripts get a moment, and not their whole time. */
   async makeRoom(caller: Principal): Promise<void> {
     const own = (): (Row & { since: number })[] => this.#absent().filter(({ principal }) => principal === caller.id);
-    const longest = Math.min(...own().map(({ since }) => since));
-    if (longest === Infinity) return;
-    await sleep(Math.max(0, longest + MIN_RECONNECT_MS - monotonic()));
-    await Promise.all(own().map((world) => world.since <= longest && this.#closeWorld(world)));
+    const earliest = Math.min(...own().map(({ since }) => since));
+    if (earliest === Infinity) return;
+    await sleep(Math.max(0, earliest + MIN_RECONNECT_MS - monotonic()));
+    await Promise.all(own().map((world) => world.since <= earliest && this.#closeWorld(world)));
   }
 
   /** The connections that a host's shutdown ends are no sign that their scripts have. */

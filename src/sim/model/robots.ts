@@ -96,8 +96,8 @@ function buildRobot(
   profile?: SimulatedDevice,
 ): RobotModel {
   const { prefix, movable, couplings, actuators } = linkage;
-  const hand = profile ? endEffectorOf(model, linkage, profile) : guessEndEffector(model, scratch, linkage);
-  const carriesTool = new Set(jointsAbove(model, hand.tool.body));
+  const endEffector = profile ? endEffectorOf(model, linkage, profile) : guessEndEffector(model, scratch, linkage);
+  const carriesTool = new Set(jointsAbove(model, endEffector.tool.body));
   const actuatorsOf = (joint: number): Actuator[] =>
     actuators.filter(({ drives }) => drives.length === 1 && drives[0].joint === joint);
   const joints = movable
@@ -124,15 +124,17 @@ function buildRobot(
       ? restingControl(actuator, (joint) => home.get(joint) ?? 0)
       : model.key_ctrl[key * model.nu + actuator.control],
   ]);
-  const onHand = [...linkage.bodies].filter((body) => model.body_weldid[body] === model.body_weldid[hand.tool.body]);
-  const gripperBodies = new Set([...onHand, ...hand.fingers]);
+  const rigidWithTool = [...linkage.bodies].filter(
+    (body) => model.body_weldid[body] === model.body_weldid[endEffector.tool.body],
+  );
+  const gripperBodies = new Set([...rigidWithTool, ...endEffector.fingers]);
   return {
     id,
-    ...describeRobot(model, { id, profile, joints, home, ...linkage, ...hand }),
+    ...describeRobot(model, { id, profile, joints, home, ...linkage, ...endEffector }),
     profile,
     ...linkage,
-    ...hand,
-    ...jawGeometryOf(model, scratch, { ...linkage, ...hand }),
+    ...endEffector,
+    ...jawGeometryOf(model, scratch, { ...linkage, ...endEffector }),
     gripperBodies,
     joints,
     home,

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { ArmatureError, type ErrorBody } from "../../platform/errors.ts";
 import { installedPath } from "../../platform/install.ts";
@@ -35,7 +35,7 @@ export async function draw<Kind extends Output>(
     );
   return queueSmallPicture<unknown>(requester, async () => {
     // Calls that came meanwhile are answered between any two pictures.
-    await nextTurn();
+    await yieldToEventLoop();
     return convert(scene.render(poses, view), options);
   }) as Promise<DrawResult<Kind>>;
 }

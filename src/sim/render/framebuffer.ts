@@ -1,6 +1,6 @@
 import type { Frame, View } from "./description.ts";
 import { Arena, heap, roundUp } from "./heap.ts";
-import { type Address, RASTER_BYTES, RECEIVER_BYTES, TILE } from "./kernel.ts";
+import { type Address, RASTER_BYTES, RECEIVER_BYTES, TILE_PX } from "./kernel.ts";
 
 /** The most texels along a shadow map's side. Three such maps fit one entry of the cache. */
 export const MAX_SHADOW_MAP_TEXELS = 1012;
@@ -34,15 +34,15 @@ export class Framebuffer {
 
   /** Planes are padded to whole tiles. */
   static bytesOfPlanes({ width, height }: View): number {
-    return 3 * 4 * roundUp(width, TILE) * roundUp(height, TILE);
+    return 3 * 4 * roundUp(width, TILE_PX) * roundUp(height, TILE_PX);
   }
 
   constructor(view: View, translucentCount: number) {
     this.#view = view;
-    this.#stride = roundUp(view.width, TILE);
-    this.#rows = roundUp(view.height, TILE);
+    this.#stride = roundUp(view.width, TILE_PX);
+    this.#rows = roundUp(view.height, TILE_PX);
     const plane = 4 * this.#stride * this.#rows;
-    this.tileCount = (this.#stride * this.#rows) / TILE ** 2;
+    this.tileCount = (this.#stride * this.#rows) / TILE_PX ** 2;
 
     releaseFramebuffer();
     this.camera = arena.allocate(2 * RASTER_BYTES);
@@ -100,12 +100,12 @@ export class Framebuffer {
   #aim(raster: Address, nearness: Address, surfaces: Address): void {
     const { kernel } = heap;
     const { width, height, position, rotation, fx, fy, cx, cy } = this.#view;
-    kernel.placeRaster(raster, ...position, 0, 1);
+    kernel.setRasterOrigin(raster, ...position, 0, 1);
     // Right, down and forward are the camera's x, -y and -z.
     for (const [axis, sign] of [1, -1, -1].entries()) {
-      kernel.turnRaster(raster, axis, sign * rotation[axis], sign * rotation[3 + axis], sign * rotation[6 + axis]);
+      kernel.setRasterAxis(raster, axis, sign * rotation[axis], sign * rotation[3 + axis], sign * rotation[6 + axis]);
     }
-    kernel.focusRaster(raster, fx, fy, cx, cy);
-    kernel.backRaster(raster, width, height, this.#stride, nearness, surfaces);
+    kernel.setRasterIntrinsics(raster, fx, fy, cx, cy);
+    kernel.setRasterBuffers(raster, width, height, this.#stride, nearness, surfaces);
   }
 }

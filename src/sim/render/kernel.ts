@@ -20,16 +20,23 @@ export interface Kernel {
   defineLight(light: Address, ...values: [...color: Triple, specular: number, ...direction: Triple]): void;
   defineLamp(light: Address, ...values: [...at: Triple, cosine: number, exponent: number, ...fading: Triple]): void;
   placeShapes(shapes: Address, count: number, positions: Address, rotations: Address): Flag;
-  placeRaster(raster: Address, ...values: [...origin: Triple, base: number, spread: number]): void;
-  turnRaster(raster: Address, axis: number, ...direction: Triple): void;
-  focusRaster(raster: Address, scaleX: number, scaleY: number, centerX: number, centerY: number): void;
-  backRaster(raster: Address, width: number, height: number, stride: number, near: Address, surfaces: Address): void;
+  setRasterOrigin(raster: Address, ...values: [...origin: Triple, base: number, spread: number]): void;
+  setRasterAxis(raster: Address, axis: number, ...direction: Triple): void;
+  setRasterIntrinsics(raster: Address, scaleX: number, scaleY: number, centerX: number, centerY: number): void;
+  setRasterBuffers(
+    raster: Address,
+    width: number,
+    height: number,
+    stride: number,
+    near: Address,
+    surfaces: Address,
+  ): void;
   clearRaster(raster: Address, left: number, top: number, right: number, bottom: number): void;
   drawShapes(raster: Address, shapes: Address, count: number, projected: Address): void;
-  surveyTiles(camera: Address, receivers: Address, firstMovingSurface: number): void;
-  outlineTiles(camera: Address, light: Address, receivers: Address): void;
-  outlineShapes(light: Address, shapes: Address, count: number, receivers: Address): void;
-  outlineCasters(light: Address, shapes: Address, count: number, casters: Address): void;
+  classifyTiles(camera: Address, receivers: Address, firstMovingSurface: number): void;
+  boundTiles(camera: Address, light: Address, receivers: Address): void;
+  boundShapes(light: Address, shapes: Address, count: number, receivers: Address): void;
+  boundCasters(light: Address, shapes: Address, count: number, casters: Address): void;
   markShadowed(receivers: Address, count: number, casters: Address, casterCount: number, margin: number): number;
   useScene(owners: Address, lighting: Address, lights: number, maps: Address, mapCount: number): void;
   useMovingShadow(map: Address): void;
@@ -53,10 +60,10 @@ export const HEAP_START = constant("HEAP_START");
 export const LEVEL_BYTES = constant("LEVEL_BYTES");
 export const LIGHT_BYTES = constant("LIGHT_BYTES");
 export const LIGHTING_BYTES = constant("LIGHTING_BYTES");
-export const LONGEST_SIDE = constant("LONGEST_SIDE");
+export const MAX_SIDE_PX = constant("MAX_SIDE_PX");
 export const RASTER_BYTES = constant("RASTER_BYTES");
 export const RECEIVER_BYTES = constant("RECEIVER_BYTES");
 export const REPORTED_RECTANGLE = constant("REPORTED_RECTANGLE");
 export const SHAPE_BYTES = constant("SHAPE_BYTES");
 export const SURFACE_BLOCK_BITS = constant("SURFACE_BLOCK_BITS");
-export const TILE = constant("TILE");
+export const TILE_PX = constant("TILE_PX");

@@ -4,23 +4,23 @@ import { cache, MAX_ENTRY_BYTES } from "./cache.ts";
 import type { Frame, Poses, SceneDescription, View } from "./description.ts";
 import { Framebuffer, releaseFramebuffer } from "./framebuffer.ts";
 import { Arena, heap } from "./heap.ts";
-import { LONGEST_SIDE } from "./kernel.ts";
+import { MAX_SIDE_PX } from "./kernel.ts";
 import { type Lighting, storeLighting } from "./lighting.ts";
 import { Shadows } from "./shadows.ts";
 import { ShapeTable } from "./shapes.ts";
 
 export type { Frame, Poses, View };
 
-const SIDE_PX = { least: 16, most: LONGEST_SIDE };
+const SIDE_PX = { min: 16, max: MAX_SIDE_PX };
 /** A view is cached when it comes again within this many others. A moving camera's never does. */
-const VIEWS_REMEMBERED = 16;
+const MAX_RECENT_VIEWS = 16;
 /** The memory of a frame with more pixels is given back as soon as the frame is dropped. */
 const MAX_KEPT_PIXELS = 1920 * 1080;
 
 function checkView({ width, height, position, rotation, fx, fy, cx, cy }: View): void {
-  if (![width, height].every((side) => Number.isInteger(side) && side >= SIDE_PX.least && side <= SIDE_PX.most)) {
-    const message = `A picture has ${SIDE_PX.least} to ${SIDE_PX.most} whole pixels each way, not ${width}×${height}.`;
-    throw new ArmatureError(Math.max(width, height) > SIDE_PX.most ? "limit" : "invalid_argument", message);
+  if (![width, height].every((side) => Number.isInteger(side) && side >= SIDE_PX.min && side <= SIDE_PX.max)) {
+    const message = `A picture has ${SIDE_PX.min} to ${SIDE_PX.max} whole pixels each way, not ${width}×${height}.`;
+    throw new ArmatureError(Math.max(width, height) > SIDE_PX.max ? "limit" : "invalid_argument", message);
   }
   const numbers = [...position, ...Array.from(rotation), fx, fy, cx, cy];
   if (rotation.length !== 9 || !numbers.every(Number.isFinite) || fx <= 0 || fy <= 0) {
@@ -84,7 +84,7 @@ export class Scene {
       heap.copy(framebuffer.planes, toCache, bytes);
     }
     shapes.draw(camera, shapes.movingOpaque);
-    kernel.surveyTiles(camera, receivers, shapes.firstMovingSurface);
+    kernel.classifyTiles(camera, receivers, shapes.firstMovingSurface);
     this.#shadows?.castMoving(framebuffer, view);
     kernel.shadeTiles(camera, colors, receivers, !cached && !toCache);
     this.#blendTranslucent(framebuffer, poses, view);
@@ -119,7 +119,7 @@ export class Scene {
   #seenRecently(key: string): boolean {
     const others = this.#recentViews.filter((each) => each !== key);
     const seen = others.length < this.#recentViews.length;
-    this.#recentViews = [key, ...others].slice(0, VIEWS_REMEMBERED);
+    this.#recentViews = [key, ...others].slice(0, MAX_RECENT_VIEWS);
     return seen;
   }
 

@@ -14,7 +14,7 @@ const MAP_SIDE_TEXELS = MAX_SHADOW_MAP_TEXELS - 2 * BORDER_TEXELS - 2;
 /** In metres. Finer texels would make shadows look cut out with scissors. */
 const MIN_TEXEL_M = 0.001;
 /** The finest map of still shapes spans a quarter of the scene, within these bounds in metres. */
-const FINE_SPAN_M = { least: 1.5, most: 2.5 };
+const FINE_SPAN_M = { min: 1.5, max: 2.5 };
 /** A lamp's shadows reach this far from its axis. */
 const MAX_CONE_RAD = (70 * Math.PI) / 180;
 
@@ -89,7 +89,7 @@ export class Shadows {
     this.#casters = arena.allocate(16 * Math.max(shapes.still.count, shapes.moving.count));
     this.#plane = arena.allocate(RASTER_BYTES);
     this.#aim(this.#plane);
-    heap.kernel.focusRaster(this.#plane, 1, 1, 0, 0);
+    heap.kernel.setRasterIntrinsics(this.#plane, 1, 1, 0, 0);
   }
 
   /** A row of rasters from fine to coarse. They are cached under `owner`. */
@@ -118,9 +118,9 @@ export class Shadows {
     const { kernel } = heap;
     const { moving, translucent } = this.#shapes;
     if (!this.#outline(moving)) return;
-    kernel.outlineTiles(framebuffer.camera, this.#plane, framebuffer.receivers);
+    kernel.boundTiles(framebuffer.camera, this.#plane, framebuffer.receivers);
     for (const [index, { address }] of translucent.entries()) {
-      kernel.outlineShapes(
+      kernel.boundShapes(
         this.#plane,
         address,
         1,
@@ -152,7 +152,7 @@ export class Shadows {
     const whole = this.#outline(this.#shapes.still);
     if (!whole) return [];
     const span = spanOf(whole);
-    const fine = Math.min(Math.max(span / 4, FINE_SPAN_M.least), FINE_SPAN_M.most);
+    const fine = Math.min(Math.max(span / 4, FINE_SPAN_M.min), FINE_SPAN_M.max);
     const innerSpans = span > 6 * fine ? [fine, Math.sqrt(fine * span)] : span > 1.5 * fine ? [fine] : [];
     const inner = innerSpans.flatMap((each) => {
       const part = cropped(whole, this.#focus, each / 2);
@@ -162,7 +162,7 @@ export class Shadows {
   }
 
   #outline({ address, count }: ShapeRun): Rectangle | undefined {
-    heap.kernel.outlineCasters(this.#plane, address, count, this.#casters);
+    heap.kernel.boundCasters(this.#plane, address, count, this.#casters);
     return this.#reported();
   }
 
@@ -172,15 +172,15 @@ export class Shadows {
   }
 
   #aim(raster: Address): void {
-    heap.kernel.placeRaster(raster, ...this.#origin, 1, this.#spread);
-    for (const [index, axis] of this.#axes.entries()) heap.kernel.turnRaster(raster, index, ...axis);
+    heap.kernel.setRasterOrigin(raster, ...this.#origin, 1, this.#spread);
+    for (const [index, axis] of this.#axes.entries()) heap.kernel.setRasterAxis(raster, index, ...axis);
   }
 
   #drawMap(raster: Address, texels: Address, { texel, column, row, width, height }: Grid, shapes: ShapeRun): void {
     const { kernel } = heap;
     this.#aim(raster);
-    kernel.focusRaster(raster, 1 / texel, 1 / texel, -column, -row);
-    kernel.backRaster(raster, width, height, width, texels, 0);
+    kernel.setRasterIntrinsics(raster, 1 / texel, 1 / texel, -column, -row);
+    kernel.setRasterBuffers(raster, width, height, width, texels, 0);
     kernel.clearRaster(raster, 0, 0, width, height);
     this.#shapes.draw(raster, shapes);
   }

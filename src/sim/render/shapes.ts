@@ -93,7 +93,7 @@ export class ShapeTable {
     // The first block holds surface 0, which stands for none.
     const owners = [0];
     let stillBlocks = 1;
-    let mostVertices = 0;
+    let maxVertices = 0;
     for (const [index, shape] of shapes.entries()) {
       const address = table + index * SHAPE_BYTES;
       define(address, shape, owners.length << SURFACE_BLOCK_BITS, storedMesh, storedTexture);
@@ -102,11 +102,11 @@ export class ShapeTable {
       for (let block = 0; block < blocks; block++) owners.push(address);
       if (!shape.moves) stillBlocks = owners.length;
       if (toByte(shape.material.alpha) < 255) this.translucent.push({ address, geom: shape.geom });
-      mostVertices = Math.max(mostVertices, (mesh?.vertices.length ?? 0) / 3);
+      maxVertices = Math.max(maxVertices, (mesh?.vertices.length ?? 0) / 3);
     }
     this.owners = arena.store(Uint32Array.from(owners));
     this.firstMovingSurface = stillBlocks << SURFACE_BLOCK_BITS;
-    this.projected = arena.allocate(16 * mostVertices);
+    this.projected = arena.allocate(16 * maxVertices);
     this.#geomCount = shapes.reduce((count, { geom }) => Math.max(count, geom + 1), 0);
     this.#positions = arena.allocate(8 * 3 * this.#geomCount);
     this.#rotations = arena.allocate(8 * 9 * this.#geomCount);

@@ -35,7 +35,7 @@ export interface GraspPose {
 
 /** A way to a stance: a planned path to above it, and then a straight line down. */
 export interface Approach {
-  approach: Joints[];
+  path: Joints[];
   descent: Joints[];
 }
 
@@ -70,17 +70,17 @@ export class ApproachSearch {
     const tried: Joints[] = [];
     for (const start of this.#starts) {
       const postures = graspPoses.flatMap((graspPose) =>
-        this.#postureFor(graspPose, start).map((joints) => ({ stance: graspPose, joints })),
+        this.#postureFor(graspPose, start).map((joints) => ({ graspPose: graspPose, joints })),
       );
-      for (const { stance: graspPose, joints } of postures.sort(
+      for (const { graspPose, joints } of postures.sort(
         (a, b) => jointDistance(a.joints, present) - jointDistance(b.joints, present),
       )) {
         if (this.#pathSearches === MAX_PATH_SEARCHES) return undefined;
         if (tried.some((earlier) => jointDistance(earlier, joints) < 0.01)) continue;
         tried.push(joints);
         const descent = this.#descentTo(checker, joints, graspPose.rise);
-        const approach = descent && searchPath(this.#arm, checker, [descent[0]], 1, PATH_SAMPLES);
-        if (approach) return { approach, descent };
+        const path = descent && searchPath(this.#arm, checker, [descent[0]], 1, PATH_SAMPLES);
+        if (path) return { path, descent };
         if (descent) this.#pathSearches++;
       }
     }
@@ -122,8 +122,8 @@ export class ApproachSearch {
   }
 }
 
-export function goAbove(world: World, arm: Arm, { approach }: Approach): Steps<void> {
-  return follow(world, arm, timePath(approach, arm.joints, world.timestep));
+export function goAbove(world: World, arm: Arm, { path }: Approach): Steps<void> {
+  return follow(world, arm, timePath(path, arm.joints, world.timestep));
 }
 
 export function goDown(world: World, arm: Arm, { descent }: Approach): Steps<void> {

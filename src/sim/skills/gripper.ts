@@ -59,7 +59,7 @@ export function* grip(world: World, robot: RobotModel, opening: number): Steps<G
 export function* moveJaws(world: World, robot: RobotModel, opening: number): Steps<void> {
   const { model, timestep, envelope } = world;
   const joints = world.jointsOf(requireGripper(robot));
-  world.recorder?.grip(opening);
+  world.setpointListener?.grip(opening);
   const jaws = robot.jaws.map(({ actuator, open, closed }) => {
     const { control, drives, servo } = actuator;
     const stroke = Math.abs(open - closed);

@@ -34,7 +34,7 @@ const MIN_LIFT_M = 0.002;
 
 interface PickPlan {
   arm: Arm;
-  visit: Approach;
+  approach: Approach;
   opening: number;
 }
 
@@ -56,12 +56,12 @@ export function* pick(world: World, { object: id, robotId, speed }: Payload<"pic
   return handlingResultOf(world, object);
 }
 
-function* graspAndLift(world: World, { arm, visit, opening }: PickPlan, object: WorldObject): Steps<void> {
+function* graspAndLift(world: World, { arm, approach, opening }: PickPlan, object: WorldObject): Steps<void> {
   const { robot } = arm;
   const { id } = object;
   if (Math.abs((openingOf(world, robot) ?? 0) - opening) > 0.01) yield* grip(world, robot, opening);
-  yield* goAbove(world, arm, visit);
-  yield* goDown(world, arm, visit);
+  yield* goAbove(world, arm, approach);
+  yield* goDown(world, arm, approach);
   yield* moveJaws(world, robot, 0);
   const badGrasp = (how: string): ArmatureError =>
     motionFailed(`The grasp failed: ${how}. It may be too slippery or heavy, or may have moved.`);
@@ -72,7 +72,7 @@ function* graspAndLift(world: World, { arm, visit, opening }: PickPlan, object: 
     return [poseOfFrame(posed, robot.tool), solidOf(posed, object)].map(({ position }) => position[2]);
   };
   const before = heights();
-  yield* goUp(world, arm, collisionCheckerOf(world, new Arm(world, robot, robot.tool)), visit);
+  yield* goUp(world, arm, collisionCheckerOf(world, new Arm(world, robot, robot.tool)), approach);
   const [toolRise, objectRise] = heights().map((height, index) => height - before[index]);
   if (!holds(world, robot, object)) throw badGrasp(`${id} slipped out as it was lifted`);
   if (toolRise < MIN_LIFT_M)
@@ -162,7 +162,7 @@ function planPick(world: World, arm: Arm, object: WorldObject): PickPlan {
   for (const direction of approachDirections(arm, solid.position)) {
     for (const opening of openings) {
       const fitting = pinches.filter(({ width }) => snug(width) <= opening);
-      const visit = withOpening(world, robot, opening, () => {
+      const approach = withOpening(world, robot, opening, () => {
         const checker = collisionCheckerOf(world, arm);
         for (const depth of depths) {
           const found = search.find(
@@ -173,7 +173,7 @@ function planPick(world: World, arm: Arm, object: WorldObject): PickPlan {
         }
         return undefined;
       });
-      if (visit) return { arm, visit, opening };
+      if (approach) return { arm, approach, opening };
     }
   }
   throw noApproachError(world, arm, search, `pick ${object.id}`);

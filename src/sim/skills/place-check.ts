@@ -42,9 +42,9 @@ export function* checkPlaced(
     throw motionFailed(`${id} did not come free of the gripper. Open the gripper further, and move away.`);
   if (!rests) throw motionFailed(`${id} was let go ${where}, and has not come to rest.`);
   if (!isThere(world, object, destination)) throw motionFailed(`${id} was let go, but did not end up ${where}.`);
-  const turn = quat && form !== "ball" ? rotationAngleBetween(solidOf(world.posed(), object).quat, quat) : 0;
-  if (turn > TOLERANCE_RAD)
-    throw motionFailed(`${id} is ${where}, but turned ${turn.toFixed(2)} rad from the yaw that was asked.`);
+  const yawError = quat && form !== "ball" ? rotationAngleBetween(solidOf(world.posed(), object).quat, quat) : 0;
+  if (yawError > TOLERANCE_RAD)
+    throw motionFailed(`${id} is ${where}, but turned ${yawError.toFixed(2)} rad from the yaw that was asked.`);
 }
 
 function isThere(world: World, object: WorldObject, { target, centre, floor }: Destination): boolean {

@@ -85,14 +85,14 @@ export function spotsOn(
 }
 
 /** An orientation turned as little as it takes to make one of its axes vertical, and that with the axis as its Z. */
-export function levelled(quat: Quat): { quat: Quat; turn: Quat } {
+export function levelled(quat: Quat): { quat: Quat; rotation: Quat } {
   const axes = AXES.map((axis) => rotate(quat, axis));
   const [upright, first] = axes.toSorted((a, b) => Math.abs(b[2]) - Math.abs(a[2]));
   const [x, y, z] = scale(upright, Math.sign(upright[2]));
   const size = Math.hypot(1 + z, y, x);
-  const turn: Quat = [(1 + z) / size, y / size, -x / size, 0];
-  const [headX, headY] = rotate(turn, Math.abs(axes[2][2]) > Math.SQRT1_2 ? axes[0] : first);
-  return { quat: fromAxisAngle(UP, Math.atan2(headY, headX)), turn };
+  const rotation: Quat = [(1 + z) / size, y / size, -x / size, 0];
+  const [headX, headY] = rotate(rotation, Math.abs(axes[2][2]) > Math.SQRT1_2 ? axes[0] : first);
+  return { quat: fromAxisAngle(UP, Math.atan2(headY, headX)), rotation };
 }
 
 /** The height of the surface that would carry a load lowered from its present position, if it would stand there. */

@@ -35,7 +35,7 @@ const MAX_TILT_RAD = 0.65;
 
 interface PlacePlan {
   arm: Arm;
-  visit: Approach;
+  approach: Approach;
   destination: Destination;
 }
 
@@ -55,18 +55,18 @@ function* setDown(world: World, robot: RobotModel, object: WorldObject, plan: ()
     if (!holds(world, robot, object)) throw motionFailed(`${object.id} was dropped on the way.`);
   };
 
-  let { arm, visit, destination } = yield* planAtRest(world, plan);
+  let { arm, approach, destination } = yield* planAtRest(world, plan);
   const planned = inHand();
-  yield* goAbove(world, arm, visit);
+  yield* goAbove(world, arm, approach);
   checkHeld();
   if (distance(inHand(), planned) > MAX_SLIP_M) {
-    ({ arm, visit, destination } = yield* planAtRest(world, plan));
-    yield* goAbove(world, arm, visit);
+    ({ arm, approach, destination } = yield* planAtRest(world, plan));
+    yield* goAbove(world, arm, approach);
   }
-  yield* goDown(world, arm, visit);
+  yield* goDown(world, arm, approach);
   checkHeld();
   yield* letGo(world, robot, object);
-  yield* goUp(world, arm, collisionCheckerOf(world, new Arm(world, robot, robot.tool)), visit);
+  yield* goUp(world, arm, collisionCheckerOf(world, new Arm(world, robot, robot.tool)), approach);
   yield* checkPlaced(world, robot, object, destination);
 }
 
@@ -89,7 +89,7 @@ function planPlace(world: World, arm: Arm, object: WorldObject, { at, yaw }: Pay
   const level = levelled(solid.quat);
   /** The object's orientation when it stands level with this heading. */
   const headed = (heading: Quat): Quat =>
-    multiply(multiply(heading, inverse(level.quat)), multiply(level.turn, solid.quat));
+    multiply(multiply(heading, inverse(level.quat)), multiply(level.rotation, solid.quat));
 
   const target = typeof at === "string" ? objectNamed(world, at) : undefined;
   if (target === object) throw new ArmatureError("invalid_argument", `${object.id} cannot be placed on itself.`);
@@ -150,11 +150,11 @@ function planPlace(world: World, arm: Arm, object: WorldObject, { at, yaw }: Pay
         );
       const floor = floors.get(spot);
       if (floor === undefined) continue;
-      const visit = search.find(checker, graspPosesAt(spot, floor, approachDirections(arm, spot.above)[lean]));
-      if (!visit) continue;
+      const approach = search.find(checker, graspPosesAt(spot, floor, approachDirections(arm, spot.above)[lean]));
+      if (!approach) continue;
       const height = extentOf({ ...solid, quat: spot.quats[0] }, UP);
       const centre: Vec3 = [spot.above[0], spot.above[1], floor + height / 2];
-      return { arm, visit, destination: { where, target, centre, floor, quat: given } };
+      return { arm, approach, destination: { where, target, centre, floor, quat: given } };
     }
   }
   const task = `place ${object.id} ${where}`;

@@ -124,10 +124,12 @@ export function wouldCollide({ compiled }: World, { a, b, depth }: Collision, wh
 }
 
 function unreachable(arm: Arm, closest: Joints, { goal, tolerance }: ReachGoal): ArmatureError {
-  const turned = goal.quat ?? goal.aim;
+  const hasOrientation = goal.quat ?? goal.aim;
   // What to try next depends on whether the point is out of reach, or only the orientation.
   const pointOnly = { chain: arm.chain, limits: arm.joints, goal: { position: goal.position }, tolerance };
-  const { done: outOfReach, value: joints } = turned ? solveIk(pointOnly).next() : { done: true, value: closest };
+  const { done: outOfReach, value: joints } = hasOrientation
+    ? solveIk(pointOnly).next()
+    : { done: true, value: closest };
   const pose = arm.chain.poseAt(outOfReach ? joints : closest);
   const error = errorOf(pose, goal);
   const nearest = rounded(pose.position, 5);

@@ -45,10 +45,10 @@ export function* planAtRest<Plan extends { arm: Arm }>(world: World, plan: () =>
 export function* follow(world: World, arm: Arm, setpoints: Iterable<Setpoint>): Steps<void> {
   const robot = new SimulatedRobot(world, arm.robot);
   const joints = arm.joints.map(({ index }) => index);
-  world.recorder?.move(arm);
+  world.setpointListener?.move(arm);
   for (const { position, velocity } of setpoints) {
     robot.sendAction({ joints, positions: position, velocities: velocity });
-    world.recorder?.setpoint(position);
+    world.setpointListener?.setpoint(position);
     yield;
   }
 }

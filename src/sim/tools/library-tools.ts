@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import { z } from "zod";
 import { toolsOf } from "../../platform/access/tool.ts";
 import { ArmatureError } from "../../platform/errors.ts";
@@ -42,7 +42,7 @@ export const libraryTools = [
       const worlds: WorldSummary[] = [];
       const names = worldNames(sources).filter((name) => caller || isBuiltIn(name));
       // A file at a time, so that other calls are answered meanwhile.
-      for (const name of names) worlds.push(await nextTurn(summarize(name, sources)));
+      for (const name of names) worlds.push(await yieldToEventLoop(summarize(name, sources)));
       return { worlds };
     },
   }),

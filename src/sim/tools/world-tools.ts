@@ -62,13 +62,13 @@ export const worldTools = [
           : threads.create(call.caller, { title: name, agentless: true, implicit: true });
       const embodiment = await embodiments.launch(call, { name, seed }, thread);
       const { threadId, embodimentId } = embodiment;
-      const introduction = await embodiments.use(embodiment, async (world) => world.launchInfo);
+      const launchInfo = await embodiments.use(embodiment, async (world) => world.launchInfo);
       const giveUp = async (error: unknown): Promise<never> => {
         await embodiments.close(embodiment);
         throw error;
       };
       const recordingId = record ? await recordings.start(call, { embodimentId }).catch(giveUp) : undefined;
-      return { threadId, embodimentId, recordingId, ...introduction, ...(await describe(services, call, embodiment)) };
+      return { threadId, embodimentId, recordingId, ...launchInfo, ...(await describe(services, call, embodiment)) };
     },
   }),
   tool({

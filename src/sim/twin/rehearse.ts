@@ -159,7 +159,7 @@ export function rehearse(world: World, request: RehearsalRequest, limits: Limits
     ...request.envelope,
     speedCap: Math.min(request.envelope.speedCap ?? 1, recorder.kinematicOnly ? RECOVERY_SPEED_SHARE : 1),
   };
-  world.recorder = recorder;
+  world.setpointListener = recorder;
   let clearance: number | undefined;
   const path: Vec3[] = [];
 
@@ -204,6 +204,6 @@ export function rehearse(world: World, request: RehearsalRequest, limits: Limits
     if (!(error instanceof ArmatureError) || error.code !== "device_fault") throw error;
     throw new ArmatureError("would_collide", `It failed in rehearsal, so nothing moved. On the twin: ${error.message}`);
   } finally {
-    world.recorder = undefined;
+    world.setpointListener = undefined;
   }
 }

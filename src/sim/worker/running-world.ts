@@ -82,10 +82,10 @@ export class RunningWorld {
   }
 
   /** While the clock stands, a read waits for the commands before it, so that its answer does not depend on timing. */
-  async read<Result>(look: (world: World) => Result, signal: AbortSignal): Promise<Awaited<Result>> {
+  async read<Result>(reader: (world: World) => Result, signal: AbortSignal): Promise<Awaited<Result>> {
     this.#throwPendingFault();
-    if (this.#ticking || !this.#jobs.length) return await look(this.world);
-    const steps = atOnce(() => look(this.world));
+    if (this.#ticking || !this.#jobs.length) return await reader(this.world);
+    const steps = atOnce(() => reader(this.world));
     return await this.#enqueue(steps, signal, { reads: true });
   }
 
@@ -152,8 +152,8 @@ export class RunningWorld {
   #tick(): void {
     const now = performance.now();
     const { speed } = this.#clock;
-    const mostOwed = (speed * MAX_LAG_MS) / 1000 + this.world.timestep;
-    this.#lagSeconds = Math.min(mostOwed, this.#lagSeconds + (speed * (now - this.#lagMeasuredAt)) / 1000);
+    const maxLagSeconds = (speed * MAX_LAG_MS) / 1000 + this.world.timestep;
+    this.#lagSeconds = Math.min(maxLagSeconds, this.#lagSeconds + (speed * (now - this.#lagMeasuredAt)) / 1000);
     this.#lagMeasuredAt = now;
     const job: Job | undefined = this.#jobs[0];
     const wantsCheckpoint = job

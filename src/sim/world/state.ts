@@ -8,8 +8,8 @@ import { nameOf, range } from "../model/tree.ts";
 export type PhysicsState = Omit<WorldState, "materials" | "spring">;
 
 /** By joint type: free, ball, slide, hinge. */
-const POSITIONS = [7, 4, 1, 1];
-const VELOCITIES = [6, 3, 1, 1];
+const QPOS_SIZES = [7, 4, 1, 1];
+const DOF_SIZES = [6, 3, 1, 1];
 const { mjSTATE_HISTORY, mjSTATE_USERDATA, mjSTATE_PLUGIN, mjSTATE_PLASTIC } = mujoco.mjtState;
 const REST_OF_STATE = mjSTATE_HISTORY.value | mjSTATE_USERDATA.value | mjSTATE_PLUGIN.value | mjSTATE_PLASTIC.value;
 
@@ -22,9 +22,9 @@ function jointSlices(model: MjModel, data: MjData): [string, Slices][] {
   return range(model.njnt).map((joint) => {
     const [type, qpos, dof] = [types[joint], qposAddresses[joint], dofAddresses[joint]];
     const slices = {
-      position: positions.subarray(qpos, qpos + POSITIONS[type]),
-      velocity: velocities.subarray(dof, dof + VELOCITIES[type]),
-      warmstart: warmstarts.subarray(dof, dof + VELOCITIES[type]),
+      position: positions.subarray(qpos, qpos + QPOS_SIZES[type]),
+      velocity: velocities.subarray(dof, dof + DOF_SIZES[type]),
+      warmstart: warmstarts.subarray(dof, dof + DOF_SIZES[type]),
     };
     return [nameOf(model, "joint", joint), slices];
   });

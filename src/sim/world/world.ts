@@ -68,7 +68,7 @@ export class World {
   spring?: Spring;
   /** Limits on every robot, tighter than the model's. */
   envelope: Envelope = { maxSpeed: 1 };
-  recorder?: SetpointListener;
+  setpointListener?: SetpointListener;
   observer?: WorldObserver;
   /** The masses and frictions that randomisation drew. */
   materials?: Materials;

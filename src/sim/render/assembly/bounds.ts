@@ -1,10 +1,10 @@
-// A rectangle is one v128: (left, top, -right, -bottom). So `least` joins two, and `most` intersects them.
+// A rectangle is one v128: (left, top, -right, -bottom). So `minOf` joins two, and `maxOf` intersects them.
 
-import { NEAR, offsetTo, projectDirection, projectPoint, Raster } from "./raster";
-import { Shape, turnToWorld } from "./shape";
-import { add, all, allW, allZ, div, least, mul, sub, swapHalves } from "./simd";
+import { NEAR_PLANE_M, offsetTo, projectDirection, projectPoint, Raster } from "./raster";
+import { rotateToWorld, Shape } from "./shape";
+import { add, div, minOf, mul, splat, splatW, splatZ, sub, swapHalves } from "./simd";
 
-const VAST: f32 = 1e30;
+const FAR_AWAY: f32 = 1e30;
 
 /** The corners of the last `projectBox`. Bits 0, 1 and 2 of a corner's number say if it is on the +x, +y, +z side. */
 const boxCorners = memory.data(8 * 16, 16);
@@ -12,16 +12,16 @@ const boxCorners = memory.data(8 * 16, 16);
 /** Four f32 through which a rectangle is handed to JavaScript. */
 export const REPORTED_RECTANGLE = memory.data(16, 16);
 
-export function nowhere(): v128 {
-  return all(VAST);
+export function emptyRectangle(): v128 {
+  return splat(FAR_AWAY);
 }
 
-export function everywhere(): v128 {
-  return all(-VAST);
+export function infiniteRectangle(): v128 {
+  return splat(-FAR_AWAY);
 }
 
 export function hasArea(rectangle: v128): bool {
-  return i32x4.all_true(f32x4.le(add(rectangle, swapHalves(rectangle)), all(0)));
+  return i32x4.all_true(f32x4.le(add(rectangle, swapHalves(rectangle)), splat(0)));
 }
 
 export function boxCorner(corner: i32): v128 {
@@ -29,11 +29,11 @@ export function boxCorner(corner: i32): v128 {
 }
 
 export function projectBox(raster: Raster, shape: Shape): void {
-  const offset = add(offsetTo(raster, shape.x, shape.y, shape.z), turnToWorld(shape, shape.center));
+  const offset = add(offsetTo(raster, shape.x, shape.y, shape.z), rotateToWorld(shape, shape.center));
   const center = projectPoint(raster, offset);
-  const x = projectDirection(raster, mul(shape.axisX, all(f32x4.extract_lane(shape.half, 0))));
-  const y = projectDirection(raster, mul(shape.axisY, all(f32x4.extract_lane(shape.half, 1))));
-  const z = projectDirection(raster, mul(shape.axisZ, allZ(shape.half)));
+  const x = projectDirection(raster, mul(shape.axisX, splat(f32x4.extract_lane(shape.half, 0))));
+  const y = projectDirection(raster, mul(shape.axisY, splat(f32x4.extract_lane(shape.half, 1))));
+  const z = projectDirection(raster, mul(shape.axisZ, splatZ(shape.half)));
   for (let corner = 0; corner < 8; corner++) {
     const alongX = corner & 1 ? add(center, x) : sub(center, x);
     const alongY = corner & 2 ? add(alongX, y) : sub(alongX, y);
@@ -52,31 +52,31 @@ export function boxMayShow(raster: Raster): bool {
   let ahead = i32x4.splat(0);
   for (let corner = 0; corner < 8; corner++) {
     const point = boxCorner(corner);
-    within = v128.or(within, f32x4.ge(asRectangle(point), mul(sides, allW(point))));
-    ahead = v128.or(ahead, f32x4.ge(allW(point), all(NEAR)));
+    within = v128.or(within, f32x4.ge(asRectangle(point), mul(sides, splatW(point))));
+    ahead = v128.or(ahead, f32x4.ge(splatW(point), splat(NEAR_PLANE_M)));
   }
   return i32x4.all_true(v128.and(within, ahead));
 }
 
 /** A rectangle of pixels that holds the last `projectBox`. */
 export function boxRectangle(): v128 {
-  let rectangle = nowhere();
+  let rectangle = emptyRectangle();
   let behind = 0;
   for (let corner = 0; corner < 8; corner++) {
     const point = boxCorner(corner);
-    if (f32x4.extract_lane(point, 3) < NEAR) behind++;
-    rectangle = least(rectangle, div(asRectangle(point), allW(point)));
+    if (f32x4.extract_lane(point, 3) < NEAR_PLANE_M) behind++;
+    rectangle = minOf(rectangle, div(asRectangle(point), splatW(point)));
   }
-  return behind === 0 ? rectangle : behind === 8 ? nowhere() : everywhere();
+  return behind === 0 ? rectangle : behind === 8 ? emptyRectangle() : infiniteRectangle();
 }
 
 /** No point of the last `projectBox` has a greater nearness. */
 export function boxNearness(): f32 {
-  let nearest = -VAST;
+  let nearest = -FAR_AWAY;
   for (let corner = 0; corner < 8; corner++) {
     const point = boxCorner(corner);
     const w = f32x4.extract_lane(point, 3);
-    nearest = max(nearest, w < NEAR ? VAST : f32x4.extract_lane(point, 2) / w);
+    nearest = max(nearest, w < NEAR_PLANE_M ? FAR_AWAY : f32x4.extract_lane(point, 2) / w);
   }
   return nearest;
 }

@@ -1,7 +1,7 @@
 import { boxCorner, boxMayShow, projectBox } from "./bounds";
 import {
   firstPixel,
-  NEAR,
+  NEAR_PLANE_M,
   offsetTo,
   projectDirection,
   projectPoint,
@@ -12,7 +12,7 @@ import {
 } from "./raster";
 import { aimRaysAt, fillRound } from "./round";
 import { Kind, Shape, shapeAt } from "./shape";
-import { add, all, allW, clamp, div, first, inner, least, most } from "./simd";
+import { add, clamp, div, first, inner, maxOf, minOf, splat, splatW } from "./simd";
 import { clipAndFill, fillTriangle } from "./triangle";
 
 /** The corners of a box's faces -x, +x, -y, +y, -z, +z, anticlockwise from outside. */
@@ -66,7 +66,7 @@ function drawMesh(raster: Raster, shape: Shape, projected: usize): void {
   const vertices = shape.vertices;
   for (let vertex = 0; vertex < shape.vertexCount; vertex++) {
     const point = transform(x, y, z, origin, v128.load(vertices + vertex * 12));
-    v128.store(projected + (vertex << 4), v128.shuffle<f32>(div(point, allW(point)), point, 0, 1, 2, 7));
+    v128.store(projected + (vertex << 4), v128.shuffle<f32>(div(point, splatW(point)), point, 0, 1, 2, 7));
   }
 
   const size = f32x4(<f32>raster.width, <f32>raster.height, 0, 0);
@@ -75,11 +75,11 @@ function drawMesh(raster: Raster, shape: Shape, projected: usize): void {
     const a = v128.load(projected + (load<u32>(corners) << 4));
     const b = v128.load(projected + (load<u32>(corners, 4) << 4));
     const c = v128.load(projected + (load<u32>(corners, 8) << 4));
-    const low = least(a, least(b, c));
-    const high = most(a, most(b, c));
+    const low = minOf(a, minOf(b, c));
+    const high = maxOf(a, maxOf(b, c));
     const surface = shape.firstSurface + triangle;
-    if (f32x4.extract_lane(low, 3) < NEAR) {
-      if (f32x4.extract_lane(high, 3) < NEAR) continue;
+    if (f32x4.extract_lane(low, 3) < NEAR_PLANE_M) {
+      if (f32x4.extract_lane(high, 3) < NEAR_PLANE_M) continue;
       clipAndFill(
         raster,
         transform(x, y, z, origin, v128.load(vertices + load<u32>(corners) * 12)),
@@ -91,7 +91,7 @@ function drawMesh(raster: Raster, shape: Shape, projected: usize): void {
       continue;
     }
     // Most triangles of a fine mesh fall between the centres of pixels.
-    const spans = f32x4.lt(f32x4.ceil(clamp(low, all(0), size)), f32x4.ceil(clamp(high, all(0), size)));
+    const spans = f32x4.lt(f32x4.ceil(clamp(low, splat(0), size)), f32x4.ceil(clamp(high, splat(0), size)));
     if (i32x4.bitmask(spans) !== 3) continue;
     fillTriangle(
       raster,

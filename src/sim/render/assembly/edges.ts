@@ -8,13 +8,13 @@ import { mixColors } from "./simd";
 const RIGHT: u8 = 1;
 const BELOW: u8 = 2;
 /** The least difference in a channel that makes a border worth smoothing. */
-const CONTRAST: i8 = 10;
+const MIN_CONTRAST: i8 = 10;
 
 function borders(surfaces: usize, colors: usize, step: usize, mark: u8): v128 {
   const here = v128.load(colors);
   const there = v128.load(colors + step);
   const difference = v128.or(i8x16.sub_sat_u(here, there), i8x16.sub_sat_u(there, here));
-  const alike = i32x4.eq(i8x16.sub_sat_u(difference, i8x16.splat(CONTRAST)), i32x4.splat(0));
+  const alike = i32x4.eq(i8x16.sub_sat_u(difference, i8x16.splat(MIN_CONTRAST)), i32x4.splat(0));
   return v128.andnot(i32x4.splat(mark), v128.or(alike, i32x4.eq(v128.load(surfaces), v128.load(surfaces + step))));
 }
 

@@ -3,9 +3,9 @@
 import { patch } from "./patch";
 import { Raster } from "./raster";
 import { Kind, ownerOf, Shape } from "./shape";
-import { add, all, allW, allX, allY, allZ, mixColors, mul, weightOf } from "./simd";
+import { add, mixColors, mul, splat, splatW, splatX, splatY, splatZ, weightOf } from "./simd";
 import { findFaceNormal, findPoints } from "./surface";
-import { QUADS, Quad, quadAt, quadOffset, TILE } from "./tile";
+import { QUADS_PER_TILE, Quad, quadAt, quadOffset, TILE_PX } from "./tile";
 
 /** The top left, top right, bottom left and bottom right pixels of the tile of the last `findFlatFace`. */
 export const corners = changetype<Quad>(memory.data(offsetof<Quad>(), 16));
@@ -19,19 +19,19 @@ export function findFlatFace(camera: Raster, owners: usize, left: i32, top: i32)
   if (shape.kind > Kind.Box) return null;
   const expected = i32x4.splat(surface);
   let others = i32x4.splat(0);
-  for (let index = 0; index < QUADS; index++) {
+  for (let index = 0; index < QUADS_PER_TILE; index++) {
     others = v128.or(others, v128.xor(expected, v128.load(camera.surfaces + start + quadOffset(index, camera.stride))));
   }
   if (v128.any_true(others)) return null;
 
   const upper = camera.nearness + start;
-  const lower = upper + (((TILE - 1) * camera.stride) << 2);
-  const across: usize = (TILE - 1) << 2;
+  const lower = upper + (((TILE_PX - 1) * camera.stride) << 2);
+  const across: usize = (TILE_PX - 1) << 2;
   findPoints(
     camera,
     corners,
-    add(all(<f32>left), mul(f32x4(0, 1, 0, 1), all(<f32>(TILE - 1)))),
-    add(all(<f32>top), mul(f32x4(0, 0, 1, 1), all(<f32>(TILE - 1)))),
+    add(splat(<f32>left), mul(f32x4(0, 1, 0, 1), splat(<f32>(TILE_PX - 1)))),
+    add(splat(<f32>top), mul(f32x4(0, 0, 1, 1), splat(<f32>(TILE_PX - 1)))),
     f32x4(load<f32>(upper), load<f32>(upper + across), load<f32>(lower), load<f32>(lower + across)),
   );
   findFaceNormal(shape, surface - shape.firstSurface);
@@ -47,14 +47,14 @@ export function findFlatFace(camera: Raster, owners: usize, left: i32, top: i32)
 /** Shades the tile by blending its shaded `corners`. */
 export function blendCorners(): void {
   const shaded = corners.shaded;
-  const step = all(1 / <f32>(TILE - 1));
-  for (let column = 0; column < TILE / 4; column++) {
-    const across = weightOf(mul(add(all(<f32>(column << 2)), f32x4(0, 1, 2, 3)), step));
-    const upper = mixColors(allX(shaded), allY(shaded), across);
-    const lower = mixColors(allZ(shaded), allW(shaded), across);
-    for (let row = 0; row < TILE; row++) {
-      const quad = quadAt(row * (TILE / 4) + column);
-      quad.shaded = inline.always(mixColors(upper, lower, i16x8.splat(<i16>((row << 8) / (TILE - 1)))));
+  const step = splat(1 / <f32>(TILE_PX - 1));
+  for (let column = 0; column < TILE_PX / 4; column++) {
+    const across = weightOf(mul(add(splat(<f32>(column << 2)), f32x4(0, 1, 2, 3)), step));
+    const upper = mixColors(splatX(shaded), splatY(shaded), across);
+    const lower = mixColors(splatZ(shaded), splatW(shaded), across);
+    for (let row = 0; row < TILE_PX; row++) {
+      const quad = quadAt(row * (TILE_PX / 4) + column);
+      quad.shaded = inline.always(mixColors(upper, lower, i16x8.splat(<i16>((row << 8) / (TILE_PX - 1)))));
       quad.covered = i32x4.splat(-1);
     }
   }

@@ -5,15 +5,23 @@ export { drawShapes } from "./draw";
 export { smoothEdges } from "./edges";
 export { defineColor, defineLamp, defineLight, LIGHT_BYTES, LIGHTING_BYTES } from "./light";
 export { writeDepths, writeGeoms } from "./output";
-export { backRaster, clearRaster, focusRaster, LONGEST_SIDE, placeRaster, RASTER_BYTES, turnRaster } from "./raster";
+export {
+  clearRaster,
+  MAX_SIDE_PX,
+  RASTER_BYTES,
+  setRasterAxis,
+  setRasterBuffers,
+  setRasterIntrinsics,
+  setRasterOrigin,
+} from "./raster";
 export { blendShape, shadeTiles, useMovingShadow, useScene } from "./shade";
 export {
+  boundCasters,
+  boundShapes,
+  boundTiles,
+  classifyTiles,
   markShadowed,
-  outlineCasters,
-  outlineShapes,
-  outlineTiles,
   RECEIVER_BYTES,
-  surveyTiles,
 } from "./shadow-culling";
 export {
   defineBounds,
@@ -26,6 +34,6 @@ export {
   SURFACE_BLOCK_BITS,
 } from "./shape";
 export { defineLevel, LEVEL_BYTES } from "./texture";
-export { TILE } from "./tile";
+export { TILE_PX } from "./tile";
 
 export const HEAP_START = __heap_base;

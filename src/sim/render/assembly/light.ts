@@ -3,10 +3,6 @@
 import { offsetTo, Raster } from "./raster";
 import {
   add,
-  all,
-  allX,
-  allY,
-  allZ,
   along,
   channel,
   choose,
@@ -14,11 +10,15 @@ import {
   div,
   dot,
   inverseLength,
-  least,
-  most,
+  maxOf,
+  minOf,
   mul,
   mulAdd,
   rounded,
+  splat,
+  splatX,
+  splatY,
+  splatZ,
   sub,
 } from "./simd";
 import { Quad } from "./tile";
@@ -56,7 +56,7 @@ export const LIGHTING_BYTES: usize = offsetof<Lighting>();
 export const LIGHT_BYTES: usize = (offsetof<Light>() + 15) & ~15;
 
 /** The width of a cone's soft rim, as a difference of cosines. */
-const RIM: f32 = 0.05;
+const RIM_WIDTH_COSINE: f32 = 0.05;
 
 function lightAt(lighting: Lighting, index: i32): Light {
   return changetype<Light>(changetype<usize>(lighting) + LIGHTING_BYTES + index * LIGHT_BYTES);
@@ -104,7 +104,7 @@ export function defineLamp(
 
 /** Close to cosine ^ exponent. */
 function lobe(cosine: v128, exponent: v128): v128 {
-  const root = most(all(0), mulAdd(sub(cosine, all(1)), mul(exponent, all(0.125)), all(1)));
+  const root = maxOf(splat(0), mulAdd(sub(cosine, splat(1)), mul(exponent, splat(0.125)), splat(1)));
   const square = mul(root, root);
   const fourth = mul(square, square);
   return mul(fourth, fourth);
@@ -117,19 +117,19 @@ function pack(red: v128, green: v128, blue: v128): v128 {
 
 function skyColors(lighting: Lighting, rise: v128): v128 {
   // Most pictures see only the sky near the horizon, so the gradient is steepest there.
-  const eased = mul(rise, sub(all(2), f32x4.abs(rise)));
-  const up = clamp(eased, all(0), all(1));
-  const down = clamp(f32x4.neg(eased), all(0), all(1));
-  const level = sub(sub(all(1), up), down);
+  const eased = mul(rise, sub(splat(2), f32x4.abs(rise)));
+  const up = clamp(eased, splat(0), splat(1));
+  const down = clamp(f32x4.neg(eased), splat(0), splat(1));
+  const level = sub(sub(splat(1), up), down);
   return pack(
-    dot(allX(lighting.zenith), allX(lighting.horizon), allX(lighting.nadir), up, level, down),
-    dot(allY(lighting.zenith), allY(lighting.horizon), allY(lighting.nadir), up, level, down),
-    dot(allZ(lighting.zenith), allZ(lighting.horizon), allZ(lighting.nadir), up, level, down),
+    dot(splatX(lighting.zenith), splatX(lighting.horizon), splatX(lighting.nadir), up, level, down),
+    dot(splatY(lighting.zenith), splatY(lighting.horizon), splatY(lighting.nadir), up, level, down),
+    dot(splatZ(lighting.zenith), splatZ(lighting.horizon), splatZ(lighting.nadir), up, level, down),
   );
 }
 
 function exposed(color: v128, light: v128, shine: v128): v128 {
-  return least(all(255), f32x4.sqrt(mulAdd(mul(color, color), light, shine)));
+  return minOf(splat(255), f32x4.sqrt(mulAdd(mul(color, color), light, shine)));
 }
 
 function surfaceColors(camera: Raster, lighting: Lighting, lightCount: i32, quad: Quad, toEye: v128): v128 {
@@ -139,57 +139,61 @@ function surfaceColors(camera: Raster, lighting: Lighting, lightCount: i32, quad
   const eyeX = mul(quad.x, toEye);
   const eyeY = mul(quad.y, toEye);
   const eyeZ = mul(quad.z, toEye);
-  const headOn = most(all(0), dot(normalX, normalY, normalZ, eyeX, eyeY, eyeZ));
-  const glow = mul(channel(quad.finish, 16), all(1.0 / 255));
+  const headOn = maxOf(splat(0), dot(normalX, normalY, normalZ, eyeX, eyeY, eyeZ));
+  const glow = mul(channel(quad.finish, 16), splat(1.0 / 255));
   let red = mulAdd(
-    allX(lighting.headlight),
+    splatX(lighting.headlight),
     headOn,
-    mulAdd(allX(lighting.ambientRise), normalZ, allX(lighting.ambient)),
+    mulAdd(splatX(lighting.ambientRise), normalZ, splatX(lighting.ambient)),
   );
   let green = mulAdd(
-    allY(lighting.headlight),
+    splatY(lighting.headlight),
     headOn,
-    mulAdd(allY(lighting.ambientRise), normalZ, allY(lighting.ambient)),
+    mulAdd(splatY(lighting.ambientRise), normalZ, splatY(lighting.ambient)),
   );
   let blue = mulAdd(
-    allZ(lighting.headlight),
+    splatZ(lighting.headlight),
     headOn,
-    mulAdd(allZ(lighting.ambientRise), normalZ, allZ(lighting.ambient)),
+    mulAdd(splatZ(lighting.ambientRise), normalZ, splatZ(lighting.ambient)),
   );
-  let shine = all(0);
+  let shine = splat(0);
 
   for (let index = 0; index < lightCount; index++) {
     const light = lightAt(lighting, index);
-    let x = allX(light.backward);
-    let y = allY(light.backward);
-    let z = allZ(light.backward);
-    let strength = index === 0 ? quad.lit : all(1);
+    let x = splatX(light.backward);
+    let y = splatY(light.backward);
+    let z = splatZ(light.backward);
+    let strength = index === 0 ? quad.lit : splat(1);
     if (!light.parallel) {
       const position = offsetTo(camera, light.x, light.y, light.z);
-      x = sub(allX(position), quad.x);
-      y = sub(allY(position), quad.y);
-      z = sub(allZ(position), quad.z);
+      x = sub(splatX(position), quad.x);
+      y = sub(splatY(position), quad.y);
+      z = sub(splatZ(position), quad.z);
       const inverse = inverseLength(x, y, z);
-      const distance = div(all(1), inverse);
+      const distance = div(splat(1), inverse);
       x = mul(x, inverse);
       y = mul(y, inverse);
       z = mul(z, inverse);
       const onAxis = along(light.backward, x, y, z);
-      const inCone = clamp(mulAdd(sub(onAxis, all(light.cosineOfCutoff)), all(1 / RIM), all(0.5)), all(0), all(1));
-      const fading = along(light.attenuation, all(1), distance, mul(distance, distance));
-      strength = div(mul(mul(strength, inCone), lobe(onAxis, all(light.exponent))), most(all(1e-3), fading));
+      const inCone = clamp(
+        mulAdd(sub(onAxis, splat(light.cosineOfCutoff)), splat(1 / RIM_WIDTH_COSINE), splat(0.5)),
+        splat(0),
+        splat(1),
+      );
+      const fading = along(light.attenuation, splat(1), distance, mul(distance, distance));
+      strength = div(mul(mul(strength, inCone), lobe(onAxis, splat(light.exponent))), maxOf(splat(1e-3), fading));
     }
     const incidence = dot(normalX, normalY, normalZ, x, y, z);
-    const diffuse = mul(strength, most(all(0), incidence));
-    red = mulAdd(allX(light.color), diffuse, red);
-    green = mulAdd(allY(light.color), diffuse, green);
-    blue = mulAdd(allZ(light.color), diffuse, blue);
+    const diffuse = mul(strength, maxOf(splat(0), incidence));
+    red = mulAdd(splatX(light.color), diffuse, red);
+    green = mulAdd(splatY(light.color), diffuse, green);
+    blue = mulAdd(splatZ(light.color), diffuse, blue);
     if (index === 0) {
       // Blinn's highlight, with MuJoCo's exponent of 128 times the shininess.
-      const halfway = f32x4.sqrt(most(all(1e-6), mulAdd(dot(x, y, z, eyeX, eyeY, eyeZ), all(2), all(2))));
-      const aligned = least(all(1), div(add(incidence, headOn), halfway));
-      const highlight = lobe(aligned, mul(channel(quad.finish, 8), all(128.0 / 255)));
-      shine = mul(mul(highlight, diffuse), mul(channel(quad.finish, 0), all(light.specular * 255)));
+      const halfway = f32x4.sqrt(maxOf(splat(1e-6), mulAdd(dot(x, y, z, eyeX, eyeY, eyeZ), splat(2), splat(2))));
+      const aligned = minOf(splat(1), div(add(incidence, headOn), halfway));
+      const highlight = lobe(aligned, mul(channel(quad.finish, 8), splat(128.0 / 255)));
+      shine = mul(mul(highlight, diffuse), mul(channel(quad.finish, 0), splat(light.specular * 255)));
     }
   }
   return pack(

@@ -2,7 +2,7 @@
 
 import { CAMERA_EMPTY, Raster } from "./raster";
 import { ownerOf } from "./shape";
-import { all, div } from "./simd";
+import { div, splat } from "./simd";
 
 function geomOf(owners: usize, surface: u32): i32 {
   return surface ? ownerOf(owners, surface).geom : -1;
@@ -37,7 +37,7 @@ export function writeDepths(camera: Raster, output: usize): void {
   for (let y = 0; y < camera.height; y++) {
     for (let x = 0; x < camera.width; x += 4) {
       const nearness = v128.load(camera.nearness + ((y * camera.stride + x) << 2));
-      const depth = v128.and(div(all(1), nearness), f32x4.gt(nearness, all(CAMERA_EMPTY)));
+      const depth = v128.and(div(splat(1), nearness), f32x4.gt(nearness, splat(CAMERA_EMPTY)));
       v128.store(output + ((y * camera.width + x) << 2), depth);
     }
   }

@@ -1,12 +1,12 @@
-import { add, all, allX, allY, allZ, gather, inner, mul, mulAdd } from "./simd";
+import { add, gather, inner, mul, mulAdd, splat, splatX, splatY, splatZ } from "./simd";
 
 /** What is closer than this to a camera is cut away, in metres. */
-export const NEAR: f32 = 0.001;
+export const NEAR_PLANE_M: f32 = 0.001;
 /** The nearness of a camera's pixel that shows nothing: 10 km away. */
 export const CAMERA_EMPTY: f32 = 1e-4;
 const LIGHT_EMPTY: f32 = -1e30;
 /** The most pixels along a side of a raster. */
-export const LONGEST_SIDE: i32 = 8192;
+export const MAX_SIDE_PX: i32 = 8192;
 
 /**
  * A grid of pixels and the projection onto it, for a camera or a light.
@@ -43,7 +43,7 @@ export class Raster {
 
 export const RASTER_BYTES: usize = (offsetof<Raster>() + 15) & ~15;
 
-export function placeRaster(raster: Raster, x: f64, y: f64, z: f64, base: f32, spread: f32): void {
+export function setRasterOrigin(raster: Raster, x: f64, y: f64, z: f64, base: f32, spread: f32): void {
   raster.x = x;
   raster.y = y;
   raster.z = z;
@@ -52,18 +52,18 @@ export function placeRaster(raster: Raster, x: f64, y: f64, z: f64, base: f32, s
 }
 
 /** Sets `right`, `down` or `forward`, as axis 0, 1 or 2. */
-export function turnRaster(raster: Raster, axis: i32, x: f32, y: f32, z: f32): void {
+export function setRasterAxis(raster: Raster, axis: i32, x: f32, y: f32, z: f32): void {
   v128.store(changetype<usize>(raster) + (axis << 4), f32x4(x, y, z, 0));
 }
 
-export function focusRaster(raster: Raster, scaleX: f32, scaleY: f32, centerX: f32, centerY: f32): void {
+export function setRasterIntrinsics(raster: Raster, scaleX: f32, scaleY: f32, centerX: f32, centerY: f32): void {
   raster.scaleX = scaleX;
   raster.scaleY = scaleY;
   raster.centerX = centerX;
   raster.centerY = centerY;
 }
 
-export function backRaster(
+export function setRasterBuffers(
   raster: Raster,
   width: i32,
   height: i32,
@@ -80,7 +80,7 @@ export function backRaster(
 
 /** `left` and `right` are multiples of four. */
 export function clearRaster(raster: Raster, left: i32, top: i32, right: i32, bottom: i32): void {
-  const empty = all(raster.surfaces ? CAMERA_EMPTY : LIGHT_EMPTY);
+  const empty = splat(raster.surfaces ? CAMERA_EMPTY : LIGHT_EMPTY);
   const bytes: usize = (right - left) << 2;
   for (let y = top; y < bottom; y++) {
     const start: usize = (y * raster.stride + left) << 2;
@@ -98,10 +98,10 @@ export function offsetTo(raster: Raster, x: f64, y: f64, z: f64): v128 {
 /** A direction as (pixel x, pixel y, nearness, 1) times w. */
 export function projectDirection(raster: Raster, direction: v128): v128 {
   const depth = inner(raster.forward, direction);
-  const w = mul(depth, all(raster.spread));
-  const x = mulAdd(inner(raster.right, direction), all(raster.scaleX), mul(w, all(raster.centerX)));
-  const y = mulAdd(inner(raster.down, direction), all(raster.scaleY), mul(w, all(raster.centerY)));
-  return gather(x, y, mul(depth, all(-raster.base)), w);
+  const w = mul(depth, splat(raster.spread));
+  const x = mulAdd(inner(raster.right, direction), splat(raster.scaleX), mul(w, splat(raster.centerX)));
+  const y = mulAdd(inner(raster.down, direction), splat(raster.scaleY), mul(w, splat(raster.centerY)));
+  return gather(x, y, mul(depth, splat(-raster.base)), w);
 }
 
 /** A point, given from the raster's origin, as (pixel x, pixel y, nearness, 1) times w. */
@@ -112,19 +112,19 @@ export function projectPoint(raster: Raster, offset: v128): v128 {
 
 /** The step across the plane of `right` and `down` from one pixel to the next in a row. */
 export function stepAcross(raster: Raster): v128 {
-  return mul(raster.right, all(1 / raster.scaleX));
+  return mul(raster.right, splat(1 / raster.scaleX));
 }
 
 export function stepDown(raster: Raster): v128 {
-  return mul(raster.down, all(1 / raster.scaleY));
+  return mul(raster.down, splat(1 / raster.scaleY));
 }
 
 /** Where pixel (0, 0) lies in the plane of `right` and `down`. */
 export function firstPixel(raster: Raster): v128 {
-  return mulAdd(stepAcross(raster), all(-raster.centerX), mul(stepDown(raster), all(-raster.centerY)));
+  return mulAdd(stepAcross(raster), splat(-raster.centerX), mul(stepDown(raster), splat(-raster.centerY)));
 }
 
 /** Applies the matrix with these columns to a point. */
 export function transform(x: v128, y: v128, z: v128, origin: v128, point: v128): v128 {
-  return add(mulAdd(x, allX(point), mul(y, allY(point))), mulAdd(z, allZ(point), origin));
+  return add(mulAdd(x, splatX(point), mul(y, splatY(point))), mulAdd(z, splatZ(point), origin));
 }

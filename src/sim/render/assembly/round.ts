@@ -1,24 +1,24 @@
 // Ellipsoids, capsules and cylinders are not cut into triangles: each pixel's ray meets the exact surface.
 
 import { boxNearness } from "./bounds";
-import { firstPixel, LONGEST_SIDE, NEAR, offsetTo, Raster, stepAcross, stepDown } from "./raster";
+import { firstPixel, MAX_SIDE_PX, NEAR_PLANE_M, offsetTo, Raster, stepAcross, stepDown } from "./raster";
 import { END_FACE, Kind, Shape } from "./shape";
 import {
   add,
-  all,
-  allX,
-  allY,
-  allZ,
   choose,
   clamp,
   div,
   dot,
   gather,
   inner,
-  least,
-  most,
+  maxOf,
+  minOf,
   mul,
   mulAdd,
+  splat,
+  splatX,
+  splatY,
+  splatZ,
   sub,
 } from "./simd";
 
@@ -51,21 +51,21 @@ class Outline {
 
 const outline = changetype<Outline>(memory.data(offsetof<Outline>(), 4));
 /** For each row, two i32: its first pixel, and the one after its last, or 0 if it has none. */
-const spans = memory.data(8 * LONGEST_SIDE, 8);
+const spans = memory.data(8 * MAX_SIDE_PX, 8);
 
 function inUnitFrame(shape: Shape, vector: v128, times: f32): v128 {
-  const local = gather(inner(shape.axisX, vector), inner(shape.axisY, vector), inner(shape.axisZ, vector), all(0));
-  return div(mul(local, all(times)), shape.kind === Kind.Capsule ? allX(shape.half) : shape.half);
+  const local = gather(inner(shape.axisX, vector), inner(shape.axisY, vector), inner(shape.axisZ, vector), splat(0));
+  return div(mul(local, splat(times)), shape.kind === Kind.Capsule ? splatX(shape.half) : shape.half);
 }
 
 /** The shape must be that of the last `projectBox`. */
 export function aimRaysAt(raster: Raster, shape: Shape): void {
   const corner = firstPixel(raster);
   const center = offsetTo(raster, shape.x, shape.y, shape.z);
-  rays.origin = inUnitFrame(shape, sub(mul(corner, all(raster.base)), center), 1);
+  rays.origin = inUnitFrame(shape, sub(mul(corner, splat(raster.base)), center), 1);
   rays.originAcross = inUnitFrame(shape, stepAcross(raster), raster.base);
   rays.originDown = inUnitFrame(shape, stepDown(raster), raster.base);
-  rays.direction = inUnitFrame(shape, mulAdd(corner, all(raster.spread), raster.forward), 1);
+  rays.direction = inUnitFrame(shape, mulAdd(corner, splat(raster.spread), raster.forward), 1);
   rays.directionAcross = inUnitFrame(shape, stepAcross(raster), raster.spread);
   rays.directionDown = inUnitFrame(shape, stepDown(raster), raster.spread);
   rays.reach = f32x4.extract_lane(shape.half, 2) / f32x4.extract_lane(shape.half, 0) - 1;
@@ -80,61 +80,61 @@ export function aimRaysAt(raster: Raster, shape: Shape): void {
 // usual discriminant loses a small, distant shape to rounding.
 
 function enterSphere(ox: v128, oy: v128, oz: v128, dx: v128, dy: v128, dz: v128): v128 {
-  const inverse = div(all(1), dot(dx, dy, dz, dx, dy, dz));
+  const inverse = div(splat(1), dot(dx, dy, dz, dx, dy, dz));
   const closest = f32x4.neg(mul(dot(ox, oy, oz, dx, dy, dz), inverse));
   const x = mulAdd(dx, closest, ox);
   const y = mulAdd(dy, closest, oy);
   const z = mulAdd(dz, closest, oz);
-  return sub(closest, f32x4.sqrt(mul(sub(all(1), dot(x, y, z, x, y, z)), inverse)));
+  return sub(closest, f32x4.sqrt(mul(sub(splat(1), dot(x, y, z, x, y, z)), inverse)));
 }
 
 function enterTube(ox: v128, oy: v128, oz: v128, dx: v128, dy: v128, dz: v128): v128 {
-  const inverse = div(all(1), most(all(1e-12), mulAdd(dx, dx, mul(dy, dy))));
+  const inverse = div(splat(1), maxOf(splat(1e-12), mulAdd(dx, dx, mul(dy, dy))));
   const closest = f32x4.neg(mul(mulAdd(ox, dx, mul(oy, dy)), inverse));
   const x = mulAdd(dx, closest, ox);
   const y = mulAdd(dy, closest, oy);
-  const halfChord = f32x4.sqrt(mul(sub(all(1), mulAdd(x, x, mul(y, y))), inverse));
+  const halfChord = f32x4.sqrt(mul(sub(splat(1), mulAdd(x, x, mul(y, y))), inverse));
   const side = sub(closest, halfChord);
   if (rays.kind === Kind.Capsule) {
     const height = mulAdd(dz, side, oz);
-    const reach = all(rays.reach);
+    const reach = splat(rays.reach);
     const onSide = f32x4.le(f32x4.abs(height), reach);
     return choose(onSide, side, enterSphere(ox, oy, sub(oz, clamp(height, f32x4.neg(reach), reach)), dx, dy, dz));
   }
-  const bottom = div(sub(all(-1), oz), dz);
-  const top = div(sub(all(1), oz), dz);
-  const entry = most(side, least(bottom, top));
-  const exit = least(add(closest, halfChord), most(bottom, top));
+  const bottom = div(sub(splat(-1), oz), dz);
+  const top = div(sub(splat(1), oz), dz);
+  const entry = maxOf(side, minOf(bottom, top));
+  const exit = minOf(add(closest, halfChord), maxOf(bottom, top));
   rays.onEnd = f32x4.gt(entry, side);
-  return choose(f32x4.le(entry, exit), entry, all(NaN));
+  return choose(f32x4.le(entry, exit), entry, splat(NaN));
 }
 
 /** Draws the shape of the last `aimRaysAt` where it shows in one row, over whole quads from `left` to `right`. */
 function fillSpan(raster: Raster, y: i32, left: i32, right: i32, surface: u32): void {
-  const origin = mulAdd(rays.originDown, all(<f32>y), rays.origin);
-  const direction = mulAdd(rays.directionDown, all(<f32>y), rays.direction);
-  const base = all(raster.base);
+  const origin = mulAdd(rays.originDown, splat(<f32>y), rays.origin);
+  const direction = mulAdd(rays.directionDown, splat(<f32>y), rays.direction);
+  const base = splat(raster.base);
   const row: usize = (y * raster.stride) << 2;
   const nearnessRow = raster.nearness + row;
   const surfaces = raster.surfaces;
-  let xs = add(all(<f32>(left & ~3)), f32x4(0, 1, 2, 3));
-  for (let at: usize = (left & ~3) << 2; at < <usize>(right << 2); at += 16, xs = add(xs, all(4))) {
+  let xs = add(splat(<f32>(left & ~3)), f32x4(0, 1, 2, 3));
+  for (let at: usize = (left & ~3) << 2; at < <usize>(right << 2); at += 16, xs = add(xs, splat(4))) {
     const before = v128.load(nearnessRow + at);
-    if (i32x4.all_true(f32x4.gt(before, all(outline.nearest)))) continue;
-    const ox = mulAdd(allX(rays.originAcross), xs, allX(origin));
-    const oy = mulAdd(allY(rays.originAcross), xs, allY(origin));
-    const oz = mulAdd(allZ(rays.originAcross), xs, allZ(origin));
-    const dx = mulAdd(allX(rays.directionAcross), xs, allX(direction));
-    const dy = mulAdd(allY(rays.directionAcross), xs, allY(direction));
-    const dz = mulAdd(allZ(rays.directionAcross), xs, allZ(direction));
+    if (i32x4.all_true(f32x4.gt(before, splat(outline.nearest)))) continue;
+    const ox = mulAdd(splatX(rays.originAcross), xs, splatX(origin));
+    const oy = mulAdd(splatY(rays.originAcross), xs, splatY(origin));
+    const oz = mulAdd(splatZ(rays.originAcross), xs, splatZ(origin));
+    const dx = mulAdd(splatX(rays.directionAcross), xs, splatX(direction));
+    const dy = mulAdd(splatY(rays.directionAcross), xs, splatY(direction));
+    const dz = mulAdd(splatZ(rays.directionAcross), xs, splatZ(direction));
     const depth =
       rays.kind === Kind.Ellipsoid
         ? inline.always(enterSphere(ox, oy, oz, dx, dy, dz))
         : inline.always(enterTube(ox, oy, oz, dx, dy, dz));
-    const w = mulAdd(depth, all(raster.spread), base);
-    const nearness = div(sub(sub(all(1), base), mul(base, depth)), w);
-    const inRow = f32x4.lt(xs, all(<f32>raster.width));
-    const wins = v128.and(v128.and(f32x4.gt(nearness, before), f32x4.ge(w, all(NEAR))), inRow);
+    const w = mulAdd(depth, splat(raster.spread), base);
+    const nearness = div(sub(sub(splat(1), base), mul(base, depth)), w);
+    const inRow = f32x4.lt(xs, splat(<f32>raster.width));
+    const wins = v128.and(v128.and(f32x4.gt(nearness, before), f32x4.ge(w, splat(NEAR_PLANE_M))), inRow);
     v128.store(nearnessRow + at, choose(wins, nearness, before));
     if (!surfaces) continue;
     const faces = choose(rays.onEnd, i32x4.splat(surface + END_FACE), i32x4.splat(surface));

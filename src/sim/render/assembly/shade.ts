@@ -6,12 +6,12 @@ import { clearRaster, Raster } from "./raster";
 import { Cover, castShadows, coverOfFace } from "./shadow";
 import { receiverAt } from "./shadow-culling";
 import { Kind, Shape } from "./shape";
-import { all, choose, clamp, mixColors, mul, weightOf } from "./simd";
+import { choose, clamp, mixColors, mul, splat, weightOf } from "./simd";
 import { findSurfaces } from "./surface";
-import { QUADS, quadAt, quadOffset, TILE } from "./tile";
+import { QUADS_PER_TILE, quadAt, quadOffset, TILE_PX } from "./tile";
 
 /** The widest angle of view, in radians, across which a tile's colours may be blended from its corners. */
-const WIDEST_BLEND: f32 = 0.08;
+const MAX_BLEND_RAD: f32 = 0.08;
 
 let owners: usize = 0;
 let lighting: usize = 0;
@@ -36,7 +36,7 @@ export function useMovingShadow(map: usize): void {
 
 /** Parallel light changes little across a face that is seen under a small angle. */
 function isEvenlyLit(camera: Raster): bool {
-  const narrow = <f32>TILE < WIDEST_BLEND * min(camera.scaleX, camera.scaleY);
+  const narrow = <f32>TILE_PX < MAX_BLEND_RAD * min(camera.scaleX, camera.scaleY);
   return narrow && !hasLamp(changetype<Lighting>(lighting), lightCount);
 }
 
@@ -52,7 +52,7 @@ function shadeTile(camera: Raster, left: i32, top: i32, underMoving: bool, unles
   const dark = still === Cover.Full || moving === Cover.Full;
   const lit: f32 = dark ? 0 : 1;
   if (flat && !flat.texture && (dark || !(still || moving)) && isEvenlyLit(camera)) {
-    corners.lit = all(lit);
+    corners.lit = splat(lit);
     applyLight(camera, lights, lightCount, corners);
     blendCorners();
     return true;
@@ -60,19 +60,21 @@ function shadeTile(camera: Raster, left: i32, top: i32, underMoving: bool, unles
   findSurfaces(camera, owners, left, top, lit);
   if (still && !dark) castShadows(camera, stillMaps, stillMapCount);
   if (moving && !dark) castShadows(camera, movingMap, 1);
-  for (let index = 0; index < QUADS; index++) inline.always(applyLight(camera, lights, lightCount, quadAt(index)));
+  for (let index = 0; index < QUADS_PER_TILE; index++)
+    inline.always(applyLight(camera, lights, lightCount, quadAt(index)));
   return true;
 }
 
 function storeTile(colors: usize, stride: i32): void {
-  for (let index = 0; index < QUADS; index++) v128.store(colors + quadOffset(index, stride), quadAt(index).shaded);
+  for (let index = 0; index < QUADS_PER_TILE; index++)
+    v128.store(colors + quadOffset(index, stride), quadAt(index).shaded);
 }
 
 /** Shades every tile, or only those that the survey found touched by something that moves. */
 export function shadeTiles(camera: Raster, colors: usize, receivers: usize, everyTile: bool): void {
   let tile = 0;
-  for (let top = 0; top < camera.height; top += TILE) {
-    for (let left = 0; left < camera.width; left += TILE) {
+  for (let top = 0; top < camera.height; top += TILE_PX) {
+    for (let left = 0; left < camera.width; left += TILE_PX) {
       const receiver = receiverAt(receivers, tile++);
       const showsOnlyStill = !(everyTile || receiver.showsMoving);
       if (showsOnlyStill && !receiver.underMoving) continue;
@@ -85,7 +87,7 @@ export function shadeTiles(camera: Raster, colors: usize, receivers: usize, ever
 /** Empties the layer's pixels that lie behind the picture's. True if any are left. */
 function keepWhatShows(camera: Raster, layer: Raster, start: usize): bool {
   let left = i32x4.splat(0);
-  for (let index = 0; index < QUADS; index++) {
+  for (let index = 0; index < QUADS_PER_TILE; index++) {
     const at = start + quadOffset(index, camera.stride);
     const inFront = f32x4.gt(v128.load(layer.nearness + at), v128.load(camera.nearness + at));
     v128.store(layer.surfaces + at, v128.and(v128.load(layer.surfaces + at), inFront));
@@ -95,8 +97,8 @@ function keepWhatShows(camera: Raster, layer: Raster, start: usize): bool {
 }
 
 function blendTile(camera: Raster, layer: Raster, colors: usize, start: usize, alpha: u32): void {
-  const weight = weightOf(all(<f32>alpha / 255));
-  for (let index = 0; index < QUADS; index++) {
+  const weight = weightOf(splat(<f32>alpha / 255));
+  for (let index = 0; index < QUADS_PER_TILE; index++) {
     const quad = quadAt(index);
     const at = start + quadOffset(index, camera.stride);
     const covered = quad.covered;
@@ -114,17 +116,17 @@ export function blendShape(camera: Raster, layer: Raster, colors: usize, shape: 
   if (shape.kind !== Kind.EndlessPlane) {
     projectBox(camera, shape);
     if (!boxMayShow(camera)) return;
-    pixels = f32x4.ceil(clamp(mul(boxRectangle(), f32x4(1, 1, -1, -1)), all(0), size));
+    pixels = f32x4.ceil(clamp(mul(boxRectangle(), f32x4(1, 1, -1, -1)), splat(0), size));
   }
-  const firstLeft = <i32>f32x4.extract_lane(pixels, 0) & -TILE;
-  const firstTop = <i32>f32x4.extract_lane(pixels, 1) & -TILE;
-  const right = (<i32>f32x4.extract_lane(pixels, 2) + TILE - 1) & -TILE;
-  const bottom = (<i32>f32x4.extract_lane(pixels, 3) + TILE - 1) & -TILE;
+  const firstLeft = <i32>f32x4.extract_lane(pixels, 0) & -TILE_PX;
+  const firstTop = <i32>f32x4.extract_lane(pixels, 1) & -TILE_PX;
+  const right = (<i32>f32x4.extract_lane(pixels, 2) + TILE_PX - 1) & -TILE_PX;
+  const bottom = (<i32>f32x4.extract_lane(pixels, 3) + TILE_PX - 1) & -TILE_PX;
   if (right <= firstLeft) return;
   clearRaster(layer, firstLeft, firstTop, right, bottom);
   drawShape(layer, shape, projected);
-  for (let top = firstTop; top < bottom; top += TILE) {
-    for (let left = firstLeft; left < right; left += TILE) {
+  for (let top = firstTop; top < bottom; top += TILE_PX) {
+    for (let left = firstLeft; left < right; left += TILE_PX) {
       const start: usize = (top * camera.stride + left) << 2;
       if (!keepWhatShows(camera, layer, start)) continue;
       shadeTile(layer, left, top, true, false);

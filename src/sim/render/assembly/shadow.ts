@@ -1,39 +1,39 @@
 // The second stage of shading: how much of the first light reaches each pixel.
 
-import { NEAR, offsetTo, RASTER_BYTES, Raster } from "./raster";
+import { NEAR_PLANE_M, offsetTo, RASTER_BYTES, Raster } from "./raster";
 import {
   add,
-  all,
-  allX,
-  allY,
-  allZ,
   along,
   clamp,
   div,
   first,
   gather,
-  largest,
-  least,
-  most,
+  maxLane,
+  maxOf,
+  minLane,
+  minOf,
   mul,
   mulAdd,
   rounded,
-  smallest,
+  splat,
+  splatX,
+  splatY,
+  splatZ,
   sub,
   swapHalves,
   swapPairs,
 } from "./simd";
-import { QUADS, Quad, quadAt } from "./tile";
+import { QUADS_PER_TILE, Quad, quadAt } from "./tile";
 
 /** How far a point is lifted off its surface before the look-up, in texels. It hides the facets of smoothed meshes. */
-const LIFT: f32 = 0.7;
+const NORMAL_OFFSET_TEXELS: f32 = 0.7;
 /** The steepest tangent plane that a look-up follows. */
-const STEEPEST: f32 = 8;
+const MAX_SLOPE: f32 = 8;
 /** Texels over which a fine map gives way to the next. */
-const HANDOVER: f32 = 32;
+const BLEND_TEXELS: f32 = 32;
 
 /** A face is not worth scanning if it lies over more texels than this. */
-const MOST_SCANNED = 4096;
+const MAX_SCANNED_TEXELS = 4096;
 
 /** How much of something is in shadow. */
 export enum Cover {
@@ -74,43 +74,43 @@ const lookups = changetype<Lookups>(memory.data(offsetof<Lookups>(), 16));
 
 /** Takes a quad into the light's frame. Returns the lanes that face the light. */
 function faceLight(light: Raster, origin: v128, quad: Quad): v128 {
-  const x = sub(quad.x, allX(origin));
-  const y = sub(quad.y, allY(origin));
-  const z = sub(quad.z, allZ(origin));
+  const x = sub(quad.x, splatX(origin));
+  const y = sub(quad.y, splatY(origin));
+  const z = sub(quad.z, splatZ(origin));
   const a = along(light.right, x, y, z);
   const b = along(light.down, x, y, z);
   const depth = along(light.forward, x, y, z);
   const normalA = along(light.right, quad.normalX, quad.normalY, quad.normalZ);
   const normalB = along(light.down, quad.normalX, quad.normalY, quad.normalZ);
   const normalDepth = along(light.forward, quad.normalX, quad.normalY, quad.normalZ);
-  const w = mulAdd(depth, all(light.spread), all(1));
-  const facing = mulAdd(all(light.spread), mulAdd(a, normalA, mul(b, normalB)), mul(w, normalDepth));
+  const w = mulAdd(depth, splat(light.spread), splat(1));
+  const facing = mulAdd(splat(light.spread), mulAdd(a, normalA, mul(b, normalB)), mul(w, normalDepth));
   lookups.a = a;
   lookups.b = b;
   lookups.depth = depth;
   lookups.normalA = normalA;
   lookups.normalB = normalB;
   lookups.normalDepth = normalDepth;
-  lookups.tiltX = clamp(div(normalA, facing), all(-STEEPEST), all(STEEPEST));
-  lookups.tiltY = clamp(div(normalB, facing), all(-STEEPEST), all(STEEPEST));
-  return v128.and(v128.and(f32x4.lt(facing, all(0)), f32x4.gt(w, all(NEAR))), quad.covered);
+  lookups.tiltX = clamp(div(normalA, facing), splat(-MAX_SLOPE), splat(MAX_SLOPE));
+  lookups.tiltY = clamp(div(normalB, facing), splat(-MAX_SLOPE), splat(MAX_SLOPE));
+  return v128.and(v128.and(f32x4.lt(facing, splat(0)), f32x4.gt(w, splat(NEAR_PLANE_M))), quad.covered);
 }
 
 /** Finds the quad of the last `faceLight` in one map. */
 function placeInMap(map: Raster): void {
-  const spread = all(map.spread);
-  const texel = all(1 / map.scaleX);
-  const lift = mul(mul(texel, all(LIFT)), mulAdd(lookups.depth, spread, all(1)));
+  const spread = splat(map.spread);
+  const texel = splat(1 / map.scaleX);
+  const lift = mul(mul(texel, splat(NORMAL_OFFSET_TEXELS)), mulAdd(lookups.depth, spread, splat(1)));
   const depth = mulAdd(lookups.normalDepth, lift, lookups.depth);
-  const inverseW = div(all(1), mulAdd(depth, spread, all(1)));
-  const scale = mul(inverseW, all(map.scaleX));
-  const u = mulAdd(mulAdd(lookups.normalA, lift, lookups.a), scale, all(map.centerX - 1));
-  const v = mulAdd(mulAdd(lookups.normalB, lift, lookups.b), scale, all(map.centerY - 1));
+  const inverseW = div(splat(1), mulAdd(depth, spread, splat(1)));
+  const scale = mul(inverseW, splat(map.scaleX));
+  const u = mulAdd(mulAdd(lookups.normalA, lift, lookups.a), scale, splat(map.centerX - 1));
+  const v = mulAdd(mulAdd(lookups.normalB, lift, lookups.b), scale, splat(map.centerY - 1));
   const slopeX = mul(texel, lookups.tiltX);
   const slopeY = mul(texel, lookups.tiltY);
   lookups.u = u;
   lookups.v = v;
-  lookups.inset = least(least(u, sub(all(<f32>(map.width - 4)), u)), least(v, sub(all(<f32>(map.height - 4)), v)));
+  lookups.inset = minOf(minOf(u, sub(splat(<f32>(map.width - 4)), u)), minOf(v, sub(splat(<f32>(map.height - 4)), v)));
   lookups.nearness = f32x4.neg(mulAdd(depth, inverseW, add(slopeX, slopeY)));
   lookups.slopeX = slopeX;
   lookups.slopeY = slopeY;
@@ -135,19 +135,19 @@ function blockedShare(lane: usize, rowBytes: usize): f32 {
   const row3 = f32x4.gt(v128.load(address + 3 * rowBytes), add(plane2, slopeY));
   if (!v128.any_true(v128.or(v128.or(row0, row1), v128.or(row2, row3)))) return 0;
   const down = tentWeights(v128.load32_splat(lookup, offsetof<Lookups>("fractionY")));
-  const upper = add(v128.and(row0, allX(down)), v128.and(row1, allY(down)));
-  const lower = add(v128.and(row2, allZ(down)), v128.and(row3, v128.shuffle<f32>(down, down, 3, 3, 3, 3)));
+  const upper = add(v128.and(row0, splatX(down)), v128.and(row1, splatY(down)));
+  const lower = add(v128.and(row2, splatZ(down)), v128.and(row3, v128.shuffle<f32>(down, down, 3, 3, 3, 3)));
   const columns = mul(add(upper, lower), tentWeights(v128.load32_splat(lookup, offsetof<Lookups>("fractionX"))));
   const pairs = add(columns, swapHalves(columns));
   return first(add(pairs, swapPairs(pairs)));
 }
 
 function blockedShares(map: Raster): v128 {
-  const u = clamp(lookups.u, all(0), all(<f32>(map.width - 4)));
-  const v = clamp(lookups.v, all(0), all(<f32>(map.height - 4)));
+  const u = clamp(lookups.u, splat(0), splat(<f32>(map.width - 4)));
+  const v = clamp(lookups.v, splat(0), splat(<f32>(map.height - 4)));
   const column = f32x4.floor(u);
   const row = f32x4.floor(v);
-  const texels = rounded(mulAdd(row, all(<f32>map.stride), column));
+  const texels = rounded(mulAdd(row, splat(<f32>map.stride), column));
   lookups.address = i32x4.add(i32x4.splat(<i32>map.nearness), i32x4.shl(texels, 2));
   lookups.fractionX = sub(u, column);
   lookups.fractionY = sub(v, row);
@@ -166,22 +166,22 @@ function blockedShares(map: Raster): v128 {
 export function castShadows(camera: Raster, maps: usize, count: i32): void {
   const light = changetype<Raster>(maps);
   const origin = offsetTo(camera, light.x, light.y, light.z);
-  for (let index = 0; index < QUADS; index++) {
+  for (let index = 0; index < QUADS_PER_TILE; index++) {
     const quad = quadAt(index);
     if (!v128.any_true(quad.covered)) continue;
-    let unclaimed = v128.and(inline.always(faceLight(light, origin, quad)), all(1));
-    let blocked = all(0);
+    let unclaimed = v128.and(inline.always(faceLight(light, origin, quad)), splat(1));
+    let blocked = splat(0);
     for (let level = 0; level < count && v128.any_true(unclaimed); level++) {
       const map = changetype<Raster>(maps + level * RASTER_BYTES);
       inline.always(placeInMap(map));
-      const inside = clamp(mul(lookups.inset, all(level + 1 < count ? 1 / HANDOVER : 1)), all(0), all(1));
+      const inside = clamp(mul(lookups.inset, splat(level + 1 < count ? 1 / BLEND_TEXELS : 1)), splat(0), splat(1));
       const claim = mul(unclaimed, inside);
       if (!v128.any_true(claim)) continue;
       blocked = mulAdd(inline.always(blockedShares(map)), claim, blocked);
       unclaimed = sub(unclaimed, claim);
     }
     // Adding, unlike multiplying, leaves no bright seam where a still shadow meets a moving one.
-    quad.lit = clamp(sub(quad.lit, blocked), all(0), all(1));
+    quad.lit = clamp(sub(quad.lit, blocked), splat(0), splat(1));
   }
 }
 
@@ -192,27 +192,27 @@ const BLOCKED = 2;
 /** Compares a face's plane with every texel that a look-up between the corners of the last `placeInMap` could read. */
 function scanFace(map: Raster): i32 {
   const size = f32x4(<f32>map.width, <f32>map.height, <f32>map.width, <f32>map.height);
-  const reach = gather(smallest(lookups.u), smallest(lookups.v), largest(lookups.u), largest(lookups.v));
-  const bounds = rounded(clamp(f32x4.floor(add(reach, f32x4(0, 0, 4, 4))), all(0), size));
+  const reach = gather(minLane(lookups.u), minLane(lookups.v), maxLane(lookups.u), maxLane(lookups.v));
+  const bounds = rounded(clamp(f32x4.floor(add(reach, f32x4(0, 0, 4, 4))), splat(0), size));
   const left = i32x4.extract_lane(bounds, 0) & ~3;
   const top = i32x4.extract_lane(bounds, 1);
   const right = i32x4.extract_lane(bounds, 2);
   const bottom = i32x4.extract_lane(bounds, 3);
-  if ((right - left) * (bottom - top) > MOST_SCANNED) return LIT | BLOCKED;
+  if ((right - left) * (bottom - top) > MAX_SCANNED_TEXELS) return LIT | BLOCKED;
 
-  const slopeX = allX(lookups.slopeX);
-  const firstColumns = sub(add(all(<f32>left), f32x4(0, 1, 2, 3)), allX(lookups.u));
+  const slopeX = splatX(lookups.slopeX);
+  const firstColumns = sub(add(splat(<f32>left), f32x4(0, 1, 2, 3)), splatX(lookups.u));
   let lit = i32x4.splat(0);
   let blocked = i32x4.splat(0);
   for (let y = top; y < bottom; y++) {
     const row = map.nearness + ((y * map.stride) << 2);
-    const start = mulAdd(allX(lookups.slopeY), sub(all(<f32>y), allX(lookups.v)), allX(lookups.nearness));
+    const start = mulAdd(splatX(lookups.slopeY), sub(splat(<f32>y), splatX(lookups.v)), splatX(lookups.nearness));
     let columns = firstColumns;
     for (let x = left; x < right; x += 4) {
       const isBlocked = f32x4.gt(v128.load(row + (x << 2)), mulAdd(slopeX, columns, start));
       blocked = v128.or(blocked, isBlocked);
       lit = v128.or(lit, v128.not(isBlocked));
-      columns = add(columns, all(4));
+      columns = add(columns, splat(4));
     }
   }
   return (v128.any_true(lit) ? LIT : 0) | (v128.any_true(blocked) ? BLOCKED : 0);
@@ -223,15 +223,15 @@ export function coverOfFace(camera: Raster, maps: usize, count: i32, corners: Qu
   const light = changetype<Raster>(maps);
   const facing = faceLight(light, offsetTo(camera, light.x, light.y, light.z), corners);
   if (!v128.any_true(facing)) return Cover.None;
-  const tilt = most(f32x4.abs(lookups.tiltX), f32x4.abs(lookups.tiltY));
-  if (!i32x4.all_true(v128.and(facing, f32x4.lt(tilt, all(STEEPEST))))) return Cover.Partial;
+  const tilt = maxOf(f32x4.abs(lookups.tiltX), f32x4.abs(lookups.tiltY));
+  if (!i32x4.all_true(v128.and(facing, f32x4.lt(tilt, splat(MAX_SLOPE))))) return Cover.Partial;
   let found = 0;
   let claimed = false;
   for (let level = 0; level < count && !claimed; level++) {
     const map = changetype<Raster>(maps + level * RASTER_BYTES);
     placeInMap(map);
     found |= scanFace(map);
-    claimed = i32x4.all_true(f32x4.ge(lookups.inset, all(level + 1 < count ? HANDOVER : 1)));
+    claimed = i32x4.all_true(f32x4.ge(lookups.inset, splat(level + 1 < count ? BLEND_TEXELS : 1)));
   }
   if (!(found & BLOCKED)) return Cover.None;
   return claimed && !(found & LIT) ? Cover.Full : Cover.Partial;

@@ -1,4 +1,4 @@
-import { add, allX, allY, allZ, mul, mulAdd } from "./simd";
+import { add, mul, mulAdd, splatX, splatY, splatZ } from "./simd";
 
 /** In the order of `KINDS` in ../shapes.ts. */
 export enum Kind {
@@ -71,8 +71,8 @@ export function ownerOf(owners: usize, surface: u32): Shape {
   return changetype<Shape>(load<u32>(owners + ((surface >> SURFACE_BLOCK_BITS) << 2)));
 }
 
-export function turnToWorld(shape: Shape, vector: v128): v128 {
-  return mulAdd(shape.axisX, allX(vector), add(mul(shape.axisY, allY(vector)), mul(shape.axisZ, allZ(vector))));
+export function rotateToWorld(shape: Shape, vector: v128): v128 {
+  return mulAdd(shape.axisX, splatX(vector), add(mul(shape.axisY, splatY(vector)), mul(shape.axisZ, splatZ(vector))));
 }
 
 export function defineShape(shape: Shape, kind: Kind, geom: i32, firstSurface: u32, castsShadow: bool): void {

@@ -1,6 +1,6 @@
 // A v128 holds either one quantity for four neighbouring pixels (a "quad"), or one vector as x, y, z and a spare lane.
 
-export function all(value: f32): v128 {
+export function splat(value: f32): v128 {
   return f32x4.splat(value);
 }
 
@@ -25,12 +25,12 @@ export function mulAdd(a: v128, b: v128, addend: v128): v128 {
 }
 
 /** A NaN in `value` gives `bound`. */
-export function least(bound: v128, value: v128): v128 {
+export function minOf(bound: v128, value: v128): v128 {
   return f32x4.pmin(bound, value);
 }
 
 /** A NaN in `value` gives `bound`. */
-export function most(bound: v128, value: v128): v128 {
+export function maxOf(bound: v128, value: v128): v128 {
   return f32x4.pmax(bound, value);
 }
 
@@ -48,22 +48,22 @@ export function dot(ax: v128, ay: v128, az: v128, bx: v128, by: v128, bz: v128):
 }
 
 export function inverseLength(x: v128, y: v128, z: v128): v128 {
-  return div(all(1), f32x4.sqrt(most(all(1e-30), dot(x, y, z, x, y, z))));
+  return div(splat(1), f32x4.sqrt(maxOf(splat(1e-30), dot(x, y, z, x, y, z))));
 }
 
-export function allX(vector: v128): v128 {
+export function splatX(vector: v128): v128 {
   return v128.shuffle<f32>(vector, vector, 0, 0, 0, 0);
 }
 
-export function allY(vector: v128): v128 {
+export function splatY(vector: v128): v128 {
   return v128.shuffle<f32>(vector, vector, 1, 1, 1, 1);
 }
 
-export function allZ(vector: v128): v128 {
+export function splatZ(vector: v128): v128 {
   return v128.shuffle<f32>(vector, vector, 2, 2, 2, 2);
 }
 
-export function allW(vector: v128): v128 {
+export function splatW(vector: v128): v128 {
   return v128.shuffle<f32>(vector, vector, 3, 3, 3, 3);
 }
 
@@ -73,13 +73,13 @@ export function first(lanes: v128): f32 {
 
 /** The dot product of one vector with each of a quad's four. */
 export function along(vector: v128, x: v128, y: v128, z: v128): v128 {
-  return dot(allX(vector), allY(vector), allZ(vector), x, y, z);
+  return dot(splatX(vector), splatY(vector), splatZ(vector), x, y, z);
 }
 
 /** The dot product of two vectors, in every lane. */
 export function inner(a: v128, b: v128): v128 {
   const product = mul(a, b);
-  return add(add(allX(product), allY(product)), allZ(product));
+  return add(add(splatX(product), splatY(product)), splatZ(product));
 }
 
 function rolled(vector: v128): v128 {
@@ -104,18 +104,18 @@ export function swapPairs(lanes: v128): v128 {
 }
 
 /** The smallest lane, in every lane. */
-export function smallest(lanes: v128): v128 {
-  const pairs = least(lanes, swapHalves(lanes));
-  return least(pairs, swapPairs(pairs));
+export function minLane(lanes: v128): v128 {
+  const pairs = minOf(lanes, swapHalves(lanes));
+  return minOf(pairs, swapPairs(pairs));
 }
 
-export function largest(lanes: v128): v128 {
-  return f32x4.neg(smallest(f32x4.neg(lanes)));
+export function maxLane(lanes: v128): v128 {
+  return f32x4.neg(minLane(f32x4.neg(lanes)));
 }
 
 /** Rounds values from 0 to 2^22 to integers. Adding 2^23 leaves them in the mantissa, which beats a conversion. */
 export function rounded(lanes: v128): v128 {
-  return v128.and(add(lanes, all(8388608)), i32x4.splat(0x7fffff));
+  return v128.and(add(lanes, splat(8388608)), i32x4.splat(0x7fffff));
 }
 
 /** One byte of each lane, from 0 to 255. */
@@ -125,7 +125,7 @@ export function channel(packed: v128, shift: i32): v128 {
 
 /** A share from 0 to 1 as a weight for `mixColors`. */
 export function weightOf(share: v128): v128 {
-  const weight = rounded(mul(share, all(256)));
+  const weight = rounded(mul(share, splat(256)));
   return v128.or(weight, i32x4.shl(weight, 16));
 }
 

@@ -6,10 +6,6 @@ import { offsetTo, Raster } from "./raster";
 import { END_FACE, Kind, ownerOf, Shape } from "./shape";
 import {
   add,
-  all,
-  allX,
-  allY,
-  allZ,
   along,
   choose,
   clamp,
@@ -20,16 +16,20 @@ import {
   inverseLength,
   mul,
   mulAdd,
+  splat,
+  splatX,
+  splatY,
+  splatZ,
   sub,
 } from "./simd";
 import { tinted } from "./texture";
-import { QUADS, Quad, quadAt, quadOffset } from "./tile";
+import { QUADS_PER_TILE, Quad, quadAt, quadOffset } from "./tile";
 
 function locate(camera: Raster, shape: Shape, quad: Quad): void {
   const origin = offsetTo(camera, shape.x, shape.y, shape.z);
-  const x = sub(quad.x, allX(origin));
-  const y = sub(quad.y, allY(origin));
-  const z = sub(quad.z, allZ(origin));
+  const x = sub(quad.x, splatX(origin));
+  const y = sub(quad.y, splatY(origin));
+  const z = sub(quad.z, splatZ(origin));
   patch.x = along(shape.axisX, x, y, z);
   patch.y = along(shape.axisY, x, y, z);
   patch.z = along(shape.axisZ, x, y, z);
@@ -37,9 +37,9 @@ function locate(camera: Raster, shape: Shape, quad: Quad): void {
 
 function setNormal(shape: Shape, x: v128, y: v128, z: v128): void {
   const scale = inverseLength(x, y, z);
-  patch.normalX = mul(scale, dot(allX(shape.axisX), allX(shape.axisY), allX(shape.axisZ), x, y, z));
-  patch.normalY = mul(scale, dot(allY(shape.axisX), allY(shape.axisY), allY(shape.axisZ), x, y, z));
-  patch.normalZ = mul(scale, dot(allZ(shape.axisX), allZ(shape.axisY), allZ(shape.axisZ), x, y, z));
+  patch.normalX = mul(scale, dot(splatX(shape.axisX), splatX(shape.axisY), splatX(shape.axisZ), x, y, z));
+  patch.normalY = mul(scale, dot(splatY(shape.axisX), splatY(shape.axisY), splatY(shape.axisZ), x, y, z));
+  patch.normalZ = mul(scale, dot(splatZ(shape.axisX), splatZ(shape.axisY), splatZ(shape.axisZ), x, y, z));
 }
 
 function findMeshNormal(shape: Shape, triangle: u32): void {
@@ -51,11 +51,11 @@ function findMeshNormal(shape: Shape, triangle: u32): void {
   const scaled = div(across, inner(across, across));
   patch.secondGradient = cross(toThird, scaled);
   patch.thirdGradient = cross(scaled, toSecond);
-  const x = sub(patch.x, allX(start));
-  const y = sub(patch.y, allY(start));
-  const z = sub(patch.z, allZ(start));
-  const second = clamp(along(patch.secondGradient, x, y, z), all(0), all(1));
-  const third = clamp(along(patch.thirdGradient, x, y, z), all(0), all(1));
+  const x = sub(patch.x, splatX(start));
+  const y = sub(patch.y, splatY(start));
+  const z = sub(patch.z, splatZ(start));
+  const second = clamp(along(patch.secondGradient, x, y, z), splat(0), splat(1));
+  const third = clamp(along(patch.thirdGradient, x, y, z), splat(0), splat(1));
   patch.second = second;
   patch.third = third;
   const normals = shape.normals + triangle * 36;
@@ -73,24 +73,24 @@ function findRoundNormal(shape: Shape, face: u32): void {
   const y = patch.y;
   const z = patch.z;
   if (shape.kind === Kind.Ellipsoid) {
-    const scale = div(all(1), mul(half, half));
-    setNormal(shape, mul(x, allX(scale)), mul(y, allY(scale)), mul(z, allZ(scale)));
+    const scale = div(splat(1), mul(half, half));
+    setNormal(shape, mul(x, splatX(scale)), mul(y, splatY(scale)), mul(z, splatZ(scale)));
   } else if (shape.kind === Kind.Capsule) {
-    const reach = sub(allZ(half), allX(half));
+    const reach = sub(splatZ(half), splatX(half));
     setNormal(shape, x, y, sub(z, clamp(z, f32x4.neg(reach), reach)));
   } else if (face === END_FACE) {
-    setNormal(shape, all(0), all(0), z);
+    setNormal(shape, splat(0), splat(0), z);
   } else {
-    setNormal(shape, x, y, all(0));
+    setNormal(shape, x, y, splat(0));
   }
 }
 
 export function findFaceNormal(shape: Shape, face: u32): void {
   const axis = v128.load(changetype<usize>(shape) + offsetof<Shape>("axisX") + ((face >> 1) << 4));
   const normal = face & 1 ? axis : f32x4.neg(axis);
-  patch.normalX = allX(normal);
-  patch.normalY = allY(normal);
-  patch.normalZ = allZ(normal);
+  patch.normalX = splatX(normal);
+  patch.normalY = splatY(normal);
+  patch.normalZ = splatZ(normal);
 }
 
 /** Fills in `patch` and returns its colours. `lane` is one of the pixels that show the surface. */
@@ -105,24 +105,24 @@ function findPatch(camera: Raster, shape: Shape, face: u32, quad: Quad, lane: i3
 
 /** Sets the points that a quad sees, from the columns, rows and nearness of its pixels. */
 export function findPoints(camera: Raster, quad: Quad, xs: v128, ys: v128, nearness: v128): void {
-  const depth = div(all(1), nearness);
-  const a = div(sub(xs, all(camera.centerX)), all(camera.scaleX));
-  const b = div(sub(ys, all(camera.centerY)), all(camera.scaleY));
-  quad.x = mul(depth, mulAdd(allX(camera.right), a, mulAdd(allX(camera.down), b, allX(camera.forward))));
-  quad.y = mul(depth, mulAdd(allY(camera.right), a, mulAdd(allY(camera.down), b, allY(camera.forward))));
-  quad.z = mul(depth, mulAdd(allZ(camera.right), a, mulAdd(allZ(camera.down), b, allZ(camera.forward))));
+  const depth = div(splat(1), nearness);
+  const a = div(sub(xs, splat(camera.centerX)), splat(camera.scaleX));
+  const b = div(sub(ys, splat(camera.centerY)), splat(camera.scaleY));
+  quad.x = mul(depth, mulAdd(splatX(camera.right), a, mulAdd(splatX(camera.down), b, splatX(camera.forward))));
+  quad.y = mul(depth, mulAdd(splatY(camera.right), a, mulAdd(splatY(camera.down), b, splatY(camera.forward))));
+  quad.z = mul(depth, mulAdd(splatZ(camera.right), a, mulAdd(splatZ(camera.down), b, splatZ(camera.forward))));
 }
 
 /** `lit` is the share of the first light that the whole tile gets, until shadows are cast on it. */
 export function findSurfaces(camera: Raster, owners: usize, left: i32, top: i32, lit: f32): void {
   const start: usize = (top * camera.stride + left) << 2;
-  for (let index = 0; index < QUADS; index++) {
+  for (let index = 0; index < QUADS_PER_TILE; index++) {
     const quad = quadAt(index);
     const at = start + quadOffset(index, camera.stride);
-    const xs = add(all(<f32>(left + ((index & 3) << 2))), f32x4(0, 1, 2, 3));
+    const xs = add(splat(<f32>(left + ((index & 3) << 2))), f32x4(0, 1, 2, 3));
     const nearness = v128.load(camera.nearness + at);
-    inline.always(findPoints(camera, quad, xs, all(<f32>(top + (index >> 2))), nearness));
-    quad.lit = all(lit);
+    inline.always(findPoints(camera, quad, xs, splat(<f32>(top + (index >> 2))), nearness));
+    quad.lit = splat(lit);
 
     const surfaces = v128.load(camera.surfaces + at);
     const covered = i32x4.ne(surfaces, i32x4.splat(0));

@@ -1,4 +1,4 @@
-import { add, all, choose, clamp, div, mixColors, most, mul, mulAdd, rounded, sub, weightOf } from "./simd";
+import { add, choose, clamp, div, maxOf, mixColors, mul, mulAdd, rounded, splat, sub, weightOf } from "./simd";
 
 /** One size of a texture. A texture is a row of these, each half the size of the last, down to a single texel. */
 @unmanaged
@@ -36,8 +36,8 @@ function mixAcross(addresses: v128, weight: v128): v128 {
 }
 
 function sampleLevel(level: Level, u: v128, v: v128, face: v128): v128 {
-  const x = mulAdd(clamp(sub(u, f32x4.floor(u)), all(0), all(1)), all(level.width), all(0.5));
-  const y = mulAdd(clamp(sub(v, f32x4.floor(v)), all(0), all(1)), all(level.height), all(0.5));
+  const x = mulAdd(clamp(sub(u, f32x4.floor(u)), splat(0), splat(1)), splat(level.width), splat(0.5));
+  const y = mulAdd(clamp(sub(v, f32x4.floor(v)), splat(0), splat(1)), splat(level.height), splat(0.5));
   const column = f32x4.floor(x);
   const row = f32x4.floor(y);
   const rowBytes = i32x4.splat(level.rowBytes);
@@ -61,14 +61,14 @@ function sampleBlurred(texture: Level, u: v128, v: v128, face: v128, texels: f32
   if (share <= 0 || index === texture.levelsAfter) return sampleLevel(changetype<Level>(level), u, v, face);
   const coarse = sampleLevel(changetype<Level>(level + LEVEL_BYTES), u, v, face);
   if (share >= 1) return coarse;
-  return mixColors(sampleLevel(changetype<Level>(level), u, v, face), coarse, weightOf(all(share)));
+  return mixColors(sampleLevel(changetype<Level>(level), u, v, face), coarse, weightOf(splat(share)));
 }
 
 /** Samples a flat texture. Lanes 1 and 2 of `stepU` and `stepV` are the change for one pixel across and one down. */
 export function sampleFlat(address: usize, u: v128, v: v128, stepU: v128, stepV: v128): v128 {
   const texture = changetype<Level>(address);
-  const texelsU = mul(stepU, all(texture.width));
-  const texelsV = mul(stepV, all(texture.height));
+  const texelsU = mul(stepU, splat(texture.width));
+  const texelsV = mul(stepV, splat(texture.height));
   const lengths = f32x4.sqrt(mulAdd(texelsU, texelsU, mul(texelsV, texelsV)));
   const across = f32x4.extract_lane(lengths, 1);
   const down = f32x4.extract_lane(lengths, 2);
@@ -80,24 +80,24 @@ export function sampleFlat(address: usize, u: v128, v: v128, stepU: v128, stepV:
   // A slanted surface stretches the pixel. Two samples along the stretch keep it twice as sharp.
   const texels = max(short, long / 2);
   const reach: f32 = (1 - texels / long) / 2;
-  const du = all(reach * (across > down ? f32x4.extract_lane(stepU, 1) : f32x4.extract_lane(stepU, 2)));
-  const dv = all(reach * (across > down ? f32x4.extract_lane(stepV, 1) : f32x4.extract_lane(stepV, 2)));
+  const du = splat(reach * (across > down ? f32x4.extract_lane(stepU, 1) : f32x4.extract_lane(stepU, 2)));
+  const dv = splat(reach * (across > down ? f32x4.extract_lane(stepV, 1) : f32x4.extract_lane(stepV, 2)));
   const before = sampleBlurred(texture, sub(u, du), sub(v, dv), face, texels);
   return i8x16.avgr_u(before, sampleBlurred(texture, add(u, du), add(v, dv), face, texels));
 }
 
 function withinFace(coordinate: v128, major: v128): v128 {
-  return clamp(mulAdd(div(coordinate, major), all(0.5), all(0.5)), all(0), all(0.9999));
+  return clamp(mulAdd(div(coordinate, major), splat(0.5), splat(0.5)), splat(0), splat(0.9999));
 }
 
 /** Samples a cube in a direction, with OpenGL's order and turning of faces. `blur` is a share of a face's width. */
 export function sampleCube(address: usize, x: v128, y: v128, z: v128, blur: f32): v128 {
   const texture = changetype<Level>(address);
-  const major = most(f32x4.abs(x), most(f32x4.abs(y), f32x4.abs(z)));
+  const major = maxOf(f32x4.abs(x), maxOf(f32x4.abs(y), f32x4.abs(z)));
   const onX = f32x4.eq(f32x4.abs(x), major);
   const onY = v128.andnot(f32x4.eq(f32x4.abs(y), major), onX);
-  const negative = f32x4.lt(choose(onX, x, choose(onY, y, z)), all(0));
-  const sign = choose(negative, all(-1), all(1));
+  const negative = f32x4.lt(choose(onX, x, choose(onY, y, z)), splat(0));
+  const sign = choose(negative, splat(-1), splat(1));
   const s = choose(onX, f32x4.neg(mul(z, sign)), choose(onY, x, mul(x, sign)));
   const t = choose(onY, mul(z, sign), f32x4.neg(y));
   const face = i32x4.sub(choose(onX, i32x4.splat(0), choose(onY, i32x4.splat(2), i32x4.splat(4))), negative);

@@ -1,5 +1,5 @@
 /** Pixels along a tile's side. A tile is shaded in stages, each of which runs over all of its quads. */
-export const TILE: i32 = 16;
+export const TILE_PX: i32 = 16;
 
 /** What the stages know of four pixels in a row. Vectors are along the world's axes. */
 @unmanaged
@@ -22,9 +22,9 @@ export class Quad {
   shaded: v128;
 }
 
-export const QUADS: i32 = (TILE * TILE) / 4;
+export const QUADS_PER_TILE: i32 = (TILE_PX * TILE_PX) / 4;
 
-const quads = memory.data(QUADS * offsetof<Quad>(), 16);
+const quads = memory.data(QUADS_PER_TILE * offsetof<Quad>(), 16);
 
 export function quadAt(index: i32): Quad {
   return changetype<Quad>(quads + index * offsetof<Quad>());

@@ -1,6 +1,6 @@
-import { NEAR, Raster } from "./raster";
+import { NEAR_PLANE_M, Raster } from "./raster";
 import { widenOutline } from "./round";
-import { add, all, choose, mulAdd } from "./simd";
+import { add, choose, mulAdd, splat } from "./simd";
 
 /** The first pixel at or after a coordinate, kept within 0 to `limit`. NaN gives 0. */
 function pixelFrom(coordinate: f64, limit: i32): i32 {
@@ -14,15 +14,15 @@ function fillFlatSpan(raster: Raster, y: i32, left: i32, right: i32, start: f32,
   const first = raster.nearness + ((y * raster.stride + (left & ~3)) << 2);
   const end = raster.nearness + ((y * raster.stride + right) << 2);
   const toSurfaces = raster.surfaces ? raster.surfaces - raster.nearness : 0;
-  const length = all(<f32>(right - left));
-  const starts = all(start);
-  const slopes = all(slope);
+  const length = splat(<f32>(right - left));
+  const starts = splat(start);
+  const slopes = splat(slope);
   const surfaces = i32x4.splat(surface);
-  let steps = add(all(<f32>-(left & 3)), f32x4(0, 1, 2, 3));
-  for (let at = first; at < end; at += 16, steps = add(steps, all(4))) {
+  let steps = add(splat(<f32>-(left & 3)), f32x4(0, 1, 2, 3));
+  for (let at = first; at < end; at += 16, steps = add(steps, splat(4))) {
     const nearness = mulAdd(steps, slopes, starts);
     const before = v128.load(at);
-    const inside = v128.and(f32x4.ge(steps, all(0)), f32x4.lt(steps, length));
+    const inside = v128.and(f32x4.ge(steps, splat(0)), f32x4.lt(steps, length));
     const wins = v128.and(inside, f32x4.gt(nearness, before));
     v128.store(at, choose(wins, nearness, before));
     if (toSurfaces) v128.store(at + toSurfaces, choose(wins, surfaces, v128.load(at + toSurfaces)));
@@ -104,13 +104,13 @@ function addCorner(count: i32, from: v128, to: v128, share: f64, w: f64): i32 {
 }
 
 function addEdge(count: i32, from: v128, to: v128): i32 {
-  const fromIsKept = wOf(from) >= NEAR;
+  const fromIsKept = wOf(from) >= NEAR_PLANE_M;
   const added = fromIsKept ? addCorner(count, from, from, 0, wOf(from)) : count;
-  if (fromIsKept === wOf(to) >= NEAR) return added;
+  if (fromIsKept === wOf(to) >= NEAR_PLANE_M) return added;
   // Always cut from the kept end, so that the triangle across this edge finds the same point.
   const kept = fromIsKept ? from : to;
   const lost = fromIsKept ? to : from;
-  return addCorner(added, kept, lost, (wOf(kept) - NEAR) / (wOf(kept) - wOf(lost)), NEAR);
+  return addCorner(added, kept, lost, (wOf(kept) - NEAR_PLANE_M) / (wOf(kept) - wOf(lost)), NEAR_PLANE_M);
 }
 
 /** Cuts a triangle of points from `projectPoint` at the near plane, and fills what is left. */
