@@ -6,9 +6,8 @@ import { median, quantile } from "../statistics.js";
 
 const SOCKETS = 500;
 const MESSAGES = 200;
-/** In milliseconds. */
-const LONGEST_DELIVERY = 50;
-const BETWEEN_MESSAGES = 50;
+const MAX_DELIVERY_MS = 50;
+const BETWEEN_MESSAGES_MS = 50;
 
 export async function* run() {
   const site = await Site.start();
@@ -31,18 +30,18 @@ export async function* run() {
     await sleep(1000);
     for (const wire of wires.slice(0, MESSAGES)) {
       wire.send({ type: "MSG", to: "#general", content: `${performance.now()}`.padEnd(200) });
-      await sleep(BETWEEN_MESSAGES);
+      await sleep(BETWEEN_MESSAGES_MS);
     }
     await until(() => delays.length === SOCKETS * MESSAGES, "every delivery");
     const ms = (value) => `${value.toFixed(1)} ms`;
     const slow = quantile(delays, 0.99);
     yield {
-      title: `From a send to its arrival, with ${SOCKETS} sockets in one channel and ${1000 / BETWEEN_MESSAGES} messages a second`,
+      title: `From a send to its arrival, with ${SOCKETS} sockets in one channel and ${1000 / BETWEEN_MESSAGES_MS} messages a second`,
       rows: [
         {
           Deliveries: String(delays.length),
           Median: ms(median(delays)),
-          "99th percentile": judged(ms(slow), slow < LONGEST_DELIVERY),
+          "99th percentile": judged(ms(slow), slow < MAX_DELIVERY_MS),
           Longest: ms(quantile(delays, 1)),
         },
       ],

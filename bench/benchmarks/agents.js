@@ -10,9 +10,8 @@ const CROWDS = [1, 2, 4, 8, 16, 32];
 /** Of each crowd. */
 const WARM_UP_SECONDS = 2;
 const SECONDS = 8;
-const LEAST_SHARE = 0.8;
-/** In MiB. */
-const MOST_A_WORLD = 25;
+const MIN_SHARE = 0.8;
+const MAX_MIB_PER_WORLD = 25;
 
 export async function* run() {
   const site = await Site.start();
@@ -37,18 +36,18 @@ export async function* run() {
   const best = Math.max(...results.slice(0, -1).map(({ rate }) => rate));
   const aWorld = (last.memory - first.memory) / (last.count - first.count);
   yield {
-    title: `Agents that each loop ik and observe in a warehouse of their own. Targets: no error, ${LEAST_SHARE} of the best rate, and under ${MOST_A_WORLD} MiB a further world`,
+    title: `Agents that each loop ik and observe in a warehouse of their own. Targets: no error, ${MIN_SHARE} of the best rate, and under ${MAX_MIB_PER_WORLD} MiB a further world`,
     rows: results.map((result) => {
       const { count, rate, slowest, errors, memory } = result;
       const share = (rate / best).toFixed(2);
       return {
         Agents: String(count),
         "Rounds a second": rate.toFixed(1),
-        "Of the best": result === last ? judged(share, rate >= LEAST_SHARE * best) : share,
+        "Of the best": result === last ? judged(share, rate >= MIN_SHARE * best) : share,
         "99th percentile": milliseconds(slowest),
         Errors: judged(String(errors), errors === 0),
         Memory: `${memory.toFixed(0)} MiB`,
-        "A further world": result === last ? judged(`${aWorld.toFixed(1)} MiB`, aWorld < MOST_A_WORLD) : "",
+        "A further world": result === last ? judged(`${aWorld.toFixed(1)} MiB`, aWorld < MAX_MIB_PER_WORLD) : "",
       };
     }),
   };

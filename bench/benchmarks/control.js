@@ -9,10 +9,8 @@ import { judged } from "../report.js";
 import { median, quantile } from "../statistics.js";
 
 const STOPS = Number(process.env.ARMATURE_BENCH_STOPS ?? 300);
-/** In milliseconds. */
-const LONGEST_STOP = 10;
-/** In hertz. */
-const LEAST_RATE = 99;
+const MAX_STOP_MS = 10;
+const MIN_RATE_HZ = 99;
 
 export async function* run() {
   const site = await Site.start();
@@ -49,9 +47,9 @@ function rowOf(Host, { delays, gaps }) {
     Host,
     Stops: String(delays.length),
     Median: ms(median(delays)),
-    "99th percentile": judged(ms(quantile(delays, 0.99)), quantile(delays, 0.99) < LONGEST_STOP),
+    "99th percentile": judged(ms(quantile(delays, 0.99)), quantile(delays, 0.99) < MAX_STOP_MS),
     Longest: ms(Math.max(...delays)),
-    Setpoints: judged(`${rate.toFixed(1)} Hz`, rate >= LEAST_RATE),
+    Setpoints: judged(`${rate.toFixed(1)} Hz`, rate >= MIN_RATE_HZ),
     "Gap, 99th percentile": ms(quantile(gaps, 0.99)),
   };
 }

@@ -15,13 +15,12 @@ import { median } from "../statistics.js";
 
 const TARGETS = 1000;
 const PASSES = 3;
-/** In metres and degrees. */
-const TOLERANCE = 0.001;
-const ANGLE_TOLERANCE = 0.5;
-/** In radians: the result of `ik` is rounded. */
-const LIMIT_SLACK = 1e-6;
-const LEAST_SOLVED = 0.999;
-const LEAST_SPEEDUP = 10;
+const TOLERANCE_M = 0.001;
+const ANGLE_TOLERANCE_DEG = 0.5;
+/** The result of `ik` is rounded. */
+const LIMIT_SLACK_RAD = 1e-6;
+const MIN_SOLVED_SHARE = 0.999;
+const MIN_SPEEDUP = 10;
 
 const ARMS = [
   { name: "so101/so101_new_calib.urdf", frame: "gripper_link" },
@@ -35,13 +34,13 @@ const ARMS = [
 export async function* run() {
   sharedModels();
   const trials = ARMS.map(prepare);
-  const wanted = `Targets: ${100 * LEAST_SOLVED}% solved`;
+  const wanted = `Targets: ${100 * MIN_SOLVED_SHARE}% solved`;
   yield {
-    title: `${TARGETS} reachable points, to 1 mm. ${wanted}, and a solver ${LEAST_SPEEDUP} times as fast as PyBullet's on each shared arm`,
+    title: `${TARGETS} reachable points, to 1 mm. ${wanted}, and a solver ${MIN_SPEEDUP} times as fast as PyBullet's on each shared arm`,
     rows: await inTurn(trials, againstPeer),
   };
   yield {
-    title: `${TARGETS} reachable poses, to 1 mm and ${ANGLE_TOLERANCE}°. ${wanted}`,
+    title: `${TARGETS} reachable poses, to 1 mm and ${ANGLE_TOLERANCE_DEG}°. ${wanted}`,
     rows: await inTurn(
       trials.filter(({ arm }) => arm.joints.length >= 6),
       wholePoses,
@@ -62,7 +61,7 @@ async function againstPeer(trial) {
   const request = {
     // PyBullet cannot read the MJCF models.
     ...(name.endsWith(".urdf") ? { urdf: join(sharedModels(), name), frame } : exportChain(arm, SCRATCH)),
-    tolerance: TOLERANCE,
+    tolerance: TOLERANCE_M,
     warmUp: positions(trial.warmUp),
     targets: positions(trial.targets),
   };
@@ -77,7 +76,7 @@ async function againstPeer(trial) {
     () => measure(trial, solverAlone, false),
     () => measure(trial, wholeIk, false),
   ]);
-  const speed = speedup(theirs.micros / solver.micros, LEAST_SPEEDUP);
+  const speed = speedup(theirs.micros / solver.micros, MIN_SPEEDUP);
   return {
     Model: name,
     "PyBullet solves": percent(theirs),
@@ -116,7 +115,7 @@ function prepare({ name, frame, builtIn }) {
 /** The first solution, with no collision check: the work that PyBullet does. */
 function solverAlone({ arm }, goal) {
   const began = performance.now();
-  const { value } = solveIk({ chain: arm.chain, limits: arm.joints, goal, tolerance: TOLERANCE }).next();
+  const { value } = solveIk({ chain: arm.chain, limits: arm.joints, goal, tolerance: TOLERANCE_M }).next();
   const millis = performance.now() - began;
   return { millis, joints: Object.fromEntries(arm.joints.map(({ name }, index) => [name, value[index]])) };
 }
@@ -144,11 +143,13 @@ function measure(trial, solve, fullPose) {
 
 /** Judged by MuJoCo's kinematics, which the solver does not use. */
 function meets({ world, arm, frame }, joints, { position, quat }) {
-  const within = ({ name, lower, upper }) => joints[name] >= lower - LIMIT_SLACK && joints[name] <= upper + LIMIT_SLACK;
+  const within = ({ name, lower, upper }) =>
+    joints[name] >= lower - LIMIT_SLACK_RAD && joints[name] <= upper + LIMIT_SLACK_RAD;
   if (!arm.joints.every(within)) return false;
   const pose = poseAt(world, joints, frame);
   return (
-    distance(pose.position, position) <= TOLERANCE && (!quat || degreesBetween(pose.quat, quat) <= ANGLE_TOLERANCE)
+    distance(pose.position, position) <= TOLERANCE_M &&
+    (!quat || degreesBetween(pose.quat, quat) <= ANGLE_TOLERANCE_DEG)
   );
 }
 
@@ -158,7 +159,7 @@ function summarize(solves) {
 }
 
 function judgedRate(summary) {
-  return judged(percent(summary), summary.rate >= LEAST_SOLVED);
+  return judged(percent(summary), summary.rate >= MIN_SOLVED_SHARE);
 }
 
 function percent({ rate }) {

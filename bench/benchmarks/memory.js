@@ -7,10 +7,9 @@ import { median } from "../statistics.js";
 const WORLD = "simulation/warehouse";
 const ROUNDS = 500;
 const STRETCH = 100;
-/** In MiB. */
-const LARGEST_TOTAL = 400;
-/** In MiB, from the second stretch to the last. The first is left to the compilers and to heaps finding their size. */
-const LARGEST_GROWTH = 10;
+const MAX_TOTAL_MIB = 400;
+/** From the second stretch to the last. The first is left to the compilers and to heaps finding their size. */
+const MAX_GROWTH_MIB = 10;
 
 export async function* run() {
   const samples = await withHost({}, async (call, pid) => {
@@ -47,13 +46,13 @@ export async function* run() {
     rows: [
       {
         Figure: "Largest sample",
-        Target: `under ${LARGEST_TOTAL} MiB`,
-        Measured: judged(mebibytes(peak), peak < LARGEST_TOTAL),
+        Target: `under ${MAX_TOTAL_MIB} MiB`,
+        Measured: judged(mebibytes(peak), peak < MAX_TOTAL_MIB),
       },
       {
         Figure: `Growth from rounds ${stretches[1].rounds} to rounds ${stretches.at(-1).rounds}`,
-        Target: `under ${LARGEST_GROWTH} MiB`,
-        Measured: judged(mebibytes(growth), growth < LARGEST_GROWTH),
+        Target: `under ${MAX_GROWTH_MIB} MiB`,
+        Measured: judged(mebibytes(growth), growth < MAX_GROWTH_MIB),
       },
     ],
   };

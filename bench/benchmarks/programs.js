@@ -4,10 +4,8 @@ import { judged } from "../report.js";
 import { median, quantile } from "../statistics.js";
 
 const [WARM_UP, CALLS] = [100, 500];
-/** In milliseconds. */
-const LONGEST_CALL = 10;
-/** In MiB. */
-const LARGEST_GROWTH = 15;
+const MAX_CALL_MS = 10;
+const MAX_GROWTH_MIB = 15;
 const SHORT_TRIAL = {
   world: "simulation/warehouse",
   code: "const [x, y] = world.object('parcel_red').position; await robot.moveTo([x, y, 0.3]); metric('x', x); console.log(x); x > 0.4",
@@ -25,8 +23,8 @@ export async function* run() {
     Growth,
   });
   yield {
-    title: `Memory over the last quarter of a run of short trials. Target: within ${LARGEST_GROWTH} MiB`,
-    rows: [row("1000", few, ""), row("10,000", many, judged(`${growth.toFixed(0)} MiB`, growth < LARGEST_GROWTH))],
+    title: `Memory over the last quarter of a run of short trials. Target: within ${MAX_GROWTH_MIB} MiB`,
+    rows: [row("1000", few, ""), row("10,000", many, judged(`${growth.toFixed(0)} MiB`, growth < MAX_GROWTH_MIB))],
   };
 }
 
@@ -44,7 +42,7 @@ async function timeEvaluation(withSdk, _, withFetch) {
     const text = `${median(times).toFixed(1)} ms`;
     return {
       Call: name,
-      Median: hasTarget ? judged(text, median(times) < LONGEST_CALL) : text,
+      Median: hasTarget ? judged(text, median(times) < MAX_CALL_MS) : text,
       "95th percentile": `${quantile(times, 0.95).toFixed(1)} ms`,
     };
   };
@@ -53,7 +51,7 @@ async function timeEvaluation(withSdk, _, withFetch) {
     row("evaluate_code of 1 + 1, by fetch", await timed(withFetch, "evaluate_code", { code: "1 + 1" }), true),
     row("The same by the MCP SDK's client", await timed(withSdk, "evaluate_code", { code: "1 + 1" }), true),
   ];
-  return { title: `${CALLS} warm calls to /mcp. Target: under ${LONGEST_CALL} ms`, rows };
+  return { title: `${CALLS} warm calls to /mcp. Target: under ${MAX_CALL_MS} ms`, rows };
 }
 
 function peakMemory(trials) {

@@ -9,7 +9,7 @@ import { median, quantile } from "../statistics.js";
 const SIZES = { small: 1000, large: 1_000_000 };
 const ROUNDS = 200;
 /** The most that the large room's median may be, over the small one's. */
-const SAME = 1.25;
+const MAX_RATIO = 1.25;
 
 export async function* run() {
   const site = new Site();
@@ -43,7 +43,7 @@ export async function* run() {
       for (let round = 0; round < ROUNDS; round++)
         for (const room in times) times[room].push(await timed(() => call(room)));
       const [small, large] = [median(times.small), median(times.large)];
-      const Ratio = judged((large / small).toFixed(2), large / small <= SAME);
+      const Ratio = judged((large / small).toFixed(2), large / small <= MAX_RATIO);
       rows.push({ Call, "1,000 messages": ms(small), "1,000,000 messages": ms(large), Ratio });
     }
     yield {

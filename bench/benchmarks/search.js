@@ -6,8 +6,7 @@ import { median, quantile } from "../statistics.js";
 
 const FILES = 10_000;
 const ROUNDS = 20;
-/** In milliseconds. */
-const TARGET = 100;
+const TARGET_MS = 100;
 
 const pathOf = (n) => `cells/line${n % 20}/station${n % 500}/job${n}.ts`;
 const textOf = (n) =>
@@ -45,7 +44,7 @@ export async function* run() {
       for (let round = 0; round < ROUNDS; round++) times.push(await search(round));
       rows.push({
         Search,
-        Median: judged(ms(median(times)), median(times) < TARGET),
+        Median: judged(ms(median(times)), median(times) < TARGET_MS),
         "95th percentile": ms(quantile(times, 0.95)),
       });
     }

@@ -17,8 +17,8 @@ import { CannotRun, judged } from "../report.js";
 
 const TRIALS = 100;
 const PASSES = 2;
-const LEAST_SHARE = 1;
-const LEAST_SCALING = 1.9;
+const MIN_SHARE = 1;
+const MIN_SCALING = 1.9;
 const FOLDER = join(SCRATCH, "trials");
 
 export async function* run() {
@@ -60,14 +60,14 @@ export async function* run() {
       "Of its own on one": single && (least ? scaling(single / seconds) : (single / seconds).toFixed(2)),
     };
   };
-  const scaling = (ratio) => judged(ratio.toFixed(2), ratio >= LEAST_SCALING);
+  const scaling = (ratio) => judged(ratio.toFixed(2), ratio >= MIN_SCALING);
   yield {
-    title: `${TRIALS} trials of sorting six parcels. Targets: level with MuJoCo on one core, and ${LEAST_SCALING} times that on two`,
+    title: `${TRIALS} trials of sorting six parcels. Targets: level with MuJoCo on one core, and ${MIN_SCALING} times that on two`,
     rows: [
       row(`MuJoCo ${version} replaying, one core`, best.peer),
       row("The same, two cores", best.peers, undefined, best.peer),
-      row("Armature, one core", best.one, LEAST_SHARE),
-      row("Armature, two cores", best.two, LEAST_SCALING, best.one),
+      row("Armature, one core", best.one, MIN_SHARE),
+      row("Armature, two cores", best.two, MIN_SCALING, best.one),
     ],
   };
 }

@@ -1,26 +1,26 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { between, seededRandom } from "../../src/robot/random.ts";
 import { descendantsOf } from "../processes.js";
+import { BAD_CLIENTS } from "./bad-clients.js";
 import { MACHINES, WatchdogTrip } from "./machines.js";
-import { RUDE } from "./rude.js";
 import { SERVICES } from "./services.js";
 import { SIMULATION } from "./simulation.js";
 
 /** A round has each kind `times` over, or with a chance of `share`. `losesTo` names the kills that may fail it. */
-const KINDS = { ...SIMULATION, ...SERVICES, ...RUDE, ...MACHINES };
+const KINDS = { ...SIMULATION, ...SERVICES, ...BAD_CLIENTS, ...MACHINES };
 const PROGRAMS = {
   "world worker": "app/world-worker.js",
   sandbox: "programs/isolate/sandbox.js",
   "trial worker": "programs/trials/worker.js",
 };
 /** The work during which each is killed, with a chance of KILL_SHARE. */
-const HUNTED = { "URDF worlds": "world worker", "good programs": "sandbox", trials: "trial worker" };
+const KILLED_DURING = { "URDF worlds": "world worker", "good programs": "sandbox", trials: "trial worker" };
 const KILL_SHARE = 0.25;
 /** A world's loss is told once, perhaps to a client that has vanished. */
 const LOSS = /died \(SIGKILL\)|You run no world/;
-/** In milliseconds: how long the host may take to learn of a death, and the longest piece of work. */
-const NOTICED_WITHIN = 2000;
-const LONGEST_TURN = 180_000;
+/** How long the host may take to learn of a death, and the longest piece of work. */
+const MAX_NOTICE_MS = 2000;
+const MAX_WORK_MS = 180_000;
 
 /** Seeded work and faults. Each principal does one thing at a time, and all work at once. */
 export class Load {
@@ -28,14 +28,14 @@ export class Load {
   faults = {};
   #killedAt = {};
   #serial = 0;
-  #stage;
+  #setup;
   #random;
 
-  constructor(stage, seed) {
-    this.#stage = stage;
+  constructor(setup, seed) {
+    this.#setup = setup;
     this.#random = seededRandom(seed);
     /** It is never killed, so that a leak in a worker has the whole run to show. */
-    this.eldest = descendantsOf(stage.site.info.pid).find(({ command }) => command.includes(PROGRAMS["world worker"]));
+    this.eldest = descendantsOf(setup.site.info.pid).find(({ command }) => command.includes(PROGRAMS["world worker"]));
   }
 
   async round() {
@@ -45,7 +45,7 @@ export class Load {
       .map((kind) => ({ kind, hunting: true, serial: ++this.#serial, seed: Math.floor(2 ** 32 * random()) }))
       .sort((a, b) => a.seed - b.seed);
     await Promise.all(
-      this.#stage.agents.map(async (agent) => {
+      this.#setup.agents.map(async (agent) => {
         while (turns.length) await this.#take(turns.pop(), agent);
       }),
     );
@@ -53,8 +53,8 @@ export class Load {
 
   /** A helper that was killed, by us or by a cancellation, is replaced only when it is next needed. */
   async replaceHelpers() {
-    for (const kind of Object.keys(HUNTED))
-      await this.#take({ kind, hunting: false, serial: ++this.#serial, seed: this.#serial }, this.#stage.agents[0]);
+    for (const kind of Object.keys(KILLED_DURING))
+      await this.#take({ kind, hunting: false, serial: ++this.#serial, seed: this.#serial }, this.#setup.agents[0]);
   }
 
   async #take({ kind, hunting, serial, seed }, agent) {
@@ -67,14 +67,15 @@ export class Load {
       note: this.#note,
       kill: this.#kill,
     };
-    const hunt = hunting && HUNTED[kind] && random() < KILL_SHARE && this.#hunt(HUNTED[kind], random(), random());
+    const hunt =
+      hunting && KILLED_DURING[kind] && random() < KILL_SHARE && this.#hunt(KILLED_DURING[kind], random(), random());
     const [beganAt, over] = [Date.now(), new AbortController()];
-    const late = sleep(LONGEST_TURN, undefined, over).then(() => Promise.reject(new Error("It never ended.")));
+    const late = sleep(MAX_WORK_MS, undefined, over).then(() => Promise.reject(new Error("It never ended.")));
     try {
-      await Promise.race([run(this.#stage, turn), late]);
+      await Promise.race([run(this.#setup, turn), late]);
       this.tallies[kind].done++;
     } catch (error) {
-      const killed = losesTo.some((victim) => this.#killedAt[victim] > beganAt - NOTICED_WITHIN);
+      const killed = losesTo.some((victim) => this.#killedAt[victim] > beganAt - MAX_NOTICE_MS);
       const lost = killed && LOSS.test(error.message);
       const outcome = lost ? "lost" : error instanceof WatchdogTrip ? "tripped" : "failed";
       this.tallies[kind][outcome]++;
@@ -91,7 +92,7 @@ export class Load {
   }
 
   #kill = (victim, fits, which = 0) => {
-    const candidates = descendantsOf(this.#stage.site.info.pid).filter(fits);
+    const candidates = descendantsOf(this.#setup.site.info.pid).filter(fits);
     if (!candidates.length) return;
     try {
       process.kill(candidates[Math.floor(which * candidates.length)].pid, "SIGKILL");

@@ -7,9 +7,9 @@ const WATCHDOG = /heartbeat|died or froze|"fault":"(disconnected|following|silen
 
 export class WatchdogTrip extends Error {}
 
-/** In milliseconds. Each look is a recorded call, so looking more often would itself be the load. */
-const LOOK_EVERY = 100;
-const eventually = (condition, what) => until(condition, what, 30, LOOK_EVERY);
+/** Each poll is a recorded call, so polling more often would itself be the load. */
+const POLL_MS = 100;
+const eventually = (condition, what) => until(condition, what, 30, POLL_MS);
 
 /** Runs a job to its end, and then breaks into a long one. Both are judged by the emulator's own state. */
 async function operate(rig, { agent, between, note, kill }, { prepare, runShort, long, isAtWork, isHalted }) {

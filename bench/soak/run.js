@@ -4,18 +4,17 @@ import { descendantsOf, inspect, stillRuns, sum } from "../processes.js";
 import { formatTable, judged, missesIn } from "../report.js";
 import { figuresOf, flatness, memoryByProgram, memoryOf } from "./flatness.js";
 import { Load } from "./load.js";
-import { setStage } from "./stage.js";
+import { setUp } from "./setup.js";
 
-/** In milliseconds. */
-const SETTLE = 1000;
+const SETTLE_MS = 1000;
 /** By then spare workers have ended, and the host has closed its clients' idle connections. */
-const REST = KEEP_ALIVE_MS + 5000;
-const CENSUS_EVERY = 250;
+const REST_MS = KEEP_ALIVE_MS + 5000;
+const CENSUS_EVERY_MS = 250;
 const PARTS = 5;
 /** As a share of the work done. An emulator that waits for a core looks like a dead machine. */
-const MOST_TRIPS = 0.05;
-/** In MiB, for all processes together. Past it the run ends. */
-const MOST_MEMORY = 6000;
+const MAX_TRIP_SHARE = 0.05;
+/** For all processes together. Past it the run ends. */
+const MAX_MEMORY_MIB = 6000;
 /** pino's level for errors, and what Node says of a listener that is never removed. */
 const COMPLAINT = /"level":[56]0|Warning:/;
 
@@ -30,15 +29,15 @@ export async function soak({ minutes, seed, share }) {
   const census = setInterval(() => {
     const all = descendantsOf(process.pid);
     for (const one of all) seen.set(`${one.pid} ${one.startedAt}`, one);
-    if (sum(all, ({ mib }) => mib) > MOST_MEMORY) ending.abort(`over ${MOST_MEMORY} MiB`);
-  }, CENSUS_EVERY);
+    if (sum(all, ({ mib }) => mib) > MAX_MEMORY_MIB) ending.abort(`over ${MAX_MEMORY_MIB} MiB`);
+  }, CENSUS_EVERY_MS);
   const tables = [];
   const checks = [];
   try {
-    const stage = await setStage(cleanUps);
-    const { site, agents } = stage;
+    const setup = await setUp(cleanUps);
+    const { site, agents } = setup;
     site.child.once("exit", () => ending.abort("the host ended"));
-    const load = new Load(stage, seed);
+    const load = new Load(setup, seed);
     const { parts, cores } = await repeat(site, load, { minutes, share }, ending.signal);
     tables.push(
       flatness(parts),
@@ -67,7 +66,7 @@ export async function soak({ minutes, seed, share }) {
     for (const cleanUp of cleanUps) await cleanUp();
     clearInterval(census);
   }
-  await sleep(SETTLE);
+  await sleep(SETTLE_MS);
   const left = [...seen.values()].filter(stillRuns);
   for (const { pid, command } of left) console.error(`Still running: ${pid} ${command}`);
   checks.push(count(`Processes still running, of ${seen.size} seen`, left.length));
@@ -94,7 +93,7 @@ async function repeat(site, load, { minutes, share }, signal) {
     }
     shares.push(cores());
     await load.replaceHelpers();
-    await sleep(REST, undefined, { signal }).catch(() => {});
+    await sleep(REST_MS, undefined, { signal }).catch(() => {});
     if (signal.aborted) break;
     parts.push(figuresOf(site, atWork));
     console.error(`Part ${parts.length}, ${atWork.length} rounds:`, JSON.stringify(parts.at(-1)));
@@ -110,7 +109,7 @@ function workOf({ tallies, faults }, setting) {
       Work,
       Succeeded: judged(`${done}`, done > 0),
       "Lost to a kill": `${lost}`,
-      "Watchdog trips": judged(`${tripped}`, tripped <= MOST_TRIPS * done),
+      "Watchdog trips": judged(`${tripped}`, tripped <= MAX_TRIP_SHARE * done),
       Unexplained: judged(`${failed}`, failed === 0),
     })),
   };

@@ -141,9 +141,9 @@ export const SIMULATION = {
   },
   "frame sockets": {
     losesTo: ["world worker"],
-    run: (stage, turn) =>
+    run: (setup, turn) =>
       inWorld(turn.agent, WAREHOUSE, async (world) => {
-        const socket = new WebSocket(framesUrl(stage, turn.agent, world));
+        const socket = new WebSocket(framesUrl(setup, turn.agent, world));
         const messages = on(socket, "message", { close: ["close"], signal: AbortSignal.timeout(30_000) });
         try {
           await reach(world.call, turn);

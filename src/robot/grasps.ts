@@ -36,7 +36,7 @@ export function graspAxesOf(solid: Solid): GraspAxis[] {
     .flatMap((across) => [across, scale(across, -1)].map((way) => ({ across: way, width: extentOf(solid, across) })));
 }
 
-/** The orientation that lays a frame's `own` two axes on two in the `world`: the first exactly, the second nearly. */
+/** The orientation that aligns two of a frame's `own` axes with two in the `world`: the first exactly, the second nearly. */
 export function aligning(own: [Vec3, Vec3], world: [Vec3, Vec3]): Quat | undefined {
   const frameOf = ([first, second]: [Vec3, Vec3]): Quat | undefined => {
     const rest = subtract(second, scale(first, dot(first, second)));

@@ -93,7 +93,10 @@ it("builds and serves the device, the world and the tool that the architecture p
     writeFileSync(join(copy, path), code);
   }
   const listed = textOf("src/app/server/tools.ts").replace("TOOLS = [", "TOOLS = [...censusTools,");
-  writeFileSync(join(copy, "src/app/server/tools.ts"), `import { censusTools } from "../census/tools.ts";\n${listed}`);
+  writeFileSync(
+    join(copy, "src/app/server/tools.ts"),
+    `import { censusTools } from "../../services/census/tools.ts";\n${listed}`,
+  );
   await run(join(ROOT, "node_modules/.bin/tsc"), ["--project", copy]);
   own.bin = join(copy, "bin/armature.js");
   await own.startHost();

@@ -22,23 +22,22 @@ import { follow, grip, SQUEEZE_RAD, stalled } from "./motions.ts";
 import { RealRobot } from "./real-robot.ts";
 import { capHotServo, faultKey, holdJoints, limpJoints, relieveServo, servoFaultError } from "./servo-faults.ts";
 
-/** In milliseconds. */
 const PERIOD_MS = 1000 * SAMPLE_PERIOD_S;
 /** After a late tick, a move goes on by no more than this. */
 const MAX_STEP_MS = 3 * PERIOD_MS;
-/** A hold is never written from an older reading: the last goals are then the better guess. */
+/** A stop holds joints at their measured positions only if the reading is this fresh. Otherwise they keep their goals. */
 const MAX_READING_AGE_MS = 60;
-/** The most that a goal may lead its joint: what a load may cost, in radians, and then this many seconds' travel. */
-const MAX_LEAD = { load: 0.09, seconds: 0.15 };
+/** How far a joint may lag its goal before that is a fault: this much for its load, plus this much time at its speed. */
+const MAX_LAG = { loadRad: 0.09, travelS: 0.15 };
 const MAX_BRAKING_MS = 2000;
-/** How long an arm is still before it counts as at rest. It takes longer to see a creep towards another program's goal. */
+/** How long an arm must be still to count as at rest. A slow creep towards another program's goal takes longer to see. */
 const STILL_S = { own: 0.08, foreign: 0.5 };
 /** A servo that holds may hunt by a step or two. */
 const HUNTING_ENCODER_STEPS = 2.5;
-/** In radians: a goal so near its joint that no creep matters, and one so far that it is no mere sag. */
+/** A goal that is `near` its joint cannot move it enough to matter. One that is `far` is more than sag explains. */
 const GOAL_GAP_RAD = { near: 0.02, far: 0.15 };
 /** The least load, as a share of full torque, that counts as a squeeze. */
-const MIN_GRIP_LOAD = 0.03;
+const MIN_GRIP_LOAD_SHARE = 0.03;
 
 export interface ArmStatus {
   joints: Record<string, number>;
@@ -121,7 +120,7 @@ export class ArmLoop {
     const { joint: jaw, open, closed } = this.#gripper;
     const position = positions[jaw];
     const pressing = (position - (goals[jaw] ?? position)) * Math.sign(open - closed);
-    const holding = pressing > SQUEEZE_RAD / 2 && Math.abs(loads[jaw]) > MIN_GRIP_LOAD;
+    const holding = pressing > SQUEEZE_RAD / 2 && Math.abs(loads[jaw]) > MIN_GRIP_LOAD_SHARE;
     const opening = +clamp(openingAtPosition(this.#gripper, position), 0, 1).toFixed(3);
     return { ...status, gripper: { opening, holding } };
   }
@@ -143,7 +142,7 @@ export class ArmLoop {
     const driven = this.#claim(names, envelope);
     const joints = [...driven.keys()];
     const { positions } = this.#robot.getObservation();
-    const strayed = names.find((_, at) => Math.abs(positions[joints[at]] - samples[0][at]) > MAX_LEAD.load / 2);
+    const strayed = names.find((_, at) => Math.abs(positions[joints[at]] - samples[0][at]) > MAX_LAG.loadRad / 2);
     if (strayed)
       throw new ArmatureError(
         "wrong_state",
@@ -189,7 +188,7 @@ export class ArmLoop {
       // A jaw that is still keeps its goal, and so its load.
       const allowedGap = (index: number): number => {
         if (!moving.includes(index)) return index === this.#gripper?.joint ? Infinity : GOAL_GAP_RAD.far;
-        return index === this.#gripper?.joint ? 2 * SQUEEZE_RAD : this.#wasArmed ? MAX_LEAD.load : GOAL_GAP_RAD.near;
+        return index === this.#gripper?.joint ? 2 * SQUEEZE_RAD : this.#wasArmed ? MAX_LAG.loadRad : GOAL_GAP_RAD.near;
       };
       const far = [...gaps.keys()].filter((index) => !held.has(index) && gaps[index] > allowedGap(index));
       if (this.#rest.hasWatchedFor(stillS) && !moving.length && !far.length) return;
@@ -291,7 +290,7 @@ export class ArmLoop {
       goal === undefined || index === this.#gripper?.joint ? 0 : goal - positions[index],
     );
     const speedOf = (index: number): number => this.#running?.driven.get(index)?.maxSpeed ?? 0;
-    const index = behind.findIndex((lag, joint) => Math.abs(lag) > MAX_LEAD.load + MAX_LEAD.seconds * speedOf(joint));
+    const index = behind.findIndex((lag, joint) => Math.abs(lag) > MAX_LAG.loadRad + MAX_LAG.travelS * speedOf(joint));
     if (index < 0) return;
     const fault = stalled(this.#names[index], behind[index]);
     const held = this.hold(fault, [index]);

@@ -60,7 +60,7 @@ export class Chain {
     const rest = this.#rest;
     const moved = this.#moved;
     const end = 6 * screws.length;
-    // The next anchor, and the turn so far.
+    // The next anchor, and the rotation so far.
     let x = rest[end];
     let y = rest[end + 1];
     let z = rest[end + 2];
@@ -92,7 +92,7 @@ export class Chain {
         y += travel * ay;
         z += travel * az;
       } else {
-        // One tangent gives both the sine and the cosine of half the turn.
+        // One tangent gives both the sine and the cosine of half the angle.
         const tangent = Math.tan(travel / 4);
         const share = 2 / (1 + tangent * tangent);
         const cosine = share - 1;

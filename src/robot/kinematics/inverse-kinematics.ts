@@ -7,12 +7,12 @@ import { type Goal, LevenbergMarquardt } from "./levenberg-marquardt.ts";
 export const ANGLE_TOLERANCE_RAD = Math.PI / 360;
 /** A solution may use this share of a tolerance. The rest is left for the servos. */
 const SOLVER_SHARE = 0.9;
-/** Rivals are compared when they are within this share of it. */
+/** Candidates are solved to this share of the tolerance before they are compared. */
 const ROUGH_SHARE = 0.3;
 const MAX_STARTS = 1000;
 /**
- * A solution this near to the present joints, in radians, has no rival worth looking for. For a point alone, about one
- * in 1000 has a rival that is a tenth nearer.
+ * A first solution this near to the present joints is taken with no restart. For a goal with no orientation, restarts
+ * would find one that is a tenth nearer in about one case of 1000.
  */
 const NEAR_RAD = { point: 2, pose: 0.8 };
 
@@ -25,9 +25,8 @@ export interface IkProblem {
 }
 
 /**
- * Joints that meet the goal within the limits, nearest to the chain's reference joints first, for as long as the
- * caller keeps refusing them. When the starts run out, it returns the joints that came closest.
- * Its restarts are seeded, so the same problem always has the same answers.
+ * Yields joints that meet the goal within the limits, those nearest to the chain's reference joints first. When the
+ * restarts run out, it returns the joints that came closest. They are seeded, so a problem always has the same answers.
  */
 export function* solveIk({ chain, limits, goal, tolerance }: IkProblem): Generator<Joints, Joints> {
   const present = chain.reference;
@@ -50,7 +49,7 @@ export function* solveIk({ chain, limits, goal, tolerance }: IkProblem): Generat
   for (let start = 0; start < MAX_STARTS; start++) {
     const joints = start === 0 ? withinLimits(limits, present) : randomJoints(limits, present, random);
     solver.minimize(joints, rough);
-    // Close but slow means a nearly straight arm, where progress takes patience.
+    // Close but slow means a nearly straight arm, where each step gains little.
     if (!met() && solver.error < 5 * tolerance) solver.minimize(joints, rough, 1e-4);
     if (solver.error < closest.error) closest = { joints, error: solver.error };
     if (met()) {
@@ -66,7 +65,7 @@ export function* solveIk({ chain, limits, goal, tolerance }: IkProblem): Generat
     }
     const isNear = start === 0 && found.length > 0 && found[0].distance < near;
     if (!isNear && start % startsCompared !== startsCompared - 1 && start < MAX_STARTS - 1) continue;
-    // Most callers take the first, so each gets its last digits only when its turn comes.
+    // Most callers take the first, so each is refined only as it is yielded.
     for (const { joints } of found) {
       const exact = copyOf(joints);
       solver.minimize(exact);

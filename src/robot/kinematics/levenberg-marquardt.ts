@@ -12,15 +12,14 @@ export interface Goal {
   aim?: { axis: Vec3; along: Vec3 };
 }
 
-/** Metres of error at which a descent has arrived. */
 const CONVERGED_M = 1e-7;
 const MAX_STEPS = 100;
 /** A descent that gains less than this share of its squared error three steps running is in a local minimum. */
 const MIN_GAIN_SHARE = 0.02;
-/** In radians. A longer step leaves the region where the Jacobian holds. */
+/** A longer step leaves the region where the Jacobian holds. */
 const MAX_STEP_RAD = 1;
 
-// Shared by all descents, none of which keeps anything in them between calls. Allocating took a tenth of a solve.
+// Scratch space for all solvers. Allocating it each time would take a tenth of a solve.
 const residual = new Float64Array(6);
 const work = new Float64Array(6);
 const rotationError = new Float64Array(4);
@@ -56,7 +55,10 @@ export class LevenbergMarquardt {
     this.#pull = new Float64Array(limits.length);
   }
 
-  /** Moves `joints` to within `enough` metres of the goal, or to the local minimum of the error. Less `minGain` gives up later. */
+  /**
+   * Moves `joints` to within `enough` metres of the goal, or to a local minimum of the error.
+   * A smaller `minGain` makes it try for longer.
+   */
   minimize(joints: Joints, enough = CONVERGED_M, minGain = MIN_GAIN_SHARE): void {
     let best = Number.POSITIVE_INFINITY;
     let stalls = 0;

@@ -5,9 +5,9 @@ import { type JointLimits, type Joints, jointDistance } from "../joint-space.ts"
 import type { Chain } from "../kinematics/forward-kinematics.ts";
 import { type Goal, LevenbergMarquardt } from "../kinematics/levenberg-marquardt.ts";
 
-/** Waypoints are at most this share of the chain's span apart, and this many radians of the frame's turn. */
-const SPACING = { share: 1 / 50, turn: 0.08 };
-/** In radians. Joints that move further than this between two waypoints have met a singularity. */
+/** The most between two waypoints: a distance, as a share of the chain's span, and a rotation. */
+const SPACING = { spanShare: 1 / 50, rotationRad: 0.08 };
+/** Joints that move further than this between two waypoints have met a singularity. */
 const MAX_JUMP_RAD = 0.3;
 const MAX_SUBDIVISION = 8;
 
@@ -37,11 +37,11 @@ export function traceLine(
     if (goal.aim) return { position, aim: { axis: goal.aim.axis, along: rotate(quat, goal.aim.axis) } };
     return { position, quat: goal.quat && quat };
   };
-  const spacing = Math.max(0.002, chain.span * SPACING.share);
+  const spacing = Math.max(0.002, chain.span * SPACING.spanShare);
   const fewest = Math.max(
     2,
     Math.ceil(distance(from.position, goal.position) / spacing),
-    Math.ceil(angle / SPACING.turn),
+    Math.ceil(angle / SPACING.rotationRad),
   );
 
   for (let legs = fewest; ; legs *= 2) {
@@ -60,7 +60,7 @@ export function traceLine(
   }
 }
 
-/** The shortest turn, in the world, that meets the goal's orientation. */
+/** The shortest rotation, in the world, that meets the goal's orientation. */
 function rotationTo(from: NonNullable<Goal["quat"]>, { quat, aim }: Goal): { axis: Vec3; angle: number } {
   const about = (axis: Vec3, angle: number): { axis: Vec3; angle: number } => ({
     axis: length(axis) > 1e-12 ? normalized(axis) : [1, 0, 0],

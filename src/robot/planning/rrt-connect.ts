@@ -12,7 +12,7 @@ interface Node {
   parent?: Node;
 }
 
-/** In radians: how far a tree grows towards a sample. */
+/** How far a tree grows towards a sample. */
 const EXTEND_STEP_RAD = 0.5;
 const SHORTCUT_TRIES = 30;
 

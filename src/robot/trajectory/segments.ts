@@ -1,4 +1,4 @@
-/** In seconds: the time between two samples of a move, and between two setpoints on the wire. */
+/** The time between two samples of a move, and between two setpoints on the wire. */
 export const SAMPLE_PERIOD_S = 0.01;
 
 /** One piece of a command, as a real arm can play it. */

@@ -13,7 +13,7 @@ import { callerOf } from "../client.js";
 const NAMES = ["ada", "ben", "cy", "di"];
 
 /** The host, its principals and its machines. `cleanUps` gets what ends each, the first to run first. */
-export async function setStage(cleanUps) {
+export async function setUp(cleanUps) {
   const site = new Site();
   site.env = { TMPDIR: join(site.folder, "tmp") };
   mkdirSync(site.env.TMPDIR);

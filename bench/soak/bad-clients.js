@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { WebSocket } from "ws";
 import { framesUrl, inWorld, WAREHOUSE } from "./simulation.js";
 
-const OVERSIZED = 17 * 2 ** 20;
+const OVERSIZED_BYTES = 17 * 2 ** 20;
 
 /** A connection to the host that nobody reads. */
 async function sendRaw({ site }, text) {
@@ -26,19 +26,19 @@ async function statusOf(socket) {
   return Number(String(data).split(" ")[1]);
 }
 
-export const RUDE = {
+export const BAD_CLIENTS = {
   "clients that vanish": {
     losesTo: ["world worker"],
-    run: (stage, { agent, between }) =>
+    run: (setup, { agent, between }) =>
       inWorld(agent, WAREHOUSE, async ({ embodimentId, describe }) => {
         const code = "for (;;) await sleep(0.1)";
         const sockets = await Promise.all(
           [
-            requestOf(stage, agent, "evaluate_code", { code, embodimentId, timeoutMs: 300_000 }),
-            requestOf(stage, agent, "read_messages", agent.endlessWait),
-            requestOf(stage, agent, "write_file", { path: "notes/half.md" }, 100_000),
+            requestOf(setup, agent, "evaluate_code", { code, embodimentId, timeoutMs: 300_000 }),
+            requestOf(setup, agent, "read_messages", agent.endlessWait),
+            requestOf(setup, agent, "write_file", { path: "notes/half.md" }, 100_000),
             "POST /mcp HTTP/1.1\r\nHo",
-          ].map((text) => sendRaw(stage, text)),
+          ].map((text) => sendRaw(setup, text)),
         );
         await sleep(between(20, 300));
         for (const socket of sockets) between(0, 1) < 0.5 ? socket.destroy() : socket.resetAndDestroy();
@@ -52,13 +52,13 @@ export const RUDE = {
   },
   "clients that never read": {
     losesTo: ["world worker"],
-    run: (stage, { agent }) =>
+    run: (setup, { agent }) =>
       inWorld(agent, WAREHOUSE, async (world) => {
-        const frames = new WebSocket(framesUrl(stage, agent, world));
+        const frames = new WebSocket(framesUrl(setup, agent, world));
         await once(frames, "open");
         frames.pause();
-        const look = requestOf(stage, agent, "observe", { embodimentId: world.embodimentId, depth: true });
-        const socket = await sendRaw(stage, look.repeat(5));
+        const look = requestOf(setup, agent, "observe", { embodimentId: world.embodimentId, depth: true });
+        const socket = await sendRaw(setup, look.repeat(5));
         try {
           await sleep(1000);
           assert.equal((await world.call("observe")).width, 640);
@@ -70,21 +70,21 @@ export const RUDE = {
   },
   "malformed requests": {
     times: 2,
-    async run(stage, { agent }) {
+    async run(setup, { agent }) {
       for (const body of ["{", "[]", '{"world": 7}', '{"wrld": "x"}', `${"[".repeat(5000)}${"]".repeat(5000)}`])
         assert.match((await agent.refusal("launch", body)).code, /^(invalid_argument|limit)$/);
-      assert.equal(await statusOf(await sendRaw(stage, "\0\xff not HTTP\r\n\r\n")), 400);
+      assert.equal(await statusOf(await sendRaw(setup, "\0\xff not HTTP\r\n\r\n")), 400);
       assert.equal(
-        await statusOf(await sendRaw(stage, requestOf(stage, { credential: "cagp_no" }, "whoami", {}))),
+        await statusOf(await sendRaw(setup, requestOf(setup, { credential: "cagp_no" }, "whoami", {}))),
         401,
       );
     },
   },
   "oversized requests": {
     share: 0.5,
-    async run(stage, { agent }) {
-      const request = requestOf(stage, agent, "evaluate_code", { code: " ".repeat(OVERSIZED) });
-      assert.equal(await statusOf(await sendRaw(stage, request)), 413);
+    async run(setup, { agent }) {
+      const request = requestOf(setup, agent, "evaluate_code", { code: " ".repeat(OVERSIZED_BYTES) });
+      assert.equal(await statusOf(await sendRaw(setup, request)), 413);
     },
   },
 };
