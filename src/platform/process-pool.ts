@@ -32,7 +32,7 @@ export class ProcessLost extends ArmatureError {
 
 /** A child process that serves one caller at a time. */
 export class PooledProcess<Remote extends Pingable> {
-  readonly link: RpcPeer<Remote>;
+  readonly rpc: RpcPeer<Remote>;
   /** Answers the calls of the program that it runs. */
   serve?: HostOperations["serve"];
   /** The principal that it counts against while it is busy. */
@@ -53,7 +53,7 @@ export class PooledProcess<Remote extends Pingable> {
     // second goes to optimising parts of MuJoCo that run only while a world loads.
     this.#child = forkWorker(entry, ["--no-node-snapshot", "--wasm-tiering-budget=10000000"], niceness);
     const serve: HostOperations["serve"] = (call) => this.serve?.(call) ?? Promise.reject(cancelled());
-    this.link = new RpcPeer(this.#child, { serve }, console.error);
+    this.rpc = new RpcPeer(this.#child, { serve }, console.error);
     this.#child.on("error", (error) => this.kill(new ProcessLost(`could not start (${error.message})`)));
     this.#child.on("exit", (status, signal) => this.kill(new ProcessLost(`died (${signal ?? `status ${status}`})`)));
   }
@@ -61,7 +61,7 @@ export class PooledProcess<Remote extends Pingable> {
   /** Calls that it has not answered fail with `error`. */
   kill(error: Error = cancelled()): void {
     this.alive = false;
-    this.link.disconnect(error);
+    this.rpc.disconnect(error);
     this.#child.kill("SIGKILL");
   }
 }
@@ -99,7 +99,7 @@ export class ProcessPool<Remote extends Pingable> {
       const started = await this.#backgroundStarts.use({ principal, signal }, async () => {
         const child = this.#takeBackground(principal);
         // If it has died, `work` gets the error from its own first call.
-        if (!child.used) await child.link.call("ping", undefined as never).catch(() => {});
+        if (!child.used) await child.rpc.call("ping", undefined as never).catch(() => {});
         return child;
       });
       return this.#run(started, work);
@@ -180,7 +180,7 @@ export class ProcessPool<Remote extends Pingable> {
       if (child.missedPings * WATCH_INTERVAL_MS >= 1000 * this.#silenceSeconds)
         child.kill(new ProcessLost(`gave no answer for ${this.#silenceSeconds} s`));
       else if (child.missedPings++ === 0)
-        child.link.call("ping", undefined as never).then(
+        child.rpc.call("ping", undefined as never).then(
           () => {
             child.missedPings = 0;
           },

@@ -23,7 +23,7 @@ export class RecordingWorkers {
     request: Parameters<RecordingWorkerOperations[Name]>[0],
   ): Promise<Awaited<ReturnType<RecordingWorkerOperations[Name]>>> {
     return this.#pool
-      .use(this.#closing.signal, ({ link }) => link.call(name, request))
+      .use(this.#closing.signal, ({ rpc }) => rpc.call(name, request))
       .catch((error) => {
         if (!(error instanceof ProcessLost)) throw error;
         throw new ArmatureError("internal", `The process that works on recordings ${error.reason}. Try again.`);

@@ -27,7 +27,7 @@ export class Sandboxes implements ProgramRunner {
   run({ principal, code, params, maxCpuSeconds, maxSeconds, signal, serve }: Evaluation): Promise<EvaluationResult> {
     const work = async (sandbox: PooledProcess<SandboxOperations>): Promise<EvaluationResult> => {
       // Its start is not the program's time.
-      if (!sandbox.used) await sandbox.link.call("ping", undefined);
+      if (!sandbox.used) await sandbox.rpc.call("ping", undefined);
       const run = new AbortController();
       let killer: NodeJS.Timeout | undefined;
       const end = (reason: ArmatureError): void => {
@@ -50,7 +50,7 @@ export class Sandboxes implements ProgramRunner {
         return serve(programCall(name, payload), run.signal);
       };
       try {
-        const { value, error, logs, metrics, mustRestart } = await sandbox.link.call(
+        const { value, error, logs, metrics, mustRestart } = await sandbox.rpc.call(
           "run",
           { code, params, limits: this.#limits, maxCpuSeconds },
           run.signal,

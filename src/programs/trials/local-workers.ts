@@ -37,7 +37,7 @@ export class LocalWorkers implements Executor {
 
   pack(id: string, experiment: Experiment, signal: AbortSignal): Promise<Uint8Array> {
     return this.#retried(() =>
-      this.#pool.use(signal, ({ link }) => link.call("pack", { id, experiment }), experiment.sources.principal),
+      this.#pool.use(signal, ({ rpc }) => rpc.call("pack", { id, experiment }), experiment.sources.principal),
     );
   }
 
@@ -50,7 +50,7 @@ export class LocalWorkers implements Executor {
   run({ id, principal, bytes }: PackedExperiment, request: TrialRequest, signal: AbortSignal): Promise<TrialResult> {
     const attempt = async (worker: PooledProcess<TrialOperations>): Promise<TrialResult> => {
       const ask = (packed?: Uint8Array): Promise<TrialResult | undefined> =>
-        worker.link.call("trial", { id, packed, ...request }, signal);
+        worker.rpc.call("trial", { id, packed, ...request }, signal);
       const result = await ask()
         .then(async (first) => first ?? ((await ask(await bytes())) as TrialResult))
         .catch((error) => {
@@ -75,9 +75,9 @@ export class LocalWorkers implements Executor {
     return this.#retried(() =>
       this.#pool.use(
         signal,
-        async ({ link }) =>
-          (await link.call("picture", { id, positions })) ??
-          link.call("picture", { id, positions, packed: await bytes() }),
+        async ({ rpc }) =>
+          (await rpc.call("picture", { id, positions })) ??
+          rpc.call("picture", { id, positions, packed: await bytes() }),
         principal,
       ),
     );

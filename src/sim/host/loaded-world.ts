@@ -53,7 +53,7 @@ export class LoadedWorld {
     request: WorldRequest<Name>,
     signal?: AbortSignal,
   ): Promise<WorldResult<Name>> {
-    return this.#worker.link.call(name, { ...request, id: this.#id } as never, signal);
+    return this.#worker.rpc.call(name, { ...request, id: this.#id } as never, signal);
   }
 
   /** For the operations that the worker's program passed to `serveWorlds`. */

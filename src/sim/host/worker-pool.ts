@@ -26,7 +26,7 @@ export const SHARED_GROUP = "";
 /** A process that runs worlds. */
 export class WorldWorker {
   readonly group: string;
-  readonly link: RpcPeer<WorkerOperations & typeof pictureOperations>;
+  readonly rpc: RpcPeer<WorkerOperations & typeof pictureOperations>;
   /** Each is told if the worker dies. */
   readonly worlds = new Set<(cause: string) => void>();
   bytes = NEW_WORKER_BYTES;
@@ -42,9 +42,9 @@ export class WorldWorker {
     this.#child = forkWorker(entry, [SMALL_YOUNG_HEAP_FLAG]);
     const offered: PictureHost = {
       awaitPicture: ({ id, ...request }, signal) =>
-        pictureMemory.use({ ...request, signal }, () => this.link.call("draw", { id })),
+        pictureMemory.use({ ...request, signal }, () => this.rpc.call("draw", { id })),
     };
-    this.link = new RpcPeer(this.#child, offered, () => {});
+    this.rpc = new RpcPeer(this.#child, offered, () => {});
     const lose = (cause: string): void => {
       onExit();
       this.kill(cause);
@@ -57,7 +57,7 @@ export class WorldWorker {
     const problem = `The process that ran this world ${cause}`;
     for (const tell of [...this.worlds]) tell(problem);
     this.worlds.clear();
-    this.link.disconnect(worldLost(problem));
+    this.rpc.disconnect(worldLost(problem));
     this.#child.kill("SIGKILL");
   }
 
@@ -99,7 +99,7 @@ export class WorkerPool {
     const worker = this.#spawn(SHARED_GROUP);
     const warmUp = (): void => {
       // Whatever fails here fails the first launch too, which tells its caller.
-      if (!worker.used) worker.link.call("warmUp", sources).catch(() => {});
+      if (!worker.used) worker.rpc.call("warmUp", sources).catch(() => {});
     };
     setTimeout(warmUp, WARM_UP_DELAY_MS).unref();
   }
@@ -168,7 +168,7 @@ export class WorkerPool {
       else if (worker.missedPings * WATCH_INTERVAL_MS >= 1000 * workerSilenceSeconds)
         this.#retire(worker, `gave no answer for ${workerSilenceSeconds} s (limits.workerSilenceSeconds)`);
       else if (worker.missedPings++ === 0)
-        worker.link.call("memory", undefined).then(
+        worker.rpc.call("memory", undefined).then(
           (bytes) => {
             worker.bytes = bytes;
             worker.missedPings = 0;
