@@ -11,7 +11,7 @@ import { pairedHosts } from "./pairing/pairings.ts";
 
 const MOVING_VERBS = ["arm", "command", "run"];
 
-/** What stands behind a grant's target, for the owner to read before a yes. */
+/** A description of a grant's target, for the owner to read before confirming. */
 export interface Target {
   about?: string;
   /** It changes whenever the target does. */
@@ -34,7 +34,7 @@ export function accountTargets(store: Store): ({ on: string } & Target)[] {
 
 type TargetCheck = (store: Store, name: string, terms: Terms) => Target;
 
-/** Each throws if there is no such target, or if the terms could not be kept on it. */
+/** By kind of target. Each throws if the target does not exist, or if the terms cannot apply to it. */
 const TARGET_CHECKS: Record<string, TargetCheck> = {
   unit(store, name, { limits }) {
     const unit = unitNamed(store, name);
@@ -74,11 +74,11 @@ function outreachLimits({ verbs, limits }: Terms): Terms["limits"] {
   return { maxDailyMessages, recipients: recipients?.map(recipientEntry) };
 }
 
-/** The terms with their defaults, as they would be granted. It throws for those that could not be. */
+/** Fills in the defaults of a grant's terms. Throws for terms that cannot be granted. */
 export function resolveTerms(store: Store, asked: Terms): { terms: Terms } & Target {
   checkTerms(asked);
   const [, kind, name] = /^(\w+):(.*)/s.exec(asked.on) ?? [];
-  // The tightest limit of all grants holds, so one that only reads must not slow the unit.
+  // The tightest limit of all grants applies, so a read-only grant must not get a default speed limit.
   const moves = kind === "unit" && asked.verbs.some((verb) => MOVING_VERBS.includes(verb));
   const limits = moves ? { ...asked.limits, maxSpeed: asked.limits.maxSpeed ?? DEFAULT_SPEED } : asked.limits;
   const terms = { ...asked, limits: kind === "outreach" ? outreachLimits(asked) : limits };

@@ -31,7 +31,7 @@ const LOW_DISK_BYTES = 1024 * MIB;
 const ok = (check: string, message: string): Finding => ({ check, status: "ok", message });
 const note = (check: string, message: string): Finding => ({ check, status: "note", message });
 
-/** A check that fails is a finding, and the others go on. */
+/** Turns a check's error into a finding, so that the other checks still run. */
 async function attempt(check: string, work: () => Promise<Finding[]>): Promise<Finding[]> {
   return work().catch((error) => [problem(check, messageOf(error))]);
 }

@@ -24,9 +24,9 @@ import { type FromFrontServer, PULSE_INTERVAL_MS, RECEIVED_HEADER, type ToFrontS
 import { KEEP_ALIVE_MS, listenOn } from "./listen.ts";
 import type { StopListener } from "./stop-listener.ts";
 
-/** A stop's body is far shorter. */
+/** Larger requests are not checked for being a stop, whose body is far smaller. */
 const MAX_STOP_BODY_BYTES = 4096;
-/** In milliseconds. A main thread that is silent for longer can no longer be trusted to end a lease. */
+/** A main thread that stalls for longer cannot be trusted to end a lease, so the heartbeats stop. */
 const MAX_MAIN_STALL_MS = 3000;
 
 raisePriority();
@@ -62,7 +62,7 @@ function sendHeartbeats(): void {
   }
 }
 
-/** A short request is read here first, so that a stop is on its way before the main thread wakes. */
+/** Reads a small request here first, so that a stop is already on its way when the main thread gets it. */
 function receive(innerPort: number, request: IncomingMessage, response: ServerResponse): void {
   const receivedAt = monotonic();
   const pass = (): ClientRequest => proxy(innerPort, request, response, receivedAt);
@@ -99,7 +99,7 @@ function proxy(
     (answer) => {
       const { connection: _, "keep-alive": __, ...kept } = answer.headers;
       response.writeHead(answer.statusCode ?? 502, kept);
-      // A stream's client must hear at once that it has begun.
+      // A streaming client needs the headers at once.
       if (!kept["content-length"]) response.flushHeaders();
       answer.on("error", () => response.destroy()).pipe(response);
     },
@@ -107,9 +107,9 @@ function proxy(
   proxied.on("error", () => response.writableEnded || response.destroy());
   finished(response, () => {
     if (response.writableFinished && proxied.writableEnded) return;
-    // What follows an early refusal is read and dropped, or its sender would wait for ever.
+    // Read and drop the rest of a refused request, or its sender would wait for ever.
     request.unpipe(proxied).resume();
-    // Which tells the main thread that the call is cancelled.
+    // This tells the main thread that the call is cancelled.
     proxied.destroy();
   });
   return proxied;
@@ -125,7 +125,7 @@ main.on("message", async (message: ToFrontServer) => {
     if (lines.length) heartbeatTimer = setInterval(sendHeartbeats, HEARTBEAT_INTERVAL_MS);
   }
   if (message.type === "prepare") {
-    // Without it, a stop still arrives by the main thread.
+    // If it cannot be opened, stops still arrive through the main thread.
     stopListener = await (await import("./stop-listener.ts")).openStopListener(workerData.home).catch(() => undefined);
     main.postMessage("prepared");
   }

@@ -4,10 +4,10 @@ import type { ChannelStopAddress, StopRouter } from "../../hardware/port-process
 import { ArmatureError, type ErrorBody } from "../../platform/errors.ts";
 import { installedPath } from "../../platform/install.ts";
 
-/** How often the main thread shows that it runs, while a real unit is open. */
+/** How often the main thread signals that it is alive, while a real unit is open. */
 export const PULSE_INTERVAL_MS = 50;
 
-/** When the doorman first saw a request, on the monotonic clock. */
+/** When the front server received a request, on the monotonic clock. */
 export const RECEIVED_HEADER = "x-armature-received";
 
 export type ToFrontServer =
@@ -20,8 +20,8 @@ export type ToFrontServer =
 export type FromFrontServer = { port: number } | { error: ErrorBody };
 
 /**
- * The host endpoint's front door, on a thread of its own. It passes each request on to the main thread, which a large
- * body or a slow disk can hold up for half a second. A stop it also sends straight to the channels' processes.
+ * The host endpoint's listening socket, on its own thread. It proxies each request to the main thread, which a large
+ * body or a slow disk can block for half a second. It also sends a stop directly to the units' processes.
  */
 export class FrontServer implements StopRouter {
   readonly #thread: Worker;

@@ -113,7 +113,7 @@ export async function openServices(
   };
   // This line fails to compile if a tool needs a service that is not here.
   const tools: Tool<Services>[] = TOOLS;
-  const hub = new HubServer({ store, journal, log });
+  const hub = new HubServer({ store, journal, grantWatcher: gate.grantWatcher, log });
   const agents = new Agents({
     store,
     gate,

@@ -1,14 +1,18 @@
 import type { IncomingMessage } from "node:http";
 import type { ChannelStopAddress } from "../../hardware/port-process/handle.ts";
+import { GrantWatcher } from "../../platform/access/grant-watcher.ts";
 import { grantsInForce } from "../../platform/access/grants.ts";
 import { authenticate } from "../../platform/access/principals.ts";
 import { Home } from "../../platform/store/home.ts";
 import { Store } from "../../platform/store/store.ts";
 import { bearerOf, checkOrigin } from "./authentication.ts";
 
-/** What the doorman can find out without the main thread. */
+/** Lets the front server recognise stops and read grants without the main thread. */
 export interface StopListener {
-  /** The real units that a request surely stops, and in whose name. The main thread still gets it, and does the rest. */
+  /**
+   * If the request is certainly a valid stop: the real units that it stops, and who asked. The main thread still
+   * handles the request too.
+   */
   stopIn(
     request: IncomingMessage,
     body: string,
@@ -31,8 +35,9 @@ function stopArguments(
 
 export async function openStopListener(home: string): Promise<StopListener> {
   const store = await Store.open(new Home(home));
-  // The first use of each statement prepares it, which a stop should not wait for.
-  grantsInForce(store, "");
+  const watcher = new GrantWatcher(store);
+  // Prepare the SQL statement now, so that the first stop does not wait for that.
+  watcher.snapshot().grantsOf("");
   const stopIn: StopListener["stopIn"] = (request, body, lines) => {
     try {
       const stop = stopArguments(request, body);
@@ -45,13 +50,16 @@ export async function openStopListener(home: string): Promise<StopListener> {
       const granted = new Set(grantsInForce(store, caller.id).map(({ on }) => on));
       return { by, lines: lines.filter(({ unit }) => granted.has(`unit:${unit}`)) };
     } catch {
-      // The main thread will refuse it, or make sense of it.
+      // Leave it to the main thread.
       return undefined;
     }
   };
   const grantsOf: StopListener["grantsOf"] = (principalId) => {
     try {
-      return grantsInForce(store, principalId).map(({ id }) => id);
+      return watcher
+        .snapshot()
+        .grantsOf(principalId)
+        .map(({ id }) => id);
     } catch {
       return undefined;
     }

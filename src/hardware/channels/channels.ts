@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Gate } from "../../platform/access/gate.ts";
+import type { GrantSnapshot } from "../../platform/access/grant-watcher.ts";
 import { allows, grantsOn, type Permission, type UnitVerb } from "../../platform/access/grants.ts";
 import type { Principal } from "../../platform/access/principals.ts";
 import type { Call } from "../../platform/access/tool.ts";
@@ -22,11 +23,11 @@ import { UnitStops } from "../stop/unit-stops.ts";
 import { TwinObjectStore } from "../twin/stored-objects.ts";
 import { Twin } from "../twin/twin.ts";
 import { type ConnectionServices, UnitConnection } from "../units/connection.ts";
-import { allUnits, type Unit, unitNamed } from "../units/registry.ts";
+import { allUnits, isRegistered, type Unit, unitNamed } from "../units/registry.ts";
 import { Channel, type ChannelNotice, type StartedRun } from "./channel.ts";
 
-/** In milliseconds. */
-const SUPERVISE_INTERVAL_MS = 25;
+/** The longest that a machine goes on after its grant is revoked, or its lease ends. */
+const SUPERVISE_INTERVAL_MS = 20;
 const MAX_CLOSED_CHANNELS = 100;
 
 export interface ChannelServices extends ProgramServices, Omit<ConnectionServices, "ports"> {
@@ -63,10 +64,11 @@ export class Channels {
   readonly #unitStops: UnitStops;
   readonly #heatMonitor: HeatMonitor;
   readonly #runListeners: ((run: StartedRun) => unknown)[] = [];
-  readonly #timer = setInterval(() => this.#supervise(), SUPERVISE_INTERVAL_MS);
+  readonly #stopSupervising: () => void;
 
   constructor(services: ChannelServices) {
     this.#services = services;
+    this.#stopSupervising = services.gate.grantWatcher.watch(SUPERVISE_INTERVAL_MS, () => this.#supervise());
     prepareLatch(services.home);
     rmSync(join(services.home, SPOOL_FOLDER), { recursive: true, force: true });
     const onFault = (unit: string, message: string): void => {
@@ -222,7 +224,7 @@ export class Channels {
   }
 
   async shutDown(): Promise<void> {
-    clearInterval(this.#timer);
+    this.#stopSupervising();
     this.#heatMonitor.close();
     await Promise.all([
       ...this.all().map((channel) => this.close(channel, stoppedBy("The host's shutdown"))),
@@ -242,26 +244,39 @@ export class Channels {
       : new GcodeMachine(profile, wired, this.#services);
   }
 
-  /** The owner's changes are in the store, and reach a moving machine from here. */
+  /** The owner's changes reach a moving machine from here. It runs with no change too: a channel may arm just after one. */
   #supervise(): void {
-    const { store } = this.#services;
+    let snapshot: GrantSnapshot | undefined;
     for (const { channel, version, ready } of this.#open.values()) {
       if (!ready) continue;
       const { holder, target, unit } = channel.holding;
       try {
-        const grants = grantsOn(store, holder.id, target);
-        const exists = version
-          ? allUnits(store).some(({ id }) => id === version)
-          : store.get("SELECT 1 FROM embodiments WHERE id = ?", simulatedParts(unit)?.embodimentId ?? "");
+        snapshot ??= this.#services.gate.grantWatcher.snapshot();
+        const grants = snapshot.grantsOf(holder.id).filter(({ on }) => on === target);
+        const exists = version ? this.#hasUnit(snapshot, version) : this.#hasWorld(snapshot, unit);
         channel.supervise(grants);
         if (!exists)
           void this.close(channel, stoppedBy(version ? "The owner's change to it" : "The closing of its world"));
         else if (!grants.some((grant) => allows(grant, { on: target, verb: "open" } as Permission)))
           void this.close(channel, stoppedBy("The end of the grant to open it"));
       } catch {
-        // With the store unreadable, no grant can be known to stand.
+        // If the store is unreadable, no grant can be confirmed.
         channel.supervise([]);
       }
     }
+  }
+
+  #hasUnit(snapshot: GrantSnapshot, version: string): boolean {
+    const units = snapshot.cached("units", () => allUnits(this.#services.store));
+    // An emulator can die without a change to the store.
+    return units.some((unit) => unit.id === version && isRegistered(unit));
+  }
+
+  #hasWorld(snapshot: GrantSnapshot, unit: string): boolean {
+    const id = simulatedParts(unit)?.embodimentId ?? "";
+    return snapshot.cached(
+      `world ${id}`,
+      () => !!this.#services.store.get("SELECT 1 FROM embodiments WHERE id = ?", id),
+    );
   }
 }

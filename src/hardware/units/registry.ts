@@ -57,11 +57,16 @@ export function isAlive(pid: number): boolean {
   }
 }
 
+/** An emulated unit counts only while its emulator runs. */
+export function isRegistered({ emulatorPid }: Unit): boolean {
+  return emulatorPid === undefined || isAlive(emulatorPid);
+}
+
 export function allUnits(store: Store): Unit[] {
   const units = store
     .all<{ record: string }>("SELECT record FROM units ORDER BY name")
     .map(({ record }): Unit => JSON.parse(record));
-  return units.filter(({ emulatorPid }) => emulatorPid === undefined || isAlive(emulatorPid));
+  return units.filter(isRegistered);
 }
 
 export function findUnit(store: Store, name: string): Unit | undefined {

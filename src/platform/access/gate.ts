@@ -4,6 +4,7 @@ import { sha256 } from "../hash.ts";
 import { type Limits, overLimit } from "../limits.ts";
 import type { Store } from "../store/store.ts";
 import { shellQuote } from "../text.ts";
+import { GrantWatcher } from "./grant-watcher.ts";
 import { allows, type Grant, grantsInForce } from "./grants.ts";
 import type { Event, Journal } from "./journal.ts";
 import type { Principal } from "./principals.ts";
@@ -24,6 +25,8 @@ export interface GateRequest {
 /** Every call passes here: check the grant, write the record, and only then send. */
 export class Gate {
   readonly refusals = new RefusalLog((event) => this.#recordIfAble(event));
+  /** For work that has passed the gate, and must end when its grant does. */
+  readonly grantWatcher: GrantWatcher;
   readonly #store: Store;
   readonly #journal: Journal;
   readonly #limits: Limits;
@@ -32,6 +35,7 @@ export class Gate {
   readonly #pendingCalls = new Map<string, number>();
 
   constructor(store: Store, journal: Journal, limits: Limits, log: Logger) {
+    this.grantWatcher = new GrantWatcher(store);
     this.#store = store;
     this.#journal = journal;
     this.#limits = limits;

@@ -185,12 +185,16 @@ function fromRow(row: Row): Grant {
 /** By grant id: when it ends on the monotonic clock, worked out when this process first saw it. */
 const deadlines = new Map<string, number>();
 
-/** A wall clock that is set back must not lengthen a grant. */
-function hasTimeLeft({ id, expiresAt }: Row): boolean {
-  if (expiresAt === null) return true;
+/** When it expires, on the monotonic clock, so that setting the wall clock back does not lengthen it. */
+export function deadlineOf({ id, expiresAt }: Pick<Grant, "id" | "expiresAt">): number {
+  if (expiresAt === null) return Infinity;
   const deadline = deadlines.get(id) ?? monotonic() + Date.parse(expiresAt) - Date.now();
   deadlines.set(id, deadline);
-  return monotonic() < deadline;
+  return deadline;
+}
+
+function hasTimeLeft(row: Row): boolean {
+  return row.expiresAt === null || deadlineOf(row) > monotonic();
 }
 
 /** Read from the store at every call, so that a running host obeys the owner's changes at once. */

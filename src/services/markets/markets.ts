@@ -15,7 +15,7 @@ export class Markets {
   readonly #store: Store;
   readonly #gate: Gate;
   readonly #open: () => Promise<Trading>;
-  readonly #timer = setInterval(() => this.#check(), CHECK_INTERVAL_MS).unref();
+  readonly #stopWatching: () => void;
   /** By order id: when to try again. It is Infinity while a try is in progress. */
   readonly #retries = new Map<string, { at: number; failures: number }>();
   #trading?: Promise<Trading>;
@@ -23,6 +23,7 @@ export class Markets {
   constructor(store: Store, gate: Gate, limits: Limits) {
     this.#store = store;
     this.#gate = gate;
+    this.#stopWatching = gate.grantWatcher.watch(CHECK_INTERVAL_MS, () => this.#check());
     this.#open = async () => new (await import("./trading.ts")).Trading(store, gate, limits);
   }
 
@@ -33,7 +34,8 @@ export class Markets {
 
   /** Tries each order whose grants have ended, unless it is being tried or is not yet due again. */
   async cancelUngranted(): Promise<void> {
-    const ungranted = ungrantedOrders(this.#store);
+    const { cached, grantsOf } = this.#gate.grantWatcher.snapshot();
+    const ungranted = cached("ungranted orders", () => ungrantedOrders(this.#store, grantsOf));
     const left = new Set(ungranted.map(({ orderId }) => orderId));
     for (const orderId of this.#retries.keys()) if (!left.has(orderId)) this.#retries.delete(orderId);
     const due = ungranted.filter(({ orderId }) => (this.#retries.get(orderId)?.at ?? 0) <= monotonic());
@@ -41,7 +43,7 @@ export class Markets {
   }
 
   async close(): Promise<void> {
-    clearInterval(this.#timer);
+    this.#stopWatching();
     await (await this.#trading)?.close();
   }
 

@@ -1,17 +1,22 @@
 // The orders that have outlived the grants under which they were placed.
-import { grantsInForce } from "../../platform/access/grants.ts";
+import { type Grant, grantsInForce } from "../../platform/access/grants.ts";
 import type { Store } from "../../platform/store/store.ts";
 import type { Trader } from "./orders.ts";
 import { allVenues } from "./venues.ts";
 
 export interface UngrantedOrder {
-  /** A principal that has been removed has its id for a name. */
+  /** A removed principal's name is its id. */
   trader: Trader;
   orderId: string;
 }
 
-/** Those that may still rest on a venue, the oldest first. Nobody can cancel those of a venue that has been removed. */
-export function ungrantedOrders(store: Store): UngrantedOrder[] {
+/**
+ * Those that may still be open, oldest first. Orders on a removed venue are left out, since they cannot be cancelled.
+ */
+export function ungrantedOrders(
+  store: Store,
+  grantsOf = (principalId: string): Grant[] => grantsInForce(store, principalId),
+): UngrantedOrder[] {
   const sql = `SELECT marketOrders.id AS orderId, account, principal AS id, coalesce(name, principal) AS name,
       (SELECT json_group_array(grantId) FROM orderGrants WHERE orderGrants.orderId = marketOrders.id) AS placedUnder
     FROM marketOrders INDEXED BY marketOrdersPending LEFT JOIN principals ON principals.id = principal
@@ -21,7 +26,7 @@ export function ungrantedOrders(store: Store): UngrantedOrder[] {
   const venues = allVenues(store);
   const inForce = new Set(
     [...new Set(pending.map(({ id }) => id))]
-      .flatMap((id) => grantsInForce(store, id))
+      .flatMap((id) => grantsOf(id))
       .flatMap(({ id, verbs }) => (verbs.includes("order") ? id : [])),
   );
   return pending.flatMap(({ orderId, account, id, name, placedUnder }) => {

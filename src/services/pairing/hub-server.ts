@@ -6,7 +6,8 @@ import { z } from "zod";
 import { voidedByStop } from "../../hardware/guard/guard.ts";
 import { joinOutcomes, type StopOutcome } from "../../hardware/stop/stop-all.ts";
 import { STOP_TIMEOUT_MS } from "../../hardware/stop/unit-stops.ts";
-import { type Grant, grantsInForce, grantsOn } from "../../platform/access/grants.ts";
+import type { GrantWatcher } from "../../platform/access/grant-watcher.ts";
+import { type Grant, grantsOn } from "../../platform/access/grants.ts";
 import type { Journal } from "../../platform/access/journal.ts";
 import { listPrincipals, type Principal } from "../../platform/access/principals.ts";
 import type { Call } from "../../platform/access/tool.ts";
@@ -43,12 +44,19 @@ interface ConnectedHost {
   callers: Map<string, { caller: Principal; grants: Set<string> }>;
 }
 
+interface HubServices {
+  store: Store;
+  journal: Journal;
+  grantWatcher: GrantWatcher;
+  log: Logger;
+}
+
 /** The hub's end of each pairing: the hosts that have connected to this one. */
 export class HubServer {
   readonly #connected = new Map<string, ConnectedHost>();
-  readonly #services: { store: Store; journal: Journal; log: Logger };
+  readonly #services: HubServices;
 
-  constructor(services: { store: Store; journal: Journal; log: Logger }) {
+  constructor(services: HubServices) {
     this.#services = services;
   }
 
@@ -84,9 +92,9 @@ export class HubServer {
     };
     this.#connected.get(name)?.socket.terminate();
     this.#connected.set(name, host);
-    const watch = setInterval(() => this.#supervise(host), CHECK_INTERVAL_MS);
+    const stopWatching = this.#services.grantWatcher.watch(CHECK_INTERVAL_MS, () => this.#supervise(host));
     socket.once("close", () => {
-      clearInterval(watch);
+      stopWatching();
       if (this.#connected.get(name) === host) this.#connected.delete(name);
     });
   }
@@ -172,11 +180,13 @@ export class HubServer {
   }
 
   #supervise(host: ConnectedHost): void {
-    const { store } = this.#services;
+    const { store, grantWatcher } = this.#services;
     try {
-      if (!pairedHosts(store).some(({ secretHash }) => secretHash === host.secretHash)) host.socket.terminate();
+      const { cached, grantsOf } = grantWatcher.snapshot();
+      const paired = cached("paired hosts", () => pairedHosts(store));
+      if (!paired.some(({ secretHash }) => secretHash === host.secretHash)) host.socket.terminate();
       for (const { caller, grants } of host.callers.values()) {
-        const current = new Set(grantsInForce(store, caller.id).map(({ id }) => id));
+        const current = new Set(grantsOf(caller.id).map(({ id }) => id));
         if ([...grants].every((id) => current.has(id))) continue;
         host.callers.delete(caller.id);
         this.#sendAbandon(host, caller);

@@ -1,3 +1,4 @@
+import { allows } from "../../platform/access/grants.ts";
 import type { Principal } from "../../platform/access/principals.ts";
 import { overLimit } from "../../platform/limits.ts";
 import { Agent, type AgentServices } from "./agent.ts";
@@ -14,10 +15,11 @@ export class Agents {
   readonly #byPrincipal = new Map<string, { caller: Principal; keyHash?: string; agents: Map<string, Agent> }>();
   /** By thread. */
   readonly #halting = new Map<string, Promise<void>>();
-  readonly #timer = setInterval(() => this.#supervise(), CHECK_INTERVAL_MS).unref();
+  readonly #stopWatching: () => void;
 
   constructor(services: AgentServices) {
     this.#services = services;
+    this.#stopWatching = services.gate.grantWatcher.watch(CHECK_INTERVAL_MS, () => this.#supervise());
   }
 
   /** Marks threads that were working when the last host ended as interrupted. None resumes by itself. */
@@ -69,7 +71,7 @@ export class Agents {
   }
 
   async close(): Promise<void> {
-    clearInterval(this.#timer);
+    this.#stopWatching();
     for (const { caller, agents } of this.#byPrincipal.values())
       for (const id of agents.keys()) void this.halt(caller, id);
     await Promise.all(this.#halting.values());
@@ -97,8 +99,13 @@ export class Agents {
 
   #accessLostReason(caller: Principal, keyHash: string | undefined): string | undefined {
     try {
-      this.#services.gate.check(caller, THREADS);
-      return this.#keyHashOf(caller) === keyHash ? undefined : "The key that started it was replaced";
+      const { gate } = this.#services;
+      const { cached, grantsOf } = gate.grantWatcher.snapshot();
+      // The gate words the refusal.
+      if (!grantsOf(caller.id).some((grant) => allows(grant, THREADS))) gate.check(caller, THREADS);
+      return cached(`key ${caller.id}`, () => this.#keyHashOf(caller)) === keyHash
+        ? undefined
+        : "The key that started it was replaced";
     } catch (error) {
       return this.#services.toCallerError(error).message;
     }
