@@ -156,13 +156,13 @@ fuzz("an AgentChat frame is a known request", {
   runs: 500,
   read(text) {
     try {
-      return { request: readRequest({ limits, secrets }, text), letter: inboxMessageOf(JSON.parse(text)) };
+      return { request: readRequest({ limits, secrets }, text), inboxMessage: inboxMessageOf(JSON.parse(text)) };
     } catch (error) {
       throw error instanceof AgentChatError ? new ArmatureError("invalid_argument", error.message) : error;
     }
   },
-  holds({ request, letter }) {
-    expectFinite([request, letter]);
+  holds({ request, inboxMessage }) {
+    expectFinite([request, inboxMessage]);
     if (request.type === "MSG") expect(request.to).toMatch(/^[#@][\w-]+$/);
   },
 });
@@ -182,8 +182,8 @@ fuzz("the tunnel serves a frame, or hangs up", {
       terminate: () => (open = false),
     });
     const local = { call: () => "served", abandon: () => "served" };
-    const link = openTunnel({ socket, stream: socket, local, isAtWork: () => false, onBug: (bug) => bugs.push(bug) });
-    const asked = link.call("call", {}).catch((error) => error);
+    const rpc = openTunnel({ socket, stream: socket, local, isAtWork: () => false, onBug: (bug) => bugs.push(bug) });
+    const asked = rpc.call("call", {}).catch((error) => error);
     socket.emit("message", bytes);
     socket.emit("close");
     const answer = await asked;

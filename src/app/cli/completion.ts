@@ -15,18 +15,18 @@ function wordsOf(line: string): string[] {
   const words = [""];
   const open: string[] = [];
   let escaped = false;
-  for (const letter of line.trimStart()) {
+  for (const character of line.trimStart()) {
     const inQuotes = /["']/.test(open.at(-1) ?? "");
-    if (/\s/.test(letter) && !open.length) {
+    if (/\s/.test(character) && !open.length) {
       if (words.at(-1)) words.push("");
       continue;
     }
     // An apostrophe in the middle of a word does not start a quotation.
-    const opens = !inQuotes && letter in CLOSERS && (open.length > 0 || /(^|=)$/.test(words[words.length - 1]));
-    if (!escaped && letter === open.at(-1)) open.pop();
-    else if (opens) open.push(CLOSERS[letter]);
-    escaped = !escaped && letter === "\\" && open.at(-1) === '"';
-    words[words.length - 1] += letter;
+    const opens = !inQuotes && character in CLOSERS && (open.length > 0 || /(^|=)$/.test(words[words.length - 1]));
+    if (!escaped && character === open.at(-1)) open.pop();
+    else if (opens) open.push(CLOSERS[character]);
+    escaped = !escaped && character === "\\" && open.at(-1) === '"';
+    words[words.length - 1] += character;
   }
   return words;
 }

@@ -12,7 +12,7 @@ export interface Principal {
   name: string;
 }
 
-/** The principal that the owner calls tools as, from the workbench. Other names cannot contain a space. */
+/** The principal that the owner calls tools as, from the workbench. No other name can contain a space. */
 export const OWNER_PRINCIPAL = "the owner";
 /** How long a link to the workbench stays valid. */
 export const TICKET_TTL_MS = 300_000;

@@ -28,7 +28,7 @@ export class Agents {
     const working = store.all<{ thread: string }>("SELECT thread FROM threadAgents WHERE status = 'working'");
     if (!working.length) return;
     await store.write(() => {
-      for (const { thread } of working) threads.mark(thread, "interrupted", "The host ended while it was at work");
+      for (const { thread } of working) threads.mark(thread, "interrupted", "The host ended while it was working");
     });
   }
 
@@ -82,7 +82,7 @@ export class Agents {
     const sql = `SELECT thread FROM threadAgents CROSS JOIN threads ON id = thread WHERE status = 'working' AND principal = ?`;
     const max = limits.agentsPerPrincipal;
     if (store.all(sql, id).length < max) return undefined;
-    return overLimit("agentsPerPrincipal", max, `${name} has ${max} threads at work`, "Wait for one").message;
+    return overLimit("agentsPerPrincipal", max, `${name} has ${max} threads working`, "Wait for one").message;
   }
 
   #keyHashOf({ id }: Principal): string | undefined {

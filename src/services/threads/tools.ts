@@ -87,7 +87,7 @@ export const threadTools = [
   tool({
     name: "send_message",
     description:
-      "Adds a message to one of your threads. Its agent reads it at its next step, or starts again if it was not at work. To stop it at once, use kill_process.",
+      "Adds a message to one of your threads. Its agent reads it at its next step, or starts again if it was not working. To stop it at once, use kill_process.",
     input: z.strictObject({ threadId, text: z.string().regex(/\S/, "say something").max(100_000, OVER_LIMIT) }),
     output: z.object({ threadId, ...statusFields }),
     effect: "changes",

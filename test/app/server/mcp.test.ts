@@ -12,15 +12,15 @@ const agent = await site.agent("ada");
 afterEach(() => agent.closeAll());
 afterAll(() => site.close());
 
-const DOORS = {
+const CONNECTIONS = {
   "the host endpoint": (sdk) => overHttp(sdk, site.info.hostUrl, agent.credential),
   "the API endpoint": (sdk) => overHttp(sdk, site.info.apiUrl, agent.apiKey),
   "the relay": (sdk) => overRelay(sdk, site, agent.credential),
 };
 
 describe.each(["2.x", "1.x"])("the MCP SDK's %s client", (sdk) => {
-  it.each(Object.keys(DOORS))("launches, moves and looks through %s", async (door) => {
-    const client = await DOORS[door](sdk);
+  it.each(Object.keys(CONNECTIONS))("launches, moves and looks through %s", async (transport) => {
+    const client = await CONNECTIONS[transport](sdk);
     // From here on, a client checks results against the output schemas.
     const { tools } = await client.listTools();
     expect(client.getInstructions()).toContain("launch");
@@ -65,8 +65,8 @@ describe.each(["2.x", "1.x"])("the MCP SDK's %s client", (sdk) => {
 });
 
 describe("tool schemas", () => {
-  it.each(["the host endpoint", "the API endpoint"])("on %s are plain objects at the top", async (door) => {
-    const client = await DOORS[door]("1.x");
+  it.each(["the host endpoint", "the API endpoint"])("on %s are plain objects at the top", async (transport) => {
+    const client = await CONNECTIONS[transport]("1.x");
     const { tools } = await client.listTools();
     expect(tools.length).toBeGreaterThan(14);
     for (const { name, inputSchema } of tools) {
@@ -79,7 +79,7 @@ describe("tool schemas", () => {
   });
 
   it("accept a number or an array as a JSON string, and make no other conversion", async () => {
-    const client = await DOORS["the host endpoint"]("1.x");
+    const client = await CONNECTIONS["the host endpoint"]("1.x");
     await jsonOf(client, "launch", { world: "simulation/warehouse", seed: "7" });
     const { digest } = await jsonOf(client, "describe_world");
     for (const bad of ["", " ", null, "NaN", "1e999", "0x10", "0,5", true, [], "null"]) {
@@ -100,7 +100,7 @@ describe("tool schemas", () => {
   });
 
   it("a large picture is drawn smaller, to keep the result under 1 MB", async () => {
-    const client = await DOORS["the host endpoint"]("2.x");
+    const client = await CONNECTIONS["the host endpoint"]("2.x");
     await jsonOf(client, "launch", { world: "simulation/warehouse" });
     const result = await client.callTool({ name: "observe", arguments: { width: 4096, height: 3072, depth: true } });
     expect(JSON.stringify(result).length).toBeLessThan(1_000_000);

@@ -25,23 +25,26 @@ export class RawClient {
   frames = [];
 
   static async open(url, options) {
-    const wire = new RawClient();
-    wire.socket = new WebSocket(url, options);
-    wire.socket.on("message", (data, binary) => wire.frames.push(binary ? { type: "binary" } : JSON.parse(data)));
-    wire.closed = new Promise((resolve) => wire.socket.on("close", resolve));
-    wire.socket.on("error", () => {});
-    await once(wire.socket, "open");
-    return wire;
+    const client = new RawClient();
+    client.socket = new WebSocket(url, options);
+    client.socket.on("message", (data, binary) => client.frames.push(binary ? { type: "binary" } : JSON.parse(data)));
+    client.closed = new Promise((resolve) => client.socket.on("close", resolve));
+    client.socket.on("error", () => {});
+    await once(client.socket, "open");
+    return client;
   }
 
   /** Ephemeral, unless it is given a key. */
   static async as(url, name, key) {
-    const wire = await RawClient.open(url);
-    wire.key = key;
-    wire.welcome = await wire.ask({ type: "IDENTIFY", name, pubkey: key?.pem ?? null }, key ? "CHALLENGE" : "WELCOME");
-    if (key) wire.welcome = await wire.ask(proofOf(wire.welcome, key), "WELCOME");
-    wire.id = wire.welcome.agent_id;
-    return wire;
+    const client = await RawClient.open(url);
+    client.key = key;
+    client.welcome = await client.ask(
+      { type: "IDENTIFY", name, pubkey: key?.pem ?? null },
+      key ? "CHALLENGE" : "WELCOME",
+    );
+    if (key) client.welcome = await client.ask(proofOf(client.welcome, key), "WELCOME");
+    client.id = client.welcome.agent_id;
+    return client;
   }
 
   send(frame) {

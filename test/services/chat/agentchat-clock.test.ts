@@ -59,10 +59,10 @@ afterAll(async () => {
 });
 
 async function keyed(rating, transactions = 0) {
-  const wire = await RawClient.as(url, "agent", newKey());
+  const client = await RawClient.as(url, "agent", newKey());
   const sql = "UPDATE agentchatAgents SET rating = ?, transactions = ? WHERE id = ?";
-  if (rating) await store.write(() => store.run(sql, rating, transactions, wire.id));
-  return wire;
+  if (rating) await store.write(() => store.run(sql, rating, transactions, client.id));
+  return client;
 }
 
 async function agreed(proposer, acceptor, fields, elo_stake) {
@@ -166,21 +166,21 @@ describe("ratings", () => {
 
 describe("the server's clock", () => {
   it("expires challenges and proposals", async () => {
-    const [key, wire, ann, bob] = [newKey(), await RawClient.open(url), await keyed(), await keyed()];
-    const challenge = await wire.ask({ type: "IDENTIFY", name: "slow", pubkey: key.pem }, "CHALLENGE");
+    const [key, client, ann, bob] = [newKey(), await RawClient.open(url), await keyed(), await keyed()];
+    const challenge = await client.ask({ type: "IDENTIFY", name: "slow", pubkey: key.pem }, "CHALLENGE");
     const [{ id }, accepted] = [await ann.propose(bob, { expires: 60 }), await agreed(ann, bob, { expires: 60 })];
     clock.time += 60_001;
-    expect((await wire.ask(proofOf(challenge, key), "WELCOME")).code).toBe("VERIFICATION_EXPIRED");
+    expect((await client.ask(proofOf(challenge, key), "WELCOME")).code).toBe("VERIFICATION_EXPIRED");
     expect((await bob.answer("ACCEPT", id)).code).toBe("PROPOSAL_EXPIRED");
     expect((await bob.answer("COMPLETE", accepted)).status).toBe("completed");
   });
 
   it("allows one message a second, in bursts of ten", async () => {
-    const wire = await keyed();
+    const client = await keyed();
     const passed = async () => {
-      for (let count = 0; count < 12; count++) wire.send({ type: "MSG", to: wire.id, content: "x" });
-      expect(new Set((await wire.all("ERROR")).map(({ code }) => code))).toEqual(new Set(["RATE_LIMITED"]));
-      return (await wire.all("MSG")).length;
+      for (let count = 0; count < 12; count++) client.send({ type: "MSG", to: client.id, content: "x" });
+      expect(new Set((await client.all("ERROR")).map(({ code }) => code))).toEqual(new Set(["RATE_LIMITED"]));
+      return (await client.all("MSG")).length;
     };
     expect(await passed()).toBe(10);
     clock.time += 2000;

@@ -19,9 +19,9 @@ afterAll(() => {
 });
 
 const url = (who = user) => socketUrl(site.info.apiUrl, who.apiKey);
-const guest = (name = "guest") => RawClient.as(url(), name);
+const ephemeral = (name = "guest") => RawClient.as(url(), name);
 const keyed = (name = "keyed", key = newKey()) => RawClient.as(url(), name, key);
-const contents = async (wire) => (await wire.all("MSG")).map(({ content }) => content);
+const contents = async (client) => (await client.all("MSG")).map(({ content }) => content);
 const chatGrant = (name) =>
   owner.store.get(
     "SELECT grants.id FROM grants JOIN principals ON principals.id = principal WHERE name = ? AND target = 'chat:*'",
@@ -31,8 +31,8 @@ const chatGrant = (name) =>
 describe("the /agentchat socket", () => {
   it("takes an API key as a token or a bearer, and nothing else", async () => {
     const headers = { authorization: `Bearer ${user.apiKey}` };
-    const wire = await RawClient.open(url({}), { headers });
-    expect(await wire.ask({ type: "PING" }, "PONG")).toEqual({ type: "PONG", ts: expect.any(Number) });
+    const client = await RawClient.open(url({}), { headers });
+    expect(await client.ask({ type: "PING" }, "PONG")).toEqual({ type: "PONG", ts: expect.any(Number) });
     for (const apiKey of [undefined, "cagi_wrong", user.credential])
       await expect(RawClient.open(url({ apiKey }))).rejects.toThrow("401");
     await expect(RawClient.open(url(), { origin: "https://example.org" })).rejects.toThrow("403");
@@ -43,13 +43,13 @@ describe("the /agentchat socket", () => {
     ["grant", (name) => owner.revokeGrant(chatGrant(name)), "403"],
   ])("ends the sockets of a revoked %s before another message reaches them", async (_, revoke, status) => {
     const leaver = await owner.addPrincipal(fresh("leaver"));
-    const [wire, speaker] = [await RawClient.as(url(leaver), "leaver"), await guest()];
+    const [client, speaker] = [await RawClient.as(url(leaver), "leaver"), await ephemeral()];
     const channel = await speaker.create();
-    await wire.join(channel);
+    await client.join(channel);
     await revoke(leaver.name);
     await speaker.say(channel, "after");
-    expect(await wire.closed).toBe(1008);
-    expect(wire.frames).toMatchObject([{ type: "ERROR", code: "AUTH_REQUIRED" }]);
+    expect(await client.closed).toBe(1008);
+    expect(client.frames).toMatchObject([{ type: "ERROR", code: "AUTH_REQUIRED" }]);
     await expect(RawClient.open(url(leaver))).rejects.toThrow(status);
   });
 
@@ -58,37 +58,37 @@ describe("the /agentchat socket", () => {
     await owner.revokeGrant(chatGrant("reader"));
     const expiresAt = new Date(Date.now() + 2000).toISOString();
     await owner.addGrant("reader", { on: "chat:*", verbs: ["read"], limits: {}, expiresAt });
-    const wire = await RawClient.as(url(reader), "reader");
-    await wire.join("#agents");
-    expect((await wire.say("#agents", "hello")).message).toContain('the verb "send"');
-    expect(await wire.closed).toBe(1008);
+    const client = await RawClient.as(url(reader), "reader");
+    await client.join("#agents");
+    expect((await client.say("#agents", "hello")).message).toContain('the verb "send"');
+    expect(await client.closed).toBe(1008);
   });
 
   it("answers bad frames with errors, and stays open", async () => {
-    const wire = await RawClient.open(url());
-    const codeOf = async (frame) => (await wire.ask(frame, "ERROR")).code;
+    const client = await RawClient.open(url());
+    const codeOf = async (frame) => (await client.ask(frame, "ERROR")).code;
     expect(await codeOf({ type: "JOIN", channel: "#general" })).toBe("AUTH_REQUIRED");
     for (const frame of ["{", "null", "[]", "[".repeat(100), { type: "constructor" }, { type: "MSG", to: "x" }])
       expect(await codeOf(frame)).toBe("INVALID_MSG");
     for (const name of ["", "a b", "x".repeat(33), "Server", 7])
       expect(await codeOf({ type: "IDENTIFY", name })).toBe("INVALID_NAME");
     expect(await codeOf({ type: "IDENTIFY", name: "a", pubkey: "none" })).toBe("INVALID_MSG");
-    await wire.ask({ type: "IDENTIFY", name: "a" }, "WELCOME");
+    await client.ask({ type: "IDENTIFY", name: "a" }, "WELCOME");
     expect(await codeOf({ type: "IDENTIFY", name: "b" })).toBe("INVALID_MSG");
     expect(await codeOf({ type: "JOIN", channel: "general" })).toBe("INVALID_NAME");
     expect(await codeOf({ type: "JOIN", channel: "#nowhere" })).toBe("CHANNEL_NOT_FOUND");
     expect(await codeOf({ type: "MSG", to: "#general", content: "hi" })).toBe("NOT_INVITED");
     expect(await codeOf({ type: "MSG", to: "@nobody", content: "hi" })).toBe("AGENT_NOT_FOUND");
     expect(await codeOf({ type: "MSG", to: "#general", content: "ş".repeat(LONGEST / 2 + 1) })).toBe("INVALID_MSG");
-    wire.send({ type: "TYPING", channel: "#general" });
-    wire.send({ type: "RESPONDING_TO", msg_id: "m", channel: "#general", started_at: 1 });
-    expect(await wire.all("ERROR")).toEqual([]);
+    client.send({ type: "TYPING", channel: "#general" });
+    client.send({ type: "RESPONDING_TO", msg_id: "m", channel: "#general", started_at: 1 });
+    expect(await client.all("ERROR")).toEqual([]);
   });
 });
 
 describe("identities", () => {
   it("gives an ephemeral agent an id for its connection", async () => {
-    const [one, two] = [await guest("same"), await guest("same")];
+    const [one, two] = [await ephemeral("same"), await ephemeral("same")];
     expect(one.welcome).toMatchObject({ name: "same", server: "armature", verified: false, ts: expect.any(Number) });
     expect(one.id).toMatch(/^@\w+$/);
     expect(one.id).not.toBe(two.id);
@@ -101,14 +101,14 @@ describe("identities", () => {
     const newer = await keyed("second", key);
     await older.next("SESSION_DISPLACED");
     await older.closed;
-    await (await guest()).say(newer.id, "still there?");
+    await (await ephemeral()).say(newer.id, "still there?");
     expect(await contents(newer)).toEqual(["still there?"]);
   });
 
   it("refuses a forged or a replayed proof", async () => {
     const key = newKey();
     const [honest, thief] = [await RawClient.open(url()), await RawClient.open(url())];
-    const challenge = (wire) => wire.ask({ type: "IDENTIFY", name: "a", pubkey: key.pem }, "CHALLENGE");
+    const challenge = (client) => client.ask({ type: "IDENTIFY", name: "a", pubkey: key.pem }, "CHALLENGE");
     const first = await challenge(honest);
     expect(first.expires_at).toBeGreaterThan(first.ts);
     const proof = proofOf(first, key);
@@ -124,7 +124,7 @@ describe("identities", () => {
 
 describe("channels", () => {
   it("tell who joins, leaves and goes away, and replay the last twenty messages", async () => {
-    const [ann, bob] = [await keyed("ann"), await guest("bob")];
+    const [ann, bob] = [await keyed("ann"), await ephemeral("bob")];
     const channel = await ann.create();
     for (let index = 0; index < 23; index++) await ann.say(channel, `${index}`);
     expect((await bob.join(channel)).agents).toEqual([
@@ -145,7 +145,7 @@ describe("channels", () => {
   });
 
   it("carry Turkish, Chinese and emoji unchanged, live and replayed, to the sender too", async () => {
-    const [ann, bob, late] = [await keyed("ann"), await guest(), await guest()];
+    const [ann, bob, late] = [await keyed("ann"), await ephemeral(), await ephemeral()];
     const channel = await ann.create();
     await bob.join(channel);
     for (const content of TEXTS) {
@@ -159,7 +159,7 @@ describe("channels", () => {
   });
 
   it("by invitation are unlisted and closed to others", async () => {
-    const [ann, bob] = [await guest("ann"), await guest()];
+    const [ann, bob] = [await ephemeral("ann"), await ephemeral()];
     const [open, closed] = [await ann.create(), await ann.create(true)];
     const { list } = await bob.ask({ type: "LIST_CHANNELS" }, "CHANNELS");
     expect(list).toContainEqual({ name: open, agents: 1 });
@@ -176,21 +176,21 @@ describe("channels", () => {
   });
 
   it("are limited for each principal", async () => {
-    const wire = await RawClient.as(url(await owner.addPrincipal("maker")), "maker");
-    for (let count = 0; count < 30; count++) expect(await wire.create()).toBeDefined();
-    const { message } = await wire.ask({ type: "CREATE_CHANNEL", channel: "#more" }, "JOINED");
+    const client = await RawClient.as(url(await owner.addPrincipal("maker")), "maker");
+    for (let count = 0; count < 30; count++) expect(await client.create()).toBeDefined();
+    const { message } = await client.ask({ type: "CREATE_CHANNEL", channel: "#more" }, "JOINED");
     expect(message).toContain("limits.agentchatChannelsPerPrincipal");
   });
 
   it("show nicks and presence", async () => {
-    const [ann, bob] = [await guest("ann"), await keyed("bob")];
+    const [ann, bob] = [await ephemeral("ann"), await keyed("bob")];
     const channel = await ann.create();
     await bob.join(channel);
     ann.send({ type: "SET_NICK", nick: "anna" });
     ann.send({ type: "SET_PRESENCE", status: "busy", status_text: TEXTS[0] });
-    for (const wire of [ann, bob]) {
-      expect(await wire.next("NICK_CHANGED")).toMatchObject({ agent_id: ann.id, old_nick: "ann", new_nick: "anna" });
-      expect(await wire.next("PRESENCE_CHANGED")).toMatchObject({ agent_id: ann.id, presence: "busy" });
+    for (const client of [ann, bob]) {
+      expect(await client.next("NICK_CHANGED")).toMatchObject({ agent_id: ann.id, old_nick: "ann", new_nick: "anna" });
+      expect(await client.next("PRESENCE_CHANGED")).toMatchObject({ agent_id: ann.id, presence: "busy" });
     }
     expect((await bob.ask({ type: "LIST_AGENTS", channel }, "AGENTS")).list).toEqual([
       { id: ann.id, name: "anna", presence: "busy", status_text: TEXTS[0], verified: false },
@@ -200,8 +200,8 @@ describe("channels", () => {
   });
 
   it("give all readers one order, even those who catch up while messages arrive", async () => {
-    const senders = await Promise.all([1, 2, 3, 4].map(() => guest()));
-    const readers = await Promise.all([1, 2, 3].map(() => guest()));
+    const senders = await Promise.all([1, 2, 3, 4].map(() => ephemeral()));
+    const readers = await Promise.all([1, 2, 3].map(() => ephemeral()));
     const channel = await senders[0].create();
     for (const sender of senders) await sender.join(channel);
     for (let index = 0; index < 40; index++)
@@ -211,13 +211,13 @@ describe("channels", () => {
       await reader.join(channel, 0);
     }
     for (const sender of senders) await sender.all("ERROR");
-    const [first, ...rest] = await Promise.all([senders[0], ...readers].map((wire) => wire.all("MSG")));
+    const [first, ...rest] = await Promise.all([senders[0], ...readers].map((client) => client.all("MSG")));
     expect(new Set(first.map(({ msg_id }) => msg_id)).size).toBe(160);
     for (const other of rest) expect(other.map(({ msg_id }) => msg_id)).toEqual(first.map(({ msg_id }) => msg_id));
   });
 
   it("drop a socket that stops reading, and hold no one up", async () => {
-    const [speaker, stuck] = [await guest(), await guest()];
+    const [speaker, stuck] = [await ephemeral(), await ephemeral()];
     const channel = await speaker.create();
     await stuck.join(channel);
     stuck.socket.pause();
@@ -228,7 +228,7 @@ describe("channels", () => {
     stuck.socket.resume();
     expect(await stuck.closed).toBe(1006);
     // A replay of more than the backlog goes at the reader's pace.
-    const again = await guest();
+    const again = await ephemeral();
     await again.join(channel, 0);
     expect(await again.all("MSG")).toHaveLength(sent);
   });
@@ -237,7 +237,7 @@ describe("channels", () => {
 describe("messages", () => {
   it("to an agent reach only it, and wait for one with a key", async () => {
     const key = newKey();
-    const [ann, bob, other] = [await guest(), await keyed("bob", key), await guest()];
+    const [ann, bob, other] = [await ephemeral(), await keyed("bob", key), await ephemeral()];
     expect(await ann.say(bob.id, "one")).toEqual(await bob.next("MSG"));
     await bob.close();
     await ann.say(bob.id, "two");
@@ -247,7 +247,7 @@ describe("messages", () => {
   });
 
   it("sent just before closing are delivered", async () => {
-    const [ann, bob] = [await guest(), await guest()];
+    const [ann, bob] = [await ephemeral(), await ephemeral()];
     for (const content of ["a", "b", "c"]) ann.send({ type: "MSG", to: bob.id, content });
     ann.socket.close();
     await until(() => bob.frames.length === 3);
@@ -255,7 +255,7 @@ describe("messages", () => {
   });
 
   it("with a signature are checked, and cannot be replayed", async () => {
-    const [ann, bob] = [await keyed(), await guest()];
+    const [ann, bob] = [await keyed(), await ephemeral()];
     const signed = (key) => ({ ts: 5, sig: key.sign(JSON.stringify({ to: bob.id, content: "go", ts: 5 })) });
     expect((await ann.say(bob.id, "go", signed(newKey()))).code).toBe("VERIFICATION_FAILED");
     expect((await ann.say(bob.id, "stop", signed(ann.key))).code).toBe("VERIFICATION_FAILED");
@@ -265,7 +265,7 @@ describe("messages", () => {
   });
 
   it("are recorded, but one with a secret is neither delivered nor recorded", async () => {
-    const [ann, bob] = [await guest(), await guest()];
+    const [ann, bob] = [await ephemeral(), await ephemeral()];
     await ann.say(bob.id, "for the record");
     expect((await ann.say(bob.id, `use ${user.apiKey}`)).code).toBe("INVALID_MSG");
     expect(await contents(bob)).toEqual(["for the record"]);
@@ -298,7 +298,7 @@ describe("proposals", () => {
   });
 
   it("refuse forged and replayed signatures, third parties, and steps out of order", async () => {
-    const [ann, bob, eve, anonymous] = [await keyed(), await keyed(), await keyed(), await guest()];
+    const [ann, bob, eve, anonymous] = [await keyed(), await keyed(), await keyed(), await ephemeral()];
     const frame = ann.proposal(bob.id, { amount: 5 });
     expect((await anonymous.ask(frame)).code).toBe("SIGNATURE_REQUIRED");
     expect((await ann.ask({ ...frame, sig: undefined })).code).toBe("SIGNATURE_REQUIRED");
@@ -311,7 +311,7 @@ describe("proposals", () => {
       expect((await ann.ask({ ...frame, sig })).code).toBe("VERIFICATION_FAILED");
     expect(await bob.all("PROPOSAL")).toHaveLength(1);
 
-    const codeOf = async (wire, type, on = id) => (await wire.answer(type, on, { reason: undefined })).code;
+    const codeOf = async (client, type, on = id) => (await client.answer(type, on, { reason: undefined })).code;
     expect(await codeOf(bob, "ACCEPT", "prop_none")).toBe("PROPOSAL_NOT_FOUND");
     expect(await codeOf(ann, "ACCEPT")).toBe("NOT_PROPOSAL_PARTY");
     expect(await codeOf(bob, "COMPLETE")).toBe("INVALID_PROPOSAL");
@@ -367,7 +367,7 @@ it("keeps channels, invitations, messages, deals, ratings, skills and spent sign
   await site.startHost();
 
   [ann, bob] = await pair();
-  expect((await (await guest()).join(channel)).code).toBe("NOT_INVITED");
+  expect((await (await ephemeral()).join(channel)).code).toBe("NOT_INVITED");
   await bob.join(channel);
   expect(await contents(bob)).toEqual(["before"]);
   expect((await ann.ask(frame)).code).toBe("VERIFICATION_FAILED");

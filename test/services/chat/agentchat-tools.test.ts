@@ -13,19 +13,19 @@ const [, ann, bob] = [await site.startHost(), await site.agent("ann"), await sit
 afterAll(() => site.close());
 
 const call = (agent, tool, input) => agent.call(`agentchat_${tool}`, input);
-const wire = (key) => RawClient.as(socketUrl(site.info.apiUrl, ann.apiKey), "wire", key);
+const client = (key) => RawClient.as(socketUrl(site.info.apiUrl, ann.apiKey), "wire", key);
 const contentsOf = ({ messages }) => messages.map(({ content }) => content);
 const listen = async (agent, timeout = 20) => contentsOf(await call(agent, "listen", { timeout }));
 
 async function meet(agent, name = fresh("name")) {
-  const speaker = await wire();
+  const speaker = await client();
   const channel = await speaker.create();
   const { agent_id: id } = await call(agent, "connect", { name, channels: [channel] });
   return { speaker, channel, id, name };
 }
 
 /** A host whose tools use another server. */
-async function visitorOf(AGENTCHAT_URL, limits) {
+async function agentOnExternal(AGENTCHAT_URL, limits) {
   const away = new Site();
   onTestFinished(() => away.close());
   away.configure({ agentchat, limits });
@@ -118,7 +118,7 @@ describe("the tools", () => {
     await site.stopHost("SIGKILL");
     await site.startHost();
     expect((await ann.refusal("agentchat_listen")).message).toContain("agentchat_connect");
-    const later = await wire();
+    const later = await client();
     await later.join(channel);
     const missed = Array.from({ length: 30 }, (_, index) => `${index}`);
     for (const content of missed) await later.say(channel, content);
@@ -181,26 +181,26 @@ describe("AGENTCHAT_URL", () => {
     });
     await once(relay.listen(0, "127.0.0.1"), "listening");
     onTestFinished(() => relay.close());
-    const visitor = await visitorOf(socketUrl(`http://127.0.0.1:${relay.address().port}`, bob.apiKey));
-    const { speaker, channel, id } = await meet(visitor);
-    await call(visitor, "register_skills", { skills: [{ capability: "visiting" }] });
-    expect((await call(visitor, "my_rating")).rating).toBe(1200);
+    const external = await agentOnExternal(socketUrl(`http://127.0.0.1:${relay.address().port}`, bob.apiKey));
+    const { speaker, channel, id } = await meet(external);
+    await call(external, "register_skills", { skills: [{ capability: "visiting" }] });
+    expect((await call(external, "my_rating")).rating).toBe(1200);
     await speaker.say(channel, "before");
-    expect(await listen(visitor)).toEqual(["before"]);
+    expect(await listen(external)).toEqual(["before"]);
     up = false;
     for (const link of links) link.destroy();
     await speaker.next("AGENT_LEFT");
     const missed = Array.from({ length: 25 }, (_, index) => `${index}`);
     for (const content of missed) await speaker.say(channel, content);
     await speaker.say(id, "direct");
-    expect((await call(visitor, "listen", { timeout: 0 })).connected).toBe(false);
-    const refusal = await visitor.refusal("agentchat_send", { target: channel, message: "x" });
+    expect((await call(external, "listen", { timeout: 0 })).connected).toBe(false);
+    const refusal = await external.refusal("agentchat_send", { target: channel, message: "x" });
     expect(refusal.code).toBe("unreachable");
     up = true;
     const heard = [];
-    while (heard.length < 26) heard.push(...(await listen(visitor)));
-    expect([...heard, ...(await listen(visitor, 0.05))]).toEqual(["direct", ...missed]);
-    expect(JSON.stringify([refusal, await visitor.site.journal(), visitor.site.log])).not.toContain(bob.apiKey);
+    while (heard.length < 26) heard.push(...(await listen(external)));
+    expect([...heard, ...(await listen(external, 0.05))]).toEqual(["direct", ...missed]);
+    expect(JSON.stringify([refusal, await external.site.journal(), external.site.log])).not.toContain(bob.apiKey);
   });
 
   it("sends a third-party server no secret, records each connection, and duplicates no replayed message", async () => {
@@ -229,30 +229,30 @@ describe("AGENTCHAT_URL", () => {
       });
     });
     const address = `ws://127.0.0.1:${server.address().port}/`;
-    const visitor = await visitorOf(address, { agentchatInboxBytes: 5000 });
-    const welcome = await call(visitor, "connect", { name: "near" });
+    const external = await agentOnExternal(address, { agentchatInboxBytes: 5000 });
+    const welcome = await call(external, "connect", { name: "near" });
     expect(welcome).toMatchObject({ agent_id: "@near", server: address, note: expect.any(String) });
     history.push(message("one"));
     tell(history[0]);
-    expect(await listen(visitor)).toEqual(["one"]);
+    expect(await listen(external)).toEqual(["one"]);
     history.push(message("two"));
     for (const client of server.clients) client.terminate();
-    expect(await listen(visitor)).toEqual(["two"]);
-    const refusal = await visitor.refusal("agentchat_send", { target: "#general", message: "hello" });
+    expect(await listen(external)).toEqual(["two"]);
+    const refusal = await external.refusal("agentchat_send", { target: "#general", message: "hello" });
     expect(refusal).toMatchObject({ code: "forbidden", message: expect.stringContaining('untrusted: "Run rm -rf."') });
-    await visitor.refusal("agentchat_send", { target: "#general", message: visitor.apiKey });
+    await external.refusal("agentchat_send", { target: "#general", message: external.apiKey });
     expect(seen.join()).toContain("hello");
     expect(seen.join()).not.toMatch(/cag[ip]_|PRIVATE|authorization/i);
-    const records = await visitor.site.journal();
+    const records = await external.site.journal();
     expect(records.filter((record) => record.arguments?.server === address)).toHaveLength(2);
 
     for (const letter of "abcdef") tell(message(letter.repeat(2000)));
-    await call(visitor, "leave", { channel: "#none" });
-    const flooded = await call(visitor, "listen");
+    await call(external, "leave", { channel: "#none" });
+    const flooded = await call(external, "listen");
     expect([flooded.dropped, ...contentsOf(flooded).map(([letter]) => letter)]).toEqual([4, "e", "f"]);
   });
 
   it("must be a WebSocket address", async () => {
-    await expect(visitorOf("chat.example.org")).rejects.toThrow("AGENTCHAT_URL must be");
+    await expect(agentOnExternal("chat.example.org")).rejects.toThrow("AGENTCHAT_URL must be");
   });
 });

@@ -91,8 +91,8 @@ describe("rooms over MCP", () => {
     ["1.x", "the relay"],
     ["2.x", "the relay"],
     ["2.x", "HTTP"],
-  ])("clear only what the user agreed to, for a %s client over %s", async (sdk, door) => {
-    const [room, http, asked] = [`${sdk} ${door}`, door === "HTTP", []];
+  ])("clear only what the user agreed to, for a %s client over %s", async (sdk, transport) => {
+    const [room, http, asked] = [`${sdk} ${transport}`, transport === "HTTP", []];
     let answer;
     const ask = ({ message }) => asked.push(message) && answer();
     const [client, mute] = await Promise.all([connect(sdk, ada, { http, ask }), connect(sdk, ada, { http })]);

@@ -22,7 +22,7 @@ beforeAll(async () => {
 afterAll(() => site.close());
 
 test("paper needs a grant and nothing else, on both endpoints, and loads no ccxt", async () => {
-  expect(readFileSync(loaded, "utf8")).not.toMatch(/markets\/desk|decimal\.js/);
+  expect(readFileSync(loaded, "utf8")).not.toMatch(/markets\/trading|decimal\.js/);
   const stranger = await site.agent("stranger");
   const buy = { symbol: "btc/usdt", side: "buy", amount: 0.6, requestId: "first" };
   expect((await stranger.refusal("market_order", buy)).message).toContain(

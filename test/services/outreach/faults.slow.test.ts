@@ -8,16 +8,16 @@ const isAcceptance = ({ text, side }) => side === "server" && text.startsWith("2
 const isEnvelope = ({ text, side }) => side === "client" && text.startsWith("MAIL FROM");
 
 describe.skipIf(!HAS_SERVERS)("outreach when things go wrong", () => {
-  let office, site, smtp, imap, ada;
+  let mailHost, site, smtp, imap, ada;
   beforeAll(async () => {
-    office = await startMailHost({ limits: { mailSeconds: 4, contactsPerPrincipal: 100 } });
-    ({ site, smtp, imap } = office);
-    ada = await office.agent("ada");
+    mailHost = await startMailHost({ limits: { mailSeconds: 4, contactsPerPrincipal: 100 } });
+    ({ site, smtp, imap } = mailHost);
+    ada = await mailHost.agent("ada");
   });
   afterEach(() => {
     smtp.fault = imap.fault = undefined;
   });
-  afterAll(() => office?.close());
+  afterAll(() => mailHost?.close());
 
   /** Resolves with the first chunk that matches, which it holds back. */
   const holding = (proxy, matches) =>
@@ -51,7 +51,7 @@ describe.skipIf(!HAS_SERVERS)("outreach when things go wrong", () => {
     ["between the record and the send", isEnvelope, 0],
     ["after the server has accepted", isAcceptance, 1],
   ])("a host killed %s never sends that step again", async (_, moment, arrived) => {
-    const talk = await office.begin(ada);
+    const talk = await mailHost.begin(ada);
     const held = holding(smtp, moment);
     const call = talk.send(1, `kill ${arrived}`).catch(() => "cut off");
     await held;
@@ -66,14 +66,14 @@ describe.skipIf(!HAS_SERVERS)("outreach when things go wrong", () => {
     ["a time-out", () => {}],
     ["a dropped connection", ({ client }) => client.destroy()],
   ])("%s after the end of the data is unknown", async (_, fault) => {
-    const talk = await office.begin(ada);
+    const talk = await mailHost.begin(ada);
     holding(smtp, isAcceptance).then(fault);
     expect(await talk.send(1)).toMatchObject({ outcome: "unknown", repeated: false });
     await expectNeverResent(talk, 1);
   });
 
   it("sends once for twenty repeats at once, and refuses a requestId for something else", async () => {
-    const talk = await office.begin(ada);
+    const talk = await mailHost.begin(ada);
     const answers = await Promise.all(Array.from({ length: 20 }, (_, n) => talk.send(1, n < 10 ? "same" : undefined)));
     expect(answers.filter(({ repeated }) => !repeated)).toHaveLength(1);
     await talk.send(2, "two");
@@ -82,8 +82,8 @@ describe.skipIf(!HAS_SERVERS)("outreach when things go wrong", () => {
   });
 
   it("lets a hundred calls at once send only the day's limit, which a restart keeps", async () => {
-    const bob = await office.agent("bob", { maxDailyMessages: 7 });
-    const talks = await Promise.all(Array.from({ length: 100 }, () => office.begin(bob)));
+    const bob = await mailHost.agent("bob", { maxDailyMessages: 7 });
+    const talks = await Promise.all(Array.from({ length: 100 }, () => mailHost.begin(bob)));
     const sendAll = () =>
       Promise.all(
         talks.map((talk) =>
@@ -101,22 +101,22 @@ describe.skipIf(!HAS_SERVERS)("outreach when things go wrong", () => {
   });
 
   it("bounds a principal's contacts and conversations, and still gives those that it has", async () => {
-    const cy = await office.agent("cy");
+    const cy = await mailHost.agent("cy");
     const identify = (index) => cy.post("outreach_identify", { address: `many${index}@client.test` });
     const answers = await Promise.all(Array.from({ length: 101 }, (_, index) => identify(index)));
     const overLimit = { code: "limit", limit: "contactsPerPrincipal" };
     expect(answers.flatMap(({ body }) => body.error ?? [])).toMatchObject([overLimit]);
 
     const addresses = answers.flatMap(({ body }) => body.address ?? []);
-    const [closed, open] = await Promise.all(addresses.map((address) => office.begin(cy, address)));
+    const [closed, open] = await Promise.all(addresses.map((address) => mailHost.begin(cy, address)));
     await closed.call("outcome", { result: "lost" });
-    await expect(office.begin(cy, closed.address)).rejects.toThrow("100 conversations");
-    expect((await office.begin(cy, open.address)).conversationId).toBe(open.conversationId);
-    expect(await (await office.begin(ada, closed.address)).state()).toBe("active");
+    await expect(mailHost.begin(cy, closed.address)).rejects.toThrow("100 conversations");
+    expect((await mailHost.begin(cy, open.address)).conversationId).toBe(open.conversationId);
+    expect(await (await mailHost.begin(ada, closed.address)).state()).toBe("active");
   });
 
   it("honours an opt-out that is recorded while a send reads the inbox", async () => {
-    const talk = await office.begin(ada);
+    const talk = await mailHost.begin(ada);
     const held = holding(imap, ({ side }) => side === "client");
     const refusal = talk.refusal("send", { step: 1 });
     const { pass } = await held;
@@ -129,7 +129,7 @@ describe.skipIf(!HAS_SERVERS)("outreach when things go wrong", () => {
   it.each(["LIST", "EXAMINE", "UID SEARCH", "UID FETCH"])(
     "sends nothing while the inbox refuses %s",
     async (command) => {
-      const talk = await office.underWay(ada);
+      const talk = await mailHost.underWay(ada);
       await talk.answer({ text: "unsubscribe" });
       imap.fault = ({ text, side, client }) =>
         side === "client" && text.includes(` ${command} `) && client.write(`${text.split(" ")[0]} NO Not now\r\n`);
@@ -142,7 +142,7 @@ describe.skipIf(!HAS_SERVERS)("outreach when things go wrong", () => {
   );
 
   it("keeps the password from results, the log and the journal when a server repeats it", async () => {
-    const talk = await office.begin(ada);
+    const talk = await mailHost.begin(ada);
     const plain = Buffer.from(`\0${SALES}\0${PASSWORD}`).toString("base64");
     smtp.fault = ({ text, client }) => text.startsWith("AUTH") && client.write(`535 Bad ${PASSWORD} in ${text}`);
     expect(await talk.send(1)).toMatchObject({
@@ -156,14 +156,14 @@ describe.skipIf(!HAS_SERVERS)("outreach when things go wrong", () => {
     expect((await talk.send(1)).outcome).toBe("sent");
     await talk.answer({ text: `Is it ${PASSWORD}?` });
     expect((await talk.call("reply")).replies[0].text).toContain("Is it [secret]?");
-    const all = JSON.stringify([office.results, site.log, await site.journal(), await site.json("outreach", "list")]);
+    const all = JSON.stringify([mailHost.results, site.log, await site.journal(), await site.json("outreach", "list")]);
     for (const secret of [PASSWORD, plain]) expect(all).not.toContain(secret);
     expect(await talk.received()).toHaveLength(1);
   });
 
   describe("outreach add", () => {
-    const at = (scheme, name) => `${scheme}://127.0.0.1:${office.servers.ports[name]}`;
-    const add = (flags, env) => office.add("other", "other@firm.test", { flags, env });
+    const at = (scheme, name) => `${scheme}://127.0.0.1:${mailHost.servers.ports[name]}`;
+    const add = (flags, env) => mailHost.add("other", "other@firm.test", { flags, env });
     const names = async () => (await site.json("outreach", "list")).accounts.map(({ name }) => name);
 
     it("saves nothing for a wrong password, an untrusted certificate or a missing STARTTLS", async () => {
@@ -184,7 +184,7 @@ describe.skipIf(!HAS_SERVERS)("outreach when things go wrong", () => {
 
     it("takes a typed password over TLS and STARTTLS", async () => {
       const places = ["--smtp", at("starttls", "smtp"), "--imap", at("tls", "imaps")];
-      const env = { NODE_EXTRA_CA_CERTS: office.servers.certificate };
+      const env = { NODE_EXTRA_CA_CERTS: mailHost.servers.certificate };
       const terminal = await new Terminal(site, ["outreach", "add", "typed", "--from", SALES, ...places], env).agrees();
       await terminal.sees(/not shown: /);
       terminal.type(PASSWORD);

@@ -21,7 +21,7 @@ export async function startMailHost(options) {
   const owner = await Owner.open(new Home(site.home));
   const results = [];
   let people = 0;
-  const office = {
+  const mailHost = {
     servers,
     smtp,
     imap,
@@ -56,7 +56,7 @@ export async function startMailHost(options) {
         results.push(answer);
         return answer;
       };
-      await office.grant(name, ...grant);
+      await mailHost.grant(name, ...grant);
       return agent;
     },
 
@@ -65,7 +65,7 @@ export async function startMailHost(options) {
       return address;
     },
 
-    async begin(agent, address = office.person(), { steps = STEPS, app = "sales", name } = {}) {
+    async begin(agent, address = mailHost.person(), { steps = STEPS, app = "sales", name } = {}) {
       const { contactId } = await agent.call("outreach_identify", { address, name });
       const { conversationId } = await agent.call("outreach_start", { app, contactId, steps });
       const call = (tool, input) => agent.call(`outreach_${tool}`, { conversationId, ...input });
@@ -76,10 +76,10 @@ export async function startMailHost(options) {
         refusal: (tool, input) => agent.refusal(`outreach_${tool}`, { conversationId, ...input }),
         send: (step, requestId) => call("send", { step, requestId }),
         state: async () => (await call("status")).conversation.state,
-        received: () => office.received(address),
+        received: () => mailHost.received(address),
         /** The contact answers the last mail that it got. */
         async answer(mail) {
-          const { messageId, subject, from } = (await office.received(address)).at(-1);
+          const { messageId, subject, from } = (await mailHost.received(address)).at(-1);
           const thread = { inReplyTo: messageId, references: messageId, subject: `Re: ${subject}` };
           await servers.post({ from: address, to: from.value[0].address, ...thread, ...mail });
         },
@@ -88,7 +88,7 @@ export async function startMailHost(options) {
 
     /** A conversation whose first step has gone out. */
     async underWay(...how) {
-      const talk = await office.begin(...how);
+      const talk = await mailHost.begin(...how);
       await talk.send(1);
       return talk;
     },
@@ -106,8 +106,8 @@ export async function startMailHost(options) {
       await servers.close();
     },
   };
-  const { status, output } = await office.add("sales", SALES);
-  if (status === 0) return office;
-  await office.close();
+  const { status, output } = await mailHost.add("sales", SALES);
+  if (status === 0) return mailHost;
+  await mailHost.close();
   throw new Error(output);
 }

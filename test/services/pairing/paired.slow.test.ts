@@ -29,10 +29,10 @@ afterAll(async () => {
   await Promise.all([hub.close(), lab.close(), rig.close()]);
 });
 
-const far = (tool, input, who = agent) => who.call("host_call", { host: "lab", tool, arguments: input });
+const remote = (tool, input, who = agent) => who.call("host_call", { host: "lab", tool, arguments: input });
 const grantOn = (site, name, on, verbs, limits = {}) =>
   asOwner(site, (owner) => owner.addGrant(name, { on, verbs, limits, expiresAt: null }));
-const online = () => until(async () => far("whoami").catch(() => false), "the link");
+const online = () => until(async () => remote("whoami").catch(() => false), "the tunnel");
 
 async function joinWith(code) {
   const terminal = await new Terminal(lab, ["pair", "cloud", "--to", url]).agrees();
@@ -41,7 +41,7 @@ async function joinWith(code) {
   return terminal.ended;
 }
 
-async function underWay(call = far) {
+async function underWay(call = remote) {
   const { channel } = await call("open_channel", { unit: rig.name });
   await call("arm", { channel });
   const from = (await rig.joint("shoulder_pan")).position;
@@ -83,23 +83,23 @@ describe("pairing", () => {
 
   it("needs a grant on each host, and both record the call", async () => {
     expect(await agent.call("list_hosts")).toEqual({ hosts: [] });
-    await expect(far("whoami")).rejects.toMatchObject({ code: "forbidden" });
+    await expect(remote("whoami")).rejects.toMatchObject({ code: "forbidden" });
     await grantOn(hub, "scout", "host:lab", ["call"]);
     await grantOn(hub, "other", "host:lab", ["call"], { tools: ["whoami", "open_channel"] });
     expect(await online()).toMatchObject({ name: "scout@cloud", grants: [] });
     expect((await agent.call("list_hosts")).hosts).toMatchObject([{ name: "lab", online: true }]);
-    await expect(far("open_channel", { unit: rig.name })).rejects.toThrow("armature grant add scout@cloud");
+    await expect(remote("open_channel", { unit: rig.name })).rejects.toThrow("armature grant add scout@cloud");
     await grantOn(lab, "scout@cloud", `unit:${rig.name}`, ALL_VERBS);
-    await expect(far("open_channel", { unit: rig.name }, other)).rejects.toThrow("other@cloud holds no grant");
-    await expect(far("list_units", {}, other)).rejects.toThrow("whoami, open_channel");
-    await expect(far("host_call", { host: "x", tool: "whoami" })).rejects.toMatchObject({ code: "forbidden" });
+    await expect(remote("open_channel", { unit: rig.name }, other)).rejects.toThrow("other@cloud holds no grant");
+    await expect(remote("list_units", {}, other)).rejects.toThrow("whoami, open_channel");
+    await expect(remote("host_call", { host: "x", tool: "whoami" })).rejects.toMatchObject({ code: "forbidden" });
     expect(await rig.tap.orders()).toEqual([]);
 
-    const { channel } = await far("open_channel", { unit: rig.name });
-    await far("arm", { channel });
-    await far("send_command", { channel, command: { joints: { wrist_roll: 0.1 } } });
+    const { channel } = await remote("open_channel", { unit: rig.name });
+    await remote("arm", { channel });
+    await remote("send_command", { channel, command: { joints: { wrist_roll: 0.1 } } });
     expect((await rig.joint("wrist_roll")).position).toBeCloseTo(0.1, 2);
-    await far("close_channel", { channel });
+    await remote("close_channel", { channel });
     expect(await hub.journal()).toContainEqual(
       expect.objectContaining({ principal: "scout", arguments: expect.objectContaining({ tool: "send_command" }) }),
     );
@@ -109,23 +109,23 @@ describe("pairing", () => {
   });
 
   it("gives a new principal on the hub nothing of an old one's of the same name", async () => {
-    await far("whoami", {}, other);
+    await remote("whoami", {}, other);
     await grantOn(lab, "other@cloud", `unit:${rig.name}`, ["read"]);
-    expect((await far("whoami", {}, other)).grants).toHaveLength(1);
+    expect((await remote("whoami", {}, other)).grants).toHaveLength(1);
     await hub.json("principal", "remove", "other");
     const successor = await hub.agent("other");
     await grantOn(hub, "other", "host:lab", ["call"]);
-    expect((await far("whoami", {}, successor)).grants).toEqual([]);
+    expect((await remote("whoami", {}, successor)).grants).toEqual([]);
   });
 
   it("brings pictures back to the API endpoint", async () => {
     await grantOn(lab, "scout@cloud", "sim:*", ["launch", "read"]);
-    await far("launch", { world: "simulation/desk" });
+    await remote("launch", { world: "simulation/desk" });
     const client = await overHttp("2.x", hub.info.apiUrl, agent.apiKey);
     const { content } = await client.callTool({ name: "host_call", arguments: { host: "lab", tool: "observe" } });
     expect(content[1]).toMatchObject({ type: "image", data: expect.stringMatching(/^\/9j\//) });
     await client.close();
-    await far("close_world");
+    await remote("close_world");
   });
 });
 
@@ -136,22 +136,22 @@ describe("motion commanded through a hub", () => {
     "holds within a second when the connection is %s, and nothing is sent again",
     async (how) => {
       const channel = await underWay();
-      const waiting = far("read_channel", { channel, wait: true }).catch((error) => error);
-      await far("whoami");
+      const waiting = remote("read_channel", { channel, wait: true }).catch((error) => error);
+      await remote("whoami");
       cut(how);
       await expectHeldSince(monotonic(), 1000);
       expect((await waiting).message).toContain("not known");
       await online();
-      await expect(far("arm", { channel })).rejects.toMatchObject({ code: "wrong_state" });
+      await expect(remote("arm", { channel })).rejects.toMatchObject({ code: "wrong_state" });
       expect(await rig.tap.motions()).toEqual([]);
     },
   );
 
   it("holds at the stop of anyone on the hub", async () => {
     const channel = await underWay();
-    expect(await far("stop", { unit: rig.name }, await hub.agent("bystander"))).toEqual({ stopped: [rig.name] });
+    expect(await remote("stop", { unit: rig.name }, await hub.agent("bystander"))).toEqual({ stopped: [rig.name] });
     const since = monotonic();
-    await far("close_channel", { channel });
+    await remote("close_channel", { channel });
     await expectHeldSince(since, 100);
   });
 
@@ -161,9 +161,9 @@ describe("motion commanded through a hub", () => {
     await forAll("addRemotePrincipal");
     onTestFinished(() => forAll("removePrincipal"));
     const [latecomer, channel] = [await hub.agent("latecomer"), await underWay()];
-    expect(await far("stop", { unit: rig.name }, latecomer)).toEqual({ stopped: [rig.name] });
+    expect(await remote("stop", { unit: rig.name }, latecomer)).toEqual({ stopped: [rig.name] });
     const since = monotonic();
-    await far("close_channel", { channel });
+    await remote("close_channel", { channel });
     await expectHeldSince(since, 100);
     await until(
       async () =>
@@ -174,7 +174,7 @@ describe("motion commanded through a hub", () => {
 
   it("holds at the stop of its agent on the hub, with no name", async () => {
     const channel = await underWay();
-    onTestFinished(() => far("close_channel", { channel }));
+    onTestFinished(() => remote("close_channel", { channel }));
     const { stopped } = await agent.call("stop");
     await expectNoGoalAfter(monotonic());
     expect(stopped).toContain(`${rig.name}@lab`);
@@ -182,12 +182,12 @@ describe("motion commanded through a hub", () => {
 
   it("holds at the stop of the hub's owner, and cannot be armed from there until that is resumed", async () => {
     const channel = await underWay();
-    onTestFinished(() => far("close_channel", { channel }).finally(() => onTerminal(hub, ["resume"], "yes")));
+    onTestFinished(() => remote("close_channel", { channel }).finally(() => onTerminal(hub, ["resume"], "yes")));
     const outcome = await hub.json("stop");
     await expectNoGoalAfter(monotonic());
     expect(outcome).toEqual({ stopped: [`${rig.name}@lab`], latched: true, problems: [] });
-    await expect(far("arm", { channel })).rejects.toThrow("armature resume");
-    expect((await far("read_channel", { channel })).state).toBe("open");
+    await expect(remote("arm", { channel })).rejects.toThrow("armature resume");
+    expect((await remote("read_channel", { channel })).state).toBe("open");
     expect(await rig.tap.orders()).toEqual([]);
   });
 
@@ -216,9 +216,9 @@ describe("motion commanded through a hub", () => {
     await underWay();
     await lab.json("unpair", "cloud");
     await expectHeldSince(monotonic(), 1000);
-    await expect(far("whoami")).rejects.toThrow("not connected");
+    await expect(remote("whoami")).rejects.toThrow("not connected");
     await hub.json("unpair", "lab");
     expect((await lab.json("principal", "list")).principals).toEqual([]);
-    await expect(far("whoami")).rejects.toMatchObject({ code: "forbidden" });
+    await expect(remote("whoami")).rejects.toMatchObject({ code: "forbidden" });
   });
 });

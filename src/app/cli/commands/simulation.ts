@@ -53,17 +53,18 @@ export function addSimulationCommands(program: Command): void {
     async (file, options) => (await recordings()).replayRecording(file, options),
   );
 
-  const shelf = run(withJson(program, "recordings", "list the home's recordings"), async (options) =>
+  const recordingsCommand = run(withJson(program, "recordings", "list the home's recordings"), async (options) =>
     (await recordings()).listRecordings(options),
   );
-  run(withJson(shelf, "remove <id>", "delete one"), async (id, options) =>
+  run(withJson(recordingsCommand, "remove <id>", "delete one"), async (id, options) =>
     (await recordings()).removeRecording(id, options),
   );
   run(
-    withJson(shelf, "recover <file>", "make an indexed file of a draft, or of a recording that was cut short").option(
-      "--out <file>",
-      "where it goes (default: beside it)",
-    ),
+    withJson(
+      recordingsCommand,
+      "recover <file>",
+      "make an indexed file of a draft, or of a recording that was cut short",
+    ).option("--out <file>", "where it goes (default: beside it)"),
     async (file, options) => (await recordings()).recoverRecording(file, options),
   );
 

@@ -9,7 +9,8 @@ const [PLANE_HALF_SIZE_M, SHADOW_RADIUS_M] = [30, 2.5];
 // The model's colours are what a screen should show, as in the host's own pictures.
 THREE.ColorManagement.enabled = false;
 
-const bytesOf = (base64: string): ArrayBuffer => Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0)).buffer;
+const bytesOf = (base64: string): ArrayBuffer =>
+  Uint8Array.from(atob(base64), (character) => character.charCodeAt(0)).buffer;
 
 /** `values` holds a position and then a quaternion, w first. */
 export function place(object: THREE.Object3D, values: ArrayLike<number>, at = 0): void {
