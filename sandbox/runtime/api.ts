@@ -1,7 +1,7 @@
-/** Asks the host, and waits for its answer. It throws what the host refuses. */
+/** Sends a request to the host, and blocks until the answer. If the host refuses, it throws. */
 export type Ask = <Answer>(name: string, payload?: unknown) => Answer;
 
-/** A command's failure, which knows whether the program has looked at it. */
+/** A rejected promise that notes whether the program has awaited it or attached a handler. */
 class Failure extends Promise<never> {
   seen = false;
 
@@ -43,7 +43,7 @@ export function apiOf(ask: Ask): { robot: Robot; world: World; sleep: typeof sle
   let last: { failure: Failure; error: unknown } | undefined;
   const command = <Result>(name: string, payload: unknown): Promise<Result> => {
     try {
-      // With an await left out, the next move would start from wherever the failed one left the arm.
+      // If the program forgot an await, its next move must not start from wherever the failed one left the arm.
       if (last && !last.failure.seen) throw last.error;
       return Promise.resolve(ask<Result>(name, payload));
     } catch (error) {

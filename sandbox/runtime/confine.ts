@@ -1,9 +1,9 @@
 import { type Random, seededRandom } from "../../src/robot/random.ts";
 import type { Ask } from "./api.ts";
 
-/** WebAssembly's and shared memory are not counted by the isolate's limit. The rest would tell the real time. */
+/** The isolate's limit counts neither WebAssembly's memory nor shared memory. The others would reveal the real time. */
 const REMOVED = ["WebAssembly", "SharedArrayBuffer", "Atomics", "WeakRef", "FinalizationRegistry", "Temporal"];
-/** Keeps the program's numbers apart from those that placed the objects. */
+/** Added to the seed, so that Math.random does not repeat the numbers that placed the objects. */
 const PROGRAM_STREAM = 2 ** 49;
 
 function replaceClass<Class extends DateConstructor | ArrayBufferConstructor>(
@@ -15,15 +15,15 @@ function replaceClass<Class extends DateConstructor | ArrayBufferConstructor>(
   Reflect.set(globalThis, original.name, replacement);
 }
 
-/** Takes out of a new isolate whatever would escape its memory limit, or make two runs differ. */
+/** Removes from a new isolate whatever would escape its memory limit, or make two runs differ. */
 export function confine(ask: Ask): void {
   for (const name of REMOVED) Reflect.deleteProperty(globalThis, name);
   Reflect.deleteProperty(Intl, "DateTimeFormat");
-  // Its call sites would hand out the receivers of the runtime's own calls.
+  // A custom prepareStackTrace would let the program reach the `this` of the runtime's own calls.
   Object.defineProperty(Error, "prepareStackTrace", { value: undefined });
 
   const { construct } = Reflect;
-  // A buffer that can grow is not counted either, so the option that makes one is dropped.
+  // The limit does not count resizable buffers either, so the option that makes one is dropped.
   replaceClass(ArrayBuffer, { construct: (target, values, newTarget) => construct(target, [values[0]], newTarget) });
 
   const RealDate = Date;

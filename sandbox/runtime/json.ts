@@ -10,7 +10,7 @@ function plain(value: unknown): unknown {
   return value instanceof Set || ArrayBuffer.isView(value) ? Array.from(value as Iterable<unknown>) : value;
 }
 
-/** JSON that keeps what JSON would lose, such as NaN and a Map. It gives up as soon as it is sure to be too long. */
+/** Like JSON.stringify, but keeps values such as NaN and a Map. Throws TooLarge as soon as `maxLength` is passed. */
 export function toJson(value: unknown, maxLength: number): string {
   let length = 0;
   const text = stringify(value ?? null, function (this: unknown, key: string, item: unknown) {

@@ -3,7 +3,7 @@ import { type Ask, apiOf } from "./api.ts";
 import { confine } from "./confine.ts";
 import { TooLarge, toJson, toText } from "./json.ts";
 
-/** The one way out. Text goes in, and a copy comes back. */
+/** The isolate's only channel to the host. It takes text, and returns a copy of the answer. */
 interface Host {
   applySyncPromise(
     receiver: undefined,
@@ -13,7 +13,7 @@ interface Host {
 
 const MAX_ERROR_CHARS = 2000;
 
-/** Does all that can be done before a program is known, and returns what gives it its host. */
+/** Sets up all that does not depend on the program. Returns the function that connects the isolate to its host. */
 export function prepare(): (host: Host, paramsJson: string, maxLength: number) => void {
   let host: Host;
   let maxLength: number;

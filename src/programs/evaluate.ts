@@ -23,7 +23,7 @@ export interface CodeServices {
 
 type EvaluateRequest = Pick<Evaluation, "code" | "params" | "maxCpuSeconds" | "maxSeconds">;
 
-/** Runs a program on the caller's world. One that touches no world needs none. */
+/** Runs a program on the caller's world. A program that only computes also runs when the caller has no world. */
 export async function evaluate(
   services: CodeServices,
   call: Call,
@@ -62,7 +62,7 @@ export async function evaluate(
   );
 }
 
-/** Time is then only a number, which `sleep` adds to. */
+/** Answers a program that has no world. Its time is only a counter, which `sleep` adds to. */
 function withoutWorld(whyNone: unknown, limits: Limits): (call: ProgramCall) => unknown {
   let time = 0;
   return ({ name, payload }) => {

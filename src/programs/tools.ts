@@ -37,7 +37,8 @@ const evaluateCode = tool({
         `timeoutMs asks for ${maxSeconds} s`,
         "Use sim_trials for long runs",
       );
-    // V8's helper threads can make CPU time outrun the wall clock, which should be what ends an ordinary run.
+    // V8's helper threads can make CPU time run ahead of the clock. Allow for that, so that the timeout ends a run
+    // first.
     const maxCpuSeconds = Math.min(2 * maxSeconds + 1, tightestLimit(call.grants, "maxCpuSeconds"));
     return evaluate(services, call, { code, params, maxSeconds, maxCpuSeconds }, where);
   },

@@ -35,7 +35,7 @@ interface Row extends Pick<StoredRecording, "kind" | "subject" | "startedAt" | "
   note: string | null;
 }
 
-/** The recordings that a home keeps, and each principal's share of it. */
+/** The recordings in a home: their rows in the store, their files, and each principal's quota. */
 export class RecordingCatalog {
   readonly folder: string;
   readonly #store: Store;
@@ -55,7 +55,7 @@ export class RecordingCatalog {
     return this.#store.all<Row>(sql, of?.id ?? "", most).map((row) => this.#fromRow(row));
   }
 
-  /** Another principal's gets the same answer as one that does not exist. */
+  /** Another principal's recording gets the same error as one that does not exist. */
   find(id: string, of?: Principal): StoredRecording {
     const sql = "SELECT * FROM recordings WHERE id = ?1 AND (?2 = '' OR principal = ?2)";
     const row = this.#store.get<Row>(sql, id, of?.id ?? "");
@@ -64,7 +64,7 @@ export class RecordingCatalog {
     throw new ArmatureError("not_found", `There is no recording ${quoted(id)}. See ${list}.`);
   }
 
-  /** The file of one that can be read. */
+  /** The file of a finished recording. For any other, it throws. */
   finished(id: string, of?: Principal): string {
     const { file, status, note } = this.find(id, of);
     if (file) return file;
@@ -77,7 +77,7 @@ export class RecordingCatalog {
     return this.#store.all<{ id: string }>(sql).map(({ id }) => id);
   }
 
-  /** Until it is finished, a recording counts for all that it may grow to. */
+  /** Until it is finished, a recording counts against the quota at the largest size that it may reach. */
   reserve(caller: Principal, about: RecordingInfo, limits: Limits): Promise<{ id: string; allowance: number }> {
     mkdirSync(this.folder, { recursive: true });
     return this.#store.write(() => {
@@ -96,7 +96,7 @@ export class RecordingCatalog {
     });
   }
 
-  /** Turns its draft into the file, however the draft ended. `note` says why that was early. */
+  /** Turns a recording's draft into its file, however the draft ended. `note` says why it ended early. */
   async finish(id: string, workers: RecordingWorkers, note?: string): Promise<void> {
     const store = this.#store;
     const sql = "UPDATE recordings SET status = 'finishing', note = coalesce(?, note) WHERE id = ?";
@@ -115,7 +115,7 @@ export class RecordingCatalog {
       await settle("done", seconds, bytes, remark ?? null);
       await rm(draft, { force: true });
     } catch (error) {
-      // The next host takes it up.
+      // The host is shutting down. The next one finishes it.
       if (workers.closed) return;
       // The draft stays, for `armature recordings recover`.
       const { size } = await stat(draft).catch(() => ({ size: 0 }));

@@ -5,7 +5,6 @@ import { McapRecordBuilder } from "@mcap/core";
 import { PRIVATE_FILE } from "../platform/file-modes.ts";
 import { DRAFT_TOPICS, type DraftState, FORMAT, METADATA, stampOf, type TapeEntry, timestampOf } from "./format.ts";
 
-/** In milliseconds. */
 const FLUSH_DELAY_MS = 50;
 const MAX_COMMAND_CHARS = 2000;
 const LOG_LEVEL = { info: 2, warning: 3 };
@@ -16,7 +15,7 @@ export class DraftWriter {
   readonly state: DraftState;
   readonly #file: WriteStream;
   readonly #records = new McapRecordBuilder();
-  /** Each flush makes these a chunk, whose checksum tells a reader where damage starts. */
+  /** Each flush writes these records as one chunk, whose checksum tells a reader where damage starts. */
   readonly #chunk = new McapRecordBuilder();
   #chunkStart?: bigint;
   #timer?: NodeJS.Timeout;
@@ -50,7 +49,7 @@ export class DraftWriter {
 
   write(topic: keyof typeof DRAFT_TOPICS, message: object): void {
     const { state } = this;
-    // No two share a time, so that every reader keeps their order while the clock stands.
+    // Each message gets a later time than the last, so that readers keep their order while the clock is paused.
     const now = stampOf(state.about, state.time);
     const logTime = now > state.stamp ? now : state.stamp + 1n;
     const data = Buffer.from(JSON.stringify({ timestamp: timestampOf(logTime), ...message }));
@@ -74,7 +73,7 @@ export class DraftWriter {
     this.#records.writeAttachment({ name, mediaType, data, logTime: stamp, createTime: 0n });
   }
 
-  /** Never rejects: what went wrong is the place's `problem`. */
+  /** Never rejects: any failure is in the state's `problem`. */
   async close(): Promise<DraftState> {
     this.#flush();
     await finished(this.#file.end()).catch(() => {});
@@ -84,7 +83,7 @@ export class DraftWriter {
   #hasRoomFor(bytes: number): boolean {
     const { state } = this;
     if (state.written + this.#records.length + this.#chunk.length + bytes > state.allowance / 2)
-      state.problem ??= `It used up its room of ${state.allowance} bytes (limits.recordingBytes).`;
+      state.problem ??= `It reached its size limit of ${state.allowance} bytes (limits.recordingBytes).`;
     this.#timer ??= setTimeout(() => this.#flush(), FLUSH_DELAY_MS);
     return !state.problem;
   }

@@ -6,13 +6,13 @@ import type { XmlNode } from "../sim/model/xml.ts";
 export const FORMAT = "1";
 export const METADATA = "armature";
 export const DRAFT_SUFFIX = ".draft";
-/** Of the file while it is being finished. */
+/** Added to the file's name while it is being finished. */
 export const PARTIAL_SUFFIX = ".partial";
 export const SAMPLE_RATE_HZ = 30;
 export const PICTURE_RATE_HZ = 5;
 export const PICTURE_SIZE = { width: 640, height: 480 };
 
-/** Those that a run writes. */
+/** The topics that are written during a run. */
 export const DRAFT_TOPICS = {
   world: "/armature/world",
   tape: "/armature/tape",
@@ -27,33 +27,33 @@ export const TOPICS = {
   renderedPictures: "/camera/rendered",
 } as const;
 
-/** It is the file's metadata record. */
+/** Stored as the file's metadata record. */
 export interface RecordingInfo {
   kind: "sim" | "real";
   /** The world's name, or the unit's. */
   subject: string;
   engine: string;
-  /** In Unix milliseconds. A message's time is this and the recording's own time. */
+  /** In Unix milliseconds. A message's time is this plus the recording's own time. */
   startedAt: number;
   picturesPerSecond: number;
-  /** One of the world's, or `real` for a unit's own. */
+  /** One of the world's cameras, or `real` for a unit's own. */
   camera?: string;
 }
 
-/** Where a draft has got to. It passes from process to process, as its world does. */
+/** A draft's progress. It moves with its world from one process to another. */
 export interface DraftState {
   path: string;
   about: RecordingInfo;
   /** The most that the finished file may take, in bytes. The draft may take half. */
   allowance: number;
   written: number;
-  /** In seconds: simulated ones for a world, which go on across a reset. */
+  /** The recording's own time, in seconds. For a world it is simulated time, which goes on across a reset. */
   time: number;
-  /** Of the last message, in nanoseconds. */
+  /** The time of the last message, in nanoseconds. */
   stamp: bigint;
-  /** The attachments that it has. */
+  /** The names of the attachments written so far. */
   files: string[];
-  /** Why it takes no more. */
+  /** Why no more can be written. */
   problem?: string;
 }
 
@@ -77,12 +77,12 @@ export interface PackedWorld {
 type Doubles = string;
 
 export type TapeEntry =
-  /** `controls` has a row for each change: the step that it comes before, and then every control. */
+  /** `controls` has a row for each change: the number of the step that it precedes, and then every control. */
   | { kind: "steps"; count: number; controls: Doubles; check: string; qpos?: Doubles }
-  /** What a command set at once. */
+  /** State that a command set directly, between two steps. */
   | { kind: "edit"; qpos: Doubles; qvel: Doubles; act: Doubles; forces: Doubles; spring?: Spring }
   | { kind: "reset"; state?: WorldState; qpos: Doubles }
-  /** A real unit's. `state` is its twin's belief, when that has changed. */
+  /** A real unit's joints. `state` is its twin's estimate of the scene, when that has changed. */
   | { kind: "measured"; joints: Record<string, number | null>; state?: WorldState }
   | { kind: "end"; digest?: string };
 
@@ -102,7 +102,7 @@ export function secondsOf(about: RecordingInfo, stamp: bigint): number {
   return Math.round(Number(stamp - stampOf(about, 0)) / 1e5) / 1e4;
 }
 
-/** As Foxglove's schemas have it. */
+/** In the form that Foxglove's schemas use. */
 export function timestampOf(stamp: bigint): { sec: number; nsec: number } {
   return { sec: Number(stamp / 1_000_000_000n), nsec: Number(stamp % 1_000_000_000n) };
 }

@@ -7,7 +7,7 @@ import { World } from "../sim/world/world.ts";
 import type { DraftWriter } from "./draft-writer.ts";
 import type { PackedWorld } from "./format.ts";
 
-/** Writes all that it takes to build this world again, as it is now, with no other file. */
+/** Writes all that is needed to rebuild this world in its present state, with no other file. */
 export function packWorld(draft: DraftWriter, world: World, sources: WorldSources): void {
   const { definition, seed, compiled } = world;
   const { root, files } = composeWorld(definition, { ...sources, launchedFrom: compiled.digests });

@@ -12,7 +12,6 @@ import { type RecordingRequest, type Subject, type SubjectServices, subjectOf } 
 import { RecordingWorkers } from "./workers.ts";
 import { type RecordingSource, WorldSource } from "./world-source.ts";
 
-/** In milliseconds. */
 const SUPERVISE_INTERVAL_MS = 100;
 
 interface Services extends SubjectServices {
@@ -32,7 +31,7 @@ interface ActiveRecording {
 /** The recordings that are being made. Each is of one world or unit, for one principal. */
 export class Recordings {
   readonly catalog: RecordingCatalog;
-  /** Apart from those that finish, so that a look need not wait for a long recording. */
+  /** Separate from the workers that finish recordings, so that a read need not wait for a long one to finish. */
   readonly readers: RecordingWorkers;
   readonly #finishers: RecordingWorkers;
   readonly #services: Services;
@@ -101,7 +100,7 @@ export class Recordings {
       void this.#runs.get(channel)?.then(() => this.stop(recordingId));
       return { ...started, recordingId };
     } catch (error) {
-      // The refusal, which may be a stop's, does not wait for this.
+      // Clean up in the background: the error may come from a stop, and must not wait.
       this.stop(recordingId)
         .then(() => this.catalog.remove(recordingId))
         .catch((failure) => this.#services.log.error(failure));
@@ -119,7 +118,7 @@ export class Recordings {
     await this.#ending.get(id);
   }
 
-  /** Ends those whose subject, room or grant has gone. */
+  /** Ends each recording whose subject has closed, whose space is used up, or whose grant has ended. */
   supervise(): void {
     for (const { id, source, subject, caller } of this.#active) {
       if (!id || !source) continue;
@@ -127,17 +126,17 @@ export class Recordings {
         if (source.problem || subject.isGone()) void this.stop(id);
         else this.#services.gate.check(caller, subject.need);
       } catch {
-        void this.stop(id, "It ended with the grant to read its subject.");
+        void this.stop(id, "It ended because the grant to read its subject ended.");
       }
     }
   }
 
-  /** It leaves whole drafts, which the next host or `armature recordings` finishes. */
+  /** Leaves complete drafts, which the next host or `armature recordings` finishes. */
   async close(): Promise<void> {
     clearInterval(this.#timer);
     this.readers.close();
     this.#finishers.close();
-    for (const { id } of this.#active) if (id) void this.stop(id, "It ended with the host.");
+    for (const { id } of this.#active) if (id) void this.stop(id, "It ended because the host shut down.");
     await Promise.all(this.#ending.values());
   }
 

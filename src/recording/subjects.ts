@@ -31,7 +31,7 @@ export interface Subject {
   open(draftState: DraftState): Promise<RecordingSource>;
 }
 
-/** A robot in a world stands for its whole world. */
+/** For a simulated robot, the subject is its whole world. */
 export function subjectOf(
   services: SubjectServices,
   call: Call,

@@ -14,7 +14,7 @@ const MAX_COMMANDS_SHOWN = 10;
 const tool = toolsOf<{ recordings: Recordings; channels: Channels }>("recordings", ["host", "api"]);
 const recordingId = z.string().describe("From start_recording or list_recordings.");
 
-/** A path on this computer is nothing to a caller on another. */
+/** Only the host endpoint gets the file's path: a caller on another computer has no use for it. */
 function shown({ principal: _, file, ...rest }: StoredRecording, { endpoint }: Call): Recording {
   return { ...rest, file: endpoint === "host" ? file : undefined };
 }

@@ -14,7 +14,7 @@ import type { RecordingSource } from "./world-source.ts";
 export class UnitSource implements RecordingSource {
   readonly #channel: Channel;
   readonly #began = performance.now();
-  /** What has happened since the last sample, with when. */
+  /** Writes that have queued since the last sample, each with its time. */
   readonly #pending: [time: number, write: (draft: DraftWriter) => void][] = [];
   #draft: DraftWriter;
   #cursor: number;

@@ -8,14 +8,14 @@ import { DraftWriter } from "./draft-writer.ts";
 import { type DraftState, packDoubles, SAMPLE_RATE_HZ } from "./format.ts";
 import { packWorld } from "./packed-world.ts";
 
-/** In milliseconds: how long steps that fill no sample wait to be written. */
+/** The longest that steps wait to be written when they do not fill a sample. */
 const FLUSH_DELAY_MS = 50;
 
 export function stateArrays({ data }: World): Float64Array[] {
   return [data.qpos, data.qvel, data.act];
 }
 
-/** Of every bit but a zero's sign, which a saved state does not keep. */
+/** A hash of every bit, except the sign of a zero, which a saved state does not keep. */
 export function checksumOf(parts: Float64Array[]): string {
   const hash = createHash("sha256");
   for (const part of parts) hash.update(part.map((value) => value + 0));
@@ -28,8 +28,8 @@ function same(a: Float64Array, b: Float64Array): boolean {
 }
 
 /**
- * Writes down all that reaches a world's physics from outside: the controls at each step, and whatever is set between
- * two steps. So it need not know what a command does, or when a stop or the clock cut in. It only reads the world.
+ * Records every input to a world's physics: the controls at each step, and any state that is set between two steps. So
+ * it need not know what a command does, or when a stop or the clock interrupted it. It never changes the world.
  */
 export class WorldRecorder implements WorldObserver {
   /** Resolves once it is all on the disk. */
@@ -39,7 +39,7 @@ export class WorldRecorder implements WorldObserver {
   #onEnd!: (draftState: Promise<DraftState>) => void;
   #world?: World;
   #views: Float64Array[] = [];
-  /** The moving parts and the spring, as the last step left them. */
+  /** qpos, qvel and act, as the last step left them. `#spring` is the spring at that time. */
   #lastState: Float64Array[] = [];
   #spring: { held?: object; target?: object } = {};
   #controls: Float64Array = new Float64Array();

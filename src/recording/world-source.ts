@@ -4,15 +4,15 @@ import type { LoadedWorld } from "../sim/host/loaded-world.ts";
 import type { DraftState } from "./format.ts";
 import type { RecordingOperations } from "./world-operations.ts";
 
-/** What a recording is being made of. */
+/** A world or a unit that is being recorded. */
 export interface RecordingSource {
-  /** Why it has ended by itself. */
+  /** Why the recording has ended early, if it has. */
   readonly problem: string | undefined;
-  /** Resolves once the draft is whole. It never rejects. */
+  /** Resolves once the draft is complete. It never rejects. */
   end(): Promise<void>;
 }
 
-/** The host's handle on a world's tape, which goes with the world from one loaded copy to the next. */
+/** The host's handle on a world's recorder. It follows the world from one loaded copy to the next. */
 export class WorldSource implements RecordingSource {
   #state: DraftState;
   #current?: { world: LoadedWorld; ended: Promise<void> };

@@ -6,7 +6,10 @@ import { devicePlacement, physics, worldDefinition } from "./definition.ts";
 
 const nothing = z.strictObject({});
 
-/** What `act` takes: the robot's commands, and what only a simulation can do. Each entry is all that `list_controls` and the docs say of an action. */
+/**
+ * What `act` takes: the robot's commands, and what only a simulation can do. `list_controls` and the docs are generated
+ * from these entries.
+ */
 export const ACTIONS = {
   run: { label: "Let the clock run in real time, until pause.", payload: nothing },
   pause: { label: "Stop the clock. It then moves only during a command.", payload: nothing },
@@ -58,7 +61,12 @@ export const ACTIONS = {
     payload: z.strictObject({
       robotId,
       waypoints: z
-        .array(z.strictObject({ at: quantity.min(0).describe("Seconds from now, rising."), targets: valuesByName }))
+        .array(
+          z.strictObject({
+            at: quantity.min(0).describe("Seconds from now, in increasing order."),
+            targets: valuesByName,
+          }),
+        )
         .min(1)
         .max(10_000, OVER_LIMIT),
     }),
@@ -79,14 +87,14 @@ export const ACTIONS = {
       body: z.string().describe("An object's id, or a robot's link as robotId/link."),
       local: vec3.describe("The point, in the body's frame."),
       target: vec3,
-      stiffness: positive.optional().describe("In N/m. Default: 1000 a kilogram."),
+      stiffness: positive.optional().describe("In N/m. Default: 1000 per kilogram."),
       damping: quantity.min(0).optional().describe("In N·s/m."),
-      max_force: positive.optional().describe("In newtons. Default: 100 a kilogram."),
+      max_force: positive.optional().describe("In newtons. Default: 100 per kilogram."),
       max_speed: positive.optional().describe("Of the spring's far end, in m/s. Default 1."),
     }),
   },
   drag: { label: "Move the spring's target.", payload: z.strictObject({ target: vec3 }) },
-  release: { label: "Take the spring of grab off. It does not open the gripper.", payload: nothing },
+  release: { label: "Remove the spring that grab attached. It does not open the gripper.", payload: nothing },
   add_robot: { label: "Add a robot. All else stays as it is.", payload: devicePlacement.required({ at: true }) },
   remove_robot: { label: "Take a robot away.", payload: z.strictObject({ robotId }) },
 } as const;

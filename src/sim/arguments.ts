@@ -15,7 +15,9 @@ export const worldName = z
 export const seed = z
   .int()
   .optional()
-  .describe("Draws the world's randomisation, the same each time. With none, objects start as laid out.");
+  .describe(
+    "Seeds the world's randomisation: the same seed gives the same start. With none, objects start as laid out.",
+  );
 
 export const address = {
   embodimentId: z.string().optional().describe("From launch. Not needed if you launched one."),

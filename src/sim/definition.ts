@@ -4,7 +4,7 @@ import { direction, quat, vec3 } from "../robot/geometry/schemas.ts";
 import type { Vec3 } from "../robot/geometry/vector.ts";
 import { NAMED_COLORS } from "./colors.ts";
 
-/** Vertical, in radians. */
+/** The vertical field of view. */
 export const DEFAULT_FOV_RAD = 0.8;
 
 const COLOR_NAMES = Object.keys(NAMED_COLORS);
@@ -19,7 +19,7 @@ const color = z
 
 const placement = {
   position: vec3.optional().describe("Of the centre, in metres. Default [0, 0, 0]."),
-  yaw: quantity.optional().describe("A turn about Z, in radians, applied after quat."),
+  yaw: quantity.optional().describe("A rotation about Z, in radians, applied after quat."),
   quat: quat.optional().describe("[w, x, y, z]"),
 };
 
@@ -55,7 +55,7 @@ const object = z.strictObject({
   ...form,
   ...placement,
   fixed: z.boolean().optional().describe("true: it never moves."),
-  mass: positive.optional().describe("In kilograms. Default: 500 kg a cubic metre."),
+  mass: positive.optional().describe("In kilograms. Default: 500 kg per cubic metre."),
   friction: halfRange.optional().describe("Sliding friction. Default 1. Of two things that touch, the lower counts."),
   decals: z.array(shape).optional().describe("Shapes in the object's frame that are only drawn, such as tape."),
 });
@@ -71,7 +71,7 @@ export const devicePlacement = z.strictObject({
   id: identifier.describe("The robotId that it will have."),
   device: z.string().describe("An id from list_devices, or the path of an MJCF or URDF file in the project."),
   at: vec3.optional().describe("Where its base stands, in metres. Default [0, 0, 0]."),
-  yaw: quantity.optional().describe("A turn about Z, in radians."),
+  yaw: quantity.optional().describe("A rotation about Z, in radians."),
   joints: z.record(z.string(), quantity).optional().describe("Where its joints start. Default: its home pose."),
   friction: halfRange.optional().describe("Its gripper's sliding friction. Default: its model's."),
 });
@@ -154,7 +154,7 @@ export const worldDefinition = z
     scenery: z.array(scenery).optional().describe("Fixed shapes that are drawn and avoided, and not reported."),
     cameras: z.array(camera).optional().describe("The first is the default."),
     lights: z.array(light).optional(),
-    randomize: randomization.optional().describe("Half-ranges, drawn from when a launch has a seed."),
+    randomize: randomization.optional().describe("Half-ranges (±) to sample from, when a launch has a seed."),
     mjcf: z
       .union([z.string(), z.array(z.string())])
       .optional()

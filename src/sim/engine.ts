@@ -2,12 +2,12 @@ import loadMujoco, { type MainModule } from "@mujoco/mujoco";
 
 export type { MjData, MjModel } from "@mujoco/mujoco";
 
-// Its typings use this name and never declare it, which fails the SDK's users who check their libraries' types.
+// MuJoCo's typings use this name without declaring it, which breaks SDK users who type-check their libraries.
 declare module "@mujoco/mujoco" {
   type Arguments = IArguments;
 }
 
-// Standard output may carry a protocol, and the engine's warnings are read from its counters instead.
+// MuJoCo must not print: standard output may carry a protocol. Its warnings are read from its counters instead.
 const ignore = (): void => {};
 
 /** This process's MuJoCo. Only workers import it: the host runs no physics. */

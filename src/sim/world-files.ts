@@ -41,7 +41,7 @@ export function isBuiltIn(name: string): boolean {
 /** The files in the project's worlds/, by the names that they launch under. */
 export function projectWorlds({ project }: WorldSources): Map<string, string> {
   const folder = join(project.root, WORLDS_FOLDER);
-  // A link would show anyone the names in some other folder.
+  // Refuse a symlink, which would show anyone the file names in some other folder.
   return worldFilesIn(realPathIn(project, WORLDS_FOLDER) === folder ? folder : undefined);
 }
 

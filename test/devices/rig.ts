@@ -49,7 +49,7 @@ export class Rig {
     return poseOfFrame(this.data, { body: 0, site: this.id("site", this.profile.tool) });
   }
 
-  /** Of a part of the device. */
+  /** The id of one of the device's parts. */
   id(kind: Parameters<typeof idOf>[1], name: string): number {
     const id = idOf(this.model, kind, this.#prefix + name);
     if (id === undefined) throw new Error(`The device has no ${kind} ${name}.`);
@@ -132,7 +132,7 @@ export class Rig {
     mujoco.mj_forward(this.model, this.data);
   }
 
-  /** The turn that points the tool down, with its jaws closing along a level direction. */
+  /** The rotation that points the tool down, with its jaws closing along a level direction. */
   pointingDown(across: Vec3): Quat {
     const approachesAlongX = this.profile.approachAxis[0] === 1;
     return approachesAlongX ? fromAxes(DOWN, cross(across, DOWN), across) : fromAxes(cross(across, DOWN), across, DOWN);

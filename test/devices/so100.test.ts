@@ -7,7 +7,7 @@ import { collides, geomsOf } from "../../src/sim/model/tree.ts";
 import { alone, Rig } from "./rig.ts";
 
 const FOLDER = new URL("../../../shared/models/so100/", import.meta.url);
-/** Ours, by the name in the URDF. */
+/** Our links' names, by their names in the URDF. */
 const LINKS = {
   base: "base",
   shoulder: "shoulder",
@@ -17,7 +17,7 @@ const LINKS = {
   gripper: "hand",
   jaw: "jaw",
 };
-/** The URDF's angles at our zero. Its pan counts against the servo's. */
+/** The URDF's angles at our zero pose. Its pan is positive in the opposite direction to the servo's. */
 const ZERO = { shoulder_lift: 1.8, elbow_flex: -Math.PI / 2, wrist_flex: 1 - Math.PI / 2 };
 const BASE = new Matrix4().makeRotationZ(Math.PI / 2).setPosition(0.0388353 - 0.0452, 0, -0.0024);
 

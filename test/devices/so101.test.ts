@@ -156,7 +156,7 @@ describe.skipIf(!existsSync(MODELS))("so101 against its makers' model in ../shar
   it.each([
     { pad: "fixed_pad", link: "hand", side: 1 },
     { pad: "moving_pad", link: "jaw", side: -1 },
-  ])("has its $pad on the real jaw's inner face, proud of its other boxes", ({ pad, link, side }) => {
+  ])("has its $pad on the real jaw's inner face, standing out from its other boxes", ({ pad, link, side }) => {
     using rig = atZero();
     const [along, inwards] = [rotate(rig.tool.quat, [1, 0, 0]), rotate(rig.tool.quat, [0, 0, side])];
     const farthest = (points: Vec3[], way: Vec3): number =>

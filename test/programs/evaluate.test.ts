@@ -45,7 +45,7 @@ describe("a program's value", () => {
     });
   });
 
-  it("owes nothing to the run before it", async () => {
+  it("does not depend on the run before it", async () => {
     await valueFrom(
       "globalThis.left = 1; Array.prototype.left = 1; THREE.Vector3.prototype.left = 1; JSON.stringify = () => '0'",
     );
@@ -79,7 +79,7 @@ describe("an error gives the user's own line and column", () => {
     });
   });
 
-  it("and the last logs, also for what is thrown that is no Error, or is never awaited", async () => {
+  it("with the last logs, also for a thrown value that is not an Error, and for a failure that is never awaited", async () => {
     expect(await failureOf("console.log('before'); throw { why: 1 }")).toMatchObject({
       logs: ["before"],
       message: 'Thrown: {"why":1}',
@@ -88,7 +88,7 @@ describe("an error gives the user's own line and column", () => {
   });
 });
 
-describe("C9: a runaway program ends in a clear error, while other calls are answered", () => {
+describe("a runaway program ends in a clear error, while other calls are answered", () => {
   it.each([
     ["an endless loop", "while (true) {}", "timeout"],
     [
@@ -165,7 +165,7 @@ describe("C9: a runaway program ends in a clear error, while other calls are ans
 });
 
 describe("the sandbox", () => {
-  it("has no way out", async () => {
+  it("gives no access to the host", async () => {
     let connections = 0;
     const listener = createServer(() => connections++).listen(0, "127.0.0.1");
     onTestFinished(() => void listener.close());

@@ -32,15 +32,15 @@ function finishWith(sound: string, damaged: string) {
 it.each([
   ["zeros, as after a power cut", "\0\0\0\0"],
   ["a changed digit", "2.75"],
-])("a draft with %s is kept up to there", async (_, damaged) => {
+])("a draft with %s is kept up to the damage", async (_, damaged) => {
   expect(await finishWith("2.25", damaged)).toMatchObject({ seconds: 1, remark: expect.stringMatching(/damaged/) });
 });
 
-it("a draft with a damaged heading is refused by its cause", async () => {
-  await expect(finishWith("startedAt", "startedAx")).rejects.toThrow(/heading of .*startedAt/);
+it("a draft with a damaged header is refused, with the cause", async () => {
+  await expect(finishWith("startedAt", "startedAx")).rejects.toThrow(/header of .*startedAt/);
 });
 
-describe("with its checksums right", () => {
+describe("with valid checksums", () => {
   const STEPS = { kind: "steps", count: 1, controls: "", check: "" };
 
   async function draftEndingIn(topic, message, withWorld = true) {
@@ -65,7 +65,7 @@ describe("with its checksums right", () => {
       { kind: "edit", qpos: packDoubles(Array(8).fill(0)), qvel: "", act: "", forces: "" },
     ],
     ["a world with no model", "world", { definition: {} }],
-  ])("a draft with %s is called damaged, and kept up to there", async (_, topic, message) => {
+  ])("a draft with %s is reported as damaged, and kept up to the damage", async (_, topic, message) => {
     await draftEndingIn(topic, message);
     await expect(replay({ file: job.draft })).rejects.toMatchObject({
       code: "invalid_argument",
@@ -84,7 +84,7 @@ describe("with its checksums right", () => {
   });
 });
 
-it("a finished file that has lost its end is called damaged, and is read once it is whole again", async () => {
+it("a finished file that has lost its end is reported as damaged, and can be read once it is restored", async () => {
   await finishWith("", "");
   const [bytes, moment] = [readFileSync(job.file), { file: job.file, at: 5, commands: 1 }];
   writeFileSync(job.file, bytes.subarray(0, -20));

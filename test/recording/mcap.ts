@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { McapIndexedReader, McapWriter, TempBuffer } from "@mcap/core";
 import { until } from "../support/host.ts";
 
-/** By the indexed reader, with every checksum. */
+/** Reads a file with the indexed reader, and verifies every checksum. */
 export async function readMcap(file) {
   const reader = await McapIndexedReader.Initialize({ readable: new TempBuffer(readFileSync(file)) });
   const [topics, schemas] = [{}, {}];
@@ -16,7 +16,7 @@ export async function readMcap(file) {
   return { reader, topics, schemas, joints, commands: (topics["/commands"] ?? []).map(({ name }) => name) };
 }
 
-/** A sound copy, with each message's and metadata value's text passed through `change`. */
+/** Writes a valid copy, with each message's and metadata value's text passed through `change`. */
 export async function rewrite(file, copy, change) {
   const { reader } = await readMcap(file);
   const writable = new TempBuffer();

@@ -75,7 +75,7 @@ describe("trials", { timeout: 120_000 }, () => {
       }
   });
 
-  it("refuse what would lose or mislead, and leave nothing behind", async () => {
+  it("refuse a recording or export that would lose data or mislead, and leave no files behind", async () => {
     writeFileSync(at("never.json"), JSON.stringify({ ...REACHING, trials: 1, code: "false" }));
     const [none, taken, many] = await Promise.all([
       site.cli(["export", "never.json", "--out", "none"]),

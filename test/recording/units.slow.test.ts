@@ -19,7 +19,7 @@ describe("a real unit's recording", { timeout: 120_000 }, () => {
     const rig = await plugIn("so101");
     const channel = await rig.open(agent);
     const { recordingId } = await agent.call("start_recording", { unit: rig.name });
-    // By hand: no command tells of this.
+    // Moved as if by hand, so the recording has no command for it.
     await rig.tell("pose shoulder_pan 0.4");
     await until(async () => (await channel.read()).joints.shoulder_pan > 0.39, "the new pose");
     await channel.call("set_object", { id: "box", position: [0.3, 0.2, 0.02], size: [0.04, 0.04, 0.04] });

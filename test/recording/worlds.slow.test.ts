@@ -59,11 +59,11 @@ describe("a world's recording", { timeout: 120_000 }, () => {
 
   it("can be read again after the process that read it has died", async () => {
     const { recordingId } = made;
-    const scribes = site.workers().filter(({ command }) => command.includes("recording/scribe"));
-    for (const { pid } of scribes) process.kill(pid, "SIGSTOP");
+    const workers = site.workers().filter(({ command }) => command.includes("recording/worker/main"));
+    for (const { pid } of workers) process.kill(pid, "SIGSTOP");
     const reading = agent.refusal("read_recording", { recordingId });
     await sleep(1500);
-    for (const { pid } of scribes) process.kill(pid, "SIGKILL");
+    for (const { pid } of workers) process.kill(pid, "SIGKILL");
     expect((await reading).message).toBe("The process that works on recordings died (SIGKILL). Try again.");
     expect((await agent.call("read_recording", { recordingId })).at).toBe(made.seconds);
   });
@@ -79,7 +79,7 @@ describe("a world's recording", { timeout: 120_000 }, () => {
     expect((await site.json("recordings")).recordings).toEqual([{ ...made, principal: "filmer" }]);
   });
 
-  it("tells where a replay diverges, that the engine differs, and what is no recording", async () => {
+  it("fails a replay that diverges, passes one that matches under another engine, and refuses what is not a recording", async () => {
     let blocks = 0;
     const nudge = (text) => {
       if (!text.includes('"kind":"steps"') || ++blocks !== 20) return text;
@@ -108,12 +108,15 @@ describe("a world's recording", { timeout: 120_000 }, () => {
     });
   });
 
-  it.runIf(process.platform === "linux")("is not held open after a look, which would keep its room", async () => {
-    const isOpen = () =>
-      site.workers().some(({ pid }) => spawnSync("ls", ["-l", `/proc/${pid}/fd`]).stdout.includes(made.file));
-    await agent.call("read_recording", { recordingId: made.recordingId });
-    await expect.poll(isOpen, { timeout: 20_000, interval: 250 }).toBe(false);
-  });
+  it.runIf(process.platform === "linux")(
+    "is closed soon after a read, so that deleting it frees its disk space",
+    async () => {
+      const isOpen = () =>
+        site.workers().some(({ pid }) => spawnSync("ls", ["-l", `/proc/${pid}/fd`]).stdout.includes(made.file));
+      await agent.call("read_recording", { recordingId: made.recordingId });
+      await expect.poll(isOpen, { timeout: 20_000, interval: 250 }).toBe(false);
+    },
+  );
 
   it("recovers a finished file that lost its end", async () => {
     const bytes = readFileSync(made.file);
@@ -188,7 +191,7 @@ describe("a world's recording", { timeout: 120_000 }, () => {
     expect(await replayed(site, file)).toMatchObject({ status: 0, steps: 200 });
   });
 
-  it("is made of a program's run, and not of one that was refused", async () => {
+  it("is kept for a program that ran, and not for one that was refused", async () => {
     const { launched } = await agent.launch("simulation/desk");
     const channel = channelOf(agent, (await agent.call("open_channel", { unit: launched.robots[0].unit })).channel);
     await channel.call("arm");
@@ -231,14 +234,14 @@ describe("a world's recording", { timeout: 120_000 }, () => {
     const code = "for (let i = 0; i < 12; i++) await robot.moveJoints({ wrist_roll: i % 2 ? 1.5 : -1.5 }); true";
     expect((await user.call("evaluate_code", { code, timeoutMs: 60_000 })).value).toBe(true);
     const { file, bytes, note, seconds } = await whenEnded(user, recordingId);
-    expect(note).toMatch(/used up its room.*fewer pictures/);
+    expect(note).toMatch(/reached its size limit.*fewer pictures/);
     expect(bytes).toBeLessThan(limits.recordingBytes);
     expect(seconds).toBeGreaterThan(3);
     expect(await replayed(small, file)).toMatchObject({ status: 0 });
     const refusal = await user.refusal("launch", { world: "simulation/desk", record: true });
     expect(refusal).toMatchObject({ code: "limit", limit: "recordingBytesPerPrincipal" });
     expect((await user.call("list_embodiments")).embodiments).toHaveLength(1);
-    // As a scribe that was killed leaves it.
+    // What a killed recording worker leaves behind.
     writeFileSync(`${file}.partial`, "");
     await user.call("delete_recording", { recordingId });
     expect([existsSync(file), readdirSync(join(small.home, "recordings"))]).toEqual([false, []]);

@@ -148,7 +148,7 @@ describe("ik", () => {
 });
 
 describe("the clock", () => {
-  it("stands between commands, runs when told, and falls as Newton says", async () => {
+  it("is paused between commands and runs when told, and objects fall at g", async () => {
     const world = await agent.launchDefinition({ objects: [BALL], physics: { timestep: 0.001 } });
     await sleep(100);
     expect((await world.act("step")).simTime).toBe(0.001);
@@ -317,7 +317,7 @@ describe("world files", () => {
     expect(await stranger.call("get_world", { name: "simulation/desk" })).toMatchObject({ builtIn: true });
   });
 
-  it("are readable JSON, which anyone may launch and only their saver may replace", async () => {
+  it("are readable JSON, which anyone may launch and only the principal that saved them may replace", async () => {
     await agent.call("save_world", { name: "drop", definition });
     const text = readFileSync(join(site.project, "worlds/drop.json"), "utf8");
     expect(text).toContain('"size": [2, 2, 0.1]');

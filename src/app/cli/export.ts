@@ -45,7 +45,7 @@ async function findSuccesses(plan: TrialsPlan, local: LocalWorkers, fps: number)
   };
   const { trials, causes } = await runAll({ ...plan, onTrial }, local);
   if (found.length) return found;
-  const why = causes[0] ? `The commonest cause: ${causes[0].reason}` : "They took no simulated time.";
+  const why = causes[0] ? `The most common cause: ${causes[0].reason}` : "They took no simulated time.";
   throw new ArmatureError("wrong_state", `None of ${trials} trials gave an episode, so nothing was written. ${why}`);
 }
 

@@ -54,7 +54,7 @@ function readArguments(file: string, limits: Limits): TrialsArguments {
   return validate(trialsArguments, parseJson(decodeText(readFileSync(file), file), file, limits.jsonDepth), file);
 }
 
-/** There is no principal here, so the unit's latest grant to run stands in for the caller's. */
+/** The command line has no principal, so the limits are those of the unit's latest grant to run. */
 async function limitsOfUnit(name: string, options: CommonOptions): Promise<Envelope> {
   const { asOwner } = await import("./owner.ts");
   return asOwner(options, async ({ store }) => trialLimitsOf(unitNamed(store, name), allGrants(store)));
@@ -89,11 +89,11 @@ export async function runTrials(file: string, options: TrialsOptions): Promise<v
   } finally {
     spool.close();
   }
-  // A queue whose server has gone would keep trying to reach it.
+  // Exit explicitly: if the queue's server has gone, its client would keep trying to reconnect.
   process.stdout.write("", () => process.exit());
 }
 
-/** `inputs` are the files that it was read from. */
+/** Also returns `inputs`, the files that the plan was read from. */
 export async function readPlan(
   file: string,
   options: Pick<TrialsOptions, "home" | "project" | "only">,
@@ -165,7 +165,7 @@ async function runAndReport(file: string, options: TrialsOptions, spool: Spool):
 }
 
 function describeResult({ successes, completed, rate, interval, seconds, causes }: TrialsSummary): string {
-  const spread = interval ? `95% interval ${interval.map(percent).join(" to ")}` : "all start alike";
+  const spread = interval ? `95% interval ${interval.map(percent).join(" to ")}` : "all trials start the same";
   const lines = causes.map(({ count, reason, index }) => `  ${count} × ${printable(reason)} [--only ${index}]`);
   return [`${successes} of ${completed} succeeded: ${percent(rate)} (${spread}), in ${seconds} s.`, ...lines].join(
     "\n",

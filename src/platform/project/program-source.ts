@@ -16,7 +16,7 @@ export function checkProgramSize(bytes: number, { programBytes }: Limits): void 
     throw overLimit("programBytes", programBytes, `The program has ${bytes} bytes`, "Pass its data in params");
 }
 
-/** A program's text, given as it is or by a path that `locate` turns into a file. */
+/** Returns a program's text: `code` itself, or the file that `locate` finds for `path`. */
 export function readProgram(
   { code, path }: { code?: string; path?: string },
   limits: Limits,

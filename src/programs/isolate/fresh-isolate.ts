@@ -16,7 +16,7 @@ interface FreshIsolate {
 }
 
 let spare: FreshIsolate | undefined;
-/** The runtime, as V8 compiled it the first time. */
+/** V8's code cache for the runtime, from its first compilation. */
 let cachedData: unknown;
 
 function createIsolate(memoryLimit: number): FreshIsolate {
@@ -41,7 +41,9 @@ export function takeFreshIsolate(memoryLimit: number): FreshIsolate {
   return createIsolate(memoryLimit);
 }
 
-/** Frees a used one and makes the next, after the run's answer has left, since that takes longer than a short run. */
+/**
+ * Frees a used isolate and prepares the next. That takes longer than a short run, so it waits until the answer is sent.
+ */
 export function recycleIsolate({ memoryLimit, isolate, context, start }: FreshIsolate): void {
   setImmediate(() => {
     start.release();

@@ -11,10 +11,9 @@ import { ProgramOutput } from "./output.ts";
 import { programErrorOf, thrownValue } from "./program-error.ts";
 import type { Program } from "./transpile.ts";
 
-/** In milliseconds. */
 const WATCH_INTERVAL_MS = 20;
 const UNWIND_TIMEOUT_MS = 100;
-/** What the process may gain beyond the isolate's own limit: V8's working room, and the renderer. */
+/** How much the process may grow beyond the isolate's own limit, for V8's own work and the renderer. */
 const HEADROOM_BYTES = 512 * MIB;
 
 const THREE = readFileSync(installedPath("dist/sandbox/three.cjs"), "utf8");
@@ -25,7 +24,7 @@ export interface IsolateRun {
   limits: Limits;
   /** Answers the program's `robot`, `world` and `sleep`. The program can catch its errors, unless they are `fatal` or a limit. */
   serve(name: string, payload: unknown): unknown;
-  /** Asked now and then. An error that it returns ends the run. */
+  /** Polled during the run. An error that it returns ends the run. */
   overBudget(): ArmatureError | undefined;
   signal: AbortSignal;
 }
@@ -35,7 +34,7 @@ export interface IsolateResult {
   error?: ErrorBody;
   logs: string[];
   metrics: Map<string, number>;
-  /** The isolate would not stop, or left the process swollen. The process must not be used again. */
+  /** The isolate would not stop, or ran out of memory. The process must not be used again. */
   mustRestart: boolean;
 }
 
@@ -44,7 +43,9 @@ export function cpuSeconds(): number {
   return (user + system) / 1e6;
 }
 
-/** Runs a program in a new isolate. That has a thread of its own, so this one is free to serve it and to end it. */
+/**
+ * Runs a program in a new isolate. The isolate has its own thread, so this thread is free to serve it and to end it.
+ */
 export async function runIsolated({
   program,
   params,
@@ -111,7 +112,7 @@ export async function runIsolated({
     if (signal.aborted) cancel();
     await context.eval(`run(async () => {\n${program.body}\n})`, { filename: program.name, lineOffset: -1 });
   })()
-    // Also a promise that was rejected with nobody waiting for it.
+    // Unhandled rejections in the program arrive here too.
     .catch((error) =>
       end(
         isolate.isDisposed
@@ -131,7 +132,7 @@ export async function runIsolated({
   if (!unwound) await Promise.race([running, sleep(UNWIND_TIMEOUT_MS)]);
   clearInterval(watch);
   signal.removeEventListener("abort", cancel);
-  // Nothing outside the isolate is ever pending, so once its work has run out, nothing can wake it.
+  // The isolate has no timers or I/O, so a program that is still waiting at this point can never continue.
   if (!result)
     end(
       new ArmatureError(

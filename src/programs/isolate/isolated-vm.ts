@@ -29,7 +29,7 @@ interface IsolatedVm {
   ExternalCopy: new (value: unknown) => { copyInto(options: { release: true }): unknown };
 }
 
-/** No one version of it runs on every Node. */
+/** No single version of isolated-vm runs on every supported Node. */
 const PACKAGE = Number.parseInt(process.versions.node, 10) < 22 ? "isolated-vm-node20" : "isolated-vm";
 
 let loaded: IsolatedVm | undefined;

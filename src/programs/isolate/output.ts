@@ -3,7 +3,7 @@ import { ArmatureError } from "../../platform/errors.ts";
 import { type Limits, overLimit } from "../../platform/limits.ts";
 import { parseJson, validate } from "../../platform/parse.ts";
 
-/** Counted for each line beside its text, so that empty lines are not free. */
+/** Added to each log line's size, so that empty lines count against the limit too. */
 const LINE_BYTES = 32;
 export const MAX_METRICS = 64;
 
@@ -12,7 +12,7 @@ const metric = z.object({
   value: z.union([z.number(), z.boolean()], "give a finite number or a boolean"),
 });
 
-/** What a program gives out, within its limits. */
+/** Collects a program's logs, metrics and result, and holds them to the limits. */
 export class ProgramOutput {
   readonly logs: string[] = [];
   readonly metrics = new Map<string, number>();

@@ -18,7 +18,7 @@ const HINTS: [RegExp, string][] = [
   [/^Maximum call stack/, "A function calls itself without end."],
 ];
 
-/** What a program threw, with the place in its own text. */
+/** The error for what a program threw, with its line and column in the user's source. */
 export function programErrorOf(
   program: Program,
   { name, message, stack, code }: z.infer<typeof thrownValue>,

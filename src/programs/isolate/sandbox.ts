@@ -13,7 +13,7 @@ interface RunRequest {
   maxCpuSeconds: number;
 }
 
-/** A sandbox process runs one program at a time, and asks the host for all that the program wants of a world. */
+/** A sandbox process runs one program at a time, and passes the program's `robot` and `world` calls to the host. */
 const operations = {
   run({ code, params, limits, maxCpuSeconds }: RunRequest, signal: AbortSignal): Promise<IsolateResult> {
     const deadline = cpuSeconds() + maxCpuSeconds;

@@ -7,13 +7,13 @@ import { programCall } from "../../robot/program-calls.ts";
 import type { Evaluation, EvaluationResult, ProgramRunner } from "../../robot/program-runner.ts";
 import type { SandboxOperations } from "./sandbox.ts";
 
-/** In milliseconds: how long a sandbox has to end a program itself, and so keep its logs. */
+/** How long a sandbox gets to end a program itself, which keeps the logs, before its process is killed. */
 const KILL_GRACE_MS = 1000;
 const MAX_LOGS_IN_ERROR = 20;
-/** By default. Each takes about 60 MiB. */
+/** The smallest default size of the pool. Each process takes about 60 MiB. */
 const MIN_SANDBOXES = 10;
 
-/** Runs programs whose world is elsewhere: in a world worker, or on a desk. */
+/** Runs programs in sandbox processes. Their robot is elsewhere: in a world worker, or a real unit. */
 export class Sandboxes implements ProgramRunner {
   readonly #limits: Limits;
   readonly #pool: ProcessPool<SandboxOperations>;
@@ -26,7 +26,7 @@ export class Sandboxes implements ProgramRunner {
 
   run({ principal, code, params, maxCpuSeconds, maxSeconds, signal, serve }: Evaluation): Promise<EvaluationResult> {
     const work = async (sandbox: PooledProcess<SandboxOperations>): Promise<EvaluationResult> => {
-      // Its start is not the program's time.
+      // Wait for a new process first, so that its start-up does not count as the program's time.
       if (!sandbox.used) await sandbox.rpc.call("ping", undefined);
       const run = new AbortController();
       let killer: NodeJS.Timeout | undefined;
@@ -70,7 +70,7 @@ export class Sandboxes implements ProgramRunner {
       }
     };
     const ran = principal === undefined ? this.#pool.useAtOnce(work) : this.#pool.use(signal, work, principal);
-    // One that was ended before it began, and so has no logs, gives the same cause as any other.
+    // A run that was aborted before it began has no logs, but must report the same cause as any other.
     return ran.catch((error) =>
       Promise.reject(signal.reason instanceof ArmatureError && !error.details?.logs ? signal.reason : error),
     );

@@ -5,7 +5,7 @@ import { ArmatureError, messageOf } from "../../platform/errors.ts";
 
 const RETURN = "return ";
 
-/** Both from 1, in the user's own text. */
+/** Both count from 1. */
 export interface SourcePosition {
   line: number;
   column: number;
@@ -16,7 +16,7 @@ export interface Program {
   name: string;
   /** The body of an async function. */
   body: string;
-  /** For a place in `body`. */
+  /** Maps a position in `body` back to the user's source. */
   sourceOf(place: SourcePosition): SourcePosition;
 }
 
@@ -30,7 +30,7 @@ export function errorAt(
   return new ArmatureError("program_error", `${problem}${where}`, { ...place, ...details });
 }
 
-/** Takes out the types, and makes the last expression the value. Lines stay where they are. */
+/** Strips the types, and returns the value of the last expression. Line numbers do not change. */
 export function transpile(given: string, name: string): Program {
   const source = given
     .replace(/^\uFEFF/, "")

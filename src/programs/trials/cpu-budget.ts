@@ -6,7 +6,7 @@ import { cpuSeconds } from "../isolate/isolate.ts";
  */
 export class ProgramCpu {
   #excludedSeconds = 0;
-  /** How many pauses are open, and the process's CPU time when the first began. */
+  /** How many `excluding` calls are in progress. `#pausedAt` is the process's CPU time when the first began. */
   #pauses = 0;
   #pausedAt = 0;
 

@@ -6,7 +6,7 @@ import { type Executor, LocalWorkers } from "./local-workers.ts";
 import type { QueueExecutor } from "./queue.ts";
 
 export interface ExecutorOptions {
-  /** On this machine. Default: one a core. With a queue it may be 0. */
+  /** How many on this machine. Default: one per core. With a queue it may be 0. */
   workers?: number;
   queue?: string;
 }
@@ -25,7 +25,7 @@ export async function openExecutors(
 ): Promise<Executors> {
   if (workers === 0 && !queue)
     throw new ArmatureError("invalid_argument", "--workers 0 needs --queue, or nothing would run the trials.");
-  // One is needed in any case, to read the world and to draw the failures.
+  // One local worker is always needed, to pack the world and to render the failures.
   const local = new LocalWorkers(Math.max(1, workers), limits);
   if (!queue) return { local, executor: local, close: async () => local.close() };
   const { joinQueue, QueueExecutor } = await import("./queue.ts");
@@ -40,8 +40,8 @@ export async function openExecutors(
 }
 
 /**
- * The queue's workers may all be in the middle of one principal's long trials. Another's first few then also run here,
- * one after another. A trial gives the same verdict anywhere, so the first answer counts.
+ * The queue's workers may all be busy with one principal's long trials. Another principal's first few trials then also
+ * run locally, one at a time. A trial gives the same result anywhere, so the first answer counts.
  */
 function withLocalFallback(queue: QueueExecutor, local: LocalWorkers): Executor {
   const localQueues = new KeyedMutex();

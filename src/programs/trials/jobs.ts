@@ -14,21 +14,21 @@ import { type TrialsPlan, TrialsRun, type TrialsSummary } from "./run.ts";
 
 export const TRIALS = { on: "code:*", verb: "trials" } as const;
 
-/** In milliseconds: how often a waiting caller hears of progress, and a running job's grant is checked. */
+/** How often a waiting caller gets progress, and a running job's grant is checked. */
 const POLL_INTERVAL_MS = 250;
 
 interface Job {
   owner: Principal;
-  /** Whose agent started it. */
+  /** The thread whose agent started it. */
   thread?: string;
-  /** A hash of what was asked. */
+  /** A hash of the request. */
   key: string;
   run: TrialsRun;
   /** Resolves once its summary is in the store. */
   ended: Promise<void>;
 }
 
-/** The host's runs of trials: those under way, and in the store, those that have ended. */
+/** The host's runs of trials. Running ones are in memory, and finished ones in the store. */
 export class TrialJobs {
   readonly #jobs = new Map<string, Job>();
   readonly #store: Store;
@@ -43,7 +43,7 @@ export class TrialJobs {
     this.#log = log;
   }
 
-  /** A caller who asks again for what is still running gets that run, since its client may have given up and retried. */
+  /** A repeated request joins the run that is still going, since the caller's client may have timed out and retried. */
   start(owner: Principal, plan: TrialsPlan, thread?: string): { id: string; fresh: boolean } {
     const key = sha256(JSON.stringify([plan.input, plan.code]));
     const own = [...this.#jobs.values()].filter((job) => job.owner.id === owner.id && job.run.running);

@@ -3,25 +3,25 @@ import { type PooledProcess, ProcessLost, ProcessPool } from "../../platform/pro
 import type { Experiment, TrialRequest, TrialResult } from "./runner.ts";
 import type { TrialOperations } from "./worker.ts";
 
-/** A trial that kills its process this many times is taken to be the cause. */
+/** A trial whose process dies this many times is taken to be the cause, and fails. */
 const MAX_ATTEMPTS = 3;
 
-/** An experiment by its id, and its bytes for a worker that lacks it. */
+/** An experiment's id, and its bytes for a worker that does not have it yet. */
 export interface PackedExperiment {
   id: string;
-  /** The id of the principal whose share of the workers its trials take. */
+  /** The principal that its trials count against when workers are shared. */
   principal?: string;
   bytes(): Uint8Array | Promise<Uint8Array>;
 }
 
 /** Somewhere to run trials. */
 export interface Executor {
-  /** How many to ask for at once. */
+  /** How many trials to submit at once. */
   readonly concurrency: number;
   run(experiment: PackedExperiment, request: TrialRequest, signal: AbortSignal): Promise<TrialResult>;
-  /** No more of its trials will be asked for. */
+  /** Called when no more trials of this experiment will be submitted. */
   forget?(experiment: PackedExperiment): Promise<void>;
-  /** Why nothing may be happening. */
+  /** Why trials cannot make progress at the moment, if they cannot. */
   stallReason?(): Promise<string | undefined>;
 }
 
@@ -54,7 +54,7 @@ export class LocalWorkers implements Executor {
       const result = await ask()
         .then(async (first) => first ?? ((await ask(await bytes())) as TrialResult))
         .catch((error) => {
-          // It may be in the middle of something that cannot be interrupted, or its engine may have trapped.
+          // The worker may be stuck in a call that cannot be interrupted, or its WebAssembly may have trapped.
           if (signal.aborted || error.code === "internal") worker.kill();
           throw error;
         });

@@ -8,14 +8,14 @@ import { cancelled } from "../../platform/rpc.ts";
 import type { Executor, LocalWorkers, PackedExperiment } from "./local-workers.ts";
 import type { TrialRequest, TrialResult } from "./runner.ts";
 
-/** A worker on another engine would give other bits, so each engine has a queue of its own. */
+/** Another engine would give slightly different results, so each engine has a queue of its own. */
 const QUEUE = `armature-${ENGINE.replace(/[^\w.]+/g, "-")}`;
-/** In seconds: how long the server keeps an experiment whose submitter has vanished. */
+/** How long the server keeps an experiment whose submitter has gone. */
 const EXPERIMENT_TTL_S = 120;
-/** In milliseconds. A worker that has been silent for a lock's time has its trials given to others. */
+/** A worker that has been silent for this long has its trials given to others. */
 const LOCK_MS = 5000;
 const POLL_INTERVAL_MS = 2000;
-/** A principal with fewer trials than this in the queue passes those that have more. */
+/** A principal with fewer trials than this in the queue goes ahead of those that have more. */
 const FEW_TRIALS = 16;
 
 interface JobData extends TrialRequest {
@@ -29,13 +29,13 @@ interface Waiter {
   data: JobData;
   priority: number;
   settle(result: JobResult): void;
-  /** Whether the server lacked its job at the last look. */
+  /** Whether its job was missing from the server at the last check. */
   missing?: boolean;
 }
 
 const keyOf = (experiment: string): string => `${QUEUE}:experiment:${experiment}`;
 
-/** With the server gone, a question or a polite goodbye would wait for ever. */
+/** Gives undefined after a while. With the server gone, a request or a clean shutdown would wait for ever. */
 function withTimeout<Answer>(asking: Promise<Answer>): Promise<Answer | undefined> {
   return Promise.race([asking, sleep(POLL_INTERVAL_MS, undefined, { ref: false })]);
 }
@@ -73,7 +73,7 @@ export async function joinQueue(
       if (!(await redis.exists(keyOf(id)))) throw gone;
       return { verdict: await local.run({ id, principal, bytes }, request, never()) };
     } catch (error) {
-      // What this machine alone cannot do is left for another to try.
+      // An error that may be particular to this machine fails the job, so that the queue retries it.
       if (!(error instanceof ArmatureError) || error.code === "internal" || error.code === "wrong_state") throw error;
       return { error: error.toBody() };
     }
@@ -139,7 +139,7 @@ export class QueueExecutor implements Executor {
         this.#queue.remove(jobId).catch(() => {});
       };
       const settle = (result: JobResult): void => {
-        // The server has restarted. The upkeep uploads the experiment again, and then asks again.
+        // The server has restarted. #restoreLost uploads the experiment again, and resubmits the trial.
         if ("error" in result && result.error.gone) return;
         this.#waiting.delete(jobId);
         signal.removeEventListener("abort", cancel);
@@ -163,7 +163,7 @@ export class QueueExecutor implements Executor {
 
   async forget(packed: PackedExperiment): Promise<void> {
     this.#uploads.delete(packed);
-    // Otherwise it expires.
+    // If the server is down, the key expires by itself.
     if (this.#redis.status === "ready") await this.#redis.del(keyOf(packed.id)).catch(() => {});
   }
 
@@ -184,14 +184,14 @@ export class QueueExecutor implements Executor {
     await this.#redis.set(keyOf(id), Buffer.from(await bytes()), "EX", EXPERIMENT_TTL_S);
   }
 
-  /** Puts back what a restart of the server has lost, and asks again for a trial whose answer was missed. */
+  /** Uploads again what a restart of the server has lost, and resubmits any trial whose answer was missed. */
   async #restoreLost(): Promise<void> {
     if (this.#redis.status !== "ready") return;
     for (const packed of this.#uploads.keys())
       if (!(await this.#redis.expire(keyOf(packed.id), EXPERIMENT_TTL_S))) await this.#upload(packed);
     const check = async ([jobId, waiter]: [string, Waiter]): Promise<void> => {
       const missing = !(await this.#redis.exists(this.#queue.toKey(jobId)));
-      // Twice running, since its answer may be on the way.
+      // Only after two checks in a row, since its answer may be on the way.
       if (missing && waiter.missing && this.#waiting.has(jobId))
         await this.#queue.add("trial", waiter.data, { jobId, priority: waiter.priority });
       waiter.missing = missing;

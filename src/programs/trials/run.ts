@@ -13,7 +13,7 @@ import type { Experiment, TrialResult } from "./runner.ts";
 import { Schedule, type Trial } from "./schedule.ts";
 import { Tally, type Totals } from "./tally.ts";
 
-/** How far ahead of the slowest trial the others may get. Their verdicts are held until its own is in. */
+/** How far the other trials may get ahead of the slowest. Their results are buffered until it finishes. */
 const MAX_LEAD_TRIALS = 1000;
 
 export interface TrialsSummary extends Totals {
@@ -21,12 +21,12 @@ export interface TrialsSummary extends Totals {
   status: "running" | "done" | "cancelled" | "failed";
   world: string;
   trials: number;
-  /** Of every trial's final state, once all are done. It repeats under the same `engine`. */
+  /** A hash of every trial's final state, once all are done. It repeats under the same `engine`. */
   digest?: string;
   engine: string;
   /** By the wall clock. */
   seconds: number;
-  /** For `only`. */
+  /** `logs` and `value` are present when `only` was given. */
   logs?: string[];
   value?: unknown;
   /** Why the status is `failed`. */
@@ -41,9 +41,9 @@ export interface TrialsPlan {
   envelope?: Envelope;
   /** For all of its trials together. */
   maxCpuSeconds?: number;
-  /** For `only`, on this machine. */
+  /** Where to record the trial. It needs `only`, and a worker on this machine. */
   record?: DraftState;
-  /** Hears of each trial, in order. */
+  /** Called for each trial, in order. */
   onTrial?(trial: Trial, result: TrialResult): void;
 }
 

@@ -21,7 +21,7 @@ import { cpuSeconds, type IsolateResult, runIsolated } from "../isolate/isolate.
 import { type Program, transpile } from "../isolate/transpile.ts";
 import { ProgramCpu } from "./cpu-budget.ts";
 
-/** Between two looks at the engine's warnings, and two turns of the event loop. */
+/** Physics steps between checks for instability. The event loop also gets a turn then. */
 const STEPS_PER_SLICE = 1024;
 const MAX_REASON_CHARS = 300;
 const PICTURE = { width: 640, height: 480, labels: true };
@@ -47,7 +47,7 @@ export interface TrialRequest {
   record?: DraftState;
 }
 
-/** It is JSON, to cross a queue. */
+/** Plain JSON, so that it can cross the queue. */
 export interface TrialResult {
   /** Why it failed. Absent for a success. */
   reason?: string;
@@ -59,7 +59,7 @@ export interface TrialResult {
   metrics: [name: string, value: number][];
   /** Where each randomised object started, as [x, y]. */
   layout?: Record<string, number[]>;
-  /** A failure's last sound `qpos`, for its picture. */
+  /** A failed trial's last stable `qpos`, for its picture. */
   positions?: number[];
   logs?: string[];
   value?: unknown;
@@ -67,14 +67,14 @@ export interface TrialResult {
   mustRestart?: boolean;
 }
 
-/** One world and one program, for trial after trial. */
+/** Runs the trials of one experiment, one at a time, reusing one world. */
 export class TrialRunner {
   readonly world: World;
   readonly #experiment: Experiment;
   readonly #program: Program;
   readonly #success?: Program;
   readonly #cpu = new ProgramCpu();
-  /** What this trial has drawn, in pictures of the usual size. */
+  /** What this trial has rendered so far, counted in pictures of 640×480. */
   #pictures = 0;
   #lastStableQpos: Float64Array = new Float64Array();
 
@@ -207,7 +207,8 @@ export class TrialRunner {
   async #perform(command: Command, budget: { steps: number; used: number }, signal: AbortSignal): Promise<unknown> {
     const { world } = this;
     const steps = programSteps(world, command, this.#experiment.sources.limits);
-    // Simulated time bounds the plans that lead to a motion. One that is refused, or only solves, is the program's work.
+    // Planning that leads to a motion is bounded by simulated time. A plan that is refused, or that moves nothing, is
+    // not, so it counts as the program's CPU time.
     const planning = cpuSeconds();
     let next = steps.next();
     if (!next.done) this.#cpu.excludeSince(planning);
@@ -250,6 +251,6 @@ function refuseCommand(command: Command): never {
 function reasonOf({ error, value }: IsolateResult, gave: string): string | undefined {
   if (!error && value === true) return undefined;
   const reason = error?.message ?? `${gave} ${JSON.stringify(value)}${value === false ? "" : ", and not true"}.`;
-  // The end holds the line and column.
+  // Cut from the middle: the end has the line and column.
   return reason.length > MAX_REASON_CHARS ? `${reason.slice(0, MAX_REASON_CHARS - 50)}…${reason.slice(-49)}` : reason;
 }

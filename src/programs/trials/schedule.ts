@@ -7,7 +7,7 @@ const MAX_COMBINATIONS = 1000;
 
 export interface Trial {
   index: number;
-  /** `launch` with this seed starts the same, if the trials use the world's own randomisation. */
+  /** `launch` with this seed gives the same start, if the trials use the world's own randomisation. */
   seed: number;
   combination: number;
   /** Its combination's values. */
@@ -39,7 +39,7 @@ export class Schedule {
     this.count = only === undefined ? total : 1;
     this.#perCombination = trials;
     this.#first = only ?? 0;
-    // Scattered, so that the runs of two neighbouring seeds share no trial.
+    // A random base, so that runs with neighbouring seeds share no trial.
     this.#base = Math.floor(seededRandom(seed)() * 2 ** 32);
   }
 

@@ -11,7 +11,7 @@ export function wilson(successes: number, trials: number): [low: number, high: n
 export interface Spread {
   count: number;
   mean: number;
-  /** Of the sample. */
+  /** The sample standard deviation. */
   std: number;
   min: number;
   max: number;

@@ -23,7 +23,7 @@ export interface Failure {
   reason: string;
 }
 
-/** Failures that differ only in their numbers, with the first of them. */
+/** A group of failures whose reasons differ only in their numbers. The inherited fields are those of the first. */
 export interface Cause extends Failure {
   count: number;
   jpeg?: Uint8Array;
@@ -68,7 +68,7 @@ class Scorer {
 
 /** Sums up trials without keeping them. They must come in order, so that the sums do not depend on who ran them. */
 export class Tally {
-  /** The final positions of the first trial of each cause. */
+  /** Each cause, with the final `qpos` of its first trial. */
   readonly causes = new Map<string, Cause & { positions?: number[] }>();
   cpuSeconds = 0;
   readonly #all = new Scorer();
@@ -95,7 +95,7 @@ export class Tally {
     this.cpuSeconds += result.cpuSeconds;
     if (reason === undefined) return;
     if (this.#failures.length < MAX_FAILURES_LISTED) this.#failures.push({ index, seed, reason });
-    // Not the digits of a name, nor the line and column.
+    // Mask numbers, except digits within a name, and the line and column.
     const pattern = reason.replace(/(?<![\w.]|line |column )-?\d+(\.\d+)?(e-?\d+)?/g, "#");
     const known = this.causes.has(pattern) || this.causes.size < MAX_CAUSES_LISTED;
     const key = known ? pattern : OTHER_CAUSES;

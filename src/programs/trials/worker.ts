@@ -19,7 +19,9 @@ function keep(id: string, runner: TrialRunner): TrialRunner {
   return runner;
 }
 
-/** The experiment's bytes come only after a call without them has answered undefined. */
+/**
+ * The host first calls without `packed`. If the worker lacks the experiment it answers undefined, and gets the bytes.
+ */
 type On<Request> = Request & { id: string; packed?: Uint8Array };
 
 function runnerFor({ id, packed }: On<unknown>): TrialRunner | undefined {
@@ -27,14 +29,14 @@ function runnerFor({ id, packed }: On<unknown>): TrialRunner | undefined {
   return runner && keep(id, runner);
 }
 
-/** A trial worker has the physics beside the isolate, and runs one trial at a time. */
+/** A trial worker runs the physics and the program's isolate in one process, one trial at a time. */
 const operations = {
   /** Reads the world's files once, checks that all of it can run, and packs it for any worker on any machine. */
   pack({ id, experiment }: { id: string; experiment: Experiment }): Uint8Array {
     isolatedVm();
     const { definition, sources } = experiment;
     const { root, files } = composeWorld(definition, sources);
-    // No path on this machine goes with it.
+    // Leave out this machine's paths.
     const composed = { root, files: { ...files, project: undefined } };
     const packed = serialize({
       ...experiment,

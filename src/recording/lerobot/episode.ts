@@ -11,7 +11,7 @@ import { columnsOf, episodeFileOf, type Feature, image, list, scalar, tableOf } 
 import { type Stats, statsOf } from "./stats.ts";
 
 const ROWS_PER_GROUP = 100;
-/** About how many pixels of an episode its colour statistics come from. */
+/** About how many of an episode's pixels are sampled for its colour statistics. */
 const PIXELS_SAMPLED = 100_000;
 const COUNTERS = ["frame_index", "episode_index", "index", "task_index"];
 
@@ -75,7 +75,7 @@ class EpisodeWriter {
   /** By feature, and then by dimension. */
   readonly #values: Record<string, number[][]> = {};
   #rows: Record<string, unknown>[] = [];
-  /** The frame that waits for its action. */
+  /** The current frame, whose action is not final yet. */
   #open?: Record<string, unknown>;
   #frames = 0;
 
@@ -173,7 +173,7 @@ export async function writeEpisode(job: EpisodeJob): Promise<Episode> {
   if (!identical || cutShort || !rows)
     throw new ArmatureError(
       "wrong_state",
-      "A trial could not be recorded whole, or did not repeat. Check the disk's room.",
+      "A trial could not be recorded whole, or did not repeat. Check the free disk space.",
     );
   return { features: rows.features, robotType: rows.vectors.robotType, stats: await rows.end() };
 }

@@ -5,12 +5,12 @@ import type { RobotModel } from "../../sim/model/robots.ts";
 import type { World } from "../../sim/world/world.ts";
 import { qualifiedName } from "../worker/playback.ts";
 
-/** `lerobot` is LeRobot's names and units for a robot that it has, and SI for any other. */
+/** `lerobot` uses LeRobot's names and units for the robots that LeRobot knows, and SI for any other. */
 export type Units = "lerobot" | "si";
 
 /** The devices that LeRobot's `so_follower` drives. */
 const SO_ARMS = ["so101", "so100"];
-/** A model with another zero pose has ranges that are further off than this. */
+/** If a joint's range is further than this from the SO-101's, the model has another zero pose. */
 const RANGE_TOLERANCE_RAD = 0.15;
 
 /** One number of a dataset's vector. */

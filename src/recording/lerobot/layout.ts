@@ -32,7 +32,7 @@ export function scalar(name: string, dtype: Exclude<Feature["dtype"], "image">):
   return [{ name, repetition_type: "OPTIONAL", ...types[dtype] }];
 }
 
-/** Of `inner`, which is named "element". */
+/** A list column. `inner` is the schema of its items, which must be named "element". */
 export function list(name: string, inner: Schema): Schema {
   return [
     { name, repetition_type: "OPTIONAL", converted_type: "LIST", num_children: 1 },

@@ -1,7 +1,9 @@
 const QUANTILES = { q01: 0.01, q10: 0.1, q50: 0.5, q90: 0.9, q99: 0.99 };
 const STAT_NAMES = ["min", "max", "mean", "std", ...Object.keys(QUANTILES)];
 
-/** What LeRobot normalises by. Each but `count`, which is of frames, has a value for each dimension. */
+/**
+ * The statistics that LeRobot normalises by. `count` is the number of frames. The others have a value per dimension.
+ */
 export type Stats = Record<string, number[]>;
 
 export function statsOf(dimensions: number[][], frames: number): Stats {

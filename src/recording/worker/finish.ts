@@ -8,14 +8,16 @@ import { RecordingWriter, storedBytesOf } from "./mcap-writer.ts";
 import { blamingMessage, parseMessage, parseTapeEntry } from "./messages.ts";
 import { Playback } from "./playback.ts";
 
-/** In seconds: after this long with no picture from a unit's camera, its twin is drawn. */
+/** After this long with no picture from a unit's camera, its twin is rendered instead. */
 const CAMERA_TIMEOUT_S = 2;
-/** Of the room that the draft leaves. The rest is for the index. */
+/**
+ * The share of the space left after the draft that joints, transforms and pictures may use. The rest is for the index.
+ */
 const USABLE_SHARE = 0.8;
 const COPIED_TOPICS = new Set<string>(Object.values(DRAFT_TOPICS));
 
 interface FinishJob {
-  /** Or any recording that was cut short. */
+  /** A draft, or any recording that was cut short. */
   draft: string;
   file: string;
   /** The most that the file may take, in bytes. */
@@ -28,7 +30,7 @@ export interface Finished {
   remark?: string;
 }
 
-/** Writes the indexed file. It appears whole, or not at all. */
+/** Writes the indexed file, atomically. */
 export async function finish(job: FinishJob): Promise<Finished> {
   const partial = job.file + PARTIAL_SUFFIX;
   try {
@@ -86,7 +88,7 @@ async function writeIndexed(
   };
   const show = async (last: boolean): Promise<void> => {
     stale = true;
-    // The room is spread over the whole recording, so that its end is as well shown as its start.
+    // Spread the space over the whole recording, so that its end gets as many samples as its start.
     if (!last && added > (spare * copied) / size) {
       thinned = true;
       return;
@@ -102,7 +104,7 @@ async function writeIndexed(
       const entry = parseTapeEntry(message);
       const moved = playback.apply(entry);
       ended = entry.kind === "end";
-      // These take no time, and each would otherwise wait for a picture until the clock next moves.
+      // These take no simulated time, so without this their picture would wait until the clock next moves.
       if (entry.kind === "edit" || entry.kind === "reset") nextPicture = 0;
       return moved;
     }
@@ -110,7 +112,7 @@ async function writeIndexed(
     if (message.topic !== TOPICS.world) return false;
     playback.setWorld(unpackWorld(contents, reader.attachments));
     [ended, nextPicture] = [false, 0];
-    // A twin is packed in whatever pose it last rehearsed.
+    // A twin is packed in whatever pose it last rehearsed, which is not the unit's.
     return reader.about.kind === "sim";
   };
 
@@ -138,7 +140,7 @@ async function writeIndexed(
   const remarks = [
     !ended && "It was cut short, and is kept up to there.",
     reader.damage && `What follows is damaged (${reader.damage}).`,
-    thinned && "To fit its room, it has fewer pictures, joints and transforms.",
+    thinned && "To fit its size limit, it has fewer pictures, joints and transforms.",
   ];
   return { seconds, bytes: writer.bytes, remark: remarks.filter(Boolean).join(" ") || undefined };
 }

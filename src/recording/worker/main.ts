@@ -4,7 +4,7 @@ import { finish } from "./finish.ts";
 import { replay } from "./replay.ts";
 import { frame, viewerScene } from "./seek.ts";
 
-/** A scribe does all that is slow about recordings, away from the host and from the worlds that run. */
+/** A recording worker does the slow work on recordings, away from the host and from the running worlds. */
 const operations = { finish, replay, frame, viewerScene, writeEpisode, ping(): void {} };
 
 export type RecordingWorkerOperations = typeof operations;

@@ -12,7 +12,7 @@ export interface Message {
   data: Uint8Array;
 }
 
-/** MCAP gives metadata no checksum. */
+/** Validated, since MCAP has no checksum for metadata. */
 const about = z.object({
   kind: z.enum(["sim", "real"]),
   subject: z.string(),
@@ -24,12 +24,12 @@ const about = z.object({
 
 export function parseRecordingInfo(metadata: Map<string, string>, file: string): RecordingInfo {
   const format = metadata.get("format") ?? "";
-  const what = `The heading of ${file}`;
+  const what = `The header of ${file}`;
   if (format === FORMAT) return validate(about, parseJson(metadata.get("about") ?? "", what, 1), what);
   throw new ArmatureError("invalid_argument", `${file} has format ${quoted(format)}. Use the Armature that made it.`);
 }
 
-/** Reads a recording from its start, with no need of an index: a draft, a finished one, or part of either. */
+/** Reads a recording from its start, without the index. So it also reads drafts, and files that were cut short. */
 export class RecordingReader {
   readonly attachments = new Map<string, Uint8Array>();
   /** Known from the first message on. */
@@ -72,7 +72,7 @@ export class RecordingReader {
       for await (const bytes of createReadStream(this.#file)) {
         reader.append(bytes);
         for (let record = reader.nextRecord(); record; record = reader.nextRecord()) {
-          // To pass over it would leave a gap in the run.
+          // Skipping it would leave a gap in the run.
           if (record.type === "Unknown") throw new Error("a record is of no known kind");
           yield record;
         }

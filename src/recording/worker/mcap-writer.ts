@@ -3,7 +3,7 @@ import schemas from "@foxglove/schemas/jsonschema.js";
 import { McapWriter } from "@mcap/core";
 import { FORMAT, METADATA, type RecordingInfo, TOPICS } from "../format.ts";
 
-/** A viewer reads a chunk to show one moment, and a file that is cut short loses its last. */
+/** Kept small: a viewer reads a whole chunk to show one frame, and a file that is cut short loses its last chunk. */
 const CHUNK_BYTES = 2 ** 18;
 /** A message's own record and its line in the index. */
 const MESSAGE_OVERHEAD_BYTES = 64;
@@ -22,7 +22,7 @@ export function storedBytesOf(data: Uint8Array): number {
   return data.length + MESSAGE_OVERHEAD_BYTES;
 }
 
-/** An indexed MCAP file, as it is written. */
+/** Writes an indexed MCAP file. */
 export class RecordingWriter {
   bytes = 0;
   readonly #writer: McapWriter;

@@ -1,4 +1,4 @@
-// What a message says. Its checksum shows that it is as it was written, and not that it makes sense.
+// Parses a recording's messages. A good checksum shows only that a message is unchanged, not that it is valid.
 import { z } from "zod";
 import { ArmatureError, messageOf } from "../../platform/errors.ts";
 import type { TapeEntry } from "../format.ts";
@@ -20,7 +20,7 @@ const ENTRY = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("end"), digest: z.string().optional() }),
 ]);
 
-/** For work that takes only a message's contents, which are then to blame for an error that has no other cause. */
+/** Runs work whose only input is a message, and reports any unexpected error as a MalformedMessage. */
 export function blamingMessage<Result>(work: () => Result): Result {
   try {
     return work();
@@ -42,6 +42,6 @@ export function parseMessage<Value>({ data }: { data: Uint8Array }): Value {
 export function parseTapeEntry(message: { data: Uint8Array }): TapeEntry {
   const { data, error } = ENTRY.safeParse(parseMessage(message));
   if (error)
-    throw new MalformedMessage(`an entry of the tape has a bad ${error.issues[0].path[0]?.toString() ?? "form"}`);
+    throw new MalformedMessage(`an entry in /armature/tape has a bad ${error.issues[0].path[0]?.toString() ?? "form"}`);
   return data;
 }

@@ -7,7 +7,7 @@ import { observe } from "../../sim/world/camera.ts";
 import type { World } from "../../sim/world/world.ts";
 import { imageOf, PICTURE_SIZE, type TapeEntry, timestampOf, unpackDoubles } from "../format.ts";
 
-/** After a robot's id, it names the frame of its tool. */
+/** A tool's frame is named by its robot's id and this suffix. */
 export const TOOL_SUFFIX = ":tool";
 
 /** In a world of several robots, each name has its robot's id before it. */
@@ -22,10 +22,10 @@ function jointsOf(world: World): { name: string; position: number }[] {
   );
 }
 
-/** Poses a world as a tape says that it was, with no physics, and tells of it in Foxglove's schemas. */
+/** Poses a world from a recording's entries, with no physics, and describes it in Foxglove's schemas. */
 export class Playback {
   world?: World;
-  /** A real unit's. */
+  /** A real unit's joints. */
   #measured?: Record<string, number>;
   #twinState?: WorldState;
 
@@ -55,7 +55,7 @@ export class Playback {
     return { joints: this.#measured || !this.world ? measured : jointsOf(this.world) };
   }
 
-  /** Every body that can move, in the order of a Look's `moving`, and then each tool. */
+  /** Every body that can move, in the order of `ViewerScene.moving`, and then each tool. */
   transforms(stamp: bigint): object {
     const frame = (child_frame_id: string, [x, y, z, w = 1, i = 0, j = 0, k = 0]: number[]): object => ({
       timestamp: timestampOf(stamp),

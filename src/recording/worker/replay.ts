@@ -14,7 +14,7 @@ export interface ReplayResult {
   /** How far it got, in the recording's time. */
   seconds: number;
   steps: number;
-  /** Of the last state. */
+  /** The digest of the last state. */
   digest?: string;
   /** The first difference lies between these two times. `after` is the last command before it. */
   diverged?: { from: number; to: number; after?: string };
@@ -73,7 +73,7 @@ export function replay({ file }: { file: string }): Promise<ReplayResult> {
   return simulate(file);
 }
 
-/** Returns whether the world is then as it was recorded to be. */
+/** Applies one entry, and returns whether the world's state then matches the recorded one. */
 async function applyEntry(world: World, entry: TapeEntry, watch: StepListener | undefined): Promise<boolean> {
   if (entry.kind === "end") return entry.digest === digestOf(world.data);
   if (entry.kind === "reset") blamingMessage(() => world.reset(entry.state));
@@ -85,7 +85,7 @@ async function applyEntry(world: World, entry: TapeEntry, watch: StepListener | 
     for (; rows[row] === step; row += width) world.controls.set(rows.subarray(row + 1, row + width));
     if (step === entry.count) break;
     if (watch) await watch(world);
-    // It pulls the spring, which is as the recording gave it.
+    // A step also applies the spring, which comes from the recording and may be malformed.
     blamingMessage(() => world.step());
   }
   return checksumOf(stateArrays(world)) === entry.check;

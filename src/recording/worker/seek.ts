@@ -1,4 +1,4 @@
-// One moment of a finished recording, by way of its index.
+// Reads the frame at a given time from a finished recording, through its index.
 import { type FileHandle, open } from "node:fs/promises";
 import { McapIndexedReader, type McapTypes } from "@mcap/core";
 import { ArmatureError, messageOf } from "../../platform/errors.ts";
@@ -10,16 +10,16 @@ import { parseRecordingInfo } from "./mcap-reader.ts";
 import { parseMessage } from "./messages.ts";
 import { TOOL_SUFFIX } from "./playback.ts";
 
-/** In seconds. Times are given out rounded, and what happens at one instant is written nanoseconds apart. */
+/** Callers get rounded times, and messages of one instant are written nanoseconds apart. */
 const TIME_TOLERANCE_S = 1e-4;
 
 export interface RecordedFrame {
   time: number;
-  /** It changes when the Look does. Absent for a unit with no twin. */
+  /** Names the ViewerScene at this time. Absent for a unit with no twin. */
   scene?: string;
   moment: ViewerFrame;
   joints: Record<string, number>;
-  /** The last ones up to this time. */
+  /** The latest commands up to this time. */
   commands: { time: number; name: string; text: string; warning?: boolean }[];
   jpeg?: Uint8Array;
 }
@@ -33,11 +33,11 @@ interface Transform {
 interface OpenRecording {
   reader: McapIndexedReader;
   about: RecordingInfo;
-  /** When the world changes. */
+  /** The times at which a new world starts. */
   scenes: bigint[];
 }
 
-/** In milliseconds. A viewer asks about one file many times a second, but an open file keeps its room when deleted. */
+/** A viewer reads one file many times a second. But a deleted file keeps its disk space while it is open. */
 const KEEP_OPEN_MS = 2000;
 
 let last: { file: string; handle: FileHandle; opened: Promise<OpenRecording> } | undefined;
@@ -60,7 +60,7 @@ async function closeLast(): Promise<void> {
   await handle?.close();
 }
 
-/** A scribe serves one call at a time. */
+/** Keeps the last file open. That is safe because a recording worker serves one call at a time. */
 async function withRecording<Result>(file: string, work: (opened: OpenRecording) => Promise<Result>): Promise<Result> {
   clearTimeout(closer);
   if (last?.file !== file) {

@@ -8,13 +8,13 @@ import type { Arm } from "../world/arm.ts";
 
 type PairTable = Pick<CollisionModel, "movers" | "pairs">;
 
-/** In metres: assumed for a slide with no limits. */
+/** The travel that is assumed for a slide with no limits. */
 const UNLIMITED_SLIDE_M = 10;
 const MAX_CACHED_TABLES = 64;
 
 const cache = new WeakMap<CompiledWorld, { shapes: Shapes; tables: Map<string, PairTable> }>();
 
-/** It depends on the model and on what is held, and not on the pose, so it is worked out once. */
+/** Cached, since it depends only on the model and on what is held, not on the pose. */
 export function collisionModelOf(
   compiled: CompiledWorld,
   posed: MjData,
@@ -110,7 +110,7 @@ function strokeOf(model: MjModel, { robot }: Arm, joint: number): number {
   return Math.max(Math.abs(from(0)), Math.abs(from(1)));
 }
 
-/** The test for fixed shapes that a link of a bolted-down arm can never come near. */
+/** Returns a test for the fixed shapes that this link of a fixed-base arm can never come near. */
 function beyondReach(
   model: MjModel,
   posed: MjData,

@@ -10,7 +10,9 @@ import { heldObjects } from "../world/held-objects.ts";
 import type { World } from "../world/world.ts";
 import { collisionModelOf } from "./collision-pairs.ts";
 
-/** For the world as it now stands. It works in the scratch data, so nothing else may use that between its calls. */
+/**
+ * A checker for the world's present state. It uses the scratch data, so nothing else may use that between its calls.
+ */
 export function collisionCheckerOf(world: World, arm: Arm): CollisionChecker {
   const posed = world.posed();
   const held = heldObjects(world, posed, arm.robot);

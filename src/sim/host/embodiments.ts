@@ -27,14 +27,14 @@ export interface Address {
   threadId?: string;
 }
 
-/** A world by name, or a definition to be known by that name. */
+/** The name of a world to read, or a definition and the name to give it. */
 export interface WorldChoice {
   name: string;
   definition?: WorldDefinition;
   seed?: number;
 }
 
-/** The running worlds, and whose they are. */
+/** The running worlds, and their owners. */
 export class Embodiments {
   readonly scripts: ScriptWorlds;
   readonly #store: Store;
@@ -59,7 +59,7 @@ export class Embodiments {
     this.scripts = new ScriptWorlds(store, sources.limits, log, (world) => this.close({ ...world, status: "loaded" }));
   }
 
-  /** In bytes, for every large picture that is being made. */
+  /** The memory budget, in bytes, that all large pictures share. */
   get pictureMemory(): FairSemaphore {
     return this.#pool.pictureMemory;
   }
@@ -72,7 +72,7 @@ export class Embodiments {
       .map(({ saved, ...row }) => ({ ...row, status: this.#cache.statusOf(row.embodimentId, saved === 1) }));
   }
 
-  /** Everyone's, for the owner. */
+  /** Every principal's worlds, for the owner. */
   all(): (Embodiment & { principal: string })[] {
     return listPrincipals(this.#store).flatMap((one) => this.list(one).map((own) => ({ ...own, principal: one.name })));
   }
@@ -80,7 +80,7 @@ export class Embodiments {
   /** `thread` gives the id of the thread that will own it, inside the transaction that records it. */
   async launch(call: Call, choice: WorldChoice, thread: () => string): Promise<Embodiment> {
     const { caller, signal } = call;
-    // Left listed, they would make every call that names no world ambiguous.
+    // Close lost worlds, or they would make every call that names no world ambiguous.
     for (const embodiment of this.list(caller)) if (embodiment.status === "lost") await this.close(embodiment);
     if (this.#worldLimitError(call)) await this.scripts.makeRoom(caller);
     const refusal = this.#worldLimitError(call);
@@ -117,7 +117,7 @@ export class Embodiments {
     }
   }
 
-  /** A world that is no embodiment. The caller closes it. */
+  /** Opens a temporary world, which is not listed as an embodiment. The caller closes it. */
   open(caller: Principal, { name, seed, definition: given }: WorldChoice): Promise<LoadedWorld> {
     const definition = given ?? readWorld(name, this.#sources);
     const files = [definition.model, ...(definition.devices ?? []).map(({ device }) => device).filter(isModelPath)];
@@ -125,7 +125,7 @@ export class Embodiments {
     return LoadedWorld.open(this.#pool, group, { definition, seed }, { ...this.#sources, principal: caller.id });
   }
 
-  /** A world that is no embodiment, in a given group of workers, with its files in `project`. The caller closes it. */
+  /** As `open`, in a given group of workers. A twin's files are in `twinFolder`. The caller closes it. */
   openIn(group: string, definition: WorldDefinition, twinFolder?: Project): Promise<LoadedWorld> {
     const sources = twinFolder ? { ...this.#sources, project: twinFolder, twin: true } : this.#sources;
     return LoadedWorld.open(this.#pool, group, { definition }, sources);
@@ -138,7 +138,7 @@ export class Embodiments {
       await this.use(embodiment, (world) => world.call("act", { action: { name: "stop", payload: {} } }));
   }
 
-  /** Hears whenever a world's programs are ended. */
+  /** `listener` is called whenever a world's programs are ended. */
   onInterruption(listener: (id: string, because: string) => void): void {
     this.#listeners.push(listener);
   }
@@ -147,14 +147,14 @@ export class Embodiments {
     this.#cache.onLoad = listener;
   }
 
-  /** The one world that the caller means. Another principal's gets the same answer as one that does not exist. */
+  /** The world that the caller means. Another principal's world gets the same error as one that does not exist. */
   find(call: Pick<Call, "caller" | "memory">, { embodimentId, threadId }: Address): Embodiment {
     const own = this.list(call.caller);
     const named = own.filter(
       (one) => (embodimentId ?? one.embodimentId) === one.embodimentId && (threadId ?? one.threadId) === one.threadId,
     );
     const recalled = call.memory.worlds.flatMap((id) => named.filter((one) => one.embodimentId === id)).slice(0, 1);
-    // A client with no world of its own must not fall to one that another window launched.
+    // A client that has launched no world must not default to one that another client of its principal launched.
     const unnamed = embodimentId === undefined && threadId === undefined;
     const candidates =
       recalled.length || (unnamed && (call.memory.onlyOwn || call.memory.worlds.length)) ? recalled : named;
@@ -172,7 +172,7 @@ export class Embodiments {
     throw new ArmatureError("not_found", `${problem}. Call launch, as in {"world": "simulation/warehouse"}${others}.`);
   }
 
-  /** Loads the world if it was idle. If it is lost, this call says so, and closes it. */
+  /** Loads the world if it was idle. A lost world is closed, and the call fails with the cause. */
   async use<Result>(embodiment: Embodiment, work: (world: LoadedWorld) => Promise<Result>): Promise<Result> {
     const { embodimentId: id, status } = embodiment;
     try {
@@ -193,7 +193,7 @@ export class Embodiments {
   moveToOwnWorker(caller: Principal, embodiment: Embodiment, signal: AbortSignal): Promise<void> {
     return this.untilStopped(embodiment, signal, async (ending) => {
       await this.use(embodiment, async (world) => {
-        // Empty, but it waits for the commands before it. Its answer may cross a stop on the way.
+        // Zero steps, only to wait for the commands before it. A stop may arrive while its answer is on the way.
         if (world.group === SHARED_GROUP) await world.call("act", { action: { name: "step", payload: { n: 0 } } });
       });
       await this.#cache.moveToGroup(embodiment.embodimentId, caller.id, ending);
@@ -220,7 +220,7 @@ export class Embodiments {
     }
   }
 
-  /** Ends the programs that run on a world, so that none can answer a stop with its next move. */
+  /** Ends the programs that run on a world, so that none can follow a stop with its next move. */
   endPrograms(id: string, because: string, error?: ArmatureError): void {
     for (const listener of this.#listeners) listener(id, because);
     for (const { embodimentId, ending } of this.#programs)
@@ -228,7 +228,7 @@ export class Embodiments {
         ending.abort(error ?? new ArmatureError("wrong_state", `The program was ended by ${because}.`));
   }
 
-  /** Another world under the same id. If it cannot be launched, the old one goes on. */
+  /** Loads another world under the same id. If that fails, the old one goes on. */
   async replace(caller: Principal, { embodimentId, threadId }: Embodiment, choice: WorldChoice): Promise<void> {
     const world = await this.open(caller, choice);
     this.endPrograms(embodimentId, "a load of another world");

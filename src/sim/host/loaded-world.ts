@@ -20,9 +20,9 @@ type WorldResult<Name extends OnWorld> = Awaited<ReturnType<WorkerOperations[Nam
 /** The host's handle on one world in a worker. */
 export class LoadedWorld {
   readonly group: string;
-  /** What its launcher should know. */
+  /** The world's description and loading notes, for the result of `launch`. */
   launchInfo: WorldResult<"open"> = {};
-  /** What became of its worker, if that is gone. */
+  /** Why its worker is gone, if it is. */
   lost?: string;
   readonly #id = newId("copy");
   readonly #worker: WorldWorker;

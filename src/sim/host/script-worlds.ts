@@ -7,7 +7,7 @@ import { RECONNECT_INTERVAL_MS } from "../../platform/protocol.ts";
 import type { Store } from "../../platform/store/store.ts";
 
 const SWEEP_INTERVAL_MS = 1000;
-/** How long a script that is alive may take to connect again, when its principal needs the room. */
+/** How long a live script gets to reconnect when its principal is at its limit of worlds. */
 const MIN_RECONNECT_MS = 3 * RECONNECT_INTERVAL_MS;
 
 interface Row {
@@ -60,7 +60,7 @@ export class ScriptWorlds {
     };
   }
 
-  /** For a principal that has no room for another world: its absent scripts get a moment, and not their whole time. */
+  /** For a principal at its limit of worlds: closes those of its longest-absent script, after only a short wait. */
   async makeRoom(caller: Principal): Promise<void> {
     const own = (): (Row & { since: number })[] => this.#absent().filter(({ principal }) => principal === caller.id);
     const earliest = Math.min(...own().map(({ since }) => since));
@@ -69,7 +69,7 @@ export class ScriptWorlds {
     await Promise.all(own().map((world) => world.since <= earliest && this.#closeWorld(world)));
   }
 
-  /** The connections that a host's shutdown ends are no sign that their scripts have. */
+  /** Call before a shutdown, which ends connections whose scripts are still alive. */
   stop(): void {
     clearInterval(this.#sweeper);
     this.#sweeper = undefined;

@@ -1,4 +1,4 @@
-// Running worlds as the store has them, for the host and for the owner's commands.
+// The rows of running worlds in the store, for the host and for the owner's commands.
 import type { Store } from "../../platform/store/store.ts";
 import type { WorldThreads } from "./world-threads.ts";
 
@@ -16,7 +16,7 @@ export type StoredWorld = Embodiment & {
   closesWithScript: boolean;
 };
 
-/** Everyone's. One with no snapshot is in a worker while a host runs, and is lost otherwise. */
+/** Every principal's worlds. One with no snapshot is loaded if a host is running, and lost otherwise. */
 export function storedWorlds(store: Store, hostRuns: boolean): StoredWorld[] {
   const sql = `SELECT embodiments.id AS embodimentId, name AS principal, thread AS threadId, world, launchedAt,
       iif(snapshot IS NULL, ?, 'saved') AS status, script

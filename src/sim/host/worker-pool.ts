@@ -11,11 +11,10 @@ import type { WorldSources } from "../model/compose.ts";
 import type { WorkerOperations } from "../worker/operations.ts";
 import type { PictureHost, pictureOperations } from "../worker/picture-queue.ts";
 
-/** Counted for a worker until it says what it holds. */
+/** The memory that a worker is assumed to use, until it reports its own. */
 const NEW_WORKER_BYTES = 200 * MIB;
 /** WebAssembly memory never shrinks, so an empty worker that holds more than this is not kept for the next world. */
 const MAX_SPARE_WORKER_BYTES = 350 * MIB;
-/** In milliseconds. */
 const WATCH_INTERVAL_MS = 1000;
 const WARM_UP_DELAY_MS = 1000;
 const IDLE_TIMEOUT_MS = 10_000;
@@ -27,13 +26,13 @@ export const SHARED_GROUP = "";
 export class WorldWorker {
   readonly group: string;
   readonly rpc: RpcPeer<WorkerOperations & typeof pictureOperations>;
-  /** Each is told if the worker dies. */
+  /** A callback for each of its worlds, called if the worker dies. */
   readonly worlds = new Set<(cause: string) => void>();
   bytes = NEW_WORKER_BYTES;
   usedAt = monotonic();
-  /** Whether it has ever had a tenant. */
+  /** Whether it has ever had a world. */
   used = false;
-  /** How many checks in a row it has left unanswered. */
+  /** How many checks in a row found its last ping unanswered. */
   missedPings = 0;
   readonly #child: ChildProcess;
 
@@ -71,7 +70,7 @@ export class WorldWorker {
 export function worldLost(problem: string): ArmatureError {
   return new ArmatureError(
     "device_fault",
-    `${problem}, and the world's state is lost. Launch it again. If that fails alike, the model may be too large.`,
+    `${problem}, and the world's state is lost. Launch it again. If that fails in the same way, the model may be too large.`,
   );
 }
 
@@ -80,7 +79,7 @@ export function worldLost(problem: string): ArmatureError {
  * one that crashes or hangs its worker then takes no one else's world with it.
  */
 export class WorkerPool {
-  /** In bytes, for the large pictures of all workers. */
+  /** The memory budget, in bytes, that the large pictures of all workers share. */
   readonly pictureMemory: FairSemaphore;
   readonly #workers = new Set<WorldWorker>();
   readonly #entry: string;
@@ -104,7 +103,7 @@ export class WorkerPool {
     setTimeout(warmUp, WARM_UP_DELAY_MS).unref();
   }
 
-  /** The caller is a tenant of the worker until it calls `leave`. */
+  /** Chooses or starts a worker for one world. Call `leave` when the world closes. */
   take(group: string, onLoss: (cause: string) => void): { worker: WorldWorker; leave(): void } {
     const own = [...this.#workers].filter((worker) => worker.group === group);
     const [idlest] = own.sort((a, b) => a.worlds.size - b.worlds.size);
@@ -156,7 +155,7 @@ export class WorkerPool {
     worker.kill(cause);
   }
 
-  /** Silence is counted in checks and not by the clock, so that a computer that slept loses no world. */
+  /** Counts missed pings, not elapsed time, so that no world is lost when the computer has been asleep. */
   #check(): void {
     const { workerSilenceSeconds } = this.#limits;
     const spare = [...this.#workers].find(
@@ -173,7 +172,7 @@ export class WorkerPool {
             worker.bytes = bytes;
             worker.missedPings = 0;
           },
-          // Its exit has been dealt with.
+          // It has died, which the exit handler deals with.
           () => {},
         );
     }

@@ -8,7 +8,6 @@ import type { Snapshot } from "../worker/operations.ts";
 import { LoadedWorld } from "./loaded-world.ts";
 import { SHARED_GROUP, type WorkerPool, worldLost } from "./worker-pool.ts";
 
-/** In milliseconds. */
 const SWEEP_INTERVAL_MS = 1000;
 const SHUTDOWN_SAVE_TIMEOUT_MS = 5000;
 const MOVE_RETRY_MS = 10;
@@ -19,7 +18,7 @@ interface CachedWorld {
   ready?: LoadedWorld;
   calls: number;
   usedAt: number;
-  /** Calls wait for these two, since what they did to this copy would be lost. Neither rejects. */
+  /** Calls wait for `unloading` and `moving`, since changes to this copy would be lost. Neither rejects. */
   unloading?: Promise<void>;
   moving?: Promise<unknown>;
 }
@@ -34,9 +33,9 @@ async function serializeWorld(world: LoadedWorld): Promise<string> {
 
 /** Keeps each embodiment either loaded in a worker, or, while nobody uses it, saved in the store. */
 export class WorldCache {
-  /** Hears of each new copy of an embodiment's world, before any call reaches it. It must not reject. */
+  /** Called for each newly loaded copy of a world, before any call reaches it. It must not reject. */
   onLoad?: (id: string, world: LoadedWorld) => Promise<void>;
-  /** Hears of each loaded world that the owner has closed, or whose principal the owner has removed. */
+  /** Called for each loaded world that the owner has closed, or whose principal the owner has removed. */
   onRemoval?: (id: string) => void;
   readonly #worlds = new Map<string, CachedWorld>();
   readonly #checkpointing = new Set<string>();
@@ -64,7 +63,7 @@ export class WorldCache {
     return worldLost(this.#worlds.get(id)?.ready?.lost ?? "The host that ran this world ended without saving it");
   }
 
-  /** In place of any world that the embodiment has. */
+  /** Sets the embodiment's world, and closes any that it had. */
   async put(id: string, world: LoadedWorld): Promise<void> {
     await this.onLoad?.(id, world);
     await this.#pendingTransfer(id);
@@ -92,7 +91,7 @@ export class WorldCache {
   }
 
   drop(id: string): void {
-    // One that failed to load has told its caller.
+    // If it failed to load, the call that loaded it has the error.
     this.#worlds.get(id)?.world.then(
       (world) => world.close(),
       () => {},
@@ -143,7 +142,7 @@ export class WorldCache {
     const { group, ...snapshot }: StoredSnapshot = JSON.parse(text);
     const open = async (): Promise<LoadedWorld> => {
       const world = await LoadedWorld.open(this.#pool, group, snapshot, this.#sourcesOf(id));
-      // After a crash, an old snapshot would pass for the world as its user left it.
+      // Clear the snapshot. After a crash, a stale one would be mistaken for the world's latest state.
       await this.#storeSnapshot(id, null).catch((error) => {
         world.close();
         throw error;
@@ -192,7 +191,9 @@ export class WorldCache {
     for (const { id } of wanted) if (!this.#checkpointing.has(id)) void this.#checkpoint(id);
   }
 
-  /** Gives a backup a world as it is now. For one that is not loaded, or cannot be saved, the row goes. */
+  /**
+   * Saves a world's present state for a backup. If it is not loaded, or cannot be saved, the request's row is deleted.
+   */
   async #checkpoint(id: string): Promise<void> {
     const store = this.#store;
     this.#checkpointing.add(id);

@@ -7,7 +7,7 @@ export interface Actuator {
   control: number;
   /** Infinite where the model sets no limit. */
   range: [lower: number, upper: number];
-  /** Before its gear. Infinite where the model sets no limit. */
+  /** Before gearing. Infinite where the model sets no limit. */
   maxForce: number;
   /** The body that it acts on, or the world if it has no single one. */
   body: number;

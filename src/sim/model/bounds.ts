@@ -15,7 +15,7 @@ export interface Bounds {
   size: Vec3;
 }
 
-/** The least box around some shapes, in `frame`. `posed` has up-to-date kinematics. */
+/** The smallest box around some shapes, in `frame`. `posed` has up-to-date kinematics. */
 export function boundsIn(model: MjModel, posed: MjData, geoms: number[], frame: Pose): Bounds {
   const intervals = AXES.map((axis) => intervalAlong(model, posed, geoms, frame, axis));
   return {
@@ -60,7 +60,7 @@ function ownInterval(model: MjModel, geom: number, direction: Vec3): Interval {
   }
 }
 
-/** MuJoCo turns a mesh onto its principal axes, so the geom's own box says little about other directions. */
+/** MuJoCo aligns a mesh with its principal axes, so the geom's own box is a poor bound in other directions. */
 function meshInterval(model: MjModel, mesh: number, [x, y, z]: Vec3): Interval {
   const first = model.mesh_vertadr[mesh];
   const vertices: Float32Array = model.mesh_vert.subarray(3 * first, 3 * (first + model.mesh_vertnum[mesh]));

@@ -15,7 +15,7 @@ export interface Camera {
   source: number | Pose;
 }
 
-/** The definition's cameras come first. A model with none that stands still gets `overview` and `top`. */
+/** The definition's cameras come first. A model with no fixed camera gets `overview` and `top`. */
 export function findCameras(
   model: MjModel,
   posed: MjData,
@@ -39,7 +39,7 @@ export function findCameras(
   return [...added, ...cameras];
 }
 
-/** Takes in all that moves, and most of what the arms can reach. */
+/** Two cameras that see all that moves, and most of what the arms can reach. */
 function defaultCameras(model: MjModel, posed: MjData, robots: RobotModel[]): Camera[] {
   const [types, bodyOf, weldOf]: Int32Array[] = [model.geom_type, model.geom_bodyid, model.body_weldid];
   const finite = range(model.ngeom).filter((geom) => types[geom] !== PLANE);

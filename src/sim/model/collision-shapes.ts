@@ -22,7 +22,7 @@ interface Link {
   geoms: number[];
 }
 
-/** The links of users' models that a world's objects pass through. The built-in devices are known to be whole. */
+/** The links of users' models that a world's objects pass through. Built-in devices have none. */
 export function nonCollidingLinks(model: MjModel, robots: RobotModel[]): Link[] {
   const meetsWorld = (geom: number): boolean =>
     ((model.geom_contype[geom] | model.geom_conaffinity[geom]) & WORLD_BIT) > 0;
@@ -43,7 +43,7 @@ export function namesOf(links: Link[]): string {
   return listed(links.map(({ name }) => name));
 }
 
-/** Whether it is a real link, and no mere frame, whose shape is not known. `posed` has up-to-date kinematics. */
+/** Whether it is a physical link, not just a frame, and its shape is unknown. `posed` has up-to-date kinematics. */
 export function isShapeless(model: MjModel, posed: MjData, { robot, name, body, geoms }: Link): boolean {
   const unread = idOf(model, "numeric", robot.prefix + name + UNREAD_SUFFIX) !== undefined;
   return unread || (!geoms.length && hasUncoveredVolume(model, posed, robot, body));

@@ -10,7 +10,7 @@ const ROOT_FILE = "world.xml";
 /** A composition's documents as text, by file name. */
 export interface Documents {
   texts: Map<string, string>;
-  /** The origin of each line. Each document starts on the line after the last one's end, so a number is enough. */
+  /** The source of each line. Lines are numbered on from one document to the next, so a line number alone finds it. */
   origins: (string | undefined)[];
 }
 
@@ -34,12 +34,12 @@ export function compileModel(composition: Composition, documents = writeDocument
 }
 
 function load(composition: Composition, { texts, origins }: Documents): MjModel {
-  // The engine's own file system, in its memory. An MjVFS would do too, but is filled a byte at a time.
+  // Write to MuJoCo's in-memory file system. An MjVFS would work too, but is filled one byte at a time.
   const { assets, sources, digests } = composition.files;
   for (const [name, text] of texts) mujoco.FS.writeFile(name, new TextEncoder().encode(text), { canOwn: true });
   for (const [name, bytes] of assets) {
     mujoco.FS.writeFile(name, bytes, { canOwn: true });
-    // MuJoCo takes a file from its cache if the time of its last change is the same, so that time stands for the content.
+    // MuJoCo caches a file by its name and modification time, so derive that time from the content.
     const digest = digests.get(sources.get(name) as string) as string;
     const stamp = 1000 * Number.parseInt(digest.slice(0, 10), 16);
     mujoco.FS.utime(name, stamp, stamp);

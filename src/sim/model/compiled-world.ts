@@ -23,25 +23,25 @@ import { findRobots, type RobotModel } from "./robots.ts";
 import { bodyRadii, collides, findContacts, JOINT, jointsAbove, nameOf } from "./tree.ts";
 import { element } from "./xml.ts";
 
-/** How many models that no world uses stay compiled, for the next launch. */
+/** How many unused models stay compiled, for the next launch. */
 const MAX_UNUSED_MODELS = 2;
 
 /** In the order of last use. */
 const cache = new Map<string, CompiledWorld>();
 
-/** All of a world that never changes, shared by every running copy of it in this process. */
+/** The parts of a world that never change, shared by every running copy of it in this process. */
 export class CompiledWorld {
   /** A hash of all that went into the model. */
   readonly key: string;
   readonly model: MjModel;
-  /** For questions about a state, so that asking never disturbs the state. Its contents last until the next await. */
+  /** A second MjData for queries, so that they never change a world's state. Its contents last until the next await. */
   readonly scratch: MjData;
   readonly robots: RobotModel[];
   readonly objects: WorldObject[];
   readonly cameras: Camera[];
   readonly notes: string[];
   readonly start: InitialState;
-  /** Of the files that it was built from. */
+  /** The SHA-256 of each file that it was built from. */
   readonly digests: Record<string, string>;
   /** The robot or object that each body belongs to. */
   readonly owners = new Map<number, RobotModel | WorldObject>();
@@ -140,7 +140,7 @@ export class CompiledWorld {
     for (const compiled of unused.slice(0, -MAX_UNUSED_MODELS)) {
       cache.delete(compiled.key);
       discard(compiled);
-      // A scene that failed to build has told its caller, and holds nothing.
+      // If the scene failed to build, its caller has the error, and there is nothing to free.
       compiled.#scene?.then((scene) => scene.dispose()).catch(() => {});
     }
   }
@@ -155,7 +155,7 @@ function hashOf(
   const hash = createHash("sha256");
   for (const text of texts.values()) hash.update(text);
   for (const entry of composition.files.digests) hash.update(entry.join());
-  // These are applied or reported, and are not in them.
+  // These affect the compiled world, but are not in the documents.
   return hash
     .update(
       JSON.stringify([devices.map(({ device, friction }) => [device, friction]), objects.map(({ kind }) => kind)]),
@@ -212,7 +212,7 @@ function overlapsAtRest({ model, scratch, robots }: Parts): string[][] {
   const pairs = new Map<string, string[]>();
   for (const { bodies, distance } of users.length ? findContacts(model, scratch) : []) {
     const [first, second] = bodies.toSorted((a, b) => a - b);
-    // A first link turns on a stand that is drawn on the world itself.
+    // The robot's first link may rotate on a stand that is a geom of the world body.
     const onStand = first === 0 && model.body_parentid[second] === 0 && isBoltedDown(model, second);
     if (distance < 0 && users.some((robot) => robot.bodies.has(second) && (onStand || robot.bodies.has(first))))
       pairs.set(`${first} ${second}`, [nameOf(model, "body", first), nameOf(model, "body", second)]);
@@ -224,7 +224,7 @@ function isBoltedDown(model: MjModel, body: number): boolean {
   return jointsAbove(model, body).every((joint) => model.jnt_type[joint] !== JOINT.free);
 }
 
-/** As a real arm's controller does. On their bare servos, large arms sag by a centimetre. */
+/** Real arms' controllers compensate for gravity too. Without it, large arms sag by a centimetre. */
 function compensateGravity(model: MjModel, { bodies, joints }: RobotModel): void {
   if (!joints.length || !joints.every(({ servo }) => servo) || !isBoltedDown(model, [...bodies][0])) return;
   for (const body of bodies) model.body_gravcomp[body] = 1;

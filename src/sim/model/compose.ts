@@ -17,7 +17,7 @@ import { element, parseXml, type XmlNode } from "./xml.ts";
 export interface WorldSources {
   project: Project;
   limits: Limits;
-  /** The id of the principal whose share of the renderer the world's pictures take. */
+  /** The principal that the world's pictures count against when the renderer is shared. */
   principal?: string;
   /** The world with its files already read, perhaps on another machine. */
   composed?: Composition;
@@ -27,7 +27,9 @@ export interface WorldSources {
   twin?: boolean;
 }
 
-/** Each is a body, and MuJoCo sets memory aside for every pair of bodies. */
+/**
+ * Objects and scenery entries are each a body. MuJoCo's memory and compile time grow with the square of their number.
+ */
 const MAX_BODIES = 5000;
 
 /** A world as MuJoCo takes it. */
@@ -48,7 +50,7 @@ export function composeWorld(
   const own = mjcf?.length ? inlineMjcf(mjcf, files) : element("mujoco");
   addLayout(own, layoutOf(definition, limits.shapesPerWorld), files);
 
-  // The first of two <option>s gives way to the second, so a model keeps each setting that it states.
+  // A later <option> overrides an earlier one, so ours go first, and a model keeps each setting that it states.
   const root = model === undefined ? own : loadModel(model, files);
   if (root === own) root.children.unshift(graspingOptions());
   else if (devices.length) root.children.unshift(element("option", { integrator: "implicitfast" }));
@@ -64,8 +66,8 @@ export function composeWorld(
 }
 
 /**
- * Elliptic cones with a high impratio keep a grasp from creeping. Sleep makes resting objects free. Its tolerance is
- * slower than a held object creeps, or one could fall asleep in the air as the fingers part.
+ * Elliptic cones with a high impratio keep a grasp from creeping. Sleeping objects cost no time. The sleep tolerance is
+ * below the speed at which a held object creeps, or one could fall asleep in the air as the fingers open.
  */
 function graspingOptions(): XmlNode {
   const options = {

@@ -9,7 +9,7 @@ import { ancestorsOf, type Frame, idOf, JOINT, jointsAbove, nameOf, poseOfFrame,
 
 /** A robot's parts, before anything is known of what they are for. */
 export interface Linkage {
-  /** Starts the model's names for its parts. Callers use the names without it. */
+  /** The prefix of its parts' names in the model. Callers use the names without it. */
   prefix: string;
   bodies: Set<number>;
   /** Its hinges and slides. */
@@ -25,7 +25,7 @@ export interface EndEffector {
   /** The joints and bodies that move when the gripper does. */
   fingerJoints: Set<number>;
   fingers: Set<number>;
-  /** The servos that work it, with their controls at each end. Empty if there is no gripper. */
+  /** The gripper's servos, each with its controls for open and closed. Empty if there is no gripper. */
   jaws: { actuator: Actuator; open: number; closed: number }[];
 }
 

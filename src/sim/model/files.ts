@@ -15,18 +15,18 @@ import {
 import { readableAsset } from "./meshes.ts";
 import { descendants, parseXml, type XmlNode } from "./xml.ts";
 
-/** In characters, as on Linux. */
+/** As on Linux. */
 const MAX_PATH_CHARS = 4096;
 
 /**
- * The only way from a model to the disk. MuJoCo sees none of the real file system: it gets copies of what was
- * read here, under new names.
+ * A model's only access to the disk. MuJoCo sees none of the real file system: it gets copies of what was read here,
+ * under new names.
  */
 export class ModelFiles {
   /** By the name that MuJoCo knows. */
   readonly assets = new Map<string, Uint8Array>();
   readonly documents = new Map<string, XmlNode>();
-  /** From the name that MuJoCo knows to the one that the author does. */
+  /** Each asset's path in the project, by the name that MuJoCo knows. */
   readonly sources = new Map<string, string>();
   /** What was changed or left out in loading, for the caller to know. */
   readonly notes = new Set<string>();
@@ -109,7 +109,7 @@ export class ModelFiles {
   }
 
   #read(path: string): Buffer {
-    // Every read counts at least a disk block, so that files that include each other many times over end soon.
+    // Each read counts as at least a disk block, so that files that include each other many times soon hit the limit.
     this.#bytes += Math.max(4096, statSync(path).size);
     if (this.#bytes > this.#maxBytes) {
       const problem = `With ${projectPath(this.project, path)} the model's files come to ${this.#bytes} bytes`;

@@ -2,7 +2,7 @@ import { quoted } from "../../platform/errors.ts";
 import type { MjModel } from "../engine.ts";
 import { nameOf } from "./tree.ts";
 
-/** What places, weighs and drives things. A bad number anywhere else shows as a blow-up at the first step. */
+/** Poses, masses and actuator gains. A bad number anywhere else shows as instability at the first step. */
 const FIELDS = {
   geom: ["geom_pos", "geom_quat", "geom_size"],
   site: ["site_pos", "site_quat"],

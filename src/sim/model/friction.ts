@@ -1,7 +1,7 @@
 import type { MjModel } from "../engine.ts";
 import { geomsOf } from "./tree.ts";
 
-/** Below that of any friction, for surfaces that leave friction to what touches them. */
+/** Lower than any `priorityOf`. A surface with this priority lets whatever touches it set the friction. */
 export const LOWEST_PRIORITY = -2_000_000;
 
 /**
@@ -12,7 +12,7 @@ export function priorityOf(friction: number): number {
   return Math.round(1000 * (1 - Math.min(friction, 1000)));
 }
 
-/** Turning and rolling friction change in proportion. A gripper's pad wins a tie with an object. */
+/** Torsional and rolling friction change in proportion. `tieBreak` lets a gripper's pad win a tie with an object. */
 export function setFriction(model: MjModel, body: number, friction: number, tieBreak = 0): void {
   for (const geom of geomsOf(model, body)) {
     const coefficients: Float64Array = model.geom_friction.subarray(3 * geom, 3 * geom + 3);

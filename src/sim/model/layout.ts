@@ -18,10 +18,9 @@ import { DEFAULT_FOV_RAD } from "../definition.ts";
 import { LOWEST_PRIORITY, priorityOf } from "./friction.ts";
 import { element, type XmlNode } from "./xml.ts";
 
-/** Starts the name of a scenery entry's body. An id cannot hold a colon. */
+/** The prefix of a scenery entry's body name. It cannot clash with an id, which has no colon. */
 export const SCENERY_PREFIX = "scenery:";
 export const DEFAULT_WALL_M = 0.005;
-/** In kg/m³. */
 const DEFAULT_DENSITY_KG_PER_M3 = 500;
 /** A gripper's squeeze would sink deep into MuJoCo's default contact. */
 const STIFF_CONTACT = { solref: [0.004, 1], solimp: [0.997, 0.999, 0.0005] };
@@ -122,7 +121,7 @@ function appearanceOf({ color, material }: ShapeDefinition): { rgba?: number[]; 
   return { material, rgba: color || !material ? [...toRgb(color ?? "grey"), 1] : undefined };
 }
 
-/** A MuJoCo primitive, whose sizes are halves. */
+/** A MuJoCo primitive. Its sizes are half-extents. */
 interface Primitive {
   type: string;
   size: number[];

@@ -3,15 +3,15 @@ import { MIB } from "../../platform/limits.ts";
 import { childrenNamed, element, type XmlNode } from "./xml.ts";
 
 /**
- * What MuJoCo's default workspace suits. It grows with the square of the joints, to more than MuJoCo can address at 800
- * loose bodies. It does not grow with the pairs of bodies, for which MuJoCo sets memory aside.
+ * The largest world that MuJoCo's default arena suits. That arena grows with the square of the degrees of freedom, and
+ * passes what MuJoCo can address at 800 loose bodies. It also leaves no room for the table of body pairs.
  */
 const DEFAULT_ARENA_FITS = { freedoms: 600, bodies: 1000 };
 const MAX_ARENA_BYTES = 2047 * MIB;
 const SOFT_BODY_TAGS = ["flex", "flexcomp", "composite"];
 const SIZE_ATTRIBUTES = ["memory", "nstack", "njmax", "nconmax"];
 
-/** The <size> that a crowded world needs, unless it states its own. `attached` are its other documents. */
+/** The <size> element that a large world needs, unless it has its own. `attached` are its other documents. */
 export function arenaSizeFor(root: XmlNode, attached: Iterable<XmlNode>): XmlNode[] {
   if (childrenNamed(root, "size").some(({ attributes }) => SIZE_ATTRIBUTES.some((name) => name in attributes)))
     return [];
@@ -24,7 +24,7 @@ export function arenaSizeFor(root: XmlNode, attached: Iterable<XmlNode>): XmlNod
   return [element("size", { memory: Math.min(MAX_ARENA_BYTES, (crowded ? 64 : 16) * MIB + 5 * bodies ** 2) })];
 }
 
-/** Makes one of the engine's objects, which may not fit in what is left of its memory. */
+/** Runs a MuJoCo allocation, and turns running out of memory into a `limit` error. */
 export function allocated<Made>(make: () => Made): Made {
   try {
     return make();

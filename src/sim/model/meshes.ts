@@ -18,7 +18,7 @@ export interface Asset {
   bytes: Uint8Array;
 }
 
-/** A file in a form that MuJoCo reads rightly. `name` is for errors. */
+/** Converts a file to a form that MuJoCo reads correctly. `name` is for errors. */
 export function readableAsset(file: Buffer, extension: string, name: string): Asset {
   if (extension === ".obj") return { extension, bytes: checkedObj(file, name) };
   if (extension !== ".stl") return { extension, bytes: file };
@@ -57,13 +57,13 @@ function checkedObj(file: Buffer, name: string): Uint8Array {
       `${name}, line ${vast + 1}: a face has over ${MAX_FACE_CORNERS} corners. Export the mesh as triangles.`,
     );
   if (!lines.some((line) => OBJ_VERTEX.test(line))) throw incompleteMesh(name, "OBJ");
-  // Of several objects or groups, it would keep the faces of only the first.
+  // Drop the `o`, `g` and `usemtl` lines: given several parts, MuJoCo keeps the faces of only the first.
   return new TextEncoder().encode(lines.filter((line) => !OBJ_PART.test(line)).join("\n"));
 }
 
 /** MuJoCo reads only the binary form, with nothing after it. CAD programs write both forms, and some pad the end. */
 function binaryStl(file: Buffer, name: string): Buffer {
-  // Read as a count, four characters of text would promise gigabytes.
+  // In a text file these four bytes give a huge count, so the size check tells the two forms apart.
   const faces = file.length >= HEADER_BYTES ? file.readUInt32LE(80) : 0;
   const declared = HEADER_BYTES + FACE_BYTES * faces;
   if (faces > 0 && declared <= file.length) return file.subarray(0, declared);

@@ -43,7 +43,7 @@ export function resolveMjcf(document: XmlNode, folder: string, files: ModelFiles
         node.attributes.file = stageSubmodel(node, path, files, parents);
         continue;
       }
-      // An asset with no name takes its file's, and the file is about to get another.
+      // An unnamed asset is named after its file, so fix the name before the file is renamed.
       const needsName = attribute === "file" && !(node.tag === "texture" && node.attributes.type === "skybox");
       if (needsName) node.attributes.name ??= basename(written.replaceAll("\\", "/"), extname(written));
       node.attributes[attribute] = files.stageAsset(path);
@@ -72,7 +72,7 @@ function takeFolderSettings(document: XmlNode): FolderSettings {
   return settings;
 }
 
-/** Saved state, commands and messages all go by name. */
+/** Saved states, commands and messages all refer to parts by name. */
 function nameTheUnnamed(document: XmlNode): void {
   const counts = new Map<string, number>();
   const name = (node: XmlNode, kind: string): void => {

@@ -4,7 +4,7 @@ import type { Actuator } from "./actuators.ts";
 export interface RobotJoint extends JointLimits {
   name: string;
   id: number;
-  /** Its place among the robot's joints. */
+  /** Its index among the robot's joints. */
   index: number;
   /** Its indices in `qpos` and `qvel`. */
   qpos: number;

@@ -10,7 +10,7 @@ const sizeOf = (node: XmlNode): number => node.children.reduce((sum, child) => s
  * shapes go into documents of their own, which are attached where they stood. The compiled model is the same.
  */
 export function addLayout(root: XmlNode, layout: XmlNode, files: ModelFiles): void {
-  // Defaults would not reach into an attached document, nor keyframes fit a part of the tree.
+  // Defaults do not apply inside an attached document, and keyframes do not fit a part of the tree.
   const mayPart = root.children.every(({ tag }) => ["asset", "visual", "statistic"].includes(tag));
 
   const attached = (part: XmlNode[]): XmlNode => {

@@ -6,7 +6,7 @@ import { type MjData, type MjModel, mujoco } from "../engine.ts";
 
 export const JOINT = { free: 0, ball: 1, slide: 2, hinge: 3 } as const;
 export const PLANE = mujoco.mjtGeom.mjGEOM_PLANE.value;
-/** MuJoCo's custom is that higher groups hold collision shapes and markers. */
+/** By MuJoCo's convention, higher groups hold collision shapes and markers. */
 export const LAST_DRAWN_GROUP = 2;
 
 const KINDS = {
@@ -143,10 +143,13 @@ export interface Contact {
   normal: Vec3;
 }
 
-/** In metres. A firm contact opens by less for a step now and then, and a thing laid on another may not quite meet it. */
+/**
+ * Shapes this close count as touching. A firm contact can open slightly for a step, and an object that is laid on
+ * another may not quite meet it.
+ */
 export const TOUCH_GAP_M = 2e-4;
 
-/** Finds the contacts of data whose kinematics are up to date. With `within`, shapes that close count too. */
+/** The contacts in data whose kinematics are up to date. With `within`, shapes up to that far apart count too. */
 export function findContacts(model: MjModel, data: MjData, within = 0): Contact[] {
   if (model.nflex) mujoco.mj_fwdKinematics(model, data);
   const { opt } = model;

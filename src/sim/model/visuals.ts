@@ -59,7 +59,7 @@ function meshTriangles(model: MjModel, id: number, withUvs: boolean): IndexedTri
   const faces: Int32Array = part(model.mesh_face, 3, model.mesh_faceadr[id], model.mesh_facenum[id]);
   if (!withUvs) return { vertices: vertices.slice(), corners: new Uint32Array(faces) };
 
-  // MuJoCo numbers positions and texture coordinates apart. Each pair in use becomes a vertex.
+  // MuJoCo indexes positions and texture coordinates separately. Each pair in use becomes a vertex.
   const uvCount: number = model.mesh_texcoordnum[id];
   const uvs: Float32Array = part(model.mesh_texcoord, 2, model.mesh_texcoordadr[id], uvCount);
   const faceUvs: Int32Array = part(model.mesh_facetexcoord, 3, model.mesh_faceadr[id], model.mesh_facenum[id]);
@@ -186,7 +186,7 @@ function lightOf(model: MjModel, data: MjData, id: number): Light {
   };
 }
 
-/** The median place of the moving shapes, which a stray one cannot drag away from the robot. */
+/** The median position of the moving shapes. Unlike the mean, one stray shape cannot pull it away from the robot. */
 function focusOf(data: MjData, shapes: Shape[]): Vec3 {
   const moving = shapes.filter((shape) => shape.moves);
   const positions: Float64Array = data.geom_xpos;

@@ -48,7 +48,7 @@ export function tooDeep(name: string, most = MAX_DEPTH): ArmatureError {
   return new ArmatureError("limit", `${name} nests more than ${most} deep, which MuJoCo cannot load. Flatten it.`);
 }
 
-/** `roots` are the root elements that make it a model. Errors quote nothing of any other kind of file. */
+/** `roots` are the root elements that make it a model. Errors never quote from a file that is not a model. */
 export function parseXml(text: string, name: string, roots: string[]): XmlNode {
   if (!new RegExp(`<(${roots.join("|")})[\\s/>]`).test(text)) {
     const expected = roots.map((root) => `<${root}>`).join(" or ");
@@ -78,8 +78,8 @@ export function parseXml(text: string, name: string, roots: string[]): XmlNode {
 }
 
 /**
- * MuJoCo and ROS take `--` in a comment and anything before the declaration, and many models rely on it.
- * CDATA goes too: no text is read, and a comment's mark inside it starts none.
+ * MuJoCo and ROS accept `--` in a comment, and anything before the declaration, and many models rely on that. CDATA is
+ * removed too: no text is read, and `<!--` inside it does not start a comment.
  */
 function withoutComments(text: string): string {
   return text.replace(/<!--[\s\S]*?(-->|$)|<\?xml[\s\S]*?(\?>|$)|<!\[CDATA\[[\s\S]*?(\]\]>|$)/g, (comment) =>
@@ -96,7 +96,7 @@ function toNode(source: Element, name: string, depth: number): XmlNode {
   return { tag: source.tagName, attributes, children, origin: `${name}, line ${source.lineNumber}` };
 }
 
-/** One tag a line. `origins` gets the origin of each line, so that MuJoCo's line numbers can be traced back. */
+/** One tag per line. `origins` gets the origin of each line, so that MuJoCo's line numbers can be traced back. */
 export function writeXml(root: XmlNode, origins: (string | undefined)[] = []): string {
   const lines: string[] = [];
   const write = (node: XmlNode, inherited: string | undefined, depth: number): void => {
@@ -116,7 +116,7 @@ export function writeXml(root: XmlNode, origins: (string | undefined)[] = []): s
 }
 
 function escapeText(text: string): string {
-  // Few values need it, and the test is much faster than a replacement that finds nothing.
+  // Most values have nothing to escape, and a search is cheaper than a replacement.
   if (text.search(NEEDS_ESCAPE) < 0) return text;
   return text.replace(NEEDS_ESCAPE, (character) => `&#${character.charCodeAt(0)};`);
 }

@@ -14,7 +14,7 @@ interface Entry {
   bytes: number;
 }
 
-/** Blocks whose contents can be drawn again. The least recently used go first. */
+/** An LRU cache of heap blocks whose contents can be rendered again. */
 class Cache {
   #entries: Entry[] = [];
 

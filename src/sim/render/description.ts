@@ -28,9 +28,9 @@ export interface Texture {
 
 /** How a texture lies on a shape, and what `scale` then means. */
 export type Mapping =
-  /** Along the shape's z axis. Copies a metre in x and y. */
+  /** Projected along the shape's z axis. `scale` is repeats per metre in x and y. */
   | "planar"
-  /** On each face of a box, or around a round shape. Copies across and down. */
+  /** On each face of a box, or around a round shape. `scale` is repeats across and down. */
   | "wrapped"
   /** By the direction from the shape's origin, stretched by `scale`. */
   | "cube"
@@ -51,7 +51,7 @@ export type Geometry =
   { kind: "plane" | "box" | "ellipsoid" | "capsule" | "cylinder"; half: Vec3 } | { kind: "mesh"; mesh: Mesh };
 
 export interface Shape {
-  /** Its place in `Poses`, and its number in `Frame.shapes`. */
+  /** Its index in `Poses`, and its number in `Frame.shapes`. */
   geom: number;
   geometry: Geometry;
   material: Material;
@@ -88,7 +88,7 @@ export interface SceneDescription {
   ambient: Color;
   headlight: Color;
   sky?: Sky;
-  /** Where the work happens. The shadows of still shapes are sharpest around it. */
+  /** The centre of the action. The shadows of still shapes are sharpest around it. */
   focus: Vec3;
 }
 

@@ -10,7 +10,7 @@ const { description, output, poses, view, options }: ThreadRequest = workerData;
 try {
   const convert = await OUTPUTS[output]();
   const result = await convert(new Scene(description).render(poses, view), options);
-  // Raw pixels are handed over without a copy. The memory of an encoder's output is not Node's to hand over.
+  // Raw pixels are transferred without a copy. An encoder's output cannot be, since Node does not own its memory.
   const arrays = output === "raw" ? Object.values(result).filter(ArrayBuffer.isView) : [];
   parentPort?.postMessage(
     { result },

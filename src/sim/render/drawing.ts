@@ -20,21 +20,23 @@ interface DrawRequest<Kind extends Output = Output> {
 export type ThreadRequest = DrawRequest & { description: SceneDescription };
 export type DrawResult<Kind extends Output> = Awaited<ReturnType<Awaited<ReturnType<(typeof OUTPUTS)[Kind]>>>>;
 
-/** Draws when it is the asker's turn. A large picture gets a thread, so that this one goes on serving other worlds. */
+/**
+ * Queues a picture, and renders it. A large one gets its own thread, so that this thread goes on serving other worlds.
+ */
 export async function draw<Kind extends Output>(
   scene: Scene,
   drawing: DrawRequest<Kind>,
   requester: Requester,
 ): Promise<DrawResult<Kind>> {
   const { output, poses, view, options } = drawing;
-  // Also for a thread's picture: sharp's libraries must stay loaded when that thread ends.
+  // Load the encoder here even if a thread will use it: sharp's libraries must stay loaded when that thread ends.
   const convert = await OUTPUTS[output]();
   if (isLargePicture(view))
     return queueLargePicture(requester, view, () =>
       drawInThread<DrawResult<Kind>>({ ...drawing, description: scene.description }),
     );
   return queueSmallPicture<unknown>(requester, async () => {
-    // Calls that came meanwhile are answered between any two pictures.
+    // Let waiting calls be answered between two pictures.
     await yieldToEventLoop();
     return convert(scene.render(poses, view), options);
   }) as Promise<DrawResult<Kind>>;

@@ -31,7 +31,7 @@ export interface Picture {
   segments: Segment[];
 }
 
-/** The last JPEG's input. A new one for each frame would pile up by the dozen between garbage collections. */
+/** The last JPEG's input buffer, for reuse. A new one per frame would pile up between garbage collections. */
 let spare: Uint8Array | undefined;
 
 async function encodeJpeg({ width, height, rgb }: Frame, names: string[], labelled?: Segment[]): Promise<Buffer> {

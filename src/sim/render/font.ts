@@ -121,7 +121,7 @@ function drawGlyph(strokes: string, scale: number): Glyph {
 
 let drawn = { scale: 0, glyphs: new Map<string, Glyph>() };
 
-/** `scale` is pixels to a step of the grid. A character that the font lacks is drawn as a question mark. */
+/** `scale` is pixels per step of the grid. A character that the font lacks is drawn as a question mark. */
 export function glyphOf(character: string, scale: number): Glyph {
   if (drawn.scale !== scale) drawn = { scale, glyphs: new Map() };
   const strokes = STROKES[character] ?? STROKES["?"];

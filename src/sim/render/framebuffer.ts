@@ -7,12 +7,12 @@ export const MAX_SHADOW_MAP_TEXELS = 1012;
 
 const arena = new Arena();
 
-/** Frees the last canvas. Its frame stays readable only if the heap then moves to a new kernel. */
+/** Frees the last framebuffer. Its frame stays readable only if the heap then moves to a new kernel. */
 export function releaseFramebuffer(): void {
   arena.free();
 }
 
-/** The memory that one frame is drawn in. There is one at a time: a new canvas takes the place of the last. */
+/** The memory that one frame is drawn in. There is only one at a time: making a new one frees the last. */
 export class Framebuffer {
   readonly camera: Address;
   /** The same camera with planes of its own, for one translucent shape at a time. */
@@ -52,7 +52,7 @@ export class Framebuffer {
     this.planes = arena.allocate(3 * plane);
     this.#surfaces = this.planes + plane;
     this.colors = this.#surfaces + plane;
-    // The layer is done with before edges are smoothed, so it borrows their memory.
+    // The translucent layer is finished before edges are smoothed, so the two share this memory.
     this.#rgb = arena.allocate(plane);
     this.#marks = arena.allocate(translucentCount > 0 ? plane : plane / 4);
     this.#aim(this.camera, this.planes, this.#surfaces);
@@ -71,7 +71,7 @@ export class Framebuffer {
     const rgb = this.#rgb;
     const depth = this.#surfaces;
     let [hasShapes, hasDepth] = [false, false];
-    // On demand, since by then another thread is at work on the JPEG.
+    // Done on demand, so that it overlaps with the JPEG's encoding on another thread.
     const writeShapes = (): void => {
       if (!hasShapes) kernel.writeGeoms(camera, owners, colors);
       hasShapes = true;

@@ -7,7 +7,7 @@ const ALIGNMENT_BYTES = 64;
 const OVERRUN_BYTES = 16;
 /** Addresses must stay positive as 32-bit integers. */
 const MAX_HEAP_BYTES = 2 ** 31;
-/** Unused memory above the last block that is not worth a move to give back. */
+/** Unused memory above the last block is given back only when there is more than this. */
 const MAX_UNUSED_BYTES = 16 * 2 ** 20;
 
 export function roundUp(value: number, multiple: number): number {
@@ -38,7 +38,7 @@ class Heap {
     return this.#blocks.at(-1)?.end ?? HEAP_START;
   }
 
-  /** The block holds whatever was there before. */
+  /** The block is not cleared. */
   allocate(bytes: number): Address {
     const size = roundUp(bytes + OVERRUN_BYTES, ALIGNMENT_BYTES);
     let start = roundUp(HEAP_START, ALIGNMENT_BYTES);

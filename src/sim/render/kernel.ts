@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { installedPath } from "../../platform/install.ts";
 
-/** A place in the kernel's memory. */
+/** An offset in the kernel's memory. */
 export type Address = number;
 /** WebAssembly takes a boolean as a number, and gives one back so. */
 type Flag = boolean | number;

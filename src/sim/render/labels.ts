@@ -1,11 +1,11 @@
 import { type Glyph, glyphOf, LINE_HEIGHT_ROWS } from "./font.ts";
 import type { Box, Rgb, Segment } from "./segments.ts";
 
-/** Pixels to a step of the font's grid, in a picture of 640×480 or less. */
+/** Pixels per step of the font's grid, in a picture of 640×480 or less. */
 const TEXT_SCALE = 1.5;
 /** How many labels' heights away from its box a label may move to find room. */
 const MAX_RING = 8;
-/** The share of a picture that names may hide. In a crowd, the smallest objects go without. */
+/** The share of a picture that names may cover. With many objects, the smallest get no name. */
 const MAX_COVERED_SHARE = 0.25;
 const TEXT_COLOR: Rgb = [0, 0, 0];
 
@@ -26,7 +26,7 @@ function gapBetween(a: Box, b: Box): number {
   return Math.hypot(Math.max(0, a[0] - b[2], b[0] - a[2]), Math.max(0, a[1] - b[3], b[1] - a[3]));
 }
 
-/** One colour for all: a model that reads the picture could take a tag's colour for its object's. */
+/** The same for every label: a vision model could mistake a label's colour for its object's. */
 const LABEL_COLOR: Rgb = [255, 255, 255];
 
 function blend({ rgb, width, height }: Image, x: number, y: number, color: Rgb, share: number): void {

@@ -18,7 +18,10 @@ const MAX_LIGHTS = 8;
 const SKYLIGHT: Color = [0.22, 0.23, 0.25];
 /** How much brighter the ambient light is on a floor than on a wall, and darker on a ceiling. */
 const AMBIENT_RISE = 0.35;
-/** MuJoCo adds light to display values and this renderer to linear ones, where the same numbers would flatten shadows. */
+/**
+ * Scales down ambient light. MuJoCo adds it to display values, and this renderer to linear ones, where the same amount
+ * would flatten shadows.
+ */
 const FILL_SHARE = 0.45;
 /** The most light that a floor at the focus may get. More is scaled down, so that pale colours do not wash out. */
 const MAX_FLOOR_LIGHT = 1.15;

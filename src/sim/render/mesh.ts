@@ -5,7 +5,7 @@ import type { Mesh } from "./description.ts";
 const CREASE_COSINE = Math.cos((35 * Math.PI) / 180);
 /** Meshes with fewer triangles are drawn as they are. */
 const MIN_TRIANGLES_TO_SIMPLIFY = 1000;
-/** In metres. It is a mean over the faces merged, so it is set well below the 2 mm that depth may be off by. */
+/** The error is a mean over the merged faces, so it is set well below the 2 mm that depth may be off by. */
 const SIMPLIFY_ERROR_M = 1e-4;
 
 /** Triangles over shared vertices. */

@@ -6,7 +6,7 @@ export type Requester = Pick<SlotRequest, "principal" | "signal">;
 
 /** One is drawn while the other is encoded. */
 const small = new FairSemaphore(2);
-/** One at a time, unless the process has a budget in common with others. */
+/** One at a time, until `shareLargePictures` replaces this with a budget shared between processes. */
 let large: Pick<FairSemaphore, "use"> = new FairSemaphore(1);
 
 /** From now on, this process's large pictures wait for their memory in `slots`, which counts bytes. */

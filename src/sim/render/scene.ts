@@ -12,7 +12,7 @@ import { ShapeTable } from "./shapes.ts";
 export type { Frame, Poses, View };
 
 const SIDE_PX = { min: 16, max: MAX_SIDE_PX };
-/** A view is cached when it comes again within this many others. A moving camera's never does. */
+/** A view is cached when it is requested again within this many others. A moving camera's view never is. */
 const MAX_RECENT_VIEWS = 16;
 /** The memory of a frame with more pixels is given back as soon as the frame is dropped. */
 const MAX_KEPT_PIXELS = 1920 * 1080;
@@ -61,7 +61,7 @@ export class Scene {
     const shapes = this.#shapes;
     if (shapes.place(poses)) cache.forget(this);
 
-    // What outlives the frame is allocated first, so that the canvas lies on top, where the heap can be trimmed.
+    // Allocate what outlives the frame first, so that the framebuffer lies on top, where the heap can be trimmed.
     releaseFramebuffer();
     const maps = this.#shadows?.stillMaps(this) ?? { address: 0, count: 0 };
     const key = keyOf(view);
@@ -110,7 +110,7 @@ export class Scene {
     try {
       return new Framebuffer(view, this.#shapes.translucent.length);
     } catch (error) {
-      // A cache entry may be waiting for pixels that will not come.
+      // A cache entry may have been added for this frame, and will now never be filled.
       cache.forget(this);
       throw error;
     }

@@ -11,9 +11,9 @@ import type { ShapeRun, ShapeTable } from "./shapes.ts";
 const BORDER_TEXELS = 5;
 /** The most texels of contents along a map's side, with room left for rounding. */
 const MAP_SIDE_TEXELS = MAX_SHADOW_MAP_TEXELS - 2 * BORDER_TEXELS - 2;
-/** In metres. Finer texels would make shadows look cut out with scissors. */
+/** Finer texels would make shadows' edges unnaturally sharp. */
 const MIN_TEXEL_M = 0.001;
-/** The finest map of still shapes spans a quarter of the scene, within these bounds in metres. */
+/** The finest map of still shapes spans a quarter of the scene, within these bounds. */
 const FINE_SPAN_M = { min: 1.5, max: 2.5 };
 /** A lamp's shadows reach this far from its axis. */
 const MAX_CONE_RAD = (70 * Math.PI) / 180;
@@ -38,7 +38,7 @@ interface Grid {
 const spanOf = ({ left, top, right, bottom }: Rectangle): number => Math.max(right - left, bottom - top);
 const bytesOf = ({ width, height }: Grid): number => 4 * width * height;
 
-/** What of a rectangle lies within `reach` of a point, if anything. */
+/** The part of a rectangle that lies within `reach` of a point, if any. */
 function cropped(rectangle: Rectangle, [x, y]: [number, number], reach: number): Rectangle | undefined {
   const left = Math.max(rectangle.left, x - reach);
   const top = Math.max(rectangle.top, y - reach);
@@ -113,7 +113,7 @@ export class Shadows {
     return { address, count: this.#stillMapCount };
   }
 
-  /** Draws the map of moving shapes, and marks the surveyed tiles that it may darken. */
+  /** Draws the map of moving shapes, and marks the tiles that it may darken. */
   castMoving(framebuffer: Framebuffer, view: View): void {
     const { kernel } = heap;
     const { moving, translucent } = this.#shapes;

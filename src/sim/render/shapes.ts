@@ -10,7 +10,7 @@ import { storeTexture } from "./mipmaps.ts";
 const KINDS = ["endless plane", "plane", "box", "mesh", "ellipsoid", "capsule", "cylinder"] as const;
 const MAPPINGS: Mapping[] = ["planar", "wrapped", "cube", "corners"];
 
-/** Stands for no end, along one axis of a plane, in metres. */
+/** The half-size of a plane along an axis on which it has no end. */
 const INFINITE_PLANE_M = 1000;
 
 /** Shapes that lie next to each other in the table. */
@@ -31,7 +31,7 @@ function packed(...shares: number[]): number {
   return shares.reduce((word, share, index) => word | (toByte(share) << (8 * index)), 0);
 }
 
-/** This order makes one run of the still shapes, one of the moving, and one of the opaque. */
+/** In this order, the still shapes are contiguous, and so are the moving ones and the opaque ones. */
 const Group = { stillTranslucent: 0, stillOpaque: 1, movingOpaque: 2, movingTranslucent: 3 } as const;
 
 function groupOf({ moves, material }: Shape): number {
@@ -112,7 +112,7 @@ export class ShapeTable {
     this.#rotations = arena.allocate(8 * 9 * this.#geomCount);
   }
 
-  /** True if a still shape is not where it was. */
+  /** Sets the shapes' poses. Returns true if a still shape has moved. */
   place({ positions, rotations }: Poses): boolean {
     if (positions.length < 3 * this.#geomCount || rotations.length < 9 * this.#geomCount) {
       throw new Error(`The poses must cover ${this.#geomCount} geoms. A view of memory that has grown is empty.`);
@@ -136,7 +136,7 @@ function define(
   storedTexture: (texture: Texture) => Address,
 ): void {
   const { kernel } = heap;
-  // A floor would stretch the shadow maps over all of itself, to shade nothing.
+  // A floor casts no shadow: it would stretch the shadow maps over its whole area, and shade nothing.
   const casts = castsShadow && material.alpha >= 0.5 && geometry.kind !== "plane";
   kernel.defineShape(address, kindOf(geometry), geom, firstSurface, casts);
   if (geometry.kind === "mesh") {

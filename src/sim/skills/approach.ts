@@ -15,33 +15,32 @@ import { blockedAt, lineTo } from "./plan-line.ts";
 import { searchPath } from "./plan-path.ts";
 import { follow } from "./servo-control.ts";
 
-/** In metres. */
 const TOLERANCE_M = 0.001;
-/** In radians: how far from a stance's orientation an arm of under six joints may stand. */
+/** How far an arm with fewer than six joints may deviate from a grasp pose's orientation. */
 const ANGLE_SLACK_RAD = 0.2;
 const RANDOM_STARTS = 6;
 const PATH_SAMPLES = 500;
-/** So many stances may be clear and have no path to them, before the search ends. */
+/** The search ends after this many grasp poses that are clear, but have no path to them. */
 const MAX_PATH_SEARCHES = 4;
 
-/** Where the tool might stand to take or leave something. */
+/** A candidate pose of the tool, for picking or placing. */
 export interface GraspPose {
   quat: Quat;
-  /** For the orientation that the arm really has there, which may be a little off. */
+  /** The tool's position for the orientation that the arm really reaches, which may differ a little from `quat`. */
   positionFor(quat: Quat): Vec3;
-  /** The least that the tool must rise from there to be clear, in metres. */
+  /** How far the tool must rise from there to be clear, in metres. */
   rise: number;
 }
 
-/** A way to a stance: a planned path to above it, and then a straight line down. */
+/** The way to a grasp pose: a planned path to a point above it, and then a straight line down. */
 export interface Approach {
   path: Joints[];
   descent: Joints[];
 }
 
-/** Finds a way to one of many stances, and remembers why the others would not do. */
+/** Finds an approach to one of many grasp poses, and remembers why the others failed. */
 export class ApproachSearch {
-  /** What was in the way at the first stance that was in reach. */
+  /** The collision at the first grasp pose that was in reach. */
   collision?: Collision;
   readonly #arm: Arm;
   readonly #starts: Joints[];
@@ -59,12 +58,12 @@ export class ApproachSearch {
     ];
   }
 
-  /** Whether a stance was clear, but no path led to it. */
+  /** Whether a grasp pose was clear, but no path led to it. */
   get noPathFound(): boolean {
     return this.#pathSearches > 0;
   }
 
-  /** Of stances that are equally good, the one that the arm can get to with the least movement. */
+  /** Of equally good grasp poses, it prefers the one that takes the least joint movement. */
   find(checker: CollisionChecker, graspPoses: GraspPose[]): Approach | undefined {
     const { present } = this.#arm;
     const tried: Joints[] = [];
@@ -90,7 +89,7 @@ export class ApproachSearch {
   #postureFor({ quat: wanted, positionFor }: GraspPose, start: Joints): Joints[] {
     const { chain, joints: limits } = this.#arm;
     const joints = start.slice();
-    // An arm that cannot meet the orientation is asked again for the one that it came to.
+    // If the arm cannot meet the orientation, solve again for the orientation that it reached.
     for (let round = 0, quat = wanted; round < (limits.length < 6 ? 4 : 1); round++) {
       const descent = new LevenbergMarquardt(chain, limits, { position: positionFor(quat), quat });
       descent.minimize(joints);
@@ -101,7 +100,7 @@ export class ApproachSearch {
     return [];
   }
 
-  /** From well above if it can, since a path between two high points seldom needs a detour. */
+  /** Starts well above if it can, since a path between two high points seldom needs a detour. */
   #descentTo(checker: CollisionChecker, joints: Joints, rise: number): Joints[] | undefined {
     const { chain } = this.#arm;
     if (!checker.isClear(joints)) {
@@ -130,7 +129,7 @@ export function goDown(world: World, arm: Arm, { descent }: Approach): Steps<voi
   return along(world, arm, descent);
 }
 
-/** Back up the line, as far as it is clear now that the gripper has taken or left its load. */
+/** Retraces the descent, as far as it is clear now that the gripper has taken or released its load. */
 export function* goUp(world: World, arm: Arm, checker: CollisionChecker, { descent }: Approach): Steps<void> {
   const line = descent.toReversed();
   const blocked = blockedAt(checker, line, line[0]);

@@ -10,17 +10,16 @@ import { heldObjects, pinchedBy } from "../world/held-objects.ts";
 import type { World } from "../world/world.ts";
 import { labelsOf, motionFailed, shapesTouching } from "./outcome.ts";
 
-/** In seconds. */
 const GRIP_TIMEOUT_S = 4;
 const REST_TIME_S = 0.04;
-/** In strokes a second. */
+/** A stroke is the gripper's whole travel, from closed to open. */
 const REST_STROKES_PER_S = 0.02;
-/** In strokes a second, for a gripper whose speed is not stated. */
+/** For a gripper whose speed is not stated. */
 const DEFAULT_STROKES_PER_S = 1;
-/** In strokes: how far past its first touch such a gripper is told to close. */
+/** How far past its first contact such a gripper is told to close. */
 const SQUEEZE_STROKES = 0.1;
 const CONTACT_CHECK_STEPS = 5;
-/** In strokes: how far from its goal a gripper may stop with nothing in its way. */
+/** How far from its target a gripper may stop with nothing in its way. */
 const TOLERANCE_STROKES = 0.1;
 /** As a share of a joint's range. */
 const AT_LIMIT_SHARE = 0.01;
@@ -37,7 +36,7 @@ export function requireGripper(robot: RobotModel): RobotModel {
   if (robot.jaws.length) return robot;
   throw new ArmatureError(
     "wrong_state",
-    `${robot.id} has no gripper that is known as one. Drive its actuators with the action ctrl.`,
+    `${robot.id} has no gripper that could be recognised. Drive its actuators with the action ctrl.`,
   );
 }
 
@@ -75,7 +74,7 @@ export function* moveJaws(world: World, robot: RobotModel, opening: number): Ste
       still: (REST_STROKES_PER_S * stroke) / perTravel,
     };
   });
-  // A built-in device's servo has a cap on its force. That of a user's model may be strong enough to bend its linkage.
+  // A built-in device's servo has a force limit. A user's model may have one that is strong enough to bend its linkage.
   let awaitingContact = !robot.profile && opening < (openingOf(world, robot) ?? 0);
   for (let step = 0, waited = 0, stillFor = 0; stillFor < REST_TIME_S && waited < GRIP_TIMEOUT_S; step++) {
     if (awaitingContact && step % CONTACT_CHECK_STEPS === 0 && heldObjects(world, world.posed(), robot).length) {
@@ -105,7 +104,7 @@ export function* waitForJaws(world: World, robot: RobotModel, opening: number): 
   if (!loaded && Math.abs(present - opening) > TOLERANCE_STROKES) yield* moveJaws(world, robot, opening);
 }
 
-/** Says how a gripper stands. It throws unless it is at `opening`, at the end of its travel, or closed on something. */
+/** The gripper's state. Throws unless it is at `opening`, at the end of its travel, or closed on something. */
 export function checkJaws(world: World, robot: RobotModel, opening: number): GripResult {
   const { model, compiled } = world;
   const [held] = heldObjects(world, world.posed(), robot);
@@ -121,7 +120,7 @@ export function checkJaws(world: World, robot: RobotModel, opening: number): Gri
   const contacts = findContacts(model, world.posed(), TOUCH_GAP_M);
   if (shortfall < 0 && pinchedBy(compiled, robot, contacts).some((owner) => owner !== robot))
     return { ...result, blocked: `blocked at ${at} by ${labelsOf(world, touched)}` };
-  // A model's controls often run further than its fingers can.
+  // A model's control range often goes further than its fingers can.
   const shut = shortfall < 0 && contacts.some(({ bodies }) => bodies.every((body) => robot.gripperBodies.has(body)));
   if (shut || isAtLimit(world, robot.jaws[0], shortfall)) return result;
   const cause = touched.length
@@ -146,7 +145,7 @@ function isAtLimit(
   return !!model.jnt_limited[joint] && (rises ? upper - position : position - lower) < AT_LIMIT_SHARE * (upper - lower);
 }
 
-/** Answers a question as if the gripper stood at an opening. The world is left exactly as it was. */
+/** Calls `ask` with the gripper set to an opening, and then restores the world exactly. */
 export function withOpening<Answer>(
   { model, data }: World,
   robot: RobotModel,

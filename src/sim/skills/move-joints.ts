@@ -17,7 +17,7 @@ import { keepingLoad } from "./outcome.ts";
 import { pathTo, wouldCollide } from "./plan-path.ts";
 import { follow, measuredJoints, planAtRest, settleArm, stoppedShortError } from "./servo-control.ts";
 
-/** In radians, or metres for a slide. */
+/** Metres for a slide. */
 const TOLERANCE_RAD = 0.002;
 
 /** The `move_joints` command: a planned path for the arm's joints, and then the gripper's. */

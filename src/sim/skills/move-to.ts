@@ -54,7 +54,7 @@ function interpret(world: World, request: Payload<"ik">): { armNow(): Arm; wante
   };
 }
 
-/** Follows a path and settles at its end. It says where the frame is, or throws if that is not at the goal. */
+/** Follows a path and settles at its end. Returns where the frame is, or throws if that is not at the goal. */
 export function* followAndSettle(
   world: World,
   arm: Arm,

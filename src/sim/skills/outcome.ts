@@ -15,7 +15,7 @@ import type { World } from "../world/world.ts";
 const REST_TIME_S = 0.02;
 const SETTLE_TIMEOUT_S = 3;
 
-/** The error for a command that moved, and did not bring about what was asked. */
+/** The error for a command that moved, but did not succeed. */
 export function motionFailed(message: string, details: Record<string, unknown> = {}): ArmatureError {
   return new ArmatureError("device_fault", message, details);
 }
@@ -66,14 +66,14 @@ export function* reportingOn<Result>(world: World, object: WorldObject, steps: S
   } catch (error) {
     if (!(error instanceof ArmatureError) || world.data.time === began) throw error;
     const holder = world.compiled.robots.find((robot) => holds(world, robot, object));
-    // One that is falling is not yet where the caller will find it.
+    // Wait for a falling object, so that the reported position is where the caller will find it.
     const moving = !holder && !(yield* waitForRest(world, object));
     const position = rounded(solidOf(world.posed(), object).position, 4);
     const touched = shapesTouching(world, object.bodies);
     const state = holder
       ? `${holder.id} still holds it`
       : `it is not held${moving ? ", and still moves" : touched.length ? `, and rests against ${labelsOf(world, touched)}` : ""}`;
-    // A plan that is made on the way says "Nothing moved", which is no longer so.
+    // An error from replanning says "Nothing moved", which by now is not true.
     throw motionFailed(
       `${error.message.replace(" Nothing moved.", "")} ${object.id} is at [${position.join(", ")}]; ${state}.`,
       {

@@ -20,13 +20,13 @@ import { grip, moveJaws, openingOf, requireGripper, withOpening } from "./grippe
 import { holds, motionFailed, reportingOn } from "./outcome.ts";
 import { planAtRest } from "./servo-control.ts";
 
-/** In radians, from straight down. Leaning outwards reaches further. */
+/** From straight down. Tilting outwards reaches further. */
 const TILTS_RAD = [0, 0.3, 0.6, 0.9];
-/** How far below an object's top the tool goes, in metres, but never past its centre. */
+/** How far below an object's top the tool goes, but never past its centre. */
 const DEPTHS_M = [0.04, 0.02, 0.01, 0.005, 0, -0.005, -0.01];
-/** In metres: the least of an object's side that the fingertips must cover. */
+/** How much of an object's side the fingertips must cover. */
 const MIN_FINGER_OVERLAP_M = 0.004;
-/** In metres: the room left beside the object, at a jaw that does not move. */
+/** The gap between the object and a jaw that does not move. */
 const JAW_CLEARANCE_M = 0.002;
 /** The share of its stroke that a gripper opens beyond its load, where there is no room to open fully. */
 const EXTRA_OPENING_SHARE = 0.2;
@@ -80,13 +80,13 @@ function* graspAndLift(world: World, { arm, approach, opening }: PickPlan, objec
   if (objectRise < toolRise / 2) throw badGrasp(`the fingers slid up ${id}, and did not lift it`);
 }
 
-/** The opening that a gripper picks with. One that swings wide would only sweep up more. */
+/** The opening to approach with. Opening a wide gripper fully would only make it hit more. */
 function readyOpening({ profile }: RobotModel): number {
   const { open = 1, closed = 0, ready = open } = profile?.gripper ?? {};
   return (ready - closed) / (open - closed);
 }
 
-/** Only a little wider than now, and less still if a finger would then push something. */
+/** The opening to release with: a little wider than now, or less if a finger would then push something. */
 export function releasingOpening(world: World, robot: RobotModel, object: WorldObject): number {
   const isOther = (body: number): boolean => !robot.bodies.has(body) && !object.bodies.includes(body);
   const pushes = (): boolean =>
@@ -105,7 +105,7 @@ export function handlingResultOf(world: World, object: WorldObject): HandlingRes
   return { object: object.id, position: rounded(position, 6), simTime: rounded<number>(world.data.time) };
 }
 
-/** The ways to point the tool at a place, from straight down to leaning well out from the arm's base. */
+/** Directions for the tool at a point, from straight down to tilted well outwards from the arm's base. */
 export function approachDirections({ chain }: Arm, [x, y]: Vec3): Vec3[] {
   const [baseX, baseY] = chain.screws[0]?.anchor ?? [x, y];
   const outwards: Vec3 = [x - baseX, y - baseY, 0];
@@ -113,7 +113,7 @@ export function approachDirections({ chain }: Arm, [x, y]: Vec3): Vec3[] {
   return TILTS_RAD.map((tilt) => add(scale(DOWN, Math.cos(tilt)), scale(normalized(outwards), Math.sin(tilt))));
 }
 
-/** Why a search found no way to do something, such as "pick cube". */
+/** The error for a search that found no approach. `task` is a phrase such as "pick cube". */
 export function noApproachError(
   { compiled }: World,
   { robot }: Arm,
@@ -155,7 +155,7 @@ function planPick(world: World, arm: Arm, object: WorldObject): PickPlan {
   const snug = (width: number): number =>
     maxWidth ? readyOpening(robot) * Math.min(1, width / maxWidth + EXTRA_OPENING_SHARE) : 1;
   const openings = [...new Set([readyOpening(robot), ...pinches.map(({ width }) => snug(width))])];
-  // A real object is never quite where its twin is.
+  // A real object is never exactly where its twin has it.
   const room = JAW_CLEARANCE_M + 2 * (world.envelope.margin ?? 0);
   const search = new ApproachSearch(arm);
 

@@ -15,7 +15,7 @@ import { levelled } from "./place-spots.ts";
 const TOLERANCE_M = 0.015;
 const TOLERANCE_RAD = 0.2;
 
-/** Where `place` means to leave an object. */
+/** Where `place` intends to leave an object. */
 export interface Destination {
   /** For messages, such as "in tray". */
   where: string;

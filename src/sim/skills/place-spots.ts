@@ -12,7 +12,7 @@ import type { World } from "../world/world.ts";
 
 /** Along each side of a container. */
 const GRID_POINTS = 7;
-/** The share of a footprint's half-extents at which it is felt for support. */
+/** Where rays look for support under an object, as shares of its footprint's half-extents. */
 const SUPPORT_PROBES = [
   [0, 0],
   [-0.95, -0.95],
@@ -20,16 +20,15 @@ const SUPPORT_PROBES = [
   [-0.95, 0.95],
   [0.95, 0.95],
 ];
-/** In metres. */
 const FLAT_TOLERANCE_M = 0.003;
 
-/** Where an object might be set down: at this X and Y, on what is under this Z, turned like this. */
+/** A candidate for placing an object: on whatever lies under `above`, in one of these orientations. */
 export interface Spot {
   above: Vec3;
   quats: Quat[];
 }
 
-/** An orientation turned by each quarter about the vertical, starting with none. */
+/** An orientation rotated about the vertical by 0°, 90°, -90° and 180°. */
 export function quarterTurns(quat: Quat): Quat[] {
   return [0, 1, -1, 2].map((quarters) => multiply(fromAxisAngle(UP, (quarters * Math.PI) / 2), quat));
 }
@@ -84,7 +83,9 @@ export function spotsOn(
   return spots.sort((a, b) => a.crowding - b.crowding || a.order - b.order);
 }
 
-/** An orientation turned as little as it takes to make one of its axes vertical, and that with the axis as its Z. */
+/**
+ * `rotation` is the smallest that makes one of the orientation's axes vertical. `quat` is the heading about Z after it.
+ */
 export function levelled(quat: Quat): { quat: Quat; rotation: Quat } {
   const axes = AXES.map((axis) => rotate(quat, axis));
   const [upright, first] = axes.toSorted((a, b) => Math.abs(b[2]) - Math.abs(a[2]));
@@ -95,7 +96,7 @@ export function levelled(quat: Quat): { quat: Quat; rotation: Quat } {
   return { quat: fromAxisAngle(UP, Math.atan2(headY, headX)), rotation };
 }
 
-/** The height of the surface that would carry a load lowered from its present position, if it would stand there. */
+/** The height of the surface under a load, if the load would stand there without tipping. */
 export function supportUnder({ model }: World, posed: MjData, load: Solid, ignored: Set<number>): number | undefined {
   const { quat } = levelled(load.quat);
   const sides = AXES.slice(0, 2)

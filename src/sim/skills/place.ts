@@ -24,13 +24,13 @@ import { checkPlaced, type Destination } from "./place-check.ts";
 import { levelled, quarterTurns, type Spot, spotsOn, supportUnder } from "./place-spots.ts";
 import { planAtRest } from "./servo-control.ts";
 
-/** In metres: how far above its support an object is let go. */
+/** How far above its support an object is released. */
 const DROP_HEIGHT_M = 0.001;
-/** In metres. An object that has shifted more in the gripper on the way would be pressed into its support. */
+/** If the object slips further than this in the gripper, replan: it would be pressed into its support. */
 const MAX_SLIP_M = 0.002;
 const MAX_SPOTS_TRIED = 24;
 const MAX_RELEASES = 8;
-/** In radians. An object that is let go with more tilt than this may topple. */
+/** An object that is released with more tilt than this may topple. */
 const MAX_TILT_RAD = 0.65;
 
 interface PlacePlan {
@@ -39,7 +39,7 @@ interface PlacePlan {
   destination: Destination;
 }
 
-/** The `place` command: sets the held object down, lets go, backs away upwards, and sees that it stays there. */
+/** The `place` command: sets the held object down, releases it, retreats upwards, and checks that it stays there. */
 export function* place(world: World, request: Payload<"place">): Steps<HandlingResult> {
   const robot = requireGripper(world.robot(request.robotId));
   const [object] = heldObjects(world, world.posed(), robot);
@@ -70,7 +70,7 @@ function* setDown(world: World, robot: RobotModel, object: WorldObject, plan: ()
   yield* checkPlaced(world, robot, object, destination);
 }
 
-/** A gripper whose linkage gives, or whose load has turned in it, must open more than once. */
+/** A gripper whose linkage flexes, or whose load has rotated in it, may need to open more than once. */
 function* letGo(world: World, robot: RobotModel, object: WorldObject): Steps<void> {
   for (let tries = 0; tries < MAX_RELEASES; tries++) {
     yield* moveJaws(world, robot, releasingOpening(world, robot, object));
@@ -140,7 +140,7 @@ function planPlace(world: World, arm: Arm, object: WorldObject, { at, yaw }: Pay
 
   const where = target ? `${target.wall ? "in" : "on"} ${target.id}` : `at [${at}]`;
   const floors = new Map<Spot, number | undefined>();
-  // First as it is held, which sets it down flat, and then leaning, for an arm that cannot do that there.
+  // First try the orientation that sets the object down flat (-1), and then each tilted approach.
   for (const lean of [-1, 0, 1, 2, 3]) {
     for (const spot of spots.slice(0, MAX_SPOTS_TRIED)) {
       if (!floors.has(spot))

@@ -12,12 +12,12 @@ import type { Arm } from "../world/arm.ts";
 import type { World } from "../world/world.ts";
 import type { ReachGoal } from "./plan-path.ts";
 
-/** In metres. A line is for going close to things, so it keeps less room than a planned path. */
+/** Smaller than a planned path's margin, since straight lines are for moving close to things. */
 const MARGIN_M = 0.001;
 
 /**
- * The line from `start` to a goal. With no orientation in the goal, the frame keeps its own. An arm of under six
- * joints seldom can, and then keeps the way that it points, or failing that only the line.
+ * The straight line from `start` to a goal. If the goal has no orientation, the frame keeps its own. An arm with fewer
+ * than six joints seldom can. It then keeps only the direction that it points in, or failing that only the line.
  */
 export function lineTo({ chain, joints, robot }: Arm, start: Joints, { goal, tolerance }: ReachGoal): CartesianLine {
   const { quat } = chain.poseAt(start);

@@ -12,9 +12,11 @@ import { collisionCheckerOf } from "../collision/mujoco-poses.ts";
 import type { Arm } from "../world/arm.ts";
 import type { World } from "../world/world.ts";
 
-/** In radians. A solution this close to one that had no path is not worth another search. */
+/** A solution this close to one that had no path is not worth another search. */
 const SAME_POSTURE_RAD = 0.3;
-/** Each round takes the next nearest posture: the share of the margin that it keeps, and its samples. */
+/**
+ * One row per round: the share of the margin to keep, and the number of samples. Each tries the next nearest posture.
+ */
 const SEARCHES = [
   [1, 400],
   [1, 400],
@@ -77,7 +79,7 @@ export function pathTo(arm: Arm, checker: CollisionChecker, goal: Joints): Joint
   throw noPath();
 }
 
-/** `goals` are one posture. The path keeps `share` of the arm's margin. */
+/** `goals` are one posture, differing only by full turns of joints. The path keeps `share` of the arm's margin. */
 export function searchPath(
   arm: Arm,
   checker: CollisionChecker,
@@ -111,7 +113,11 @@ function* clearSolutions(world: World, arm: Arm, checker: CollisionChecker, reac
   }
   if (anyClear) return;
   if (!nearest) throw unreachable(arm, next.value, reach);
-  throw wouldCollide(world, checker.deepestAt(nearest), "Every way to stand at that target collides. In the nearest");
+  throw wouldCollide(
+    world,
+    checker.deepestAt(nearest),
+    "Every arm pose that reaches that target collides. In the nearest",
+  );
 }
 
 export function wouldCollide({ compiled }: World, { a, b, depth }: Collision, where: string): ArmatureError {

@@ -11,7 +11,7 @@ import { checkJaws, waitForJaws } from "./gripper.ts";
 import { keepingLoad } from "./outcome.ts";
 import { stoppedShortError } from "./servo-control.ts";
 
-/** How far from its last target a servo may stop. In radians; a slide's figures are a tenth of these, in metres. */
+/** How far from its last target a servo may stop. For a slide, each of these figures is divided by ten, in metres. */
 const TOLERANCE_RAD = 0.05;
 /** How far a servo that is still closing on its target may trail it. */
 const MAX_LAG_RAD = 0.15;
@@ -19,7 +19,7 @@ const MIN_CLOSING_RAD_PER_S = 0.02;
 const STALL_TIMEOUT_S = 0.2;
 const CATCH_UP_TIMEOUT_S = 10;
 
-/** An actuator moves between the waypoints that name it, from where its target is now. */
+/** Each actuator is interpolated between the waypoints that name it, starting from its present target. */
 type Tracks = Map<Actuator, { knots: [at: number, value: number][]; next: number }>;
 
 /** The `trajectory` command. */
@@ -93,7 +93,7 @@ function* catchUp(world: World, robot: RobotModel, servos: Actuator[]): Steps<vo
   }
 }
 
-/** `gap` is in radians or metres, and `share` scales this file's figures to suit. */
+/** `gap` is in radians or metres. `share` scales this file's tolerances: 1 for a hinge, and 0.1 for a slide. */
 function lagOf(
   { model, data, controls, speeds }: World,
   actuator: Actuator,

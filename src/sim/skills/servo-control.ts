@@ -10,17 +10,17 @@ import { SimulatedRobot } from "../world/simulated-robot.ts";
 import type { World } from "../world/world.ts";
 import { labelsOf, motionFailed, shapesTouching } from "./outcome.ts";
 
-/** In rad/s or m/s. */
+/** For a slide, these two are in m/s. */
 const REST_SPEED_RAD_PER_S = 0.002;
 const MOVING_SPEED_RAD_PER_S = 0.05;
-/** A swinging joint is at rest for an instant at each end, so it must be for this many steps running. */
+/** A swinging joint is at rest for an instant at each end, so rest must last for this many steps in a row. */
 const REST_STEPS = 5;
 const REST_TIMEOUT_S = 2;
 const SETTLING = { maxOffset: 0.05, deadband: 0, maxCorrections: 4, timeoutS: Infinity };
 
 /**
- * Makes a plan, and has the arm at rest where the plan starts. It is planned before anything else is done, so that
- * a refusal changes nothing, and again if the arm first had to stop.
+ * Makes a plan that starts with the arm at rest. It plans before doing anything else, so that a refusal changes
+ * nothing, and plans again if the arm first had to stop.
  */
 export function* planAtRest<Plan extends { arm: Arm }>(world: World, plan: () => Plan): Steps<Plan> {
   const first = plan();
@@ -41,7 +41,7 @@ export function* planAtRest<Plan extends { arm: Arm }>(world: World, plan: () =>
   return plan();
 }
 
-/** Gives the servos one setpoint a step. */
+/** Sends the servos one setpoint per step. */
 export function* follow(world: World, arm: Arm, setpoints: Iterable<Setpoint>): Steps<void> {
   const robot = new SimulatedRobot(world, arm.robot);
   const joints = arm.joints.map(({ index }) => index);
@@ -99,7 +99,7 @@ function fastestJoint({ speeds }: World, { joints }: Arm): number {
   return fastest;
 }
 
-/** What it returns is asked after each step, and is true once the arm is at rest or has had its time. */
+/** Returns a test to call after each step. It is true once the arm is at rest, or the wait has timed out. */
 function restTest(world: World, arm: Arm): () => boolean {
   let [steps, stepsAtRest] = [0, 0];
   return () => {

@@ -30,7 +30,7 @@ const cameraArguments = {
     .string()
     .optional()
     .describe(
-      'A real unit, in place of a world. Its camera takes the picture; camera: "twin" draws what its twin believes.',
+      'A real unit, in place of a world. Its camera takes the picture; camera: "twin" renders its twin instead.',
     ),
   camera: z.string().optional().describe("One of describe_world's cameras. Default: the first."),
   width: side.default(640),
@@ -48,7 +48,7 @@ function subjectOf({ unit, ...where }: Address & { unit?: string }, call: Call):
   return unit.includes("/") ? { embodimentId: unit.split("/")[0] } : unit;
 }
 
-/** A real camera's picture is scaled in the host. A twin's worker waits for its picture's memory by itself. */
+/** The host scales a real camera's picture, so it reserves the memory here. A twin's worker reserves its own. */
 function observeUnit(services: CameraServices, call: Call, unit: string, options: ObserveOptions): Promise<object> {
   const observe = (): Promise<object> => services.unitSight.observe(unit, options);
   if (options.camera === "twin" || !isLargePicture(options)) return observe();

@@ -41,7 +41,7 @@ export const libraryTools = [
     async handler(_, { sources }, { caller }) {
       const worlds: WorldSummary[] = [];
       const names = worldNames(sources).filter((name) => caller || isBuiltIn(name));
-      // A file at a time, so that other calls are answered meanwhile.
+      // One file at a time, so that other calls are answered in between.
       for (const name of names) worlds.push(await yieldToEventLoop(summarize(name, sources)));
       return { worlds };
     },

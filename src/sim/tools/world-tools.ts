@@ -33,7 +33,7 @@ function describe(
   );
 }
 
-/** A world's whole schema would be most of list_controls' result, and it is a resource of its own. */
+/** The world's schema would be most of list_controls' result, and is available as a resource, so it is left out. */
 const BRIEF_LOAD = z.strictObject({
   world: ACTIONS.load.payload.shape.world.extend({ scene: z.looseObject({}).optional() }),
 });

@@ -20,13 +20,11 @@ import { heldObjects } from "../world/held-objects.ts";
 import type { SetpointListener, World } from "../world/world.ts";
 import { applyEstimate, type StateEstimate, setJointsWithLoad } from "./state-estimate.ts";
 
-/** In metres. */
 const OVERLAP_M = 0.001;
 const MAX_CLEARANCE_M = 0.05;
 const PATH_STEP_M = 0.005;
-/** In radians. */
 const OUT_OF_RANGE_RAD = 0.001;
-/** The share of its top speed at which an arm leaves a pose that it should not be in. */
+/** The share of its top speed at which an arm leaves a pose that is in collision or past a limit. */
 const RECOVERY_SPEED_SHARE = 0.2;
 const STEPS_PER_INSPECTION = 10;
 
@@ -35,7 +33,7 @@ export interface RehearsalRequest extends StateEstimate {
   envelope: Envelope;
 }
 
-/** A segment, and how the twin stands after it. */
+/** A segment, and the twin's state after it. */
 export interface RehearsedSegment {
   segment: Segment;
   state?: WorldState;
@@ -47,7 +45,7 @@ export interface Rehearsal {
   result: unknown;
   joints: Record<string, number>;
   seconds: number;
-  /** The least gap between a link and anything but what it grasps, in metres, up to 0.05. */
+  /** The smallest gap between a link and anything but what it grasps, in metres, up to 0.05. */
   clearance?: number;
   /** Where the tool went. */
   path?: Vec3[];
@@ -65,8 +63,8 @@ export function kinematicsOf(world: World, estimate: StateEstimate): Kinematics 
 }
 
 /**
- * Runs a command on the twin, and writes down what the arm was told. A real arm at rest may lie where its model cannot:
- * folded into itself, or past a limit. Physics would throw the twin out of that pose, so such a segment is only posed.
+ * Records the setpoints of a command that runs on the twin. A real arm at rest may lie where its model cannot: folded
+ * into itself, or past a limit. Physics would throw the twin out of that pose, so such a segment runs without it.
  */
 class SegmentRecorder implements SetpointListener {
   readonly segments: RehearsedSegment[] = [];
@@ -120,7 +118,7 @@ class SegmentRecorder implements SetpointListener {
     if (last) Object.assign(last, { state: world.save(), holding: this.#load[0]?.id ?? null });
   }
 
-  /** The robot's contacts with itself and with all that it is not there to grasp. */
+  /** The robot's contacts with itself and with the world, except those between the gripper and what it may grasp. */
   unwantedContacts(within: number): Contact[] {
     const { model, compiled } = this.#world;
     const { bodies: own, gripperBodies } = this.#robot;

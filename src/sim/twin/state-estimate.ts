@@ -8,17 +8,17 @@ import { heldObjects } from "../world/held-objects.ts";
 import { placeJoints } from "../world/joints.ts";
 import type { World } from "../world/world.ts";
 
-/** In radians. A real jaw that is further than this from the twin's does not hold what the twin's does. */
+/** If the real jaw is further than this from the twin's, it does not hold what the twin holds. */
 const SAME_GRASP_RAD = 0.2;
 
-/** What is known of a real cell: where things are thought to be, and where the arm's joints are measured to be. */
+/** What is known of a real arm's scene: the estimated state of the world, and the measured joints. */
 export interface StateEstimate {
   robotId?: string;
   state?: WorldState;
   joints?: Record<string, number>;
 }
 
-/** Puts joints somewhere at once, in range or not, and what the gripper holds goes with them. */
+/** Sets joints directly, even out of range, and moves what the gripper holds with them. */
 export function setJointsWithLoad(
   world: World,
   robot: RobotModel,
@@ -41,7 +41,7 @@ export function setJointsWithLoad(
   }
 }
 
-/** A twin keeps nothing between calls: each one starts by making it so. */
+/** Puts the twin in the estimated state. A twin keeps nothing between calls, so each call starts with this. */
 export function applyEstimate(world: World, { robotId, state, joints = {} }: StateEstimate): RobotModel {
   world.reset(state);
   const robot = world.robot(robotId);

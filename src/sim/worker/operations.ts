@@ -19,7 +19,7 @@ import { type Clock, RunningWorld } from "./running-world.ts";
 import { PoseHistory, type ViewerScene, viewerSceneOf } from "./viewer-feed.ts";
 import { performAction, robotOf, type WorkerAction } from "./world-actions.ts";
 
-/** All that it takes to start a world, or to go on with one in another process. */
+/** All that is needed to start a world, or to continue one in another process. */
 export interface Snapshot {
   definition: WorldDefinition;
   seed?: number;
@@ -29,7 +29,7 @@ export interface Snapshot {
 }
 
 export interface LiveFrame {
-  /** Equal for two frames of one world only if they show the same. */
+  /** Two frames of one world have the same version only if they show the same state. */
   version: string;
   /** Absent if the caller has this version. */
   observation?: CameraView;
@@ -73,7 +73,7 @@ export const operations = {
     worlds.delete(id);
   },
 
-  /** As it is now, whatever it is doing. */
+  /** The present state, without waiting for any running command. */
   snapshot({ id }: WorldRequest): Snapshot {
     const { world, clock } = openWorldOf(id).running;
     const { definition, seed, compiled } = world;
@@ -92,7 +92,7 @@ export const operations = {
   program({ id, call }: WorldRequest<{ call: ProgramCall }>, signal: AbortSignal): Promise<unknown> {
     const { running, sources } = openWorldOf(id);
     if (!isCommand(call)) return read(id, signal, (world) => answerQuery(world, call, sources.limits));
-    // In a generator of its own, so that it gets the world as it is when its turn comes.
+    // A generator, so that it reads `running.world` only when the command starts.
     const steps = function* (): Steps<unknown> {
       return yield* programSteps(running.world, call, sources.limits);
     };
@@ -133,7 +133,7 @@ export const operations = {
     return viewerSceneOf(openWorldOf(id).running.world);
   },
 
-  /** With a `estimate`, the world is a twin, and is first made so. */
+  /** With an `estimate`, the world is a twin, and is first put in that state. */
   viewerFrames({
     id,
     cursor,
@@ -145,7 +145,7 @@ export const operations = {
     return { key: running.world.compiled.key, ...running.history.since(cursor) };
   },
 
-  // These four treat the world as a twin. Each sets its whole state first, and takes no turn of the event loop.
+  // These four treat the world as a twin. Each first sets the whole state, and uses it before any other call can run.
 
   rehearse({ id, ...request }: WorldRequest<RehearsalRequest>): Rehearsal {
     const { running, sources } = openWorldOf(id);
@@ -180,7 +180,7 @@ export const operations = {
     await observe(world, { width: 640, height: 480 }).finally(() => world.dispose());
   },
 
-  /** In bytes. The answer also shows that the worker is not stuck. */
+  /** The resident size, in bytes. It also serves as the host's ping. */
   memory(): number {
     return process.memoryUsage.rss();
   },

@@ -8,7 +8,7 @@ import { haltSpring } from "../world/spring-actions.ts";
 import type { UnstableError, World } from "../world/world.ts";
 import type { PoseHistory } from "./viewer-feed.ts";
 
-/** All in milliseconds. After a slice, other worlds and a stop get their turn. */
+/** How long one world steps at a time. Other worlds and stops are served between slices. */
 const SLICE_MS = 8;
 /** A clock that falls further behind than this drops the rest, and does not race to catch up. */
 const MAX_LAG_MS = 100;
@@ -16,13 +16,13 @@ const CHECKPOINT_INTERVAL_MS = 500;
 
 export interface Clock {
   running: boolean;
-  /** Simulated seconds in a real one. */
+  /** Simulated seconds per real second. */
   speed: number;
 }
 
 interface Job {
   steps: Steps<unknown>;
-  /** A job that only reads outlives a stop. */
+  /** A job that only reads is not ended by a stop. */
   reads: boolean;
   /** The robot that it moves, if only one. */
   robot?: string;
@@ -31,16 +31,16 @@ interface Job {
   reject(error: unknown): void;
 }
 
-/** A world in wall time: its commands, one after another, and its clock. */
+/** Runs a world against the wall clock, and its commands one after another. */
 export class RunningWorld {
   world: World;
-  /** Kept from when a viewer first asks for it. */
+  /** Started when a viewer first asks for it. */
   history?: PoseHistory;
   #clock: Clock;
   #jobs: Job[] = [];
-  /** Where the world goes back to if the physics blows up. */
+  /** The state that the world returns to if the physics becomes unstable. */
   #checkpoint?: { state: WorldState; at: number };
-  /** A blow-up that happened between commands, for the next caller. */
+  /** Instability that arose between commands. The next call reports it. */
   #pendingFault?: UnstableError;
   /** Simulated seconds that a running clock is ahead of the physics, as of `#lagMeasuredAt`. */
   #lagSeconds = 0;
@@ -68,7 +68,7 @@ export class RunningWorld {
     this.#schedule();
   }
 
-  /** For a command that has built the world anew. */
+  /** For a command that has rebuilt the world. */
   replace(world: World): void {
     this.world.observer?.follow(world);
     this.world.dispose();
@@ -81,7 +81,9 @@ export class RunningWorld {
     return this.#enqueue(steps, signal, { reads: false, robot });
   }
 
-  /** While the clock stands, a read waits for the commands before it, so that its answer does not depend on timing. */
+  /**
+   * While the clock is paused, a read waits for the commands before it, so that its answer does not depend on timing.
+   */
   async read<Result>(reader: (world: World) => Result, signal: AbortSignal): Promise<Awaited<Result>> {
     this.#throwPendingFault();
     if (this.#ticking || !this.#jobs.length) return await reader(this.world);
@@ -89,7 +91,9 @@ export class RunningWorld {
     return await this.#enqueue(steps, signal, { reads: true });
   }
 
-  /** Ends the commands, running or waiting, that could move this robot, or any, and holds it. */
+  /**
+   * Ends each running or waiting command that could move this robot, and holds it. With no robot given, stops them all.
+   */
   stop(robot?: RobotModel): void {
     const error = new ArmatureError("wrong_state", "A stop ended this command. The arm holds where it was stopped.");
     const moves = (job: Job): boolean => !job.reads && (!robot || (job.robot ?? robot.id) === robot.id);

@@ -1,7 +1,7 @@
 import { exitWithParent } from "../../platform/child-process.ts";
 import { type Operations, RpcPeer } from "../../platform/rpc.ts";
 
-/** Starts a child process that has the engine in it. */
+/** Starts serving in a child process that has MuJoCo loaded. */
 export function serveParent<Parent extends Operations>(operations: Operations): RpcPeer<Parent> {
   exitWithParent();
   return new RpcPeer(process, operations, (error) => {

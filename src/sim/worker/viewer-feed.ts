@@ -1,4 +1,4 @@
-// A world as a viewer needs it, to draw it for itself: what it looks like once, and then where its bodies are.
+// What a 3D viewer needs to draw a world itself: the scene once, and then a stream of poses.
 
 import { memoize } from "../../platform/memoize.ts";
 import type { Pose } from "../../robot/geometry/pose.ts";
@@ -24,7 +24,7 @@ export interface ViewerScene extends Pick<SceneDescription, "ambient" | "headlig
   lights: Light[];
   /** For each body: its position, and then its quaternion. */
   bodies: number[];
-  /** The bodies that a Moment places. */
+  /** The bodies whose poses are in each ViewerFrame. */
   moving: number[];
   shapes: (OnBody & {
     geometry:
@@ -42,7 +42,7 @@ export interface ViewerScene extends Pick<SceneDescription, "ambient" | "headlig
 
 export interface ViewerFrame {
   time: number;
-  /** As Look's `bodies`, for those that move. */
+  /** As `ViewerScene.bodies`, for the moving bodies only. */
   poses: number[];
   tools: { robotId: string; position: Vec3 }[];
 }
@@ -57,7 +57,7 @@ function posesOf({ compiled: { scratch } }: World, bodies: number[]): number[] {
   return bodies.flatMap((body) => rounded([...vec3At(xpos, body), ...quatAt(xquat, body)], 5));
 }
 
-/** At these positions, or else as the world is now. It works in the scratch data. */
+/** The frame for these joint positions, by default the present ones. It uses the scratch data. */
 export function viewerFrameOf(
   world: World,
   time: number = world.data.time,
@@ -130,7 +130,7 @@ export async function viewerSceneOf(world: World): Promise<ViewerScene> {
   }
 }
 
-/** Where a watched world has lately been. A command takes far less real time than simulated, so a viewer plays this. */
+/** A watched world's recent poses. Commands run far faster than real time, so a viewer plays these back. */
 export class PoseHistory {
   readonly #world: World;
   readonly #stepsPerSample: number;
@@ -148,7 +148,7 @@ export class PoseHistory {
     if (this.#samples.push({ number: this.#steps, time, qpos: qpos.slice() }) > MAX_SAMPLES) this.#samples.shift();
   }
 
-  /** It ends with the present. With no cursor, that is all. */
+  /** The frames after `cursor`, and then the present one. With no cursor, only the present one. */
   since(cursor = this.#steps): { moments: ViewerFrame[]; cursor: number } {
     const fresh = this.#samples.filter(({ number }) => number > cursor);
     const moments = fresh.map(({ time, qpos }) => viewerFrameOf(this.#world, time, qpos));

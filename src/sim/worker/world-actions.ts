@@ -11,11 +11,11 @@ import { setControls, setJoints } from "../world/joints.ts";
 import { drag, grab, release } from "../world/spring-actions.ts";
 import type { RunningWorld } from "./running-world.ts";
 
-/** The host carries out the other two itself. */
+/** The host carries out `load` and `describe` itself. */
 export type WorkerAction = Exclude<WorldAction, { name: "load" | "describe" }>;
 type QueuedAction = Exclude<WorkerAction, { name: "pause" | "speed" | "stop" }>;
 
-/** Carries out one of `act`'s actions. Those that stop or slow the world do not wait their turn. */
+/** Carries out one of `act`'s actions. `pause`, `speed` and `stop` act at once, and the others are queued. */
 export async function performAction(
   running: RunningWorld,
   action: WorkerAction,
@@ -39,7 +39,7 @@ export async function performAction(
   return statusOf(running);
 }
 
-/** The one robot that a command moves, if it is for one. */
+/** The robot that a command is for: the one that it names, or else the first. */
 export function robotOf({ world }: RunningWorld, payload: { robotId?: string }): string | undefined {
   return payload.robotId ?? world.compiled.robots[0]?.id;
 }

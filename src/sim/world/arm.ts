@@ -8,7 +8,7 @@ import type { RobotModel } from "../model/robots.ts";
 import { type Frame, JOINT, jointsAbove, nameOf, poseOfFrame, range } from "../model/tree.ts";
 import type { World } from "./world.ts";
 
-/** In radians: how far a joint that is driven against its limit may sink into it. */
+/** Limits are soft: a joint that is driven against one may pass it by this much. */
 const LIMIT_TOLERANCE_RAD = 2e-4;
 
 /** A robot's sites and bodies, under the names that callers use. A site hides a body of the same name. */
@@ -31,7 +31,7 @@ export function frameNamed(model: MjModel, robot: RobotModel, name: string | und
   return frame;
 }
 
-/** The joints of a robot that place one of its frames, as they stand at one moment. The gripper's are left out. */
+/** The joints that move one of a robot's frames, with their positions at one moment. The gripper's are left out. */
 export class Arm {
   readonly robot: RobotModel;
   readonly frame: Frame;

@@ -91,7 +91,7 @@ async function withCapture<Picture>(
         height,
         simTime,
         intrinsics: { fx: rounded(fx, 3), fy: rounded(fy, 3), cx, cy },
-        // Half a turn about X takes MuJoCo's camera frame to the optical one.
+        // A rotation of 180° about X takes MuJoCo's camera frame to the optical one.
         pose: { position: rounded(pose.position, 6), quat: rounded(multiply(pose.quat, [0, 1, 0, 0]), 6) },
         objects: detections(false),
         robots: detections(true),

@@ -108,7 +108,7 @@ export function describeControls({ model, compiled }: World): RobotControls[] {
   }));
 }
 
-/** What whoever launches a world should know of it. */
+/** Warnings for whoever launches the world. */
 export function launchNotes(world: World): string[] {
   const { compiled, definition, seed } = world;
   const overlaps = new Map<string, string>();

@@ -7,7 +7,7 @@ import type { RobotModel } from "../model/robots.ts";
 import { type Contact, findContacts, TOUCH_GAP_M } from "../model/tree.ts";
 import type { World } from "./world.ts";
 
-/** Two pushes pinch when they are more than 120° apart. */
+/** Two contact forces pinch when their directions are more than 120° apart. */
 const MAX_PINCH_COSINE = -0.5;
 
 /**

@@ -47,12 +47,12 @@ export function checkedJoints(joints: RobotJoint[], values: Record<string, numbe
   return checked("joint", joints, values, ({ lower, upper }) => [lower, upper]);
 }
 
-/** Puts joints at once where they are told, at rest, with their followers in step and their servos holding. */
+/** Sets joints directly, at rest. Their mimic joints follow, and their servos hold the new positions. */
 export function setJoints(model: MjModel, data: MjData, robot: RobotModel, values: Record<string, number>): void {
   placeJoints(model, data, robot, checkedJoints(robot.joints, values));
 }
 
-/** As `setJoints`, in range or not. */
+/** As `setJoints`, without the check of ranges. */
 export function placeJoints(
   model: MjModel,
   data: MjData,
@@ -75,7 +75,7 @@ export function placeJoints(
   }
 }
 
-/** The arm holds where it is. The gripper keeps its goal, and so its load. */
+/** Makes the arm hold where it is. The gripper keeps its target, and so its load. */
 export function holdStill(model: MjModel, data: MjData, robot: RobotModel): void {
   for (const actuator of robot.actuators)
     if (!actuator.drives.some(({ joint }) => robot.fingerJoints.has(joint))) holdActuator(model, data, actuator);

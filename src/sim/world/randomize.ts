@@ -74,7 +74,7 @@ export function randomize(
       const shifted = position.map((half, axis) => nominal[qpos + axis] + spread(half)) as Vec3;
       const before = quatAt(nominal.subarray(qpos + 3), 0);
       const after = multiply(fromAxisAngle(UP, spread(yaw)), before);
-      // It turns about its centre, which need not be its body's origin.
+      // It rotates about its centre, which need not be its body's origin.
       const centre = centres.get(object) ?? ORIGIN;
       data.qpos.set([...add(shifted, subtract(rotate(before, centre), rotate(after, centre))), ...after], qpos);
     }

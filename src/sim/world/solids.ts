@@ -9,7 +9,7 @@ import type { WorldObject } from "../model/objects.ts";
 import { poseOfFrame } from "../model/tree.ts";
 import type { World } from "./world.ts";
 
-/** In metres: a thing that stands on another's rim or top is lower than that by less. */
+/** An object that stands on another's rim or top sinks into it by less than this. */
 const SINK_TOLERANCE_M = 0.001;
 
 export function objectNamed({ compiled: { objects } }: World, id: string): WorldObject {
@@ -28,7 +28,7 @@ export function solidOf(posed: MjData, { bodies, bounds, form }: WorldObject): S
   return { ...compose(poseOfFrame(posed, { body: bodies[0] }), { position: centre, quat: IDENTITY }), size, form };
 }
 
-/** A solid as it lies in another's frame. */
+/** A solid's pose in another solid's frame. */
 export function inFrameOf(frame: Solid, solid: Solid): Solid {
   return { ...solid, position: toLocal(frame, solid.position), quat: multiply(inverse(frame.quat), solid.quat) };
 }

@@ -35,7 +35,7 @@ export function grab(world: World, payload: ActionPayload<"grab">): SpringResult
     anchor: pointOf(world, body, local),
     target,
     stiffness,
-    // A little under critical.
+    // A little under critical damping.
     damping: payload.damping ?? 1.5 * Math.sqrt(stiffness * mass),
     maxForce: payload.max_force ?? 100 * mass,
     maxSpeed: payload.max_speed ?? 1,
@@ -58,7 +58,7 @@ export function release(world: World): Partial<SpringResult> {
     if (load)
       throw new ArmatureError(
         "wrong_state",
-        `${robot.id} still holds ${load.id}: release only takes off the spring of grab, and there is none. Use place, or the action grip with close: false.`,
+        `${robot.id} still holds ${load.id}: release only removes a spring that grab attached, and there is none. Use place, or the action grip with close: false.`,
         { object: load.id, heldBy: robot.id },
       );
   }

@@ -39,7 +39,7 @@ function actuatorSlices(model: MjModel, data: MjData): [string, Slices][] {
   });
 }
 
-/** By name, so that it outlives a change to the world. `modelKey` tells whether there was one. */
+/** Saves by name, so that the state survives an edit to the world. `modelKey` detects such an edit. */
 export function saveState(model: MjModel, data: MjData, modelKey: string): PhysicsState {
   const copy = <T>(entries: [string, Slices][]): T => {
     const plain = (slices: Slices): object => Object.fromEntries(Object.entries(slices).map(([k, v]) => [k, [...v]]));
@@ -55,7 +55,9 @@ export function saveState(model: MjModel, data: MjData, modelKey: string): Physi
   };
 }
 
-/** Onto freshly reset data. What the state does not name keeps its value, and what the model lacks is passed over. */
+/**
+ * Restores onto freshly reset data. Parts that the state does not name keep their values. Unknown names are ignored.
+ */
 export function restoreState(model: MjModel, data: MjData, state: PhysicsState, modelKey: string): void {
   const write = (): void => {
     data.time = state.time;
@@ -100,12 +102,12 @@ function restOfState(model: MjModel, data: MjData): number[] | undefined {
   return values;
 }
 
-/** If its place or its support was edited, an object left asleep would hang in the air. */
+/** Detects any edit. An object left asleep after it or its support was moved would hang in the air. */
 function sleepCheck(data: MjData, trees: number[], modelKey: string): string {
   return shortHash([modelKey, trees, [...data.qpos]]);
 }
 
-/** MuJoCo derives these lists from `tree_asleep` only when it changes that itself. */
+/** MuJoCo updates these lists from `tree_asleep` only when it puts a tree to sleep itself. */
 function putToSleep(model: MjModel, data: MjData, trees: number[]): void {
   const asleep = (body: number): boolean => trees[model.body_treeid[body]] >= 0;
   const bodies = range(model.nbody);

@@ -25,7 +25,7 @@ export function withVelocities(model: MjModel, data: MjData, posed: MjData): MjD
 
 /** `moving` is from `withVelocities`. */
 export function velocityAt(model: MjModel, moving: MjData, body: number, point: Vec3): Velocity {
-  // cvel is the turning speed and then the linear one, about the centre of mass of the body's tree.
+  // cvel is the angular velocity and then the linear one, about the centre of mass of the body's tree.
   const lever = subtract(point, vec3At(moving.subtree_com, model.body_rootid[body]));
   const angular = vec3At(moving.cvel, 2 * body);
   return { linear: add(vec3At(moving.cvel, 2 * body + 1), cross(angular, lever)), angular };

@@ -13,7 +13,7 @@ import { checkRandomization, type Materials, randomize } from "./randomize.ts";
 import { pullSpring } from "./spring.ts";
 import { restoreState, saveState } from "./state.ts";
 
-/** Hears what a planned command tells the servos. */
+/** Is told what a planned command sends to the servos. */
 export interface SetpointListener {
   move(arm: { joints: { name: string }[] }): void;
   /** One for each step of the move that last began. */
@@ -21,14 +21,14 @@ export interface SetpointListener {
   grip(opening: number): void;
 }
 
-/** Sees all that is done to a world that is being recorded, and changes nothing. */
+/** Is told of everything that is done to a world, so as to record it. It must change nothing. */
 export interface WorldObserver {
   beforeStep(world: World): void;
   afterStep(world: World): void;
   wasReset(world: World, state: WorldState | undefined): void;
   command(name: string, payload: unknown): void;
   failed(reason: string): void;
-  /** The world has been built anew, as this one. */
+  /** The world has been rebuilt, and this is the new one. */
   follow(world: World): void;
   end(): void;
 }
@@ -77,7 +77,7 @@ export class World {
   #controls: Float64Array = new Float64Array();
   #speeds: Float64Array = new Float64Array();
 
-  /** It starts at `state`, or else the definition's, or else at its layout, randomised if there is a seed. */
+  /** Starts at `state`, or else at the definition's saved state, or else as laid out, randomised if there is a seed. */
   constructor(definition: WorldDefinition, seed: number | undefined, sources: WorldSources, state?: WorldState) {
     this.definition = definition;
     this.seed = seed;
@@ -96,7 +96,7 @@ export class World {
 
   dispose(): void {
     this.observer?.end();
-    // There is none if it did not fit.
+    // `data` is undefined if its allocation failed.
     this.data?.delete();
     this.#ownModel?.delete();
     this.compiled.release();
@@ -134,7 +134,7 @@ export class World {
     return limitedJoints(robot.joints, this.envelope, speed);
   }
 
-  /** Starts afresh with a draw from `ranges`, about the saved state if the world has one. */
+  /** Resets the world and draws from `ranges`, around the saved state if the world has one. */
   rerandomize(seed: number, ranges: Randomization | undefined): void {
     const { state } = this.definition;
     this.seed = undefined;
@@ -157,7 +157,7 @@ export class World {
     this.observer?.afterStep(this);
   }
 
-  /** MuJoCo answers a blow-up by counting a warning and resetting its state, which must never pass for a result. */
+  /** MuJoCo handles instability by counting a warning and resetting its state. That must never pass for a result. */
   instability(): UnstableError | undefined {
     const warnings = this.data.warning;
     const counts = ENGINE_FAULTS.map((_, index) => {
@@ -166,7 +166,7 @@ export class World {
       warning?.delete();
       return count;
     });
-    // It looks at positions and velocities only at the start of a step, so it has not seen the last ones.
+    // MuJoCo checks positions and velocities only at the start of a step, so it has not checked the latest ones.
     const sane = (value: number): boolean => Math.abs(value) < mujoco.mjMAXVAL;
     const unseen = this.data.qpos.every(sane) && this.data.qvel.every(sane) ? undefined : "a velocity blew up";
     const cause = ENGINE_FAULTS[counts.findIndex(Boolean)] ?? unseen;

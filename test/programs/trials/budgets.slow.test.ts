@@ -21,7 +21,7 @@ describe("a trial's pictures", () => {
     });
   });
 
-  it("are counted, by their area, afresh in each trial", async () => {
+  it("are counted by their area, from zero in each trial", async () => {
     const code = "for (let n = 0; n < params.n; n++) world.observe({ width: params.width }); true";
     const { sweep, failures } = await trials(
       { code, trials: 2, sweep: { n: [2, 4, 5], width: [64, 1280] } },

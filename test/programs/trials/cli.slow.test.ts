@@ -169,7 +169,7 @@ describe.skipIf(!hasValkey)("the queue, on a real valkey-server", () => {
     await worker(url);
     await expectLocalResult(first);
 
-    // Trials count in order, so the first run's count stood still at the lost trial, and then leapt to its end.
+    // Trials are counted in order, so the first run's count paused at the lost trial, and then jumped to its end.
     const second = await submit();
     await underWay(second);
     server.kill("SIGKILL");

@@ -17,7 +17,7 @@ describe("Wilson's interval", () => {
   });
 });
 
-describe("moments", () => {
+describe("running statistics", () => {
   it("keep a small spread about a large mean", () => {
     const moments = new RunningStats();
     for (const value of [1, 2, 3]) moments.add(1e12 + value);

@@ -97,7 +97,7 @@ describe("a run of trials", () => {
     expect(new Set(result.sweep.map(({ metrics }) => metrics.x.mean)).size).toBe(1);
   });
 
-  it("draws within the ranges given, about a saved state too, and gives no interval when all start alike", async () => {
+  it("randomises within the given ranges, also around a saved state, and gives no interval when all starts are the same", async () => {
     const world = await agent.launch("simulation/desk");
     await world.act("step", { n: 500 });
     await world.call("save_world", { name: "rested" });
@@ -209,7 +209,7 @@ describe("what cannot run is refused before any trial", () => {
   });
 });
 
-describe("C4: a long run", () => {
+describe("a long run", () => {
   it("returns its id, is not started twice by a retry, and can be polled and cancelled by its owner alone", async () => {
     const { id, status } = await agent.call("sim_trials", { ...LONG, wait: 0.2 });
     expect(status).toBe("running");

@@ -35,7 +35,7 @@ async function slowWorld(name) {
       const { digest } = await world.describe();
       await sleep(200);
       expect((await world.describe()).digest).toBe(digest);
-      // Nothing is left to go on once time passes again.
+      // No motion resumes when time passes again.
       const stoppedAt = await distance();
       await add(["command"]);
       await world.act("step", { n: 2000 });

@@ -15,7 +15,7 @@ async function started(limits) {
 const statusOf = async (agent) => (await agent.call("list_embodiments")).embodiments.map(({ status }) => status);
 
 describe("a world", () => {
-  it("is saved when idle or when its host ends, and goes on exactly as one that never was", async () => {
+  it("is saved when idle or when its host ends, and then goes on exactly like one that was never saved", async () => {
     const { site, agent } = await started({ idleSeconds: 0.5 });
     const moves = [
       [0.3, 0.2, 0.3],
@@ -53,7 +53,7 @@ describe("a world", () => {
     expect((await world.describe()).robots).toEqual(world.launched.robots);
   });
 
-  it("dies alone with its worker, and the next call says so", async () => {
+  it("is lost when its worker dies, with no harm to other worlds, and the next call says so", async () => {
     const { site, agent } = await started();
     const bystander = await agent.launch("simulation/desk");
     const before = site.workers().map(({ pid }) => pid);
@@ -68,7 +68,7 @@ describe("a world", () => {
     await agent.launch("arm.urdf");
   });
 
-  it("whose worker freezes is given up, while the host answers", async () => {
+  it("whose worker freezes is reported lost, and the host keeps answering", async () => {
     // The launch must fit in it too, on a busy machine.
     const { site, agent } = await started({ workerSilenceSeconds: 10 });
     const world = await agent.launch("simulation/desk");

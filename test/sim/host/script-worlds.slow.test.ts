@@ -110,7 +110,7 @@ describe.each(Object.entries(SCRIPTS))("the worlds of a script in %s", (_, scrip
   });
 });
 
-describe("a principal's room for worlds", () => {
+describe("a principal's quota of worlds", () => {
   it("is never used up by a hundred Python scripts that raise after launch", { timeout: 600_000 }, async () => {
     const { env, untilWorlds } = await started();
     const code = 'import armature; armature.CommandAGI().launch("simulation/desk"); raise RuntimeError("my own bug")';
@@ -121,7 +121,7 @@ describe("a principal's room for worlds", () => {
     await untilWorlds(0);
   });
 
-  it("is taken back at once from a script that died while no host ran", async () => {
+  it("is freed at once from a script that died while no host ran", async () => {
     const { site, agent, start } = await started({ worldsPerPrincipal: 1 });
     const script = await start(SCRIPTS.Python(false));
     expect((await agent.refusal("launch", { world: "simulation/desk" })).code).toBe("limit");
@@ -131,7 +131,7 @@ describe("a principal's room for worlds", () => {
     await start(SCRIPTS.Python(false));
   });
 
-  it("is given back by a forked Python process, and by its parent, each for itself", async () => {
+  it("is freed separately by a forked Python process and by its parent", async () => {
     const { start, count, untilWorlds } = await started();
     const code = `import os, sys, armature
 cagi = armature.CommandAGI()

@@ -38,14 +38,14 @@ describe("a body's size", () => {
     expect(thing().size).toEqual(near(size));
   });
 
-  it("leaves out a marker that is neither seen nor felt", () => {
+  it("leaves out a marker that is invisible and does not collide", () => {
     const geoms = '<geom size=".1"/><geom size="1" group="4" contype="0" conaffinity="0"/>';
     expect(driven(openWorld({ mjcf: mjcfOf(`<body name="thing">${geoms}</body>`) })).thing().size).toEqual([
       0.2, 0.2, 0.2,
     ]);
   });
 
-  it("follows its moving parts, and so does whether it is at rest", () => {
+  it("follows its moving parts, as does atRest", () => {
     const drawer = '<body><joint type="slide" axis="1 0 0"/><geom type="box" size=".1 .1 .1"/></body>';
     const { world, thing } = driven(
       openWorld({
@@ -81,7 +81,7 @@ describe("a body whose shape is away from its origin", () => {
     expect(thing()).toMatchObject({ position: near([0.5, 0, 0.02]), velocity: near([0, 0.2, 0]) });
   });
 
-  it("is turned about that centre by randomize", () => {
+  it("is rotated about that centre by randomize", () => {
     const { world } = driven(openWorld({ mjcf: mjcfOf(OFF_CENTRE), randomize: { objects: { thing: { yaw: 3 } } } }, 1));
     expect([...world.posed().geom_xpos]).toEqual(near([0.5, 0, 0.02]));
     expect(world.data.qpos[3]).toBeLessThan(0.99);

@@ -81,7 +81,7 @@ describe("a twin whose links have only visual shapes", () => {
   it.each([
     ["little.urdf", VISUAL_URDF],
     ["little.xml", VISUAL_MJCF],
-  ])("collides by them, and the owner is told before the yes: %s", async (model, text) => {
+  ])("collides by them, and the owner is told before confirming: %s", async (model, text) => {
     const { site, rig, device } = await workshop(model, text);
     const output = await add(site, rig, device);
     await expectTableToStopIt(site, rig);
@@ -97,7 +97,7 @@ describe("a twin whose links have only visual shapes", () => {
 });
 
 describe("a twin with a link that has no shape", () => {
-  it("is refused by unit add, with the link and the way out", async () => {
+  it("is refused by unit add, which names the link and says what to do", async () => {
     const { site, rig, maker, device } = await workshop("little.urdf", "");
     const bolt =
       '<joint name="bolt" type="fixed"><parent link="lower"/><child link="camera"/><origin xyz=".1 0 .08"/></joint>';

@@ -52,7 +52,7 @@ describe.each(UTF16)("UTF-16, %s, with a byte order mark", (name, encode) => {
 });
 
 describe("text in Windows-1252 or ISO-8859-1", () => {
-  it("is refused, by file and line, where it would spoil a name", async () => {
+  it("is refused, by file and line, where it would corrupt a name", async () => {
     const declared = ACCENTED.replace('version="1.0"', 'version="1.0" encoding="ISO-8859-1"');
     const line = declared.split("\n").findIndex((text) => text.includes("coudé")) + 1;
     expect(await refusal("old.urdf", latin1(declared))).toMatch(
@@ -79,7 +79,7 @@ it("keeps a replacement character that a UTF-8 file really holds", async () => {
   expect((await launched("worlds/kept.json", `{"description": "\ufffd"}`)).about).toBe("\ufffd");
 });
 
-describe("a key that comes twice", () => {
+describe("a duplicate JSON key", () => {
   it.each([
     [`{"objects": [${BOX}],\n"objects": []}`, 'line 2: the key "objects" comes twice'],
     ['{"objects": [{"id": "a", "size": [1, 1, 1], "\\u0069d": "b"}]}', 'line 1: the key "id" comes twice'],
@@ -87,7 +87,7 @@ describe("a key that comes twice", () => {
     expect(await refusal("worlds/twice.json", text)).toContain(`worlds/twice.json, ${cause}`);
   });
 
-  it("is not seen in two objects, or inside a string", async () => {
+  it("is not reported across two objects, or inside a string", async () => {
     const text = `{"description": "\\"objects\\": {\\\\", "objects": [${BOX}, ${BOX.replace("box", "other").replace("}", ', "position": [1, 0, 0]}')}]}`;
     expect((await launched("worlds/once.json", text)).objects).toHaveLength(2);
   });

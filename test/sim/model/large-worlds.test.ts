@@ -56,7 +56,7 @@ describe("MuJoCo's arena for a model's own loose bodies", () => {
     expect([world.compiled.objects.length, Math.round(Number(world.model.narena) / MIB)]).toEqual([900, mib]);
   });
 
-  it("is refused by its cause if it fits once but not twice, and the next world launches", () => {
+  it("is refused, with the cause if it fits once but not twice, and the next world launches", () => {
     expect(() => openWorld(balls('<size memory="1G"/>'))).toThrow(/more memory than MuJoCo can address/);
     openWorld("simulation/warehouse").dispose();
   });

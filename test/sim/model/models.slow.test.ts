@@ -18,7 +18,7 @@ const launchRefusal = (world) => agent.refusal("launch", { world });
 site.write("arm.urdf", armUrdf());
 
 describe("a URDF", () => {
-  it("M1: finds a package's mesh beside its urdf folder, or names the places tried", async () => {
+  it("finds a package's mesh beside its urdf folder, or names the places tried", async () => {
     const path = site.write("ws/checkout/urdf/arm.urdf", meshAt("package://arm/meshes/base.STL"));
     const refusal = await launchRefusal(path);
     expect(refusal.code).toBe("not_found");
@@ -33,7 +33,7 @@ describe("a URDF", () => {
     expect(position[0]).toBeCloseTo(0.05, 3);
   });
 
-  it("M2: gets a servo on each joint, which arrives and holds under gravity", async () => {
+  it("gets a servo on each joint, which arrives and holds under gravity", async () => {
     const world = await agent.launch("arm.urdf");
     expect((await world.call("list_controls")).robots[0].actuators).toEqual({
       pan: [-1.5, 1.5],
@@ -50,7 +50,7 @@ describe("a URDF", () => {
     }
   });
 
-  it("M3: couples a mimic joint, and does not offer it", async () => {
+  it("couples a mimic joint, and does not offer it", async () => {
     const world = await agent.launch("arm.urdf");
     expect(Object.keys(world.launched.robots[0].joints)).toEqual(["pan", "lift", "elbow", "left"]);
     expect((await world.refusal("act", { action: "pose", payload: { joints: { right: 0 } } })).code).toBe("not_found");
@@ -67,7 +67,7 @@ describe("a URDF", () => {
     expect(await fingers()).toEqual([0.03, -0.03]);
   });
 
-  it("M4: keeps links on fixed joints as frames", async () => {
+  it("keeps links on fixed joints as frames", async () => {
     const world = await agent.launch("arm.urdf");
     const { frames, tool } = (await world.describe(["base", "tip"])).robots[0];
     expect(frames.base.position).toEqual([0, 0, 0.05]);
@@ -78,7 +78,7 @@ describe("a URDF", () => {
     expect(distance([joints.pan, joints.lift, joints.elbow], [1, 0, -Math.PI / 2])).toBeLessThan(0.002);
   });
 
-  it("M5: lets the first link overlap its fixed base", async () => {
+  it("lets the first link overlap its fixed base", async () => {
     const world = await agent.launch("arm.urdf");
     expect(world.launched.contacts).toEqual([]);
     await world.act("trajectory", {
@@ -93,7 +93,7 @@ describe("a URDF", () => {
   it.each([
     ["2 m away", [2, 0, 0.25], 1.6],
     ["past a joint's limit", [0.4 * Math.cos(2), 0.4 * Math.sin(2), 0.25], 0.4 * Math.sin(0.5)],
-  ])("M7: refuses a target %s, with the distance left, and moves nothing", async (_, target, left) => {
+  ])("refuses a target %s, with the distance left, and moves nothing", async (_, target, left) => {
     const world = await agent.launch("arm.urdf");
     const refusal = await world.refusal("ik", { target });
     expect(refusal).toMatchObject({ status: 422, code: "unreachable" });
@@ -120,7 +120,7 @@ describe("a URDF", () => {
     ["an unknown parent", armUrdf().replace('parent link="upper"', 'parent link="uper"'), /"uper" is not defined/],
     ["a path of thousands of folders", meshAt(`${"a/".repeat(25_000)}a.stl`), /too long a path/],
     ["a Collada mesh", meshAt("base.dae"), /not an STL or OBJ/],
-  ])("with %s is refused by its cause", async (_, text, cause) => {
+  ])("with %s is refused, with the cause", async (_, text, cause) => {
     expect(await launchRefusal(site.write("broken.urdf", text))).toMatchObject({
       code: "invalid_argument",
       message: expect.stringMatching(cause),
@@ -275,7 +275,7 @@ describe("an MJCF", () => {
     ["polygon.obj", `${boxObj(CUBE)}f${" 1 2 3".repeat(2000)}\n`, /line 21: a face has over 4096 corners/],
     ["pointer.obj", "version 1\nsize 4\n", /Git LFS/],
     ["cut.stl", boxTextStl(CUBE).split("facet normal").slice(0, -2).join("facet normal"), /cut short/],
-  ])("refuses %s by its cause", async (name, content, cause) => {
+  ])("refuses %s, with the cause", async (name, content, cause) => {
     expect((await launchRefusal(withMesh(name, content))).message).toMatch(cause);
   });
 
@@ -292,7 +292,7 @@ describe("an MJCF", () => {
     expect((await launchRefusal(site.write("odd.xml", text))).message).toMatch(/actuator "a" has Infinity/);
   });
 
-  it("takes a comment's mark inside CDATA for text", async () => {
+  it("does not start a comment at <!-- inside CDATA", async () => {
     const text = scene("<![CDATA[ <!-- ]]>", '<body name="b"><geom size="1"/></body><!-- -->');
     expect((await agent.launch(site.write("cdata.xml", text))).launched.objects).toHaveLength(1);
   });
@@ -333,7 +333,7 @@ describe("an MJCF", () => {
     }
   });
 
-  it("saves the joints that MuJoCo makes with no names, and takes no cloth for a robot", async () => {
+  it("saves the joints that MuJoCo makes with no names, and does not mistake cloth for a robot", async () => {
     const cloth = '<flexcomp name="c" count="3 3 1" spacing=".1 .1 .1" dim="2"><edge equality="true"/></flexcomp>';
     const world = await agent.launch(site.write("cloth.xml", scene("", cloth)));
     expect(world.launched.robots).toEqual([]);
@@ -355,7 +355,7 @@ describe("an MJCF", () => {
     expect(message).toMatch(/sise.*typo-part.xml, line 3/);
   });
 
-  it("M6: fails a command whose physics blows up, and never reports the engine's reset", async () => {
+  it("fails a command whose physics blows up, and never reports the engine's reset", async () => {
     const slider = '<body name="cart"><joint name="x" type="slide"/><geom size="0.1"/></body>';
     const model = `<mujoco><option timestep="0.05" gravity="0 0 0"/><worldbody>${slider}</worldbody><actuator><position name="x" joint="x" kp="1e7" ctrlrange="-1 1"/></actuator></mujoco>`;
     const world = await agent.launch(site.write("stiff.xml", model));
@@ -383,7 +383,7 @@ describe("an MJCF", () => {
     expect((await world.describe()).clock).toBe("paused");
   });
 
-  it("M8: is drawn with no display, and with no GL library in the process", async () => {
+  it("is drawn with no display, and with no GL library in the process", async () => {
     const world = await agent.launch("arm.urdf");
     expect((await world.call("observe")).robots).toHaveLength(1);
     for (const { pid } of process.platform === "linux" ? site.workers() : [])
@@ -417,12 +417,12 @@ describe("an MJCF", () => {
       });
     });
 
-    it("nor from a definition's own MJCF", async () => {
+    it("through a definition's inline MJCF either", async () => {
       const definition = { mjcf: scene('<mesh file="../outside.stl"/>') };
       expect((await agent.refusal("save_world", { name: "prying", definition })).code).toBe("forbidden");
     });
 
-    it("and quotes no other kind of file", async () => {
+    it("and never quotes a file that is not a model", async () => {
       site.write(".env", "TOKEN=hunter2\n");
       site.write("notes.xml", "<notes>hunter2</note>");
       const models = [
@@ -434,7 +434,7 @@ describe("an MJCF", () => {
         expect(JSON.stringify(await launchRefusal(site.write("a.xml", text)))).not.toContain("hunter2");
     });
 
-    it("and is not held up by a pipe or by files that include each other", async () => {
+    it("and does not hang on a pipe, or on files that include each other", async () => {
       execFileSync("mkfifo", [join(site.project, "pipe.xml")]);
       expect((await launchRefusal("pipe.xml")).code).toBe("not_found");
       expect(

@@ -5,7 +5,7 @@ import { glyphOf } from "../../../src/sim/render/font.ts";
 import { drawLabels } from "../../../src/sim/render/labels.ts";
 import type { Frame } from "../../../src/sim/render/scene.ts";
 import { type Box, colorOfSegment } from "../../../src/sim/render/segments.ts";
-import { GALLERY, lookAt, Stage } from "./test-scene.ts";
+import { GALLERY, lookAt, TestScene } from "./test-scene.ts";
 
 const [WIDTH, HEIGHT] = [96, 64];
 /** Geoms 0 and 2 make one segment, geom 1 belongs to none, and geom 3 does not show. */
@@ -52,7 +52,7 @@ describe("a picture", () => {
   });
 
   it("keeps its own frame when another is drawn before it is encoded", async () => {
-    const stage = await Stage.ofXml(GALLERY);
+    const stage = await TestScene.ofXml(GALLERY);
     const views = [lookAt([0.5, -1.6, 1], [0, 0, 0]), lookAt([0, 0, 2], [0, 0, 0])];
     const options = { segmentOfShape: new Int32Array(stage.model.ngeom), names: ["all"], depth: true };
     const poses = { positions: stage.data.geom_xpos.slice(), rotations: stage.data.geom_xmat.slice() };
@@ -103,14 +103,14 @@ describe("labels", () => {
     expect(area / (320 * 240)).toBeLessThanOrEqual(0.25);
   });
 
-  it("have a glyph of its own for each character of an id", () => {
+  it("have a distinct glyph for each character of an id", () => {
     const alphabet = "abcdefghijklmnopqrstuvwxyz";
     const characters = [...`${alphabet}${alphabet.toUpperCase()}0123456789_-./?`];
     expect(new Set(characters.map((each) => glyphOf(each, 1.5).ink.join())).size).toBe(characters.length);
     expect(glyphOf("箱", 1.5)).toEqual(glyphOf("?", 1.5));
   });
 
-  it("have a colour of its own, never black, for each segment", () => {
+  it("have a distinct colour, never black, for each segment", () => {
     const colors = new Set(Array.from({ length: 50_000 }, (_, index) => colorOfSegment(index).join()));
     expect(colors.size).toBe(50_000);
     expect(colors.has("0,0,0")).toBe(false);

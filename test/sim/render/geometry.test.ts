@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import type { Vec3 } from "../../../src/robot/geometry/vector.ts";
-import { colorAt, compareWithRays, GALLERY, lookAt, Stage } from "./test-scene.ts";
+import { colorAt, compareWithRays, GALLERY, lookAt, TestScene } from "./test-scene.ts";
 
 /** `mj_ray` stops at a pane that the renderer sees through. */
 const SOLID_GALLERY = GALLERY.replace(/<geom name="window".*/, "");
@@ -10,7 +10,7 @@ const between = (low: number, high: number): fc.Arbitrary<number> =>
 
 describe("depth and shapes", () => {
   it("agree with mj_ray for every kind of shape, from any side and at any size", async () => {
-    const stage = await Stage.ofXml(SOLID_GALLERY);
+    const stage = await TestScene.ofXml(SOLID_GALLERY);
     const seen = new Set<number>();
     const eye = fc.tuple(between(-1.2, 1.2), between(-1.2, 1.2), between(0.32, 1.2));
     const target = fc.tuple(between(-0.5, 0.5), between(-0.5, 0.5), between(0, 0.2));
@@ -28,7 +28,7 @@ describe("depth and shapes", () => {
   });
 
   it("agree with mj_ray where shapes reach behind the camera", async () => {
-    const stage = await Stage.ofBodies(
+    const stage = await TestScene.ofBodies(
       `<geom type="box" size="3 3 .1" pos="0 0 -.12"/>
        <geom type="cylinder" size=".05" fromto="-2 .07 0 2 .07 0"/>
        <geom type="capsule" size=".05" fromto="-2 -.07 0 2 -.07 0"/>
@@ -41,14 +41,14 @@ describe("depth and shapes", () => {
   });
 
   it("agree with mj_ray ten kilometres from the origin", async () => {
-    const stage = await Stage.ofBodies(`<geom size=".02" pos="1e4 1e4 0"/>`);
+    const stage = await TestScene.ofBodies(`<geom size=".02" pos="1e4 1e4 0"/>`);
     const { hits, faults } = compareWithRays(stage, lookAt([1e4 + 0.1, 1e4, 0.03], [1e4, 1e4, 0]), 2);
     expect(faults).toEqual([]);
     expect(hits).toContain(0);
   });
 
   it("follow OpenCV's projection", async () => {
-    const stage = await Stage.ofBodies(`<geom type="box" size=".2 .1 .5" pos=".3 .2 -.5"/>`);
+    const stage = await TestScene.ofBodies(`<geom type="box" size=".2 .1 .5" pos=".3 .2 -.5"/>`);
     const frame = stage.render({ ...lookAt([0, 0, 2], [0, 0, 0]), fx: 200, fy: 100, cx: 50.5, cy: 70.5 });
     // The top spans u = 50.5 + 200 × (0.1 to 0.5) / 2, and v = 70.5 - 100 × (0.3 to 0.1) / 2.
     const expected = [];
@@ -59,14 +59,14 @@ describe("depth and shapes", () => {
   });
 
   it("start a millimetre from the camera", async () => {
-    const stage = await Stage.ofBodies(`<geom type="box" size="1 1 1" pos="0 0 -1"/>`);
+    const stage = await TestScene.ofBodies(`<geom type="box" size="1 1 1" pos="0 0 -1"/>`);
     const depthFrom = (height: number): number => stage.render(lookAt([0, 0, height], [0, 0, -1])).depth[0];
     expect(depthFrom(0.0011)).toBeCloseTo(0.0011, 6);
     expect(depthFrom(0.0009)).toBe(0);
   });
 
   it("leave out hidden groups and clear shapes", async () => {
-    const stage = await Stage.ofBodies(
+    const stage = await TestScene.ofBodies(
       `<geom size=".1" group="2"/> <geom size=".2" group="3"/> <geom size=".3" rgba="1 1 1 0"/>`,
     );
     expect(new Set(stage.render(lookAt([1, 0, 0], [0, 0, 0])).shapes)).toEqual(new Set([-1, 0]));
@@ -84,14 +84,14 @@ describe("translucent shapes", () => {
     [0.49, 0, 2],
     [0.5, 1, 1.5],
   ])("with alpha %d show geom %d at %d m", async (alpha, geom, depth) => {
-    const frame = (await Stage.ofBodies(slab(0, "1 0 0 1") + slab(0.5, `0 0 1 ${alpha}`), glowing)).render(above);
+    const frame = (await TestScene.ofBodies(slab(0, "1 0 0 1") + slab(0.5, `0 0 1 ${alpha}`), glowing)).render(above);
     expect(frame.shapes[middle]).toBe(geom);
     expect(frame.depth[middle]).toBeCloseTo(depth, 5);
   });
 
   it("blend from back to front, and not through what hides them", async () => {
     const slabs = [slab(0.6, "0 0 1 .25"), slab(0, "1 0 0 1"), slab(0.3, "0 1 0 .6"), slab(-0.3, "1 1 1 .9")];
-    const color = colorAt((await Stage.ofBodies(slabs.join(""), glowing)).render(above), 80, 60);
+    const color = colorAt((await TestScene.ofBodies(slabs.join(""), glowing)).render(above), 80, 60);
     const expected: Vec3 = [255 * 0.4 * 0.75, 255 * 0.6 * 0.75, 255 * 0.25];
     for (const channel of [0, 1, 2]) expect(Math.abs(color[channel] - expected[channel])).toBeLessThan(2);
   });

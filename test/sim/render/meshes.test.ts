@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest";
 import type { Vec3 } from "../../../src/robot/geometry/vector.ts";
 import { heightFieldTriangles } from "../../../src/sim/render/heightfield.ts";
 import { prepareMesh } from "../../../src/sim/render/mesh.ts";
-import { compareWithRays, lookAt, Stage } from "./test-scene.ts";
+import { compareWithRays, lookAt, TestScene } from "./test-scene.ts";
 
 const MODELS = fileURLToPath(new URL("../../../../shared/models/", import.meta.url));
 
@@ -19,7 +19,7 @@ describe("simplifying", () => {
   });
 
   it("keeps a fine mesh within 2 mm of mj_ray", async () => {
-    const stage = await Stage.ofBodies(
+    const stage = await TestScene.ofBodies(
       `<geom type="mesh" mesh="ring" contype="0" conaffinity="0"/>`,
       `<mesh name="ring" builtin="supertorus" params="120 .4 .6 1.3" scale=".1 .1 .1"/>`,
     );
@@ -35,7 +35,7 @@ describe("a height field", () => {
     [2, 5],
     [7, 4],
     [40, 30],
-  ])("of %d×%d is closed, with all its faces turned one way", async (rows, columns) => {
+  ])("of %d×%d is closed, with all its faces wound the same way", async (rows, columns) => {
     const heights = new Float32Array(rows * columns);
     const { corners } = await prepareMesh(heightFieldTriangles({ heights, rows, columns, size: [1, 1, 1, 1] }));
     const edges = [...corners].map((vertex, at) => [vertex, corners[at % 3 === 2 ? at - 2 : at + 1]]);
@@ -53,7 +53,7 @@ describe.skipIf(!existsSync(MODELS))("the shared models", () => {
     ["xarm7/xarm7.xml", 0.8],
     ["iiwa14/iiwa14.xml", 1.3],
   ])("draw %s within 2 mm of mj_ray", async (file, size) => {
-    const stage = await Stage.ofFile(MODELS + file);
+    const stage = await TestScene.ofFile(MODELS + file);
     const target: Vec3 = [0, 0, 0.45 * size];
     const { hits, faults } = compareWithRays(stage, lookAt([size, -size, size], target, 320, 240), 3);
     expect(faults).toEqual([]);

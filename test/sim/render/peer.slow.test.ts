@@ -67,7 +67,7 @@ describe.skipIf(!python || !existsSync(SHARED))(
     ])("%s from the %s camera has the same shapes, depths, colours and shadows", async (name, camera) => {
       const world = openWorld(name);
       let ours;
-      // By the last of these, all that can be cached is.
+      // By the last of these moves, everything that can be cached is cached.
       for (const move of seededMoves(name, 4)) {
         finish(world, reach(world, move));
         ours = await pixelsOf(world, { camera, ...SIZE, depth: true, segmentation: true });

@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest";
 import { visualsOf } from "../../../src/sim/model/visuals.ts";
 import { heap } from "../../../src/sim/render/heap.ts";
 import type { Frame, View } from "../../../src/sim/render/scene.ts";
-import { GALLERY, lookAt, Stage } from "./test-scene.ts";
+import { GALLERY, lookAt, TestScene } from "./test-scene.ts";
 
 const VIEWS = [
   lookAt([0.5, -1.6, 1], [0, 0, 0], 320, 240),
@@ -18,7 +18,7 @@ function digestOf({ rgb, depth, shapes }: Frame): string {
 
 describe("a scene", () => {
   it("draws the same bytes as a new one, whatever it drew before", async () => {
-    const stage = await Stage.ofXml(GALLERY);
+    const stage = await TestScene.ofXml(GALLERY);
     const coordinate = fc.noBias(fc.integer({ min: -600, max: 600 })).map((millimetres) => millimetres / 1000);
     const step = fc.record({
       view: fc.constantFrom(...VIEWS),
@@ -35,7 +35,7 @@ describe("a scene", () => {
   });
 
   it("notices when a still shape has moved", async () => {
-    const stage = await Stage.ofXml(GALLERY);
+    const stage = await TestScene.ofXml(GALLERY);
     const before = [1, 2, 3].map(() => digestOf(stage.render(VIEWS[0])));
     stage.data.geom_xpos[3 * stage.geom("crate") + 2] += 0.1;
     const poses = { positions: stage.data.geom_xpos.slice(), rotations: stage.data.geom_xmat.slice() };
@@ -47,7 +47,7 @@ describe("a scene", () => {
   });
 
   it("is unharmed by wild poses and cameras", async () => {
-    const stage = await Stage.ofXml(GALLERY);
+    const stage = await TestScene.ofXml(GALLERY);
     const before = digestOf(stage.render(VIEWS[0]));
     const wild = fc.constantFrom(Number.NaN, Infinity, -Infinity, 1e30, -1e12, 1e6, 1e-30, 0, 3);
     const changes = fc.array(fc.tuple(fc.nat(), wild), { maxLength: 6 });
@@ -70,7 +70,7 @@ describe("a scene", () => {
     [16, 8192],
     [8192, 16],
   ])("fills a picture of %d×%d", async (width, height) => {
-    const stage = await Stage.ofBodies(`<geom size="1"/>`);
+    const stage = await TestScene.ofBodies(`<geom size="1"/>`);
     const frame = stage.render({ ...lookAt([0, 0, 1.5], [0, 0, 0], width, height), fx: 8192, fy: 8192 });
     expect(frame.rgb).toHaveLength(3 * width * height);
     expect(frame.shapes.every((geom) => geom === 0)).toBe(true);
@@ -84,12 +84,12 @@ describe("a scene", () => {
     [{ position: [0, Number.NaN, 0] }, "invalid_argument"],
     [{ rotation: [1, 0, 0, 0] }, "invalid_argument"],
   ])("refuses a view with %o", async (change, code) => {
-    const stage = await Stage.ofBodies("");
+    const stage = await TestScene.ofBodies("");
     expect(() => stage.render({ ...VIEWS[0], ...change })).toThrow(expect.objectContaining({ code }));
   });
 
   it("refuses to draw once disposed of", async () => {
-    const stage = await Stage.ofBodies("");
+    const stage = await TestScene.ofBodies("");
     stage.scene.dispose();
     expect(() => stage.render(VIEWS[0])).toThrow("disposed");
   });
@@ -99,7 +99,7 @@ describe("the renderer's memory", () => {
   const mebibytes = (): number => heap.buffer.byteLength / 2 ** 20;
 
   it("stays under 40 MiB as cameras and scenes come and go", async () => {
-    const stage = await Stage.ofXml(GALLERY);
+    const stage = await TestScene.ofXml(GALLERY);
     let most = 0;
     for (let round = 0; round < 8; round++) {
       const passing = await visualsOf(stage.model);
@@ -112,7 +112,7 @@ describe("the renderer's memory", () => {
   });
 
   it("is given back after a large picture, which stays readable", async () => {
-    const stage = await Stage.ofBodies(`<geom type="plane" size="0 0 1"/>`);
+    const stage = await TestScene.ofBodies(`<geom type="plane" size="0 0 1"/>`);
     const frame = stage.render(lookAt([0, 0, 1], [0, 0, 0], 2048, 2048));
     expect(frame.depth.at(-1)).toBeCloseTo(1, 5);
     expect(mebibytes()).toBeLessThan(10);

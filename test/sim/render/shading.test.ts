@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import type { Vec3 } from "../../../src/robot/geometry/vector.ts";
 import type { Frame, View } from "../../../src/sim/render/scene.ts";
-import { colorAt, lookAt, rayThrough, Stage } from "./test-scene.ts";
+import { colorAt, lookAt, rayThrough, TestScene } from "./test-scene.ts";
 
 const GLOWING = `emission="1" specular="0"`;
 const ABOVE = lookAt([0, 0, 1], [0, 0, 0]);
@@ -37,8 +37,8 @@ describe("shadows", () => {
     ["lamp", true],
   ] as const)("of a %s fall where mj_ray says that it is hidden (moving: %s)", async (name, moving) => {
     const { xml, toward } = lights[name];
-    const staged = (shadows: boolean): Promise<Stage> =>
-      Stage.ofBodies(`<light ${xml} castshadow="${shadows}"/>${table}${casters(moving)}`, ring);
+    const staged = (shadows: boolean): Promise<TestScene> =>
+      TestScene.ofBodies(`<light ${xml} castshadow="${shadows}"/>${table}${casters(moving)}`, ring);
     const view = lookAt([-0.6, 0.5, 0.7], [0, 0, 0], 320, 240);
     const stage = await staged(true);
     const frame = stage.render(view);
@@ -67,7 +67,7 @@ describe("shadows", () => {
   it.each(["box", "ellipsoid", "cylinder", "capsule"])("leave no acne on a lone %s", async (type) => {
     const picture = async (shadows: boolean): Promise<number[]> => {
       const light = `<light directional="true" dir="-.8 .3 -1" castshadow="${shadows}"/>`;
-      const stage = await Stage.ofBodies(`${light}<geom type="${type}" size=".15 .2 .1" euler="20 35 10"/>`);
+      const stage = await TestScene.ofBodies(`${light}<geom type="${type}" size=".15 .2 .1" euler="20 35 10"/>`);
       return greens(stage.render(lookAt([0.5, -0.3, 0.5], [0, 0, 0])));
     };
     const [shadowed, plain] = [await picture(true), await picture(false)];
@@ -75,7 +75,7 @@ describe("shadows", () => {
   });
 
   it("start at the foot of a small cube", async () => {
-    const stage = await Stage.ofBodies(
+    const stage = await TestScene.ofBodies(
       `<light directional="true" dir="1 0 -1"/>${table}
        <body mocap="true"><geom type="box" size=".01 .01 .01" pos="-.01 0 .01"/></body>`,
     );
@@ -89,15 +89,15 @@ describe("shadows", () => {
 
 describe("light", () => {
   it("comes from above, with shadows, when a model has none", async () => {
-    const stage = await Stage.ofBodies(`<geom type="plane" size="0 0 1"/><geom size=".1" pos="0 0 .3"/>`);
+    const stage = await TestScene.ofBodies(`<geom type="plane" size="0 0 1"/><geom size=".1" pos="0 0 .3"/>`);
     const frame = stage.render(lookAt([1, 0, 0.6], [0, 0, 0.2]));
     const floor = greens(frame).filter((_, at) => frame.shapes[at] === 0 && at > 60 * 160);
     expect(Math.max(...floor)).toBeGreaterThan(110);
     expect(Math.min(...floor)).toBeLessThan(0.7 * Math.max(...floor));
   });
 
-  it("is mirrored where the normal lies halfway between light and eye", async () => {
-    const stage = await Stage.ofBodies(
+  it("makes a highlight where the normal lies halfway between light and eye", async () => {
+    const stage = await TestScene.ofBodies(
       `<light directional="true" dir="-1 0 0"/><geom size=".4" material="polished"/>`,
       `<material name="polished" specular="1" shininess="1" rgba="0 0 0 1"/>`,
     );
@@ -112,7 +112,7 @@ describe("light", () => {
   it("falls on a faceted ball as on a true one", async () => {
     const picture = async (geom: string): Promise<Frame> => {
       const ball = `<mesh name="ball" builtin="sphere" params="2" scale=".3 .3 .3"/>`;
-      return (await Stage.ofBodies(`<light directional="true" castshadow="false"/>${geom}`, ball)).render(ABOVE);
+      return (await TestScene.ofBodies(`<light directional="true" castshadow="false"/>${geom}`, ball)).render(ABOVE);
     };
     const [faceted, exact] = [await picture(`<geom type="mesh" mesh="ball"/>`), await picture(`<geom size=".3"/>`)];
     for (let u = 55; u < 105; u++) expect(Math.abs(greenAt(faceted, u, 60) - greenAt(exact, u, 60))).toBeLessThan(4);
@@ -120,7 +120,7 @@ describe("light", () => {
 
   it("is the same on a flat face whether its tiles are blended or not", async () => {
     const picture = async (texture: string): Promise<number[]> => {
-      const stage = await Stage.ofBodies(
+      const stage = await TestScene.ofBodies(
         `<geom type="plane" size="0 0 1" material="floor"/>`,
         `<texture name="white" type="2d" builtin="flat" rgb1="1 1 1" width="4" height="4"/>
          <material name="floor" rgba=".6 .6 .6 1" specular="1" ${texture}/>`,
@@ -133,7 +133,7 @@ describe("light", () => {
   });
 
   it("leaves the sky its skybox's colours", async () => {
-    const stage = await Stage.ofBodies(
+    const stage = await TestScene.ofBodies(
       "",
       `<texture type="skybox" builtin="gradient" rgb1="0 0 1" rgb2="1 0 0" width="32"/>`,
     );
@@ -155,12 +155,12 @@ describe("textures", () => {
     [40, 80].flatMap((v) => [60, 100].map((u) => colorAt(frame, u, v).map((value) => 255 * Math.round(value / 255))));
 
   it.each(["plane", "box"])("lie on a %s with their first texel at the top left", async (type) => {
-    const stage = await Stage.ofBodies(`<geom type="${type}" size=".4 .4 .01" material="checker"/>`, checker(1));
+    const stage = await TestScene.ofBodies(`<geom type="${type}" size=".4 .4 .01" material="checker"/>`, checker(1));
     expect(quarters(stage.render(ABOVE))).toEqual([RED, BLUE, BLUE, RED]);
   });
 
   it("follow a mesh's coordinates", async () => {
-    const stage = await Stage.ofBodies(
+    const stage = await TestScene.ofBodies(
       `<geom type="mesh" mesh="roof" material="checker"/>`,
       `${checker(1)}<mesh name="roof" vertex="-.4 -.4 0  .4 -.4 0  .4 .4 0  -.4 .4 0  0 0 .05"
         texcoord="0 0  1 0  1 1  0 1  .5 .5" face="0 1 4  1 2 4  2 3 4  3 0 4  0 2 1  0 3 2"/>`,
@@ -169,7 +169,7 @@ describe("textures", () => {
   });
 
   it("fade to their mean where they are finer than the pixels", async () => {
-    const stage = await Stage.ofBodies(`<geom type="plane" size="2 2 1" material="checker"/>`, checker(1777));
+    const stage = await TestScene.ofBodies(`<geom type="plane" size="2 2 1" material="checker"/>`, checker(1777));
     const { rgb } = stage.render(ABOVE);
     const [reds, blues] = [0, 2].map((channel) => [...rgb].filter((_, at) => at % 3 === channel));
     expect(Math.max(...reds) - Math.min(...reds)).toBeLessThan(12);
@@ -180,7 +180,7 @@ describe("textures", () => {
 describe("edges", () => {
   it("take the share of each pixel that a shape covers", async () => {
     const slope = 0.15;
-    const stage = await Stage.ofBodies(
+    const stage = await TestScene.ofBodies(
       `<geom type="plane" size="0 0 1" pos="0 0 -.1" material="glowing" rgba="0 0 0 1"/>
        <body xyaxes="1 ${slope} 0 ${-slope} 1 0">
        <geom type="box" size="3 1 .01" pos="0 -1 -.01" material="glowing" rgba="1 1 1 1"/></body>`,

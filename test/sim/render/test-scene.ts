@@ -9,21 +9,21 @@ import type { Frame, Scene, View } from "../../../src/sim/render/scene.ts";
 export const GALLERY = readFileSync(new URL("fixtures/gallery.xml", import.meta.url), "utf8");
 
 /** A model with its scene, which last until the end of the test. */
-export class Stage {
+export class TestScene {
   readonly model: MjModel;
   readonly data: MjData;
   readonly scene: Scene;
 
-  static ofXml(xml: string): Promise<Stage> {
-    return Stage.#of(mujoco.MjModel.from_xml_string(xml));
+  static ofXml(xml: string): Promise<TestScene> {
+    return TestScene.#of(mujoco.MjModel.from_xml_string(xml));
   }
 
-  static ofBodies(bodies: string, assets = ""): Promise<Stage> {
-    return Stage.ofXml(`<mujoco><asset>${assets}</asset><worldbody>${bodies}</worldbody></mujoco>`);
+  static ofBodies(bodies: string, assets = ""): Promise<TestScene> {
+    return TestScene.ofXml(`<mujoco><asset>${assets}</asset><worldbody>${bodies}</worldbody></mujoco>`);
   }
 
   /** Loads a model with the files in and below its folder. */
-  static ofFile(path: string): Promise<Stage> {
+  static ofFile(path: string): Promise<TestScene> {
     const folder = dirname(path);
     for (const entry of readdirSync(folder, { recursive: true, withFileTypes: true })) {
       if (!entry.isFile()) continue;
@@ -31,11 +31,11 @@ export class Stage {
       mujoco.FS.mkdirTree(entry.parentPath, 0o777);
       mujoco.FS.writeFile(file, readFileSync(file));
     }
-    return Stage.#of(mujoco.MjModel.from_xml_path(path));
+    return TestScene.#of(mujoco.MjModel.from_xml_path(path));
   }
 
-  static async #of(model: MjModel): Promise<Stage> {
-    return new Stage(model, await visualsOf(model));
+  static async #of(model: MjModel): Promise<TestScene> {
+    return new TestScene(model, await visualsOf(model));
   }
 
   private constructor(model: MjModel, scene: Scene) {
@@ -97,8 +97,8 @@ export function colorAt({ rgb, width }: Frame, u: number, v: number): number[] {
   return [...rgb.subarray(3 * (v * width + u), 3 * (v * width + u + 1))];
 }
 
-/** Holds every `step`th pixel against `mj_ray`. A pixel on an edge, where rays a little apart differ, is left out. */
-export function compareWithRays(stage: Stage, view: View, step: number): { hits: Set<number>; faults: string[] } {
+/** Compares every `step`th pixel with `mj_ray`. A pixel on an edge, where rays a little apart differ, is left out. */
+export function compareWithRays(stage: TestScene, view: View, step: number): { hits: Set<number>; faults: string[] } {
   const frame = stage.render(view);
   const hits = new Set<number>();
   const faults: string[] = [];
@@ -107,13 +107,13 @@ export function compareWithRays(stage: Stage, view: View, step: number): { hits:
       const castAside = ([du, dv]: number[]) => stage.cast(view.position, rayThrough(view, u + du, v + dv));
       const { geom, distance } = castAside([0, 0]);
       const [drawn, depth] = [frame.shapes[v * view.width + u], frame.depth[v * view.width + u]];
-      if (distance > FARTHEST_COMPARED) continue;
-      if (drawn === geom && Math.abs(depth - Math.max(distance, 0)) <= DEPTH_TOLERANCE) {
+      if (distance > MAX_COMPARED_DISTANCE_M) continue;
+      if (drawn === geom && Math.abs(depth - Math.max(distance, 0)) <= DEPTH_TOLERANCE_M) {
         hits.add(geom);
         continue;
       }
       const differs = (near: { geom: number; distance: number }): boolean =>
-        near.geom !== geom || Math.abs(near.distance - distance) > DEPTH_TOLERANCE;
+        near.geom !== geom || Math.abs(near.distance - distance) > DEPTH_TOLERANCE_M;
       if (NUDGES.map(castAside).some(differs)) continue;
       faults.push(`(${u}, ${v}) shows ${drawn} at ${depth} m, not ${geom} at ${distance} m`);
     }
@@ -121,8 +121,7 @@ export function compareWithRays(stage: Stage, view: View, step: number): { hits:
   return { hits, faults };
 }
 
-/** In metres. */
-const DEPTH_TOLERANCE = 0.002;
-const FARTHEST_COMPARED = 20;
+const DEPTH_TOLERANCE_M = 0.002;
+const MAX_COMPARED_DISTANCE_M = 20;
 /** In pixels. */
 const NUDGES = [-0.1, 0, 0.1].flatMap((du) => [-0.1, 0, 0.1].map((dv) => [du, dv]));

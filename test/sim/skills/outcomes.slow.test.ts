@@ -36,8 +36,8 @@ async function cell(objects, mjcf) {
   };
 }
 
-/** The error's account of an object is the world's. */
-async function expectAccount(world, error, id, heldBy) {
+/** Checks that the error describes the object as the world has it. */
+async function expectObjectReported(world, error, id, heldBy) {
   const object = await world.object(id);
   expect(error).toMatchObject({ code: "device_fault", object: id, heldBy });
   expect(object.heldBy).toBe(heldBy);
@@ -51,7 +51,7 @@ describe("place", () => {
     const world = await cell([PEG, HOLE]);
     await world.call("pick", { object: "peg" });
     const error = await world.refusal("place", { at: "hole" });
-    await expectAccount(world, error, "peg", null);
+    await expectObjectReported(world, error, "peg", null);
     expect(error.message).toMatch(/did not end up in hole.*rests against table/);
   });
 
@@ -68,7 +68,7 @@ describe("place", () => {
       const world = await cell([post, pad]);
       await world.call("pick", { object: "post" });
       await world.act("params", { values: { gravity: [2.5, 0, -9.81] } });
-      await expectAccount(world, await world.refusal("act", { action: "place", payload: { at } }), "post", null);
+      await expectObjectReported(world, await world.refusal("act", { action: "place", payload: { at } }), "post", null);
     }
   });
 
@@ -106,7 +106,7 @@ describe("pick", () => {
   it("fails on an object that is too heavy, and says where it still is", async () => {
     const world = await cell([{ ...CUBE, mass: 60 }]);
     const error = await world.refusal("pick", { object: "cube" });
-    await expectAccount(world, error, "cube", null);
+    await expectObjectReported(world, error, "cube", null);
     expect(error.objectPosition[2]).toBeCloseTo(0.02, 3);
   });
 });
@@ -131,7 +131,7 @@ describe("a motion that loses its load", () => {
       damping: 10,
     });
     const error = await world.refused(action, JSON.parse(JSON.stringify(payload).replace("JOINT", first)));
-    await expectAccount(world, error, "cube", null);
+    await expectObjectReported(world, error, "cube", null);
     expect(error.message).toContain("dropped on the way");
   });
 });

@@ -57,7 +57,7 @@ describe("a straight line", () => {
     },
   );
 
-  it("turns the tool on the way when asked", () => {
+  it("rotates the tool on the way when asked", () => {
     const { run, ask } = cell([]);
     const { position } = run("robot.moveTo", { target: [0.5, 0, 0.3], quat: [0, 1, 0, 0] });
     run("robot.moveLine", { target: position, quat: [0, 1, 1, 0.3] });
@@ -130,7 +130,7 @@ describe("pick and place", () => {
     expect(object().heldBy).toBeNull();
   });
 
-  it("stack one thing on another, and turn it as asked", () => {
+  it("stack one thing on another, at the requested yaw", () => {
     const { run, object } = cell([BOX, { id: "base", size: [0.08, 0.08, 0.05], position: [0.4, 0.3, 0.025] }]);
     run("robot.pick", { object: "thing" });
     run("robot.place", { at: "base", yaw: 1 });

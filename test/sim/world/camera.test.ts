@@ -3,7 +3,7 @@ import { heap } from "../../../src/sim/render/heap.ts";
 import { observe } from "../../../src/sim/world/camera.ts";
 import { openWorld } from "../../support/worlds.ts";
 
-it("a world is drawn once the renderer has room for it again", async () => {
+it("a world is drawn once the renderer has memory for it again", async () => {
   const world = openWorld({ objects: [{ id: "block", size: [1, 1, 1] }] });
   onTestFinished(() => world.dispose());
   vi.spyOn(heap, "allocate").mockImplementationOnce(() => heap.allocate(2 ** 31));

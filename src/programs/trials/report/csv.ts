@@ -6,7 +6,7 @@ import type { Trial } from "../schedule.ts";
 export type Row = Pick<Trial, "index" | "seed" | "swept"> &
   Pick<TrialResult, "reason" | "simSeconds" | "metrics" | "layout">;
 
-/** One line a trial. Text that a spreadsheet would take for a formula gets a leading apostrophe. */
+/** One line per trial. Text that a spreadsheet would take for a formula gets a leading apostrophe. */
 export function* csvOf(rows: Iterable<Row>, params: string[], metrics: string[]): Generator<string> {
   const line = (cells: unknown[]): string =>
     stringify([cells.map((cell) => (typeof cell === "string" && /^[=+\-@\t\r]/.test(cell) ? `'${cell}` : cell))], {

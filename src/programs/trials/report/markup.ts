@@ -17,7 +17,7 @@ function render(part: Part): string {
     : String(part).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-/** Whatever is put into it stays text, unless it is Markup. */
+/** A template tag that escapes each value, unless the value is Markup. */
 export function html(template: TemplateStringsArray, ...parts: Part[]): Markup {
   return new Markup(template.map((text, index) => text + render(parts[index])).join(""));
 }

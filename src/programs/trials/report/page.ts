@@ -65,7 +65,7 @@ function plotsOf(summary: TrialsSummary, rows: Iterable<Row>): { overall: Markup
 }
 
 function intervalText({ interval }: Score): string {
-  return interval ? `${percent(interval[0])} to ${percent(interval[1])}` : "none: all start alike";
+  return interval ? `${percent(interval[0])} to ${percent(interval[1])}` : "none: all trials start the same";
 }
 
 function tableOf(headings: string[], rows: (Markup | string | number)[][]): Markup {
@@ -112,7 +112,7 @@ ${status !== "done" && `The run was ${status} after ${completed} of ${trials} tr
 <div class="cards">${plots.overall}</div>
 ${sweep && html`<h2>Sweep</h2>${tableOf(["Params", "Succeeded", "95% interval", "0 to 100%"], sweepRows)}`}
 ${causes.length > 0 && html`<h2>Failures, by cause</h2><div class="cards">${causes.map(causeOf)}</div>`}
-${spreads.length > 0 && html`<h2>Metrics</h2>${tableOf(["Name", "Trials", "Mean", "Deviation", "Least", "Most"], spreads.map(spreadRow))}<div class="cards">${plots.metrics}</div>`}
+${spreads.length > 0 && html`<h2>Metrics</h2>${tableOf(["Name", "Trials", "Mean", "Deviation", "Minimum", "Maximum"], spreads.map(spreadRow))}<div class="cards">${plots.metrics}</div>`}
 <h2>Program</h2><pre>${source.code}</pre>
 ${source.success !== undefined && html`<h2>Success test</h2><pre>${source.success}</pre>`}
 <p class="soft">${Math.round(summary.simSeconds)} simulated seconds in ${summary.seconds} s, on ${summary.engine}. ${summary.digest && `Digest ${summary.digest}.`}</p>

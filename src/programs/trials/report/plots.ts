@@ -77,7 +77,7 @@ export function histogram(name: string, range: Range, bins: number[][]): Markup 
   );
 }
 
-/** From above, at one scale both ways. */
+/** Where objects started, seen from above, with the same scale on both axes. */
 export function startMap(points: { at: number[]; failed: boolean }[]): Markup {
   const spans = [0, 1].map((axis) =>
     points.reduce(([low, high], { at }) => [Math.min(low, at[axis]), Math.max(high, at[axis])], [Infinity, -Infinity]),

@@ -8,12 +8,12 @@ import { childNamed, childrenNamed, descendants, element, faultAt, type XmlNode 
 import { numbersOf, originOf, requiredNumbers, requiredText } from "./attributes.ts";
 import { MeshPaths } from "./mesh-paths.ts";
 
-/** After a link's name, it names a <numeric> which says that the link's shape is only in a mesh that was not read. */
+/** A <numeric> named after a link, with this suffix, marks a link whose only shape is a mesh that could not be read. */
 export const UNREAD_SUFFIX = ":unreadShape";
 
 const READABLE_MESH = /\.(stl|obj)$/i;
 const DEFAULT_RGBA = [0.7, 0.7, 0.72, 1];
-/** MuJoCo's custom: group 2 is drawn and group 3 is not. */
+/** By MuJoCo's convention, group 2 is drawn and group 3 is not. */
 const GROUP = { drawn: 2, hidden: 3 };
 /** For a link that gives no inertia: a light part a few centimetres across. */
 const DEFAULT_INERTIAL = { mass: 0.1, inertia: 1e-4 };
@@ -25,7 +25,7 @@ interface LinkBody {
   inertia: number;
 }
 
-/** Converts the insides of a URDF's links, and gathers the meshes that they use. */
+/** Converts the mass and shapes of a URDF's links, and gathers the meshes that they use. */
 export class LinkShapes {
   readonly assets: XmlNode = element("asset");
   readonly marks: XmlNode = element("custom");
@@ -59,7 +59,7 @@ export class LinkShapes {
     return { ...inertial, nodes: [...inertial.nodes, ...geoms] };
   }
 
-  /** Authors give a shape no size to mark a frame, and MuJoCo refuses that. */
+  /** Leaves out shapes of zero size. Authors use them to mark a frame, and MuJoCo refuses them. */
   #shapesOf(link: XmlNode, tag: "visual" | "collision"): XmlNode[] {
     return childrenNamed(link, tag).filter((shape) => {
       const isMesh = childNamed(childNamed(shape, "geometry"), "mesh");
@@ -154,7 +154,7 @@ export class LinkShapes {
     if (!name) {
       name = `${basename(path)}#${this.#meshes.size}`;
       this.#meshes.set(key, name);
-      // Mass comes from <inertial>. As a shell, a flat or open mesh is no error.
+      // The mass comes from <inertial>. With shell inertia, MuJoCo also accepts a flat or open mesh.
       const mesh = element("mesh", { name, file: this.#files.stageAsset(path), scale, inertia: "shell" });
       this.assets.children.push({ ...mesh, origin: form.origin });
     }

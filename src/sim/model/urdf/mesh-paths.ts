@@ -9,10 +9,10 @@ import { childNamed, type XmlNode } from "../xml.ts";
 const IN_PACKAGE = /^(?:(?:package|model):\/\/|(?:file:\/\/)?\/.*\/share\/)([^/]+)\/(.*)$/s;
 const MAX_FOLDERS_SEARCHED = 5000;
 
-/** Where a URDF's meshes may be, with no ROS to ask. */
+/** Finds where a URDF's meshes may be, without ROS. */
 export class MeshPaths {
   readonly #project: Project;
-  /** The URDF's, and each above it in the project. */
+  /** The URDF's folder, and each one above it in the project. */
   readonly #folders: string[];
   readonly #meshdir: string | undefined;
   #packages?: Map<string, string>;
@@ -53,7 +53,7 @@ export class MeshPaths {
   }
 }
 
-/** Each ROS package's folder, by the name in its package.xml. The search goes by depth, and follows no link. */
+/** Each ROS package's folder, by the name in its package.xml. The search is breadth first, and follows no symlink. */
 function packagesIn(project: Project): Map<string, string> {
   const packages = new Map<string, string>();
   const folders = [project.root];
@@ -74,7 +74,7 @@ function entriesOf(folder: string): Dirent[] {
   try {
     return readdirSync(folder, { withFileTypes: true });
   } catch {
-    // A folder that cannot be read holds no mesh that can.
+    // Skip a folder that cannot be read.
     return [];
   }
 }

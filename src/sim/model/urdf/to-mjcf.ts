@@ -5,12 +5,12 @@ import { childNamed, childrenNamed, descendants, element, faultAt, tooDeep, type
 import { numbersOf, originOf, requiredText } from "./attributes.ts";
 import { LinkShapes } from "./links.ts";
 
-/** The name of the <numeric> that carries a joint's speed limit through MuJoCo is the joint's, and then this. */
+/** A joint's speed limit passes through MuJoCo as a <numeric> named after the joint, with this suffix. */
 export const SPEED_SUFFIX = ":maxSpeed";
 
-/** The servos' natural frequency, in rad/s: stiff, and well within what a 2 ms step can follow. */
+/** The servos' natural frequency: stiff, and well within what a 2 ms step can follow. */
 const SERVO_FREQUENCY_RAD_PER_S = 60;
-/** A URDF leaves out the motor's rotor, and a bare light link would chatter under a stiff servo. */
+/** The rotor's inertia, as a share of the load. A URDF has none, and a light link would chatter under a stiff servo. */
 const ROTOR_SHARE = 0.2;
 /** In kg·m² and kg. */
 const MIN_ROTOR_INERTIA = { hinge: 0.003, slide: 0.3 };

@@ -19,7 +19,9 @@ import { clipAndFill, fillTriangle } from "./triangle";
 const FACES = memory.data<u8>([0, 4, 6, 2, 1, 3, 7, 5, 0, 1, 5, 4, 2, 6, 7, 3, 0, 2, 3, 1, 4, 5, 7, 6]);
 const TOP_FACE = 5;
 
-/** A round shape is sought behind the far faces of its box, which show even from inside the box. */
+/**
+ * A round shape is ray-traced within the back faces of its bounding box, which are visible even from inside the box.
+ */
 function drawFace(raster: Raster, face: i32, surface: u32, round: bool): void {
   const corners = FACES + (face << 2);
   const a = boxCorner(load<u8>(corners));
@@ -110,7 +112,7 @@ function drawMesh(raster: Raster, shape: Shape, projected: usize): void {
   }
 }
 
-/** `projected` is room for 16 bytes a vertex of the largest mesh. */
+/** `projected` is scratch memory: 16 bytes per vertex of the largest mesh. */
 export function drawShape(raster: Raster, shape: Shape, projected: usize): void {
   if (shape.kind === Kind.EndlessPlane) {
     drawEndlessPlane(raster, shape);

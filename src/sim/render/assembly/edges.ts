@@ -4,10 +4,10 @@
 import { Raster } from "./raster";
 import { mixColors } from "./simd";
 
-/** A pixel's marks: it has a border on its right; below it. */
+/** The bits of a pixel's mark: it has a border on its right, or below it. */
 const RIGHT: u8 = 1;
 const BELOW: u8 = 2;
-/** The least difference in a channel that makes a border worth smoothing. */
+/** The smallest difference in a channel that makes a border worth smoothing. */
 const MIN_CONTRAST: i8 = 10;
 
 function borders(surfaces: usize, colors: usize, step: usize, mark: u8): v128 {
@@ -104,7 +104,9 @@ function smoothRunsFromRow(camera: Raster, colors: usize, marks: usize, output: 
   }
 }
 
-/** Writes the smoothed picture to `output`, as RGB rows without padding. `marks` is room for a byte a pixel. */
+/**
+ * Writes the smoothed picture to `output`, as RGB rows without padding. `marks` is scratch memory, a byte per pixel.
+ */
 export function smoothEdges(camera: Raster, colors: usize, marks: usize, output: usize): void {
   for (let y = 0; y < camera.height; y++) {
     markRow(camera, colors, marks, y);

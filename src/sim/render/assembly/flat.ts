@@ -1,4 +1,4 @@
-// Most tiles show a single flat face. What holds at their four corners then tells much about the pixels between.
+// Most tiles show a single flat face. Their shading can then be interpolated from their four corners.
 
 import { patch } from "./patch";
 import { Raster } from "./raster";

@@ -39,7 +39,7 @@ export class Lighting {
 @unmanaged
 class Light {
   color: v128;
-  /** Against the way that its rays travel. */
+  /** The direction towards the light. */
   backward: v128;
   /** Constant, linear and quadratic. */
   attenuation: v128;
@@ -102,7 +102,7 @@ export function defineLamp(
   light.attenuation = f32x4(constant, linear, quadratic, 0);
 }
 
-/** Close to cosine ^ exponent. */
+/** Approximates cosine ^ exponent. */
 function lobe(cosine: v128, exponent: v128): v128 {
   const root = maxOf(splat(0), mulAdd(sub(cosine, splat(1)), mul(exponent, splat(0.125)), splat(1)));
   const square = mul(root, root);

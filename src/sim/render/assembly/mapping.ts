@@ -1,4 +1,4 @@
-// Where a texture lies on a shape, as MuJoCo's own renderer lays it.
+// Texture coordinates, matching those of MuJoCo's own renderer.
 
 import { betweenCorners, Patch, patch } from "./patch";
 import { Raster } from "./raster";
@@ -26,7 +26,7 @@ import {
 import { sampleCube, sampleFlat } from "./texture";
 import { Quad } from "./tile";
 
-/** A cosine. One pixel on a curved shape's outline sees it edge on, and would blur its whole quad. */
+/** A pixel on a curved shape's outline sees it edge on, and without this bound would blur its whole quad. */
 const MIN_FACING_COSINE: f32 = 0.3;
 
 @unmanaged
@@ -51,7 +51,7 @@ function turnsOf(x: v128, y: v128): v128 {
   return choose(f32x4.lt(y, splat(0)), f32x4.neg(half), half);
 }
 
-/** From -1 to 1, onto 0 to 1. */
+/** Maps [-1, 1] to [0, 1]. */
 function rising(value: v128): v128 {
   return mulAdd(value, splat(0.5), splat(0.5));
 }
@@ -91,7 +91,7 @@ function unwrap(shape: Shape, face: u32, pointX: v128, pointY: v128, pointZ: v12
   }
 }
 
-/** One lane of a field, in every lane. */
+/** Copies one lane of a field to every lane. */
 function laneOf(record: usize, field: usize, lane: i32): v128 {
   return v128.load32_splat(record + field + (lane << 2));
 }

@@ -1,8 +1,8 @@
 import { add, gather, inner, mul, mulAdd, splat, splatX, splatY, splatZ } from "./simd";
 
-/** What is closer than this to a camera is cut away, in metres. */
+/** Whatever is closer than this to a camera is clipped. */
 export const NEAR_PLANE_M: f32 = 0.001;
-/** The nearness of a camera's pixel that shows nothing: 10 km away. */
+/** The nearness (inverse depth) of a camera's pixel that shows nothing: 10 km away. */
 export const CAMERA_EMPTY: f32 = 1e-4;
 const LIGHT_EMPTY: f32 = -1e30;
 /** The most pixels along a side of a raster. */
@@ -35,9 +35,9 @@ export class Raster {
   height: i32;
   /** Pixels from one row to the next: a multiple of four. */
   stride: i32;
-  /** An f32 a pixel. */
+  /** One f32 per pixel. */
   nearness: usize;
-  /** A u32 a pixel. A light has none. */
+  /** One u32 per pixel. A light has none. */
   surfaces: usize;
 }
 

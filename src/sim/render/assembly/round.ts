@@ -142,7 +142,7 @@ function fillSpan(raster: Raster, y: i32, left: i32, right: i32, surface: u32): 
   }
 }
 
-/** Adds part of a row to where `fillRound` looks. */
+/** Adds part of a row to the area that `fillRound` traces. */
 export function widenOutline(y: i32, left: i32, right: i32): void {
   const span = spans + (y << 3);
   const end = load<i32>(span, 4);

@@ -10,7 +10,7 @@ import { choose, clamp, mixColors, mul, splat, weightOf } from "./simd";
 import { findSurfaces } from "./surface";
 import { QUADS_PER_TILE, quadAt, quadOffset, TILE_PX } from "./tile";
 
-/** The widest angle of view, in radians, across which a tile's colours may be blended from its corners. */
+/** The widest angle of view across which a tile's colours may be blended from its corners. */
 const MAX_BLEND_RAD: f32 = 0.08;
 
 let owners: usize = 0;
@@ -70,7 +70,7 @@ function storeTile(colors: usize, stride: i32): void {
     v128.store(colors + quadOffset(index, stride), quadAt(index).shaded);
 }
 
-/** Shades every tile, or only those that the survey found touched by something that moves. */
+/** Shades every tile, or only those that a moving shape or its shadow touches. */
 export function shadeTiles(camera: Raster, colors: usize, receivers: usize, everyTile: bool): void {
   let tile = 0;
   for (let top = 0; top < camera.height; top += TILE_PX) {

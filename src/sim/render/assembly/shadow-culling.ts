@@ -10,7 +10,7 @@ import { QUADS_PER_TILE, quadOffset, TILE_PX } from "./tile";
 @unmanaged
 export class Receiver {
   rectangle: v128;
-  /** Of its nearest and farthest pixels that show a shape; 0 if none does. */
+  /** The nearness of its nearest and farthest pixels that show a shape; 0 if none does. */
   nearest: f32;
   farthest: f32;
   showsMoving: bool;
@@ -67,7 +67,7 @@ function sliceRectangle(camera: Raster, light: Raster, xs: v128, ys: v128, depth
   return gather(minLane(u), minLane(v), minLane(f32x4.neg(u)), minLane(f32x4.neg(v)));
 }
 
-/** Gives each surveyed tile its rectangle. */
+/** Gives each tile from `classifyTiles` its rectangle. */
 export function boundTiles(camera: Raster, light: Raster, receivers: usize): void {
   let tile = 0;
   for (let top = 0; top < camera.height; top += TILE_PX) {

@@ -25,11 +25,11 @@ import {
 } from "./simd";
 import { QUADS_PER_TILE, Quad, quadAt } from "./tile";
 
-/** How far a point is lifted off its surface before the look-up, in texels. It hides the facets of smoothed meshes. */
+/** How far a point is lifted off its surface before the look-up. It hides the facets of smoothed meshes. */
 const NORMAL_OFFSET_TEXELS: f32 = 0.7;
 /** The steepest tangent plane that a look-up follows. */
 const MAX_SLOPE: f32 = 8;
-/** Texels over which a fine map gives way to the next. */
+/** The width over which a fine map fades into the next. */
 const BLEND_TEXELS: f32 = 32;
 
 /** A face is not worth scanning if it lies over more texels than this. */

@@ -51,7 +51,7 @@ export class Shape {
   finish: u32;
   texture: usize;
   mapping: Mapping;
-  /** Three f32 a vertex. */
+  /** Three f32 per vertex. */
   vertices: usize;
   vertexCount: i32;
   /** For each triangle: three u32 vertex numbers; three normals; three u, v pairs. */
@@ -120,7 +120,7 @@ function column(matrix: usize): v128 {
   return f32x4(<f32>load<f64>(matrix), <f32>load<f64>(matrix, 24), <f32>load<f64>(matrix, 48), 0);
 }
 
-/** Takes poses from f64 arrays by geom: three numbers a position, and nine a row-major rotation. True if any changed. */
+/** Takes poses from f64 arrays by geom: three numbers of position, nine of row-major rotation. True if any changed. */
 export function placeShapes(shapes: usize, count: i32, positions: usize, rotations: usize): bool {
   let changed = false;
   for (let index = 0; index < count; index++) {

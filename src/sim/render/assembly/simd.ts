@@ -113,7 +113,9 @@ export function maxLane(lanes: v128): v128 {
   return f32x4.neg(minLane(f32x4.neg(lanes)));
 }
 
-/** Rounds values from 0 to 2^22 to integers. Adding 2^23 leaves them in the mantissa, which beats a conversion. */
+/**
+ * Rounds values from 0 to 2^22 to integers. Adding 2^23 leaves them in the mantissa, which is faster than converting.
+ */
 export function rounded(lanes: v128): v128 {
   return v128.and(add(lanes, splat(8388608)), i32x4.splat(0x7fffff));
 }

@@ -1,6 +1,6 @@
 import { add, choose, clamp, div, maxOf, mixColors, mul, mulAdd, rounded, splat, sub, weightOf } from "./simd";
 
-/** One size of a texture. A texture is a row of these, each half the size of the last, down to a single texel. */
+/** One mipmap level. A texture is an array of these, each half the size of the last, down to a single texel. */
 @unmanaged
 class Level {
   /** RGBA. Each face has a border of one texel, so that a sample's four texels are always neighbours. */
@@ -90,7 +90,7 @@ function withinFace(coordinate: v128, major: v128): v128 {
   return clamp(mulAdd(div(coordinate, major), splat(0.5), splat(0.5)), splat(0), splat(0.9999));
 }
 
-/** Samples a cube in a direction, with OpenGL's order and turning of faces. `blur` is a share of a face's width. */
+/** Samples a cube in a direction, with OpenGL's order and orientation of faces. `blur` is a share of a face's width. */
 export function sampleCube(address: usize, x: v128, y: v128, z: v128, blur: f32): v128 {
   const texture = changetype<Level>(address);
   const major = maxOf(f32x4.abs(x), maxOf(f32x4.abs(y), f32x4.abs(z)));

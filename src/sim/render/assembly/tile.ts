@@ -30,7 +30,7 @@ export function quadAt(index: i32): Quad {
   return changetype<Quad>(quads + index * offsetof<Quad>());
 }
 
-/** Bytes from a tile's first pixel to one of its quads, in a plane of four bytes a pixel. */
+/** The offset in bytes from a tile's first pixel to one of its quads, in a plane of four bytes per pixel. */
 export function quadOffset(index: i32, stride: i32): usize {
   return (((index >> 2) * stride) << 2) + ((index & 3) << 4);
 }

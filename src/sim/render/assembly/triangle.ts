@@ -54,7 +54,7 @@ export function fillTriangle(
   const slopeX = ((bNearness - aNearness) * (cy - ay) - (cNearness - aNearness) * (by - ay)) / area;
   const slopeY = ((cNearness - aNearness) * (bx - ax) - (bNearness - aNearness) * (cx - ax)) / area;
 
-  // Turn the corners until the top one is first. The winding then puts the second on the left.
+  // Rotate the corners until the top one is first. The winding then puts the second on the left.
   const aIsTop = ay <= by && ay <= cy;
   const bIsTop = by <= cy;
   const topX = aIsTop ? ax : bIsTop ? bx : cx;
