@@ -1,11 +1,11 @@
-// All that a program can reach. It is TypeScript or JavaScript, with top-level await and no imports.
+// Everything that a program can use. A program is TypeScript or JavaScript, with top-level await and no imports.
 // Its value is what it returns, or else its last expression.
-// Units are metres, radians and seconds. Z is up. What moves or waits returns a promise, and what reads does not.
+// Units are metres, radians and seconds. Z is up. Calls that move or wait return a promise; reads do not.
 // Commands run one at a time, in the order that they are called. One that fails rejects with a RobotError.
 
 type Vec3 = [x: number, y: number, z: number];
 type Quat = [w: number, x: number, y: number, z: number];
-/** A THREE.Vector3 will do as well. */
+/** A THREE.Vector3 works too. */
 type Point = readonly number[] | { x: number; y: number; z: number };
 /** [w, x, y, z], or a THREE.Quaternion. */
 type Turn = readonly number[] | { w: number; x: number; y: number; z: number };
@@ -56,7 +56,7 @@ interface WorldObject {
   kind: string;
   /** A colour's name. */
   color: string;
-  /** Of its centre. */
+  /** The position of its centre. */
   position: Vec3;
   quat: Quat;
   /** Full extents, in its own frame. */
@@ -80,7 +80,7 @@ interface Shot {
 interface Picture extends Required<Shot> {
   /** Three bytes a pixel, row by row from the top left. */
   rgb: Uint8Array;
-  /** Along the optical axis. 0 is nothing. */
+  /** Along the optical axis. 0 where nothing is seen. */
   depth?: Float32Array;
   /** For each pixel, an index into `ids`, or -1. */
   segmentation?: Int32Array;
@@ -141,9 +141,9 @@ declare const world: World;
 // biome-ignore lint/suspicious/noExplicitAny: each program knows its own
 declare const params: Record<string, any>;
 declare const console: Record<"log" | "info" | "warn" | "error" | "debug", (...values: unknown[]) => void>;
-/** The math classes of three.js. Its own quaternions are made as (x, y, z, w). */
+/** The math classes of three.js. THREE.Quaternion's constructor takes (x, y, z, w). */
 declare const THREE: typeof import("./runtime/three.ts");
-/** In the world's time, which Date.now() follows too. Math.random() follows the seed. */
+/** Waits in the world's time, which Date.now() follows too. Math.random() follows the seed. */
 declare function sleep(seconds: number): Promise<void>;
 /** sim_trials sums up each metric over its trials. The last value given in a trial counts. */
 declare function metric(name: string, value: number | boolean): void;

@@ -88,7 +88,7 @@ export async function openServices(
   const projectIndex = new ProjectIndex(store, home.path, sources);
   const recordings = new Recordings({ home: home.path, store, gate, limits, log, embodiments, channels });
   const markets = new Markets(store, gate, limits);
-  const unitSight = new UnitCameras(store, channels);
+  const unitCameras = new UnitCameras(store, channels);
   const agentchat = new AgentChat({ store, gate, limits, log }, { ...network, queue: options.queue });
   const envelopeOf: Services["envelopeOf"] = ({ caller }, name) =>
     trialLimitsOf(unitNamed(store, name), grantsInForce(store, caller.id));
@@ -167,7 +167,7 @@ export async function openServices(
     rooms,
     markets,
     mailer: lazyMailer({ store, gate, limits }),
-    unitSight,
+    unitCameras,
     agentchat,
     pages: new Pages(),
     rateLimiter: new RateLimiter(limits),

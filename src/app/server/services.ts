@@ -57,7 +57,7 @@ export interface Services extends ToolHost {
   sites: Sites;
   journal: Journal;
   hub: HubServer;
-  unitSight: UnitCameras;
+  unitCameras: UnitCameras;
   agentchat: AgentChat;
   envelopeOf: TrialServices["envelopeOf"];
   close(): Promise<void>;

@@ -13,7 +13,7 @@ import type { CameraRequest, ObserveOptions } from "../world/camera.ts";
 export interface CameraServices {
   limits: Limits;
   embodiments: Embodiments;
-  unitSight: {
+  unitCameras: {
     permission(caller: Principal, unit: string): Permission;
     observe(unit: string, options: ObserveOptions): Promise<object>;
     locate(unit: string, request: CameraRequest & { pixel: [number, number] }): Promise<LocateResult>;
@@ -37,8 +37,8 @@ const cameraArguments = {
   height: side.default(480),
 };
 
-function permissionToObserve({ unit }: { unit?: string }, { unitSight }: CameraServices, caller: Principal): Need {
-  return unit === undefined ? READ : unitSight.permission(caller, unit);
+function permissionToObserve({ unit }: { unit?: string }, { unitCameras }: CameraServices, caller: Principal): Need {
+  return unit === undefined ? READ : unitCameras.permission(caller, unit);
 }
 
 /** The real unit that a picture is of, or else the world. A robot in a world is a unit too, as `embodimentId/robotId`. */
@@ -50,7 +50,7 @@ function subjectOf({ unit, ...where }: Address & { unit?: string }, call: Call):
 
 /** The host scales a real camera's picture, so it reserves the memory here. A twin's worker reserves its own. */
 function observeUnit(services: CameraServices, call: Call, unit: string, options: ObserveOptions): Promise<object> {
-  const observe = (): Promise<object> => services.unitSight.observe(unit, options);
+  const observe = (): Promise<object> => services.unitCameras.observe(unit, options);
   if (options.camera === "twin" || !isLargePicture(options)) return observe();
   const request = { principal: call.caller.id, signal: call.signal, cost: bytesToDraw(options) };
   return services.embodiments.pictureMemory.use(request, observe);
@@ -108,7 +108,7 @@ export const cameraTools = [
     handler({ unit, embodimentId, threadId, ...request }, services, call) {
       checkPictureSize(request, services.limits);
       const subject = subjectOf({ unit, embodimentId, threadId }, call);
-      if (typeof subject === "string") return services.unitSight.locate(subject, request);
+      if (typeof subject === "string") return services.unitCameras.locate(subject, request);
       return services.embodiments.useNamed(call, subject, (world) => world.call("locate", request, call.signal));
     },
   }),
