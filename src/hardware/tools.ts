@@ -16,12 +16,10 @@ import { simulatedParts } from "./channels/channels.ts";
 import { STATES } from "./channels/lifecycle.ts";
 import { unitCommand } from "./channels/unit-command.ts";
 import { stoppedBy } from "./guard/guard.ts";
-import { ArmMachine } from "./machines/arm.ts";
-import { GcodeMachine } from "./machines/gcode.ts";
 import type { ProgramSource } from "./machines/machine.ts";
 import { checkLatch, isLatched } from "./stop/latch.ts";
 import { type StopServices, stop } from "./stop/stop-all.ts";
-import { seenObject, type Twin } from "./twin/twin.ts";
+import { seenObject } from "./twin/twin.ts";
 import { allUnits } from "./units/registry.ts";
 
 export interface ControlServices extends StopServices {
@@ -61,10 +59,6 @@ async function stoppingOnCancel<Result>(held: Channel, { signal }: Call, work: (
   return work().finally(() => signal.removeEventListener("abort", cancel));
 }
 
-function twinOf({ machine }: Channel): Twin | undefined {
-  return machine instanceof ArmMachine ? machine.twin : undefined;
-}
-
 function sourceOf(
   input: { code?: string; gcode?: string; path?: string; params: object },
   held: Channel,
@@ -76,7 +70,7 @@ function sourceOf(
     throw new ArmatureError("invalid_argument", "Give exactly one of code, gcode and path.");
   if (gcode !== undefined) return { gcode, params };
   const file = path === undefined ? undefined : grantedFile(sources.project, path, (need) => gate.check(caller, need));
-  if (file && held.machine instanceof GcodeMachine) return { file: file.absolute, params, path: file.path };
+  if (file && held.machine.streamsFiles) return { file: file.absolute, params, path: file.path };
   return { code: readProgram(input, sources.limits, () => file?.absolute as string), params, path: file?.path };
 }
 
@@ -135,7 +129,7 @@ export const controlTools = [
     needsFor: ({ unit }, { channels }, caller) => channels.permission(caller, unit, "open"),
     async handler({ unit }, { channels }, call) {
       const opened = await channels.open(call, unit);
-      const objects = twinOf(opened)?.addedObjects;
+      const objects = opened.machine.twin?.addedObjects;
       return {
         channel: opened.id,
         ...(await opened.machine.read()),
@@ -296,7 +290,7 @@ export const controlTools = [
     ...onChannel("run"),
     async handler({ channel, remove, ...seen }, { channels }, call) {
       const held = channels.heldBy(call.caller, channel);
-      const twin = twinOf(held);
+      const { twin } = held.machine;
       if (!twin)
         throw new ArmatureError(
           "invalid_argument",
@@ -319,7 +313,7 @@ export const controlTools = [
     stops: () => true,
     async handler({ channel }, { channels }, { caller }) {
       const held = channels.heldBy(caller, channel);
-      const holds = held.machine instanceof ArmMachine && held.machine.holds;
+      const { holds } = held.machine;
       await channels.close(held, stoppedBy("The channel's closing"));
       return {
         state: held.state,

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { capturePicture } from "../hardware/cameras/capture.ts";
 import type { Channel } from "../hardware/channels/channel.ts";
-import { ArmMachine } from "../hardware/machines/arm.ts";
+import type { Twin } from "../hardware/twin/twin.ts";
 import { ArmatureError, messageOf } from "../platform/errors.ts";
 import type { WorldState } from "../sim/definition.ts";
 import type { LoadedWorld } from "../sim/host/loaded-world.ts";
@@ -88,9 +88,10 @@ export class UnitSource implements RecordingSource {
     const { machine, events } = this.#channel;
     try {
       if (this.#channel.state !== "closed") {
-        if (machine instanceof ArmMachine) await this.#followTwin(machine);
-        const { joints = {}, state } =
-          machine instanceof ArmMachine ? await machine.estimate() : { joints: (await machine.read()).joints };
+        if (machine.twin) await this.#followTwin(machine.twin);
+        const { joints = {}, state } = machine.estimate
+          ? await machine.estimate()
+          : { joints: (await machine.read()).joints };
         const changed = state === this.#lastState ? undefined : state;
         // A unit that is disconnected has no joints, and leaves a gap.
         if (Object.keys(joints).length) {
@@ -112,9 +113,9 @@ export class UnitSource implements RecordingSource {
   }
 
   /** The twin's worker appends its model itself, so that no mesh passes through the host. */
-  async #followTwin({ twin }: ArmMachine): Promise<void> {
-    const world = await twin?.loaded();
-    if (!world || world === this.#twin) return;
+  async #followTwin(twin: Twin): Promise<void> {
+    const world = await twin.loaded();
+    if (world === this.#twin) return;
     this.#twin = world;
     const draftState = await this.#draft.close();
     this.#draft = new DraftWriter(await world.extension<RecordingOperations>().call("packTwin", { state: draftState }));

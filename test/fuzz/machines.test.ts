@@ -8,6 +8,8 @@ import { readParser, readSettings } from "../../src/hardware/drivers/grbl/querie
 import { frame, parseHeaters, parsePosition, parseResend } from "../../src/hardware/drivers/marlin/codec.ts";
 import { initialState, MarlinInterpreter } from "../../src/hardware/drivers/marlin/interpreter.ts";
 import { ReplyReader, requests } from "../../src/hardware/drivers/servos/codec.ts";
+import { dynamixelFirmware } from "../../src/hardware/emulators/dynamixel/firmware.ts";
+import { feetechFirmware } from "../../src/hardware/emulators/feetech/firmware.ts";
 import type { EmulatedMotion } from "../../src/hardware/emulators/gcode/motion.ts";
 import { emulateGrbl } from "../../src/hardware/emulators/grbl/emulator.ts";
 import { GrblFirmware } from "../../src/hardware/emulators/grbl/firmware.ts";
@@ -59,9 +61,9 @@ function surveyed(): string {
   device.close();
   return said;
 }
-const linkThatSays = (bytes: Buffer) => ({ ask: async () => heardFrom([bytes]) });
+const senderThatHears = (bytes: Buffer) => ({ query: async () => heardFrom([bytes]) });
 const ROUTER = {
-  ...(await readParser(linkThatSays(Buffer.from(surveyed())), 1)),
+  ...(await readParser(senderThatHears(Buffer.from(surveyed())), 1)),
   position: [0, 0, 0],
   trusted: [true, true, true],
   rapidFeed: 12_000,
@@ -122,8 +124,8 @@ fuzz("GRBL's settings and offsets are usable numbers", {
   runs: 250,
   longest: 1024,
   async read(_, bytes) {
-    const settings = await readSettings(linkThatSays(bytes));
-    return { settings, parser: await readParser(linkThatSays(bytes), settings.reportScale) };
+    const settings = await readSettings(senderThatHears(bytes));
+    return { settings, parser: await readParser(senderThatHears(bytes), settings.reportScale) };
   },
   holds({ settings, parser }) {
     expectFinite({ settings, parser });
@@ -185,6 +187,7 @@ for (const [device, codec] of [
     requests.syncWrite(codec, goal, [[1, Uint8Array.of(0, 8, 0, 0)]]),
   ];
   const profile = readDevice(device);
+  const firmware = codec === feetechCodec ? feetechFirmware : dynamixelFirmware;
   const [idAt, codeAt, checkBytes] = codec === feetechCodec ? [2, 4, 1] : [4, 7, 2];
   fuzz(`the emulated ${device} answers in whole packets`, {
     samples: asked.map((one) => Buffer.from([one[idAt], ...one.subarray(codeAt, -checkBytes)])),
@@ -192,7 +195,7 @@ for (const [device, codec] of [
     longest: 250,
     read(_, bytes) {
       const replies = [];
-      const arm = emulateArm((reply) => replies.push(Buffer.from(reply)), { profile });
+      const arm = emulateArm((reply) => replies.push(Buffer.from(reply)), { firmware, profile });
       try {
         // With a right checksum, so that it is acted on, and then as noise.
         arm.receive(codec.encode({ id: bytes[0] ?? 1, code: bytes[1] ?? 1, data: bytes.subarray(2) }));

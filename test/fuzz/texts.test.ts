@@ -8,7 +8,9 @@ import { parseLine } from "../../src/app/cli/completion.ts";
 import { addRange, addTravel, boxFrom, fieldOfView } from "../../src/app/cli/options.ts";
 import { expiryOf } from "../../src/app/cli/owner.ts";
 import { readProfile } from "../../src/app/cli/unit/profile-files.ts";
-import { formatCalibration, readCalibration, scaleOf } from "../../src/hardware/drivers/servos/calibration.ts";
+import { feetech } from "../../src/hardware/drivers/feetech/driver.ts";
+import { scaleOf } from "../../src/hardware/drivers/servos/calibration.ts";
+import { formatCalibration, readCalibration } from "../../src/hardware/drivers/servos/calibration-file.ts";
 import { emulatedCalibration } from "../../src/hardware/emulators/servos/arm.ts";
 import { ArmatureError } from "../../src/platform/errors.ts";
 import { installedPath } from "../../src/platform/install.ts";
@@ -71,11 +73,11 @@ const ARM = readDevice("so101");
 fuzz("a calibration takes ticks to angles and back", {
   samples: [formatCalibration(emulatedCalibration(ARM))],
   runs: 150,
-  read: (text) => readCalibration(text, "it", ARM),
+  read: (text) => readCalibration(text, "it", ARM, feetech),
   holds(calibration) {
     expect(Object.keys(calibration)).toEqual(Object.keys(ARM.joints));
     for (const [name, { range_min, range_max }] of Object.entries(calibration)) {
-      const { toTicks, toRadians } = scaleOf(ARM, calibration, name);
+      const { toTicks, toRadians } = scaleOf(ARM, calibration, name, feetech);
       expect([range_min, range_max].map((tick) => toTicks(toRadians(tick)))).toEqual([range_min + 0, range_max]);
     }
   },

@@ -1,8 +1,10 @@
 import { readFileSync } from "node:fs";
 import { afterAll, describe, expect, it, onTestFinished } from "vitest";
+import { connectArm } from "../../src/hardware/drivers/servos/arm-driver.ts";
+import { driverOf } from "../../src/hardware/drivers/table.ts";
 import { ArmLoop } from "../../src/hardware/port-process/arm-loop.ts";
 import { describeUnit } from "../../src/hardware/units/description.ts";
-import { connectArm, openPortOf } from "../../src/hardware/units/open-port.ts";
+import { openPortOf } from "../../src/hardware/units/open-port.ts";
 import { gripperOf } from "../../src/robot/description.ts";
 import { readDevice } from "../../src/sim/devices.ts";
 import { SimulatedRobot } from "../../src/sim/world/simulated-robot.ts";
@@ -20,9 +22,10 @@ async function emulated(device) {
   onTestFinished(() => rig.close());
   const calibration = JSON.parse(readFileSync(rig.calibration, "utf8"));
   const unit = { name: "arm", profile: readDevice(device), port: rig.port, calibration };
-  const port = await openPortOf(unit);
+  const servos = await driverOf(unit.profile).loadProtocol();
+  const port = await openPortOf(unit, servos.baud);
   onTestFinished(() => port.close());
-  const driver = await connectArm(unit, port);
+  const driver = await connectArm(servos, port, unit);
   const description = describeUnit(unit);
   const loop = new ArmLoop(driver, description, await driver.read(), (fault) => void loop.hold(fault));
   onTestFinished(() => loop.leave());

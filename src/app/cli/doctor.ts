@@ -1,8 +1,9 @@
 import { spawnSync } from "node:child_process";
 import { isSnapshotUrl } from "../../hardware/cameras/capture.ts";
+import { driverOf } from "../../hardware/drivers/table.ts";
 import { isLatched } from "../../hardware/stop/latch.ts";
 import { readStopAddresses } from "../../hardware/stop/stop-socket.ts";
-import { addressOf, gcodeProtocolOf } from "../../hardware/units/open-port.ts";
+import { addressOf } from "../../hardware/units/open-port.ts";
 import { isAlive, isUnverified, type Unit } from "../../hardware/units/registry.ts";
 import { ArmatureError, messageOf } from "../../platform/errors.ts";
 import { MIB } from "../../platform/limits.ts";
@@ -15,7 +16,6 @@ import type { CommonOptions } from "./options.ts";
 import { asOwner } from "./owner.ts";
 import { print, printJson } from "./terminal.ts";
 import { takePicture } from "./unit/camera.ts";
-import { isArmUnit } from "./unit/limp-arm.ts";
 import { addressFrom, checkFreeForServos, isTcp, type PortProblem, portProblemAt, unitsAt } from "./unit/ports.ts";
 import { baudsAt, detectFirmware, GCODE_BAUDS } from "./unit/probe.ts";
 import { readUnit, readUnits } from "./unit/registry.ts";
@@ -73,7 +73,7 @@ function portFinding(address: string, obstacle: PortProblem | undefined): Findin
 }
 
 async function checkFirmware(address: string, profile: MachineProfile): Promise<Finding> {
-  const expected = profile.baud ?? (await gcodeProtocolOf(profile)).baud;
+  const expected = profile.baud ?? (await driverOf(profile).loadProtocol()).baud;
   for (const baud of baudsAt(address, expected, GCODE_BAUDS)) {
     const firmware = await detectFirmware(address, baud);
     if (!firmware || firmware === "unknown") continue;
@@ -95,8 +95,9 @@ async function checkFirmware(address: string, profile: MachineProfile): Promise<
 }
 
 async function checkMachine(unit: Unit, units: Unit[], home: Home, { openGcode }: DoctorOptions): Promise<Finding[]> {
-  const { profile, name } = unit;
-  if (!isArm(profile) && readStopAddresses(home.path).some((line) => line.unit === name && !isAlive(line.pid)))
+  const { profile, name, calibration = {} } = unit;
+  const isAbandoned = readStopAddresses(home.path).some((left) => left.unit === name && !isAlive(left.pid));
+  if (isAbandoned && !driverOf(profile).stop.holdsWhenSilent)
     return [
       problem("channel", "Its channel's process died, so the machine may still be at work. Run `armature stop`."),
     ];
@@ -104,11 +105,11 @@ async function checkMachine(unit: Unit, units: Unit[], home: Home, { openGcode }
   const obstacle = portProblemAt(address, await unitsAt(address, units), home);
   const port = portFinding(address, obstacle);
   if (obstacle) return [port];
-  if (isArmUnit(unit)) {
+  if (isArm(profile)) {
     await checkFreeForServos(address, units, home);
-    return [port, ...(await checkServos(address, unit.profile, unit.calibration))];
+    return [port, ...(await checkServos(address, profile, calibration))];
   }
-  if (openGcode && !isArm(profile)) return [port, await checkFirmware(address, profile)];
+  if (openGcode) return [port, await checkFirmware(address, profile)];
   return [port, note("firmware", "Its port was not opened, since that may reset the board. --open-gcode does.")];
 }
 

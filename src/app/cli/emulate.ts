@@ -1,7 +1,9 @@
 import { createInterface } from "node:readline";
-import type { Calibration, HomingMark } from "../../hardware/drivers/driver.ts";
+import type { Calibration } from "../../hardware/drivers/driver.ts";
+import { driverOf } from "../../hardware/drivers/table.ts";
 import { emulatedCalibration } from "../../hardware/emulators/servos/arm.ts";
 import { type EmulatorSetup, type RunningEmulator, startEmulator } from "../../hardware/emulators/start.ts";
+import { emulatorOf } from "../../hardware/emulators/table.ts";
 import { sceneFor, withoutLooseObjects } from "../../hardware/emulators/world/scene.ts";
 import { startWorldEmulator } from "../../hardware/emulators/world/start.ts";
 import { writeHomingMark } from "../../hardware/units/homing-mark.ts";
@@ -14,10 +16,6 @@ import type { CommonOptions } from "./options.ts";
 import { untilExitSignal } from "./terminal.ts";
 import { projectFor, readCalibrationFile, readProfile } from "./unit/profile-files.ts";
 
-const USUAL_BAUD = { arm: 1_000_000, machine: 115_200 };
-/** An emulated GRBL starts as a channel would leave it after homing. */
-const HOMED: HomingMark = { position: [0, 0, 0], tool: 255 };
-
 interface EmulateOptions extends CommonOptions {
   as?: string;
   world?: string;
@@ -29,23 +27,24 @@ interface EmulateOptions extends CommonOptions {
   log?: string;
 }
 
-function calibrationFor(profile: DeviceProfile, file: string | undefined): Calibration | undefined {
+async function calibrationFor(profile: DeviceProfile, file: string | undefined): Promise<Calibration | undefined> {
   if (!isArm(profile)) return undefined;
   return file ? readCalibrationFile(file, profile) : emulatedCalibration(profile);
 }
 
-function setupFor(profile: DeviceProfile, options: EmulateOptions): EmulatorSetup {
+async function setupFor(profile: DeviceProfile, options: EmulateOptions): Promise<EmulatorSetup> {
   const { speedup, emergencyParser = true, log } = options;
+  const accepted = emulatorOf(profile).options;
   const misplaced = [
-    options.calibration !== undefined && !isArm(profile) && "--calibration is for arms",
-    speedup !== undefined && isArm(profile) && "--speedup is for G-code machines",
-    !emergencyParser && profile.protocol !== "marlin" && "--no-emergency-parser is for marlin",
+    options.calibration !== undefined && !accepted.includes("calibration") && "--calibration is for arms",
+    speedup !== undefined && !accepted.includes("speedup") && "--speedup is for G-code machines",
+    !emergencyParser && !accepted.includes("emergencyParser") && "--no-emergency-parser is for marlin",
     options.seed !== undefined && options.world === undefined && "--seed is for a --world",
   ].find(Boolean);
   if (misplaced) throw new ArmatureError("invalid_argument", `${misplaced}. Leave it out.`);
-  const baud = options.baud ?? profile.baud ?? USUAL_BAUD[isArm(profile) ? "arm" : "machine"];
-  const calibration = calibrationFor(profile, options.calibration);
-  return { profile: { ...profile, baud }, baud, calibration, speedup, emergencyParser, log, tool: HOMED.tool };
+  const baud = options.baud ?? profile.baud ?? (await driverOf(profile).loadProtocol()).baud;
+  const calibration = await calibrationFor(profile, options.calibration);
+  return { profile: { ...profile, baud }, baud, calibration, speedup, emergencyParser, log };
 }
 
 /** Answers each line with one line, in order. JSON has no Infinity, so a cap that is off is null. */
@@ -59,7 +58,7 @@ async function answerLines(emulator: RunningEmulator): Promise<void> {
 
 export async function runEmulate(device: string, options: EmulateOptions): Promise<void> {
   const sources = { project: projectFor(device, "."), limits: DEFAULT_LIMITS };
-  const setup = setupFor(readProfile(device, sources), options);
+  const setup = await setupFor(readProfile(device, sources), options);
   const scene = options.world === undefined ? undefined : sceneFor(setup.profile, options.world, options.seed, sources);
   let end = (_?: Error): void => {};
   const ended = new Promise<Error | undefined>((resolve) => {
@@ -88,8 +87,9 @@ export async function runEmulate(device: string, options: EmulateOptions): Promi
         },
         sources,
       );
-      if (setup.profile.protocol === "grbl")
-        await writeHomingMark(new Home(options.home).path, await readUnit(options.as, options), HOMED);
+      const { homingMark } = emulatorOf(setup.profile);
+      if (homingMark)
+        await writeHomingMark(new Home(options.home).path, await readUnit(options.as, options), homingMark);
     }
     raisePriority();
     const cameraUrl = worldEmulator?.camera.source;

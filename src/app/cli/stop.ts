@@ -8,6 +8,7 @@ import {
   type StopAddress,
   sendOwnerStop,
 } from "../../hardware/stop/stop-socket.ts";
+import { unconfirmed } from "../../hardware/stop/unconfirmed.ts";
 import { messageOf, systemCodeOf } from "../../platform/errors.ts";
 import { Home } from "../../platform/store/home.ts";
 import type { CommonOptions } from "./options.ts";
@@ -18,7 +19,8 @@ const ACK_TIMEOUT_MS = 300;
 /** The host answers on its main thread, which a large request can hold up. */
 const HOST_ACK_TIMEOUT_MS = 2000;
 const ANSWER_TIMEOUT_MS = 15_000;
-const PORT_TRIES = 3;
+/** A live host takes over the port too, and holds its lock for the whole of its stop sequence. */
+const TAKEOVER_LOCK_WAIT_MS = 10_000;
 
 /** The owner's stop. All that it needs before the machines hear of it is loaded with this file, and is small. */
 export async function stopEverything(options: CommonOptions): Promise<void> {
@@ -40,7 +42,7 @@ export async function stopEverything(options: CommonOptions): Promise<void> {
   const stopped: string[] = [];
   const note = (unit: string, said: string): void => {
     if (said === "stopped") stopped.push(unit);
-    else problems.push(`${unit} may not have stopped: ${said} Cut its power.`);
+    else problems.push(unconfirmed(unit, said));
   };
   const settle = async ({ line, answer }: (typeof answers)[number]): Promise<void> => {
     const said = (await answer) ?? (await takeOver(options, home, line).catch(messageOf));
@@ -92,11 +94,11 @@ async function outcomeOfHost(options: CommonOptions, said: string | undefined): 
 
 /** For a channel whose process is dead or frozen. It says nothing of a unit that the owner has removed since. */
 async function takeOver(options: CommonOptions, home: Home, line: StopAddress): Promise<"stopped" | undefined> {
-  const [{ asOwner }, { findUnit }, { stopDirectly }, { isArm }, { execFile }] = await Promise.all([
+  const [{ asOwner }, { findUnit }, { stopDirectly }, { driverOf }, { execFile }] = await Promise.all([
     import("./owner.ts"),
     import("../../hardware/units/registry.ts"),
     import("../../hardware/stop/direct-stop.ts"),
-    import("../../robot/profile.ts"),
+    import("../../hardware/drivers/table.ts"),
     import("node:child_process"),
   ]);
   // After a crash its number may be another program's by now.
@@ -110,16 +112,13 @@ async function takeOver(options: CommonOptions, home: Home, line: StopAddress): 
     if (systemCodeOf(error) !== "ESRCH") throw error;
   }
   const unit = await asOwner(options, async ({ store }) => findUnit(store, line.unit));
-  for (let tries = 1; unit; tries++) {
-    try {
-      await stopDirectly(unit);
-      break;
-    } catch (error) {
-      // A live host takes a G-code machine's port too, and withdraws the line when it has stopped the machine.
-      await sleep(ACK_TIMEOUT_MS);
-      if (!isArm(unit.profile) && !readStopAddresses(home.path).some(({ pid }) => pid === line.pid)) return "stopped";
-      if (tries === PORT_TRIES) throw error;
-    }
+  try {
+    if (unit) await stopDirectly(unit, TAKEOVER_LOCK_WAIT_MS);
+  } catch (error) {
+    // A live host removes the address once it has stopped the machine. For one that holds by itself, it checks nothing.
+    const isRemoved = !readStopAddresses(home.path).some(({ pid }) => pid === line.pid);
+    if (unit && isRemoved && !driverOf(unit.profile).stop.holdsWhenSilent) return "stopped";
+    throw error;
   }
   removeStopAddress(home.path, line.unit);
   return unit && "stopped";

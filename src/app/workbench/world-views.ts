@@ -1,5 +1,4 @@
 import type { Channels } from "../../hardware/channels/channels.ts";
-import { ArmMachine } from "../../hardware/machines/arm.ts";
 import type { Twin } from "../../hardware/twin/twin.ts";
 import { unitNamed } from "../../hardware/units/registry.ts";
 import { ArmatureError } from "../../platform/errors.ts";
@@ -78,7 +77,7 @@ export class WorldViews {
       return work(await this.#loadPreview(subject, open));
     }
     const machine = channels.of(id)?.machine;
-    if (machine instanceof ArmMachine && machine.twin) {
+    if (machine?.twin && machine.estimate) {
       const belief = await machine.estimate();
       return work(await machine.twin.loaded(), belief);
     }

@@ -5,7 +5,8 @@ import { checkPictureSize, checkPixel } from "../../sim/arguments.ts";
 import type { LocateResult } from "../../sim/results.ts";
 import type { CameraRequest, ObserveOptions } from "../../sim/world/camera.ts";
 import { REAL_CAMERA } from "../units/description.ts";
-import type { Unit, UnitCamera } from "../units/registry.ts";
+import type { Unit } from "../units/registry.ts";
+import type { UnitCamera } from "../units/unit.ts";
 import { capturePicture } from "./capture.ts";
 import { locateWith } from "./table-homography.ts";
 

@@ -1,7 +1,7 @@
 import { ArmatureError, invalid } from "../../platform/errors.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
 import { add, cross, distance, dot, length, scale, subtract } from "../../robot/geometry/vector.ts";
-import type { UnitCamera } from "../units/registry.ts";
+import type { UnitCamera } from "../units/unit.ts";
 
 /** In radians: the vertical field of view of a common webcam, and how far that of others lies from it. */
 const WEBCAM_FOV_RAD = { usual: 0.75, least: 0.6, most: 1 };

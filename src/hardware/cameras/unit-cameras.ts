@@ -6,7 +6,6 @@ import type { LocateResult } from "../../sim/results.ts";
 import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
 import type { CameraRequest, ObserveOptions } from "../../sim/world/camera.ts";
 import type { Channels } from "../channels/channels.ts";
-import { ArmMachine } from "../machines/arm.ts";
 import type { Twin } from "../twin/twin.ts";
 import { unitNamed } from "../units/registry.ts";
 import { locateOnTable, observeUnit } from "./observe.ts";
@@ -47,7 +46,7 @@ export class UnitCameras {
     look: (twin: Twin, estimate: StateEstimate) => Promise<Result>,
   ): Promise<Result> {
     const machine = this.#channels.of(name)?.machine;
-    if (machine instanceof ArmMachine && machine.twin) return look(machine.twin, await machine.estimate());
+    if (machine?.twin && machine.estimate) return look(machine.twin, await machine.estimate());
     const twin = this.#channels.twinOf(unitNamed(this.#store, name));
     if (!twin) throw new ArmatureError("not_found", `${name} has no model, and so no twin.`);
     return look(twin, { state: twin.stateOfObjects }).finally(() => twin.close());

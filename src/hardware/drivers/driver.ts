@@ -2,7 +2,7 @@
 
 import type { Range } from "../../platform/schemas.ts";
 import type { Joints } from "../../robot/joint-space.ts";
-import type { ArmProfile, MachineProfile, Travel } from "../../robot/profile.ts";
+import type { MachineProfile, Travel } from "../../robot/profile.ts";
 import type { Port } from "./serial-port.ts";
 
 /** LeRobot's current format, by joint. */
@@ -140,26 +140,10 @@ export interface GcodeDriver {
   leave(): Promise<void>;
 }
 
-export interface ArmProtocol {
-  baud: number;
-  /** It only reads. */
-  connect(port: Port, profile: ArmProfile, calibration: Calibration): Promise<ArmDriver>;
-}
-
 export interface GcodeProtocol {
   baud: number;
   /** It never homes, unlocks or moves. */
   connect(port: Port, profile: MachineProfile): Promise<GcodeDriver>;
   /** The stop sequence with no greeting first, for a machine in any state: at work for another sender, or restarting. */
-  rescue(port: Port): Promise<void>;
-}
-
-/** A device's firmware, byte for byte. The line that it hangs on adds wire time, noise and unplugging. */
-export interface Emulator {
-  receive(bytes: Buffer): void;
-  /** Brings on a fault of the device's own, given as words such as ["heat", "3", "80"]. It throws if it knows no such. */
-  fault(words: string[]): void;
-  /** What is really so in the device, for whoever judges a driver. */
-  state(): object;
-  close(): void;
+  stopUnconnected(port: Port): Promise<void>;
 }

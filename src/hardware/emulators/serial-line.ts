@@ -7,7 +7,7 @@ import type { ReadStream } from "node:tty";
 import { monotonic } from "../../platform/clock.ts";
 import { ArmatureError, systemCodeOf } from "../../platform/errors.ts";
 import { seededRandom } from "../../robot/random.ts";
-import type { Emulator } from "../drivers/driver.ts";
+import type { Emulator } from "./emulator.ts";
 
 /** A start bit, eight of data and a stop bit. */
 const BITS_PER_BYTE = 10;

@@ -1,23 +1,12 @@
 import { closeSync, openSync, writeFileSync, writeSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { type DeviceProfile, isArm } from "../../robot/profile.ts";
-import type { Calibration, Emulator } from "../drivers/driver.ts";
-import { formatCalibration } from "../drivers/servos/calibration.ts";
+import { formatCalibration } from "../drivers/servos/calibration-file.ts";
 import { EmulatedSerialLine } from "./serial-line.ts";
-import { emulateArm } from "./servos/arm.ts";
 import type { ArmBody } from "./servos/body.ts";
+import { type DeviceSetup, emulatorOf } from "./table.ts";
 
-type Send = (bytes: Uint8Array) => void;
-
-export interface EmulatorSetup {
-  profile: DeviceProfile;
+export interface EmulatorSetup extends DeviceSetup {
   baud: number;
-  /** For an arm: what its servos hold. */
-  calibration?: Calibration;
-  speedup?: number;
-  emergencyParser?: boolean;
-  /** For GRBL: the tool number that its parser starts with. */
-  tool?: number;
   /** A file to which all traffic is appended. */
   log?: string;
 }
@@ -32,20 +21,9 @@ export interface RunningEmulator {
   close(): Promise<void>;
 }
 
-async function deviceFor(setup: EmulatorSetup, body?: ArmBody): Promise<(send: Send) => Emulator> {
-  const { profile, calibration, speedup, emergencyParser, tool } = setup;
-  if (isArm(profile)) return (send) => emulateArm(send, { profile, calibration, body });
-  if (profile.protocol === "grbl") {
-    const { emulateGrbl } = await import("./grbl/emulator.ts");
-    return (send) => emulateGrbl(send, { speedup, travel: profile.travel, tool });
-  }
-  const { emulateMarlin } = await import("./marlin/emulator.ts");
-  return (send) => emulateMarlin(send, { speedup, emergencyParser, travel: profile.travel });
-}
-
 export async function startEmulator(setup: EmulatorSetup, body?: ArmBody): Promise<RunningEmulator> {
   const log = setup.log === undefined ? undefined : openSync(setup.log, "a");
-  const line = new EmulatedSerialLine(setup.baud, await deviceFor(setup, body));
+  const line = new EmulatedSerialLine(setup.baud, await emulatorOf(setup.profile).load(setup, body));
   if (log !== undefined)
     line.onTraffic = ({ at, to, bytes }) =>
       writeSync(log, `${JSON.stringify({ at, to, hex: bytes.toString("hex") })}\n`);

@@ -69,20 +69,37 @@ export function machineLimitsOf(
   };
 }
 
-/** Refuses limits that could not be kept, or that would leave no room at all. */
+interface Axes {
+  /** Where each may go, in radians for a joint and in metres for a linear axis. Infinite where only the firmware knows. */
+  ranges: Record<string, Range>;
+  /** Those that a grant can limit by name. */
+  joints: string[];
+  /** Whether the tool's position is known, as a grant's box needs. */
+  locatesTool: boolean;
+}
+
+/** A unit's joints or linear axes, under these limits. */
+export function axesOf(unit: Unit, limits: GrantLimits = {}): Axes {
+  const { profile } = unit;
+  if (!isArm(profile)) {
+    const travel = Object.entries(machineLimitsOf(profile, limits).travel);
+    const ranges = travel.map(([axis, [lower, upper]]) => [axis, [lower / 1000, upper / 1000]]);
+    return { ranges: Object.fromEntries(ranges), joints: [], locatesTool: true };
+  }
+  const { joints } = envelopeOf({ ...unit, profile }, limits);
+  const ranges = Object.entries(joints).map(([name, { lower, upper }]) => [name, [lower, upper]]);
+  return { ranges: Object.fromEntries(ranges), joints: Object.keys(joints), locatesTool: !!unit.twin };
+}
+
+/** Refuses limits that could not be enforced, or that would leave no room at all. */
 export function checkGrantOn(unit: Unit, limits: GrantLimits): void {
-  const { profile, name } = unit;
-  const known = isArm(profile) ? Object.keys(profile.joints) : [];
-  const unknown = Object.keys(limits.joints ?? {}).filter((joint) => !known.includes(joint));
-  if (unknown.length) throw invalid(`${name} has no joint ${listed(unknown)}. Choose from: ${listed(known)}.`);
-  if (limits.box && isArm(profile) && !unit.twin)
-    throw invalid(`${name} has no model, so its tool's place is not known. Use --joint in place of --box.`);
-  const ranges = isArm(profile)
-    ? Object.entries(envelopeOf({ ...unit, profile }, limits).joints).map(
-        ([joint, { lower, upper }]) => [joint, [lower, upper]] as const,
-      )
-    : Object.entries(machineLimitsOf(profile, limits).travel);
-  const empty = ranges.find(([, [lower, upper]]) => lower > upper);
+  const { name } = unit;
+  const { ranges, joints, locatesTool } = axesOf(unit, limits);
+  const unknown = Object.keys(limits.joints ?? {}).filter((joint) => !joints.includes(joint));
+  if (unknown.length) throw invalid(`${name} has no joint ${listed(unknown)}. Choose from: ${listed(joints)}.`);
+  if (limits.box && !locatesTool)
+    throw invalid(`${name} has no model, so its tool's position is not known. Use --joint in place of --box.`);
+  const empty = Object.entries(ranges).find(([, [lower, upper]]) => lower > upper);
   if (empty)
     throw invalid(`Those limits leave ${empty[0]} no room within ${name}'s own. They are in radians and metres.`);
 }

@@ -1,12 +1,15 @@
 // The process that looks at the servos of arms which hold with no channel open. It keeps a port only for each look.
+
 import { exitWithParent } from "../../platform/child-process.ts";
 import type { ErrorBody } from "../../platform/errors.ts";
 import { RpcPeer } from "../../platform/rpc.ts";
 import type { ArmProfile } from "../../robot/profile.ts";
+import { connectArm } from "../drivers/servos/arm-driver.ts";
+import { driverOf } from "../drivers/table.ts";
 import { faultKey, limpJoints, relieveServo, servoFaultError } from "../port-process/servo-faults.ts";
-import { addressOf, connectArm, openPortOf } from "../units/open-port.ts";
+import { addressOf, openPortOf } from "../units/open-port.ts";
 import { HEAT_CHECK_TITLE, portHolders } from "../units/port-holders.ts";
-import type { Unit } from "../units/registry.ts";
+import type { UnitRecord } from "../units/unit.ts";
 
 interface HeatReport {
   holds: boolean;
@@ -18,12 +21,13 @@ interface HeatReport {
 
 const operations = {
   /** It answers each fault that is not yet `known` as a channel would. */
-  async look({ unit, known }: { unit: Unit & { profile: ArmProfile }; known: string[] }): Promise<HeatReport> {
+  async check({ unit, known }: { unit: UnitRecord<ArmProfile>; known: string[] }): Promise<HeatReport> {
     // The arm is that program's to look after, and our packets would garble its own.
     if (portHolders(await addressOf(unit)).length) return { holds: true, known, faults: [] };
-    const port = await openPortOf(unit);
+    const servos = await driverOf(unit.profile).loadProtocol();
+    const port = await openPortOf(unit, servos.baud);
     try {
-      const driver = await connectArm(unit, port);
+      const driver = await connectArm(servos, port, unit);
       const names = Object.keys(unit.profile.joints);
       // A servo now and then gives one wrong temperature, so a fault counts only if it is read twice.
       const before = (await driver.read()).faults.map(faultKey);

@@ -69,7 +69,7 @@ export class HeatMonitor {
     );
     const request = { unit: { ...unit, profile: unit.profile }, known: seen.known };
     try {
-      const { holds, known, faults } = await this.#checker.use((link) => link.call("look", request));
+      const { holds, known, faults } = await this.#checker.use((rpc) => rpc.call("check", request));
       Object.assign(seen, { known, misses: 0 });
       for (const { message } of faults) onFault(name, message);
       if (!holds) clearTorqueMark(home, name);

@@ -23,6 +23,7 @@ const LATE_STOP_NOTE = "This firmware has no emergency parser, so a stop may be 
 
 /** A real G-code machine. */
 export class GcodeMachine implements Machine {
+  readonly streamsFiles = true;
   readonly #profile: MachineProfile;
   readonly #connection: UnitConnection;
   readonly #services: { home: string; limits: Limits };
@@ -90,12 +91,12 @@ export class GcodeMachine implements Machine {
       const program = await this.#copy(source, file, signal);
       const { travel: view, limits } = await this.#workspace(order);
       const gcode = { file, limits };
-      const { seconds, sketch, ...check } = await this.#connection.rpc.call("check", { ...gcode, view }, signal);
+      const { seconds, image, ...check } = await this.#connection.rpc.call("check", { ...gcode, view }, signal);
       this.#connection.status.linesDone = 0;
       return {
         program,
         rehearsal: { rehearsed: true, complete: true, duration: +seconds.toFixed(2), ...check },
-        picture: async () => sketch && jpegOf(sketch),
+        picture: async () => image && jpegOf(image),
         progress: () => Math.min(0.99, this.#connection.status.linesDone / Math.max(1, check.lines)),
         dispose,
         run: ({ askedAt, pass }) =>

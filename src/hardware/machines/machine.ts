@@ -1,7 +1,9 @@
 import type { Grant } from "../../platform/access/grants.ts";
 import type { ArmatureError } from "../../platform/errors.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
+import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
 import type { UnitCommand } from "../channels/unit-command.ts";
+import type { Twin } from "../twin/twin.ts";
 
 /** One request's authority to move a machine. */
 export interface Order {
@@ -56,6 +58,14 @@ export interface Reading {
 
 /** What a channel drives: a real arm, a G-code machine, or a robot in a running world. */
 export interface Machine {
+  /** A real arm's, if the arm has a model. */
+  readonly twin?: Twin;
+  /** Whether it will go on holding its pose under torque after the channel closes. */
+  readonly holds?: boolean;
+  /** Whether it takes a program as a file to stream, which may be too large to read into memory. */
+  readonly streamsFiles?: boolean;
+  /** For one that can have a twin: its measured joints, and where the twin's objects are thought to be. */
+  estimate?(): Promise<StateEstimate>;
   /** It only reads. */
   open(): Promise<void>;
   read(): Promise<Reading>;

@@ -3,11 +3,11 @@ import { once } from "node:events";
 import { forkProgram } from "../../platform/child-process.ts";
 import { ArmatureError, messageOf } from "../../platform/errors.ts";
 import { RpcPeer } from "../../platform/rpc.ts";
-import { isArm } from "../../robot/profile.ts";
+import { preloadStop, stopAbandoned } from "../stop/direct-stop.ts";
 import { removeStopAddress, type StopAddress } from "../stop/stop-socket.ts";
-import { gcodeProtocolOf, rescue } from "../units/open-port.ts";
 import type { Unit } from "../units/registry.ts";
-import type { HostOperations, PortOperations, PortStatus } from "./main.ts";
+import type { HostOperations, PortOperations } from "./main.ts";
+import type { PortStatus } from "./session.ts";
 
 /** In milliseconds. */
 const STATUS_POLL_MS = 100;
@@ -65,8 +65,7 @@ export class PortProcess {
     signal.addEventListener("abort", giveUp);
     try {
       await switchboard.prepare();
-      // A rescue must not wait for its code to load.
-      if (!isArm(unit.profile)) await Promise.all([gcodeProtocolOf(unit.profile), import("serialport")]);
+      await preloadStop(unit);
       handle.#stopAddress = { channel, ...(await handle.rpc.call("connect", { unit, home })) };
       switchboard.connect(handle.#stopAddress);
       await handle.refresh();
@@ -93,11 +92,13 @@ export class PortProcess {
         new ArmatureError("device_fault", message, { fault: "disconnected" });
       const cause = lost("The process that held the unit's port died or froze. Arm the unit to connect again.");
       if (this.#stopAddress) switchboard.disconnect(this.#stopAddress);
-      const rescued =
-        this.#stopAddress && !this.#stopped ? rescue(unit).then(() => removeStopAddress(home, unit.name)) : undefined;
-      if (rescued && !this.#closing) onStop(cause);
+      const stopping =
+        this.#stopAddress && !this.#stopped
+          ? stopAbandoned(unit).then(() => removeStopAddress(home, unit.name))
+          : undefined;
+      if (stopping && !this.#closing) onStop(cause);
       this.rpc.disconnect(cause);
-      await rescued?.catch((error) =>
+      await stopping?.catch((error) =>
         onStop(lost(`The machine could not be stopped, and may still be at work. ${messageOf(error)}`)),
       );
     };

@@ -8,7 +8,11 @@ import type { Channel } from "../channels/channel.ts";
 import { type Channels, simulatedParts } from "../channels/channels.ts";
 import { stoppedBy } from "../guard/guard.ts";
 import { allUnits } from "../units/registry.ts";
-import { STOP_TIMEOUT_MS } from "./unit-stops.ts";
+import { unconfirmed } from "./unconfirmed.ts";
+
+/** The longest that a stop's caller waits for a machine's answer. The attempt goes on after that. */
+export const STOP_TIMEOUT_MS = 5000;
+const NO_ANSWER = "has not answered yet. Stop it again to check.";
 
 /** Each thing that a stop was sent to is either in `stopped`, or named in one of `problems`. */
 export interface StopOutcome {
@@ -49,8 +53,11 @@ export class StopBatch {
   }
 
   toUnits(units: string[]): void {
-    for (const unit of units)
-      if (!this.#sent.has(unit)) this.#add(unit, this.#services.channels.stop(unit, this.#cause));
+    for (const unit of units) {
+      if (this.#sent.has(unit)) continue;
+      const ifLate = simulatedParts(unit) ? `${unit} ${NO_ANSWER}` : unconfirmed(unit, `It ${NO_ANSWER}`);
+      this.#add(unit, this.#services.channels.stop(unit, this.#cause), ifLate);
+    }
   }
 
   /** Unless `listed`, a world is named only if it may not have stopped. */
@@ -59,7 +66,7 @@ export class StopBatch {
       const { embodimentId } = world;
       const failed = (error: unknown): string => `${embodimentId} may not have stopped. ${messageOf(error)}`;
       const answer = this.#services.embodiments.stop(world).then(() => undefined, failed);
-      this.#add(embodimentId, answer, listed);
+      this.#add(embodimentId, answer, `${embodimentId} ${NO_ANSWER}`, listed);
     }
   }
 
@@ -78,8 +85,8 @@ export class StopBatch {
     return { stopped: stopped.filter((name) => !covered.has(name)), problems };
   }
 
-  #add(name: string, answer: Promise<string | undefined>, listed = true): void {
-    const late = sleep(STOP_TIMEOUT_MS, `${name} has not answered yet. Stop it again to check.`, { ref: false });
+  #add(name: string, answer: Promise<string | undefined>, ifLate: string, listed = true): void {
+    const late = sleep(STOP_TIMEOUT_MS, ifLate, { ref: false });
     const outcome = Promise.race([answer, late]).then((problem) =>
       problem === undefined ? { stopped: listed ? [name] : [], problems: [] } : { stopped: [], problems: [problem] },
     );

@@ -1,16 +1,12 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { type ArmatureError, messageOf } from "../../platform/errors.ts";
 import type { KeyedMutex } from "../../platform/mutex.ts";
 import type { Store } from "../../platform/store/store.ts";
 import type { Channel } from "../channels/channel.ts";
 import type { UnitConnection } from "../units/connection.ts";
-import { rescue } from "../units/open-port.ts";
 import { findUnit, isAlive, type Unit } from "../units/registry.ts";
-import { stopDirectly, unconfirmed } from "./direct-stop.ts";
+import { stopAbandoned, stopDirectly } from "./direct-stop.ts";
 import { readStopAddresses, removeStopAddress } from "./stop-socket.ts";
-
-/** How long a stop is kept from answering. The attempt goes on after that. */
-export const STOP_TIMEOUT_MS = 5000;
+import { unconfirmed } from "./unconfirmed.ts";
 
 interface Services {
   home: string;
@@ -33,15 +29,12 @@ export class UnitStops {
     this.#services = services;
     // A machine whose process died with the last host may still be at work.
     for (const { unit, pid } of readStopAddresses(services.home))
-      if (!isAlive(pid)) void services.ports.run(unit, () => this.#overPort(unit, rescue));
+      if (!isAlive(pid)) void services.ports.run(unit, () => this.#overPort(unit, stopAbandoned));
   }
 
   /** Sends the stop at once. Unless the machine is then known to be at rest, it resolves to what the caller must be told. */
   stop(name: string, channel: Channel | undefined, cause: ArmatureError): Promise<string | undefined> {
-    return Promise.race([
-      this.#confirm(name, channel, cause).catch((error) => unconfirmed(name, messageOf(error))),
-      sleep(STOP_TIMEOUT_MS, unconfirmed(name, "It has not answered yet. Stop it again to check."), { ref: false }),
-    ]);
+    return this.#confirm(name, channel, cause).catch((error) => unconfirmed(name, messageOf(error)));
   }
 
   async #confirm(name: string, channel: Channel | undefined, cause: ArmatureError): Promise<string | undefined> {

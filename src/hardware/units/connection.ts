@@ -3,7 +3,7 @@ import type { KeyedMutex } from "../../platform/mutex.ts";
 import { disconnected } from "../drivers/serial-port.ts";
 import type { Order } from "../machines/machine.ts";
 import { type ChannelHooks, PortProcess, type StopRouter } from "../port-process/handle.ts";
-import type { PortStatus } from "../port-process/main.ts";
+import type { PortStatus } from "../port-process/session.ts";
 import type { Unit } from "./registry.ts";
 
 export interface ConnectionServices {

@@ -3,18 +3,18 @@ import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { PRIVATE_FILE } from "../../platform/file-modes.ts";
 import type { GcodeDriver, HomingMark } from "../drivers/driver.ts";
-import type { Unit } from "./registry.ts";
+import type { UnitRecord } from "./unit.ts";
 
 /** In the unit's own folder, so that it goes when the unit is replaced or removed. */
-const pathOf = (home: string, { id }: Unit): string => join(home, "units", id, "homing.json");
+const pathOf = (home: string, { id }: UnitRecord): string => join(home, "units", id, "homing.json");
 
-export async function writeHomingMark(home: string, unit: Unit, mark: HomingMark): Promise<void> {
+export async function writeHomingMark(home: string, unit: UnitRecord, mark: HomingMark): Promise<void> {
   await mkdir(dirname(pathOf(home, unit)), { recursive: true });
   await writeFile(pathOf(home, unit), JSON.stringify(mark), { mode: PRIVATE_FILE });
 }
 
 /** For a machine that has been stopped, before its port is closed. If this fails, it needs homing next time. */
-export async function saveHoming(driver: GcodeDriver, home: string, unit: Unit): Promise<void> {
+export async function saveHoming(driver: GcodeDriver, home: string, unit: UnitRecord): Promise<void> {
   try {
     const mark = await driver.homing?.mark();
     if (mark) await writeHomingMark(home, unit, mark);
@@ -24,7 +24,7 @@ export async function saveHoming(driver: GcodeDriver, home: string, unit: Unit):
 }
 
 /** A mark is used once, so a channel that ends badly leaves none. */
-export async function restoreHoming(driver: GcodeDriver, home: string, unit: Unit): Promise<void> {
+export async function restoreHoming(driver: GcodeDriver, home: string, unit: UnitRecord): Promise<void> {
   const mark: HomingMark | undefined = await readFile(pathOf(home, unit), "utf8")
     .then(JSON.parse)
     .catch(() => undefined);

@@ -1,6 +1,7 @@
 // Most programs take no lock on a serial port, so opening it would not show that one has it open.
 import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
+import { ArmatureError, listed } from "../../platform/errors.ts";
 
 /** The title of the process that reads a holding arm's heat. It has a port for a moment, which others wait out. */
 export const HEAT_CHECK_TITLE = "armature-heat";
@@ -45,4 +46,13 @@ export function portHolders(address: string): string[] {
   return (process.platform === "darwin" ? fromLsof : fromProc)(realpathSync(address))
     .filter(({ pid, name }) => pid !== process.pid && name !== HEAT_CHECK_TITLE)
     .map(({ pid, name }) => `${name} (process ${pid})`);
+}
+
+/** Throws if another program has the port open. Call it with the port's lock held, which rules out Armature's own processes. */
+export function refuseOtherSenders(address: string): void {
+  // Twice, since a process that waits for the lock has the port open for an instant at each try.
+  const first = portHolders(address);
+  const holders = first.length ? portHolders(address).filter((holder) => first.includes(holder)) : [];
+  if (holders.length)
+    throw new ArmatureError("device_fault", `${listed(holders)} has its port open, and may go on driving it.`);
 }

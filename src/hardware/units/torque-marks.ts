@@ -2,19 +2,19 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { PRIVATE_FILE } from "../../platform/file-modes.ts";
-import type { Unit } from "./registry.ts";
+import type { UnitRecord } from "./unit.ts";
 
 const folderOf = (home: string): string => join(home, "holding");
 
 /** It changes when the adapter is plugged in again, after which the path may lead to another machine. */
-function adapterIdentity({ port, serialNumber }: Unit): string {
+function adapterIdentity({ port, serialNumber }: UnitRecord): string {
   if (serialNumber) return serialNumber;
   const node = statSync(port, { throwIfNoEntry: false });
   // Not every file system keeps the time of birth. The time of change also moves at a chmod.
   return node ? `${node.ino} ${node.birthtimeMs || node.ctimeMs}` : port;
 }
 
-export function markTorqueOn(home: string, unit: Unit): void {
+export function markTorqueOn(home: string, unit: UnitRecord): void {
   mkdirSync(folderOf(home), { recursive: true });
   writeFileSync(join(folderOf(home), unit.name), adapterIdentity(unit), { mode: PRIVATE_FILE });
 }
@@ -29,6 +29,6 @@ export function armsWithTorqueOn(home: string): string[] {
 }
 
 /** Whether its port is surely still the adapter that it was when it was marked. */
-export function isSameDevice(home: string, unit: Unit): boolean {
+export function isSameDevice(home: string, unit: UnitRecord): boolean {
   return readFileSync(join(folderOf(home), unit.name), "utf8") === adapterIdentity(unit);
 }

@@ -50,7 +50,7 @@ describe("armature stop", () => {
     publishStopAddress(own.home, { unit: "router", pid: process.pid, port: channel.address().port, token: "token" });
     const { status, stdout, stderr } = await own.cli(["stop"]);
     expect({ status, stdout }).toEqual({ status: 1, stdout: "Nothing real can be armed until `armature resume`.\n" });
-    expect(stderr).toContain("router may not have stopped");
+    expect(stderr).toContain("router may still be at work. Cut its power.");
   });
 });
 

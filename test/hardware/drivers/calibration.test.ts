@@ -1,7 +1,10 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { rangesOf, readCalibration, scaleOf } from "../../../src/hardware/drivers/servos/calibration.ts";
+import { dynamixel } from "../../../src/hardware/drivers/dynamixel/driver.ts";
+import { feetech } from "../../../src/hardware/drivers/feetech/driver.ts";
+import { rangesOf, scaleOf } from "../../../src/hardware/drivers/servos/calibration.ts";
+import { readCalibration } from "../../../src/hardware/drivers/servos/calibration-file.ts";
 import { emulatedCalibration } from "../../../src/hardware/emulators/servos/arm.ts";
 import { readDevice } from "../../../src/sim/devices.ts";
 import { SHARED } from "../../support/host.ts";
@@ -10,9 +13,13 @@ const FOLDER = join(SHARED, "calibration");
 const so101 = readDevice("so101");
 const percent = (radians) => (100 * (radians + 0.174533)) / (1.745329 + 0.174533);
 
+const servosOf = (device) => ({ feetech, dynamixel })[readDevice(device).protocol];
+
 describe.skipIf(!existsSync(FOLDER))("the shared calibration files", () => {
-  const read = (file, device) => readCalibration(readFileSync(join(FOLDER, file), "utf8"), file, readDevice(device));
-  const scale = (device, joint) => scaleOf(readDevice(device), read(`${device}_follower.json`, device), joint);
+  const read = (file, device) =>
+    readCalibration(readFileSync(join(FOLDER, file), "utf8"), file, readDevice(device), servosOf(device));
+  const scale = (device, joint) =>
+    scaleOf(readDevice(device), read(`${device}_follower.json`, device), joint, servosOf(device));
 
   test.each([
     ["so101", "shoulder_pan", 2047, 0.046798],
@@ -45,7 +52,7 @@ describe("a calibration", () => {
 
   test("is read whatever its order, line ends and byte order mark", () => {
     const text = JSON.stringify(Object.fromEntries(Object.entries(good).reverse()), null, 4).replaceAll("\n", "\r\n");
-    expect(Object.entries(readCalibration(`\uFEFF${text}`, "arm.json", so101))).toEqual(Object.entries(good));
+    expect(Object.entries(readCalibration(`\uFEFF${text}`, "arm.json", so101, feetech))).toEqual(Object.entries(good));
   });
 
   test.each([
@@ -59,14 +66,14 @@ describe("a calibration", () => {
     [withElbow({ homing_offset: "12" }), /elbow_flex.homing_offset: expected number/],
     [withElbow({ id: 2 }), /gives elbow_flex the id 2, but in so101 it is servo 3/],
   ])("is refused with its cause (%#)", (text, cause) => {
-    expect(() => readCalibration(text, "arm.json", so101)).toThrow(cause);
+    expect(() => readCalibration(text, "arm.json", so101, feetech)).toThrow(cause);
   });
 
   test("takes each tick to an angle and back, reversed or not", () => {
     for (const reversed of [false, true])
       for (const [name, { range_min, range_max }] of Object.entries(good)) {
         const profile = { ...so101, joints: { [name]: { ...so101.joints[name], reversed } } };
-        const { toTicks, toRadians, range } = scaleOf(profile, good, name);
+        const { toTicks, toRadians, range } = scaleOf(profile, good, name, feetech);
         const ticks = Array.from({ length: range_max - range_min + 1 }, (_, at) => range_min + at);
         expect(ticks.map((tick) => toTicks(toRadians(tick)))).toEqual(ticks);
         expect(range.map(toTicks)).toEqual(reversed ? [range_max, range_min] : [range_min, range_max]);
@@ -77,7 +84,7 @@ describe("a calibration", () => {
     const flipped = Object.fromEntries(
       Object.entries(good).map(([name, entry]) => [name, { ...entry, drive_mode: 1 }]),
     );
-    const sign = (device, joint) => Math.sign(scaleOf(readDevice(device), flipped, joint).slope);
+    const sign = (device, joint) => Math.sign(scaleOf(readDevice(device), flipped, joint, servosOf(device)).slope);
     expect([sign("so101", "gripper"), sign("so101", "elbow_flex"), sign("koch", "gripper")]).toEqual([-1, 1, 1]);
   });
 });

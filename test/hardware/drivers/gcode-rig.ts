@@ -1,9 +1,10 @@
 import { expect, type onTestFinished } from "vitest";
-import type { Emulator, GcodeProtocol, GcodeSource, MachineLimits } from "../../../src/hardware/drivers/driver.ts";
+import type { GcodeProtocol, GcodeSource, MachineLimits } from "../../../src/hardware/drivers/driver.ts";
 import { ReplyLines } from "../../../src/hardware/drivers/gcode/reply-lines.ts";
 import { grbl } from "../../../src/hardware/drivers/grbl/driver.ts";
 import { marlin } from "../../../src/hardware/drivers/marlin/driver.ts";
 import { openPort, type Port } from "../../../src/hardware/drivers/serial-port.ts";
+import type { Emulator } from "../../../src/hardware/emulators/emulator.ts";
 import { hashMove } from "../../../src/hardware/emulators/gcode/motion.ts";
 import {
   emulateGrbl,

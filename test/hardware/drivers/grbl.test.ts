@@ -187,7 +187,7 @@ describe.concurrent("the GRBL driver", () => {
   it("rescues a board that is restarting, without calling it unreachable", async ({ onTestFinished }) => {
     const bench = await grblBench(onTestFinished);
     bench.line.fault(["reboot", "3200"]);
-    await grbl.rescue(bench.port);
+    await grbl.stopUnconnected(bench.port);
     expect(bench.truth().state).toBe("Alarm");
   });
 

@@ -115,7 +115,7 @@ describe.concurrent("the Marlin driver", () => {
     const driver = way === "through a channel" ? (await bench.connect()).driver : undefined;
     bench.line.fault(["sd-print"]);
     await until(() => bench.truth().moving);
-    await (driver?.stop() ?? marlin.rescue(bench.port));
+    await (driver?.stop() ?? marlin.stopUnconnected(bench.port));
     const { position } = bench.truth();
     await sleep(1200);
     expect(bench.truth()).toMatchObject({ position, queued: 0, killed: false });
@@ -130,7 +130,7 @@ describe.concurrent("the Marlin driver", () => {
   it("rescues a board that is restarting, without shutting it down", async ({ onTestFinished }) => {
     const bench = await marlinBench(onTestFinished);
     bench.line.fault(["reset", "2500"]);
-    await marlin.rescue(bench.port);
+    await marlin.stopUnconnected(bench.port);
     expect(bench.sent()).not.toMatch(/M112|M25/);
   });
 

@@ -1,9 +1,10 @@
 import { onTestFinished } from "vitest";
-import { dynamixelServos } from "../../../src/hardware/drivers/dynamixel/bus.ts";
 import { dynamixel } from "../../../src/hardware/drivers/dynamixel/driver.ts";
-import { feetechServos } from "../../../src/hardware/drivers/feetech/bus.ts";
 import { feetech } from "../../../src/hardware/drivers/feetech/driver.ts";
 import { openPort } from "../../../src/hardware/drivers/serial-port.ts";
+import { connectArm } from "../../../src/hardware/drivers/servos/arm-driver.ts";
+import { dynamixelFirmware } from "../../../src/hardware/emulators/dynamixel/firmware.ts";
+import { feetechFirmware } from "../../../src/hardware/emulators/feetech/firmware.ts";
 import { EmulatedSerialLine } from "../../../src/hardware/emulators/serial-line.ts";
 import { emulateArm, emulatedCalibration } from "../../../src/hardware/emulators/servos/arm.ts";
 import { readDevice } from "../../../src/sim/devices.ts";
@@ -11,8 +12,8 @@ import { until } from "../../support/host.ts";
 
 const BAUD = 1_000_000;
 const PROTOCOLS = {
-  feetech: { driver: feetech, servos: feetechServos, instructionAt: 4, lengthOf: (bytes) => 4 + bytes[3] },
-  dynamixel: { driver: dynamixel, servos: dynamixelServos, instructionAt: 7, lengthOf: (bytes) => 7 + bytes[5] },
+  feetech: { servos: feetech, firmware: feetechFirmware, instructionAt: 4, lengthOf: (bytes) => 4 + bytes[3] },
+  dynamixel: { servos: dynamixel, firmware: dynamixelFirmware, instructionAt: 7, lengthOf: (bytes) => 7 + bytes[5] },
 };
 
 export const hex = (text) => Buffer.from(text.replaceAll(" ", ""), "hex");
@@ -24,8 +25,8 @@ export async function rigOf(device, { ranges = {}, joints = {} } = {}) {
   const calibration = emulatedCalibration(profile);
   for (const [name, [range_min, range_max]] of Object.entries(ranges))
     Object.assign(calibration[name], { range_min, range_max });
-  const { driver, servos, instructionAt, lengthOf } = PROTOCOLS[profile.protocol];
-  const line = new EmulatedSerialLine(BAUD, (send) => emulateArm(send, { profile, calibration }));
+  const { servos, firmware, instructionAt, lengthOf } = PROTOCOLS[profile.protocol];
+  const line = new EmulatedSerialLine(BAUD, (send) => emulateArm(send, { firmware, profile, calibration }));
   let heard = [];
   line.onTraffic = ({ to, bytes }) => to === "device" && heard.push(bytes);
   const port = await openPort(line.path, BAUD);
@@ -44,7 +45,7 @@ export async function rigOf(device, { ranges = {}, joints = {} } = {}) {
     joint: (name) => rig.state().joints[name],
     torques: () => Object.values(rig.state().joints).map(({ torque }) => torque),
     bus: () => servos.open(port, BAUD),
-    connect: (over = port) => driver.connect(over, profile, calibration),
+    connect: (over = port) => connectArm(servos, over, { profile, calibration }),
     enable: (arm, signal = new AbortController().signal) => arm.enable([1, 1, 1, 1, 1, 1], signal),
     async armed() {
       const arm = await rig.connect();
@@ -80,8 +81,9 @@ export function directly(device, change = () => {}) {
   const profile = readDevice(device);
   const calibration = emulatedCalibration(profile);
   change(calibration, profile);
+  const { firmware } = PROTOCOLS[profile.protocol];
   const sent = [];
-  const emulator = emulateArm((bytes) => sent.push(Buffer.from(bytes)), { profile, calibration });
+  const emulator = emulateArm((bytes) => sent.push(Buffer.from(bytes)), { firmware, profile, calibration });
   onTestFinished(() => emulator.close());
   const answer = (bytes) => {
     emulator.receive(bytes);

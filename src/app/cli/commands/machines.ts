@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { SERVO_PROTOCOLS } from "../../../hardware/drivers/table.ts";
 import { addNames, addTravel, fieldOfView, numberFrom, wholeNumber } from "../options.ts";
 import { run, withJson } from "./declare.ts";
 
@@ -33,9 +34,7 @@ export function addMachineCommands(program: Command): void {
   run(
     withJson(unit, "scan", "list the serial ports, or look for servos on one; it only reads")
       .option("--port <path>", "look for servos here; opening it may reset a G-code board")
-      .addOption(
-        new Option("--protocol <name>", "the port is known to have such servos").choices(["feetech", "dynamixel"]),
-      )
+      .addOption(new Option("--protocol <name>", "the port is known to have such servos").choices(SERVO_PROTOCOLS))
       .addOption(baudOption("try only this rate (default: the common ones)"))
       .option("--last-id <n>", "ask the ids from 0 to this", wholeNumber(0, 253), 12),
     async (options) => (await import("../unit/scan.ts")).scan(options),

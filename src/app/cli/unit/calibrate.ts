@@ -2,8 +2,8 @@ import { accessSync, constants, existsSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Calibration } from "../../../hardware/drivers/driver.ts";
-import type { ServoBus, ServoSettings } from "../../../hardware/drivers/servos/bus.ts";
-import { formatCalibration } from "../../../hardware/drivers/servos/calibration.ts";
+import type { ServoBus, ServoProtocol, ServoSettings } from "../../../hardware/drivers/servos/bus.ts";
+import { formatCalibration } from "../../../hardware/drivers/servos/calibration-file.ts";
 import { addressOf } from "../../../hardware/units/open-port.ts";
 import type { Unit } from "../../../hardware/units/registry.ts";
 import { ArmatureError, invalid, listed } from "../../../platform/errors.ts";
@@ -17,7 +17,6 @@ import { ask, confirm, print, printJson, say, showProgress } from "../terminal.t
 import { JointSweep } from "./joint-sweep.ts";
 import { degrees } from "./limp-arm.ts";
 import { addressFrom, checkFreeForServos } from "./ports.ts";
-import { servosOf } from "./probe.ts";
 import { projectFor, readProfile } from "./profile-files.ts";
 import { changeUnit, readUnits, refuseDuplicatePort, voidsGrants } from "./registry.ts";
 import { withBus } from "./servo-check.ts";
@@ -87,14 +86,17 @@ async function followSweeps(bus: ServoBus, ids: number[], sweeps: JointSweep[], 
   await read();
 }
 
-async function measure(bus: ServoBus, profile: ArmProfile, settings: ServoSettings[]): Promise<Calibration> {
+async function measure(
+  bus: ServoBus,
+  servos: ServoProtocol,
+  profile: ArmProfile,
+  settings: ServoSettings[],
+): Promise<Calibration> {
   const ids = settings.map(({ id }) => id);
   await ask(
     `\n${middlePoseOf(profile)}${profile.gripper ? " Open the jaws halfway." : ""}\nHold it there, and press Enter: `,
   );
-  const sweeps = (await bus.states(ids)).map(
-    ({ ticks }, at) => new JointSweep(settings[at], servosOf(profile).offsetSign, ticks),
-  );
+  const sweeps = (await bus.states(ids)).map(({ ticks }, at) => new JointSweep(settings[at], servos.offsetSign, ticks));
   const joints = Object.entries(profile.joints).map(([name, { range, endless = name === "wrist_roll" }], at) => {
     const minSweep = name === profile.gripper?.joint ? MIN_JAW_SWEEP_RAD : MIN_SWEEP_SHARE * (range[1] - range[0]);
     return { name, endless, least: minSweep, sweep: sweeps[at] };
@@ -129,9 +131,9 @@ export async function calibrate(name: string, options: CalibrateOptions): Promis
   if (existsSync(file))
     throw new ArmatureError("wrong_state", `${file} exists. Move it, or name another file with --out.`);
   accessSync(dirname(file), constants.W_OK);
-  const servos = listed([...servoNames(profile)].map(([id, joint]) => `${id} ${joint}`));
+  const expected = listed([...servoNames(profile)].map(([id, joint]) => `${id} ${joint}`));
   await confirm(
-    `Calibrate the ${profile.id} on ${address}. Its servos must be: ${servos}.\nYou move the limp arm by hand.\nAt the end, new offsets and ranges go to ${file} and into the servos' EEPROM. Earlier calibration files then no longer fit this arm.${unit ? `\n${voidsGrants(name)}` : ""}`,
+    `Calibrate the ${profile.id} on ${address}. Its servos must be: ${expected}.\nYou move the limp arm by hand.\nAt the end, new offsets and ranges go to ${file} and into the servos' EEPROM. Earlier calibration files then no longer fit this arm.${unit ? `\n${voidsGrants(name)}` : ""}`,
   );
   await checkFreeForServos(address, units, new Home(options.home));
   const record = (action: string, details?: object): Promise<unknown> =>
@@ -139,7 +141,7 @@ export async function calibrate(name: string, options: CalibrateOptions): Promis
       journal.append({ type: "owner", principal: null, action, name, port: address, ...details }),
     );
 
-  const calibration = await withBus(address, profile, async (bus) => {
+  const calibration = await withBus(address, profile, async (bus, servos) => {
     const ids = [...servoNames(profile).keys()];
     const settings = await bus.settings(ids);
     checkModels(profile, settings);
@@ -148,13 +150,13 @@ export async function calibrate(name: string, options: CalibrateOptions): Promis
       await record("torque off");
       await bus.setTorque(ids, false);
     }
-    const measured = await measure(bus, profile, settings);
+    const measured = await measure(bus, servos, profile, settings);
     writeFileSync(file, formatCalibration(measured), { flag: "wx", flush: true });
     await record("store calibration", {
       replaces: settings.map(({ id, offset, min, max, mode }) => ({ id, offset, min, max, mode })),
     });
     for (const [at, [joint, { id, homing_offset, range_min, range_max }]] of Object.entries(measured).entries()) {
-      const mode = servosOf(profile).modeFor(settings[at].model, joint === profile.gripper?.joint);
+      const mode = servos.modeFor(settings[at].model, joint === profile.gripper?.joint);
       await bus.store(id, { mode, offset: homing_offset, min: range_min, max: range_max });
     }
     return measured;

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { capturePicture, isSnapshotUrl, isVideoFile } from "../../../hardware/cameras/capture.ts";
-import type { Unit, UnitCamera } from "../../../hardware/units/registry.ts";
+import type { Unit } from "../../../hardware/units/registry.ts";
+import type { UnitCamera } from "../../../hardware/units/unit.ts";
 import { ArmatureError, invalid } from "../../../platform/errors.ts";
 import { checkName } from "../../../platform/parse.ts";
 import { Home } from "../../../platform/store/home.ts";

@@ -1,10 +1,12 @@
 import type { GcodeDriver, HomingMark } from "../../../hardware/drivers/driver.ts";
 import { formatTravel } from "../../../hardware/drivers/gcode/travel.ts";
+import { driverOf } from "../../../hardware/drivers/table.ts";
 import { writeHomingMark } from "../../../hardware/units/homing-mark.ts";
-import { gcodeProtocolOf, openPortOf } from "../../../hardware/units/open-port.ts";
+import { openPortOf } from "../../../hardware/units/open-port.ts";
 import type { Unit } from "../../../hardware/units/registry.ts";
 import { ArmatureError, invalid } from "../../../platform/errors.ts";
 import { Home } from "../../../platform/store/home.ts";
+import { isArm } from "../../../robot/profile.ts";
 import type { CommonOptions } from "../options.ts";
 import { asOwner } from "../owner.ts";
 import { ask, confirm, print, printJson } from "../terminal.ts";
@@ -28,13 +30,15 @@ export async function declareHomed(name: string, options: CommonOptions): Promis
   const home = new Home(options.home);
   const unit = await readUnit(name, options);
   const { profile } = unit;
-  if (profile.protocol !== "grbl") throw invalid(`${unit.name} is not a GRBL machine. Send it {home: true} instead.`);
+  if (isArm(profile) || !driverOf(profile).offers.lastingHoming)
+    throw invalid(`${unit.name} is not a GRBL machine. Send it {home: true} instead.`);
   const obstacle = portProblemAt(unit.port, [unit], home);
   if (obstacle?.kind === "channel") throw new ArmatureError("wrong_state", obstacle.message);
   await ask(`This opens ${unit.port}, which resets some boards. Press Enter to go on: `);
-  const port = await openPortOf(unit);
+  const protocol = await driverOf(profile).loadProtocol();
+  const port = await openPortOf(unit, protocol.baud);
   try {
-    const driver = await (await gcodeProtocolOf(profile)).connect(port, profile);
+    const driver = await protocol.connect(port, profile);
     const mark = await declare(driver, unit)
       // A fault has begun a stop, which must end before the port closes.
       .catch((error) => driver.stop().then(() => Promise.reject(error)))

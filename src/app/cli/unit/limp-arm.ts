@@ -39,11 +39,13 @@ export async function withLimpArm<Result>(
       "wrong_state",
       "The arm's torque is on, so it cannot be posed by hand. Send it `relax`, or support it and switch its power off and on.",
     );
-  return withBus(address, profile, async (bus) => {
+  return withBus(address, profile, async (bus, servos) => {
     const names = servoNames(profile);
     const ids = [...names.keys()];
     const settings = await bus.settings(ids);
-    const joints = [...names.values()].map((name, at) => new ServoJoint(profile, calibration, name, settings[at]));
+    const joints = [...names.values()].map(
+      (name, at) => new ServoJoint(servos, profile, calibration, name, settings[at]),
+    );
     return work(async () => {
       for (const [at, state] of (await bus.states(ids)).entries()) joints[at].track(state);
       return Object.fromEntries(joints.map(({ name, scale, ticks }) => [name, scale.toRadians(ticks)]));

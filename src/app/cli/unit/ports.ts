@@ -1,6 +1,8 @@
 // What can be known of a port without opening it, which may reset a board.
+
 import { accessSync, constants, existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
+import { driverOf } from "../../../hardware/drivers/table.ts";
 import { readStopAddresses } from "../../../hardware/stop/stop-socket.ts";
 import { addressOf } from "../../../hardware/units/open-port.ts";
 import { ifReadable, portHolders } from "../../../hardware/units/port-holders.ts";
@@ -8,7 +10,6 @@ import { isAlive, type Unit } from "../../../hardware/units/registry.ts";
 import { ArmatureError, messageOf, quoted } from "../../../platform/errors.ts";
 import type { Home } from "../../../platform/store/home.ts";
 import { shellQuote } from "../../../platform/text.ts";
-import { isArm } from "../../../robot/profile.ts";
 
 export interface Adapter {
   path: string;
@@ -111,7 +112,7 @@ export function portProblemAt(address: string, here: Unit[], home: Home): PortPr
 /** Throws unless servo packets may go to this port. */
 export async function checkFreeForServos(address: string, units: Unit[], home: Home): Promise<void> {
   const here = await unitsAt(address, units);
-  const machine = here.find(({ profile }) => !isArm(profile));
+  const machine = here.find(({ profile }) => !driverOf(profile).offers.servos);
   if (machine)
     throw new ArmatureError(
       "wrong_state",

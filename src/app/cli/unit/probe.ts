@@ -1,14 +1,10 @@
 // Finds out what is on a port. Nothing here writes a register or moves a machine.
+
 import { setTimeout as sleep } from "node:timers/promises";
-import { dynamixelServos } from "../../../hardware/drivers/dynamixel/bus.ts";
-import { feetechServos } from "../../../hardware/drivers/feetech/bus.ts";
 import { openPort, type Port } from "../../../hardware/drivers/serial-port.ts";
 import type { ServoBus, ServoProtocol } from "../../../hardware/drivers/servos/bus.ts";
-import type { ArmProfile } from "../../../robot/profile.ts";
+import { DRIVERS, GCODE_PROTOCOLS, type ProtocolName } from "../../../hardware/drivers/table.ts";
 import { isTcp } from "./ports.ts";
-
-export const SERVO_PROTOCOLS = { feetech: feetechServos, dynamixel: dynamixelServos };
-export type ServoMake = keyof typeof SERVO_PROTOCOLS;
 
 export const GCODE_BAUDS = [115_200, 250_000];
 /** In milliseconds. A board that resets on opening is deaf for about two seconds. */
@@ -21,10 +17,6 @@ export interface FoundServo {
   id: number;
   model: number;
   baud: number;
-}
-
-export function servosOf({ protocol }: ArmProfile): ServoProtocol {
-  return SERVO_PROTOCOLS[protocol as ServoMake];
 }
 
 export async function withPort<Result>(
@@ -78,7 +70,7 @@ export async function findServos(
  * Which firmware speaks here, if any does. It sends GRBL's request for status, and at last an end of line, which Marlin
  * answers. Servos answer neither, and never speak unasked.
  */
-export function detectFirmware(address: string, baud: number): Promise<"grbl" | "marlin" | "unknown" | undefined> {
+export function detectFirmware(address: string, baud: number): Promise<ProtocolName | "unknown" | undefined> {
   return withPort(address, baud, async (port) => {
     let heard = "";
     port.onData((bytes) => {
@@ -88,8 +80,8 @@ export function detectFirmware(address: string, baud: number): Promise<"grbl" | 
     for (let probe = 1; probe <= PROBE_COUNT; probe++) {
       await port.write(Buffer.from(probe === PROBE_COUNT ? "\n" : "?"));
       await sleep(PROBE_INTERVAL_MS);
-      if (/Grbl|<[A-Z][\w:]+[|,]/.test(heard)) return "grbl";
-      if (/start|echo:|Marlin/.test(heard)) return "marlin";
+      const firmware = GCODE_PROTOCOLS.find((name) => DRIVERS[name].signature.test(heard));
+      if (firmware) return firmware;
     }
     return heard ? "unknown" : undefined;
   });

@@ -1,9 +1,11 @@
 // The files that an owner gives: a device's profile and a LeRobot calibration.
+
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { Calibration } from "../../../hardware/drivers/driver.ts";
-import { readCalibration } from "../../../hardware/drivers/servos/calibration.ts";
+import { readCalibration } from "../../../hardware/drivers/servos/calibration-file.ts";
+import { driverOf, hasDriver } from "../../../hardware/drivers/table.ts";
 import { ArmatureError, listed } from "../../../platform/errors.ts";
 import { decodeText, parseJson, validate } from "../../../platform/parse.ts";
 import { inProject, openProject, type Project, projectPath } from "../../../platform/project/project.ts";
@@ -66,13 +68,13 @@ function readProfileFile(file: string, { project, limits }: WorldSources): Devic
 /** A built-in device that can be real, or a profile of the owner's. Its model's path is made to start at the project. */
 export function readProfile(device: string, sources: WorldSources): DeviceProfile {
   const profile = isProfilePath(device) ? readProfileFile(device, sources) : readDevice(device);
-  if (profile.protocol !== "none") return profile;
-  const others = listed(deviceIds().filter((id) => readDevice(id).protocol !== "none"));
+  if (hasDriver(profile)) return profile;
+  const others = listed(deviceIds().filter((id) => hasDriver(readDevice(id))));
   throw new ArmatureError("invalid_argument", `${device} exists only in simulation. Choose from: ${others}.`);
 }
 
-export function readCalibrationFile(file: string, profile: ArmProfile): Calibration {
-  return readCalibration(textOf(file, "a LeRobot calibration"), file, profile);
+export async function readCalibrationFile(file: string, profile: ArmProfile): Promise<Calibration> {
+  return readCalibration(textOf(file, "a LeRobot calibration"), file, profile, await driverOf(profile).loadProtocol());
 }
 
 /** The calibrations that LeRobot has saved on this computer for such an arm. */

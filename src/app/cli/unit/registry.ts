@@ -2,7 +2,8 @@
 import { cpSync, existsSync } from "node:fs";
 import type { Calibration } from "../../../hardware/drivers/driver.ts";
 import { forgetTwinObjects } from "../../../hardware/twin/stored-objects.ts";
-import { allUnits, findUnit, type Unit, type UnitCamera, unitNamed } from "../../../hardware/units/registry.ts";
+import { allUnits, findUnit, type Unit, unitNamed } from "../../../hardware/units/registry.ts";
+import type { UnitCamera } from "../../../hardware/units/unit.ts";
 import type { Owner } from "../../../platform/access/owner.ts";
 import { ArmatureError } from "../../../platform/errors.ts";
 import { newId } from "../../../platform/ids.ts";

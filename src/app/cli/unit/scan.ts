@@ -1,33 +1,16 @@
+import { DRIVERS, driverOf, SERVO_PROTOCOLS, type ServoProtocolName } from "../../../hardware/drivers/table.ts";
 import { ArmatureError } from "../../../platform/errors.ts";
 import { Home } from "../../../platform/store/home.ts";
 import { shellQuote } from "../../../platform/text.ts";
-import { isArm } from "../../../robot/profile.ts";
 import type { CommonOptions } from "../options.ts";
 import { print, printJson, printTable } from "../terminal.ts";
 import { addressFrom, checkFreeForServos, listAdapters, portProblemAt, unitsAt } from "./ports.ts";
-import {
-  baudsAt,
-  detectFirmware,
-  type FoundServo,
-  findServos,
-  GCODE_BAUDS,
-  SERVO_PROTOCOLS,
-  type ServoMake,
-} from "./probe.ts";
+import { baudsAt, detectFirmware, type FoundServo, findServos, GCODE_BAUDS } from "./probe.ts";
 import { readUnits } from "./registry.ts";
-
-const MODEL_NAMES: Record<number, string> = {
-  777: "STS3215",
-  2825: "STS3250",
-  1284: "SCS0009",
-  1060: "XL430-W250",
-  1190: "XL330-M077",
-  1200: "XL330-M288",
-};
 
 interface ScanOptions extends CommonOptions {
   port?: string;
-  protocol?: ServoMake;
+  protocol?: ServoProtocolName;
   baud?: number;
   lastId: number;
 }
@@ -60,12 +43,12 @@ async function showPorts(options: ScanOptions): Promise<void> {
 
 async function firstServos(
   address: string,
-  makes: ServoMake[],
+  protocols: ServoProtocolName[],
   { baud, lastId }: ScanOptions,
-): Promise<{ protocol?: ServoMake; servos: FoundServo[] }> {
+): Promise<{ protocol?: ServoProtocolName; servos: FoundServo[] }> {
   const ids = Array.from({ length: lastId + 1 }, (_, id) => id);
-  for (const protocol of makes) {
-    const make = SERVO_PROTOCOLS[protocol];
+  for (const protocol of protocols) {
+    const make = await DRIVERS[protocol].loadProtocol();
     const servos = await findServos(address, make, baud ? [baud] : baudsAt(address, make.baud, make.otherBauds), ids);
     if (servos.length) return { protocol, servos };
   }
@@ -79,7 +62,8 @@ export async function scan(options: ScanOptions): Promise<void> {
   await checkFreeForServos(port, units, new Home(options.home));
 
   // Servo packets hold bytes that GRBL obeys at once, such as resume and spindle on.
-  const knownArm = options.protocol || (await unitsAt(port, units)).some(({ profile }) => isArm(profile));
+  const knownArm =
+    options.protocol || (await unitsAt(port, units)).some(({ profile }) => driverOf(profile).offers.servos);
   const firmware = knownArm ? undefined : await detectFirmware(port, GCODE_BAUDS[0]);
   if (firmware) {
     if (options.json) return printJson({ port, firmware, servos: [] });
@@ -90,20 +74,21 @@ export async function scan(options: ScanOptions): Promise<void> {
     );
   }
 
-  const makes = options.protocol ? [options.protocol] : (Object.keys(SERVO_PROTOCOLS) as ServoMake[]);
-  const { protocol, servos } = await firstServos(port, makes, options);
+  const protocols = options.protocol ? [options.protocol] : SERVO_PROTOCOLS;
+  const { protocol, servos } = await firstServos(port, protocols, options);
   if (!servos.length) process.exitCode = 1;
   if (options.json) return printJson({ port, protocol, servos });
   if (!protocol)
     return print(
       `No servo with an id from 0 to ${options.lastId} answers on ${port}. Check the servos' own power supply and the adapter's jumpers, or try --last-id 253.`,
     );
+  const { modelNames } = await DRIVERS[protocol].loadProtocol();
   return printTable(
     ["ID", "PROTOCOL", "MODEL", "BAUD"],
     servos.map(({ id, model, baud }) => [
       String(id),
       protocol,
-      `${model} ${MODEL_NAMES[model] ?? ""}`.trim(),
+      `${model} ${modelNames[model] ?? ""}`.trim(),
       String(baud),
     ]),
   );

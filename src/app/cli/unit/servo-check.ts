@@ -1,11 +1,12 @@
 // What is wrong with an arm's servos, found by reading alone.
 
 import type { Calibration } from "../../../hardware/drivers/driver.ts";
-import type { ServoBus } from "../../../hardware/drivers/servos/bus.ts";
+import type { ServoBus, ServoProtocol } from "../../../hardware/drivers/servos/bus.ts";
 import { MISMATCH_ADVICE, ServoJoint } from "../../../hardware/drivers/servos/joint.ts";
+import { driverOf } from "../../../hardware/drivers/table.ts";
 import { listed } from "../../../platform/errors.ts";
 import { type ArmProfile, servoNames } from "../../../robot/profile.ts";
-import { baudsAt, findServos, identifyServos, servosOf, withPort } from "./probe.ts";
+import { baudsAt, findServos, identifyServos, withPort } from "./probe.ts";
 
 export interface Finding {
   check: string;
@@ -18,19 +19,19 @@ export function problem(check: string, message: string): Finding {
   return { check, status: "problem", message };
 }
 
-export function withBus<Result>(
+export async function withBus<Result>(
   address: string,
   profile: ArmProfile,
-  work: (bus: ServoBus) => Promise<Result>,
+  work: (bus: ServoBus, servos: ServoProtocol) => Promise<Result>,
 ): Promise<Result> {
-  const servos = servosOf(profile);
+  const servos = await driverOf(profile).loadProtocol();
   const baud = profile.baud ?? servos.baud;
-  return withPort(address, baud, (port) => work(servos.open(port, baud, servoNames(profile))));
+  return withPort(address, baud, (port) => work(servos.open(port, baud, servoNames(profile)), servos));
 }
 
 /** Why these servos are silent, as far as the other baud rates tell. */
 async function explainSilence(address: string, profile: ArmProfile, silent: number[]): Promise<Finding[]> {
-  const [servos, names] = [servosOf(profile), servoNames(profile)];
+  const [servos, names] = [await driverOf(profile).loadProtocol(), servoNames(profile)];
   const [baud, ...others] = baudsAt(address, profile.baud ?? servos.baud, [servos.baud, ...servos.otherBauds]);
   const strays = await findServos(address, servos, others, silent);
   const labels = (ids: number[]): string => listed(ids.map((id) => `${names.get(id)} (servo ${id})`));
@@ -63,10 +64,10 @@ async function findProblems(
   calibration: Calibration,
   ids: number[],
 ): Promise<Finding[]> {
-  const names = servoNames(profile);
+  const [servos, names] = [await driverOf(profile).loadProtocol(), servoNames(profile)];
   const [settings, states] = [await bus.settings(ids), await bus.states(ids)];
   const findings = ids.flatMap((id, at): Finding[] => {
-    const joint = new ServoJoint(profile, calibration, names.get(id) as string, settings[at]);
+    const joint = new ServoJoint(servos, profile, calibration, names.get(id) as string, settings[at]);
     joint.track(states[at]);
     const faults = joint.conditions(states[at]).map(({ kind, message }) => problem(kind, message));
     const [mismatch, excursion] = [joint.mismatch(settings[at]), joint.excursion()];

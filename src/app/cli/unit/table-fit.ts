@@ -1,5 +1,5 @@
 import { TableHomography } from "../../../hardware/cameras/table-homography.ts";
-import type { UnitCamera } from "../../../hardware/units/registry.ts";
+import type { UnitCamera } from "../../../hardware/units/unit.ts";
 import { ArmatureError } from "../../../platform/errors.ts";
 import { angleBetween, cross, subtract, UP } from "../../../robot/geometry/vector.ts";
 import { degrees } from "./limp-arm.ts";

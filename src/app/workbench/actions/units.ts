@@ -1,12 +1,13 @@
 import { z } from "zod";
 import { capturePicture } from "../../../hardware/cameras/capture.ts";
 import { stoppedBy } from "../../../hardware/guard/guard.ts";
-import { envelopeOf } from "../../../hardware/guard/limits.ts";
+import { axesOf } from "../../../hardware/guard/limits.ts";
 import { unlatch } from "../../../hardware/stop/latch.ts";
 import { stopAsOwner } from "../../../hardware/stop/owner-stop.ts";
 import { allUnits, isUnverified, type Unit, unitNamed } from "../../../hardware/units/registry.ts";
 import { grantsInForce } from "../../../platform/access/grants.ts";
 import { ArmatureError, messageOf } from "../../../platform/errors.ts";
+import type { Range } from "../../../platform/schemas.ts";
 import { isArm } from "../../../robot/profile.ts";
 import { termsOf } from "../grant-requests.ts";
 import { type ActionContext, action } from "./action.ts";
@@ -16,16 +17,9 @@ const EVENTS_SHOWN = 6;
 const JOGGING_S = { grant: 900, lease: 120 };
 const byUnit = z.strictObject({ unit: z.string() });
 
-/** In radians for an arm, and in metres for a G-code machine. */
-function rangesOf(unit: Unit): Record<string, [number, number]> {
-  const { profile } = unit;
-  const ranges = isArm(profile)
-    ? Object.entries(envelopeOf({ ...unit, profile }, {}).joints).map(([name, { lower, upper }]) => [
-        name,
-        [lower, upper],
-      ])
-    : Object.entries(profile.travel).map(([name, range]) => [name, range.map((millimetres) => millimetres / 1000)]);
-  return Object.fromEntries(ranges);
+/** In radians for an arm, and in metres for a G-code machine. An axis that only its firmware limits is left out. */
+function rangesOf(unit: Unit): Record<string, Range> {
+  return Object.fromEntries(Object.entries(axesOf(unit).ranges).filter(([, range]) => range.every(Number.isFinite)));
 }
 
 async function statusOf(unit: Unit, { channels }: ActionContext) {

@@ -47,7 +47,7 @@ export const grbl: GcodeProtocol = {
       throw error;
     }
   },
-  async rescue(port) {
+  async stopUnconnected(port) {
     await halt(new ReplyLines(port), false, MAX_RESET_TRIES);
   },
 };

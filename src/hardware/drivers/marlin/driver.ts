@@ -22,7 +22,7 @@ import { Thermostat } from "./heaters.ts";
 import { initialState, MarlinInterpreter } from "./interpreter.ts";
 import { MarlinJob } from "./job.ts";
 import { MarlinSender } from "./sender.ts";
-import { halt, rescue } from "./stop-sequence.ts";
+import { halt, haltUnconnected } from "./stop-sequence.ts";
 
 /** In milliseconds. */
 const POLL_MS = 1000;
@@ -35,9 +35,9 @@ export const marlin: GcodeProtocol = {
     await driver.open(profile);
     return driver;
   },
-  rescue(port) {
+  stopUnconnected(port) {
     const replies = new ReplyLines(port);
-    return rescue(replies, new MarlinSender(replies));
+    return haltUnconnected(replies, new MarlinSender(replies));
   },
 };
 

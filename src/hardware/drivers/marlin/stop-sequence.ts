@@ -23,7 +23,7 @@ function stopCommands(moving: boolean): string {
 }
 
 /** For a board that has not been greeted, and that may be restarting because its port was opened. */
-export async function rescue(replies: ReplyLines, sender: MarlinSender): Promise<void> {
+export async function haltUnconnected(replies: ReplyLines, sender: MarlinSender): Promise<void> {
   replies.write(stopCommands(true));
   const sign = await replies.next((line) => isStart(line) || /^(ok|echo:|Error:|Resend)/.test(line), BOOT_TIMEOUT_MS);
   if (sign === undefined) {

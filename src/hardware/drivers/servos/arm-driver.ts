@@ -1,7 +1,8 @@
 import { ArmatureError } from "../../../platform/errors.ts";
 import type { Range } from "../../../platform/schemas.ts";
 import type { ArmProfile } from "../../../robot/profile.ts";
-import type { ArmDriver, ArmProtocol, ArmReading, ServoFault } from "../driver.ts";
+import type { ArmDriver, ArmReading, Calibration, ServoFault } from "../driver.ts";
+import type { Port } from "../serial-port.ts";
 import type { ServoBus, ServoProtocol, ServoState } from "./bus.ts";
 import { MISMATCH_ADVICE, ServoJoint } from "./joint.ts";
 import type { ByServo } from "./registers.ts";
@@ -192,17 +193,19 @@ class ServoArm implements ArmDriver {
   }
 }
 
-export function armProtocol(servos: ServoProtocol): ArmProtocol {
-  return {
-    baud: servos.baud,
-    async connect(port, profile, calibration) {
-      const names = new Map(Object.keys(profile.joints).map((name) => [calibration[name].id, name]));
-      const bus = servos.open(port, profile.baud ?? servos.baud, names);
-      const settings = await bus.settings([...names.keys()]);
-      const joints = [...names.values()].map((name, at) => new ServoJoint(profile, calibration, name, settings[at]));
-      const arm = new ServoArm(bus, profile, joints);
-      await arm.read();
-      return arm;
-    },
-  };
+/** It only reads. */
+export async function connectArm(
+  servos: ServoProtocol,
+  port: Port,
+  { profile, calibration = {} }: { profile: ArmProfile; calibration?: Calibration },
+): Promise<ArmDriver> {
+  const names = new Map(Object.keys(profile.joints).map((name) => [calibration[name].id, name]));
+  const bus = servos.open(port, profile.baud ?? servos.baud, names);
+  const settings = await bus.settings([...names.keys()]);
+  const joints = [...names.values()].map(
+    (name, at) => new ServoJoint(servos, profile, calibration, name, settings[at]),
+  );
+  const arm = new ServoArm(bus, profile, joints);
+  await arm.read();
+  return arm;
 }

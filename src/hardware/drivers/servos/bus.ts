@@ -79,8 +79,18 @@ export interface ServoProtocol {
   /** The other rates that such servos are commonly set to. */
   otherBauds: number[];
   highestId: number;
+  /** By model number. */
+  modelNames: Record<number, string>;
   /** Present Position is the encoder's count plus this times the offset. */
   offsetSign: 1 | -1;
+  /** The largest homing offset that a servo can store, in ticks. */
+  maxOffset: number;
+  /** Whether the servo itself reverses its count for LeRobot's `drive_mode`. */
+  appliesDriveMode: boolean;
+  /** Whether Present Position counts whole turns, from wherever the servo was switched on. */
+  countsTurns: boolean;
+  /** Whether an alarm stays until the servo's power is switched off and on. */
+  latchesFaults: boolean;
   /** The mode that calibration gives a servo of this model, as LeRobot's does. */
   modeFor(model: number, isGripper: boolean): number;
   /** It sends nothing. `names` gives each id's joint, for errors. */

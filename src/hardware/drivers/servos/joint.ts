@@ -1,7 +1,7 @@
 import { ArmatureError } from "../../../platform/errors.ts";
 import type { ArmProfile } from "../../../robot/profile.ts";
 import type { Calibration, ServoFault } from "../driver.ts";
-import { type ServoSettings, type ServoState, TICKS_PER_TURN } from "./bus.ts";
+import { type ServoProtocol, type ServoSettings, type ServoState, TICKS_PER_TURN } from "./bus.ts";
 import { type JointScale, scaleOf } from "./calibration.ts";
 
 const HALF_TURN_TICKS = TICKS_PER_TURN / 2;
@@ -23,6 +23,7 @@ export class ServoJoint {
   enabled = false;
   /** As last read, within the calibration's turn. */
   ticks = Number.NaN;
+  readonly #servos: ServoProtocol;
   readonly #profile: ArmProfile;
   readonly #entry: Calibration[string];
   #settings: ServoSettings;
@@ -31,11 +32,18 @@ export class ServoJoint {
   /** A restarted servo that a goal has switched on again has no caps, and takes no goal until it is enabled. */
   #restarted = false;
 
-  constructor(profile: ArmProfile, calibration: Calibration, name: string, settings: ServoSettings) {
+  constructor(
+    servos: ServoProtocol,
+    profile: ArmProfile,
+    calibration: Calibration,
+    name: string,
+    settings: ServoSettings,
+  ) {
     this.name = name;
     this.id = calibration[name].id;
-    this.scale = scaleOf(profile, calibration, name);
+    this.scale = scaleOf(profile, calibration, name, servos);
     this.isGripper = name === profile.gripper?.joint;
+    this.#servos = servos;
     this.#profile = profile;
     this.#entry = calibration[name];
     this.#settings = settings;
@@ -67,8 +75,7 @@ export class ServoJoint {
     }
     // A Dynamixel counts turns from wherever it was switched on. Readings and goals are shifted together.
     const { range_min: min, range_max: max } = this.#entry;
-    const countsTurns = this.#profile.protocol === "dynamixel";
-    if (countsTurns && (this.goal === undefined || !this.#settings.multiTurn))
+    if (this.#servos.countsTurns && (this.goal === undefined || !this.#settings.multiTurn))
       this.#shift = TICKS_PER_TURN * Math.round((ticks - (min + max) / 2) / TICKS_PER_TURN);
     const before = this.ticks;
     this.ticks = ticks - this.#shift;
@@ -94,7 +101,7 @@ export class ServoJoint {
       sensor: `reports a fault of its angle sensor, at ${this.ticks} ticks. Check the servo`,
     };
     const kinds = new Set(celsius > maxCelsius ? [...alarms, "heat" as const] : alarms);
-    const latched = alarms.length && this.#profile.protocol === "dynamixel";
+    const latched = alarms.length && this.#servos.latchesFaults;
     const reset = latched ? ". It keeps the fault until its power is switched off and on" : "";
     return [...kinds].map((kind) => this.#fault(kind, problems[kind] + reset));
   }

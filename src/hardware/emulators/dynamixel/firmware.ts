@@ -42,6 +42,7 @@ function answer(servo: XServo, instruction: number, params: Buffer): Buffer {
 
 export const dynamixelFirmware: Firmware<XServo> = {
   offsetSign: 1,
+  ignoresDriveMode: false,
   create: (setup) => new XServo(setup),
 
   serve(bytes, servos, send) {

@@ -164,6 +164,7 @@ function reply(servo: StsServo, address = 0, count = 0): Uint8Array {
 
 export const feetechFirmware: Firmware<StsServo> = {
   offsetSign: -1,
+  ignoresDriveMode: true,
   create: (setup) => new StsServo(setup),
 
   serve(bytes, servos, send) {

@@ -1,6 +1,6 @@
 import { ArmatureError, unknownName } from "../../../platform/errors.ts";
 import type { Travel } from "../../../robot/profile.ts";
-import type { Emulator } from "../../drivers/driver.ts";
+import type { Emulator } from "../emulator.ts";
 import { EmulatedClock, faultNumber } from "../gcode/clock.ts";
 import type { MotionState } from "../gcode/motion.ts";
 import { GrblFirmware } from "./firmware.ts";

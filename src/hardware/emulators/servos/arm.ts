@@ -1,7 +1,6 @@
 import type { ArmProfile } from "../../../robot/profile.ts";
-import type { Calibration, Emulator } from "../../drivers/driver.ts";
-import { dynamixelFirmware } from "../dynamixel/firmware.ts";
-import { feetechFirmware } from "../feetech/firmware.ts";
+import type { Calibration } from "../../drivers/driver.ts";
+import type { Emulator } from "../emulator.ts";
 import { type ArmBody, weightlessBody } from "./body.ts";
 import { type EmulatedArm, injectFault } from "./faults.ts";
 import type { Firmware } from "./firmware.ts";
@@ -49,6 +48,7 @@ function foldedAngle({ model, gripper, joints }: ArmProfile, name: string): numb
 }
 
 export interface EmulatedArmOptions {
+  firmware: Firmware;
   profile: ArmProfile;
   /** What its servos hold. Default: `emulatedCalibration`. */
   calibration?: Calibration;
@@ -58,8 +58,7 @@ export interface EmulatedArmOptions {
 
 /** An arm's chain of servos, folded and limp. */
 export function emulateArm(send: (bytes: Uint8Array) => void, options: EmulatedArmOptions): Emulator {
-  const { profile, calibration = emulatedCalibration(profile) } = options;
-  const firmware: Firmware = profile.protocol === "dynamixel" ? dynamixelFirmware : feetechFirmware;
+  const { firmware, profile, calibration = emulatedCalibration(profile) } = options;
   const joints = Object.keys(profile.joints).map(
     (name) => new EmulatedJoint(profile, name, calibration[name], firmware),
   );

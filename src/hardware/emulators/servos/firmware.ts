@@ -47,6 +47,8 @@ export interface ServoSetup {
 export interface Firmware<Servo extends EmulatedServo = EmulatedServo> {
   /** Present Position is the encoder's count plus this times the offset. */
   offsetSign: 1 | -1;
+  /** Whether it has no register for `drive_mode`, so that a gripper with mode 1 must be mounted in reverse. */
+  ignoresDriveMode: boolean;
   create(setup: ServoSetup): Servo;
   /** Acts on the first request in `bytes`, and returns how many bytes it has used up: 0 if it needs more. */
   serve(bytes: Buffer, servos: Servo[], send: (bytes: Uint8Array) => void): number;

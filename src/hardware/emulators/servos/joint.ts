@@ -32,7 +32,7 @@ export class EmulatedJoint {
     const { range, reversed, servoModel, middle = 0 } = profile.joints[name];
     const isGripper = name === profile.gripper?.joint;
     const span = entry.range_max - entry.range_min;
-    const inverted = isGripper && profile.protocol === "feetech" && entry.drive_mode === 1;
+    const inverted = isGripper && firmware.ignoresDriveMode && entry.drive_mode === 1;
     this.name = name;
     this.servo = firmware.create({ entry, model: servoModel, isGripper });
     this.servo.powerUp();

@@ -4,7 +4,7 @@ import { exitWithParent } from "../../../platform/child-process.ts";
 import { RpcPeer } from "../../../platform/rpc.ts";
 import { type CameraRequest, locate, observe } from "../../../sim/world/camera.ts";
 import { World } from "../../../sim/world/world.ts";
-import type { UnitCamera } from "../../units/registry.ts";
+import type { UnitCamera } from "../../units/unit.ts";
 import type { EmulatorScene } from "./physics-process.ts";
 
 const SIZE_PX = { width: 640, height: 480 };

@@ -6,7 +6,7 @@ import { forkWorker } from "../../../platform/child-process.ts";
 import { ArmatureError, messageOf } from "../../../platform/errors.ts";
 import { installedPath } from "../../../platform/install.ts";
 import { type Operations, RpcPeer } from "../../../platform/rpc.ts";
-import type { UnitCamera } from "../../units/registry.ts";
+import type { UnitCamera } from "../../units/unit.ts";
 import type { EmulatorSetup, RunningEmulator } from "../start.ts";
 import type { CameraOperations } from "./camera-process.ts";
 import type { EmulatorScene, PhysicsOperations } from "./physics-process.ts";
