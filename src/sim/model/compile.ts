@@ -3,6 +3,7 @@ import { type MjModel, mujoco } from "../engine.ts";
 import type { Composition } from "./compose.ts";
 import { unusableNumberIn } from "./finite-check.ts";
 import { allocated } from "./memory.ts";
+import { matchWeldRounding } from "./weld-rounding.ts";
 import { writeXml } from "./xml.ts";
 
 const ROOT_FILE = "world.xml";
@@ -24,6 +25,7 @@ export function writeDocuments({ root, files }: Composition): Documents {
 /** `documents` are the composition's, if they are already written. The caller deletes the model. */
 export function compileModel(composition: Composition, documents = writeDocuments(composition)): MjModel {
   const model = load(composition, documents);
+  matchWeldRounding(model);
   const problem = unusableNumberIn(model);
   if (!problem) return model;
   model.delete();

@@ -8,6 +8,7 @@ import { setFriction } from "../model/friction.ts";
 import { allocated } from "../model/memory.ts";
 import type { RobotJoint } from "../model/robot-joint.ts";
 import type { RobotModel } from "../model/robots.ts";
+import { matchWeldRounding } from "../model/weld-rounding.ts";
 import { setJoints } from "./joints.ts";
 import { checkRandomization, type Materials, randomize } from "./randomize.ts";
 import { pullSpring } from "./spring.ts";
@@ -214,5 +215,6 @@ export class World {
       }
     }
     mujoco.mj_setConst(model, this.compiled.scratch);
+    matchWeldRounding(model);
   }
 }

@@ -29,6 +29,28 @@ it("the inverse weights of many loose bodies follow the masses that a seed draws
   for (const field of ["body_invweight0", "dof_invweight0"]) expect(world.model[field]).toEqual(plain[field]);
 });
 
+it.each([undefined, 1])(
+  "many loose bodies with a weld keep the rounding that their recordings need (seed %s)",
+  (seed) => {
+    const box = (_, at) => ({ id: `box${at}`, size: [0.1, 0.2, 0.3], position: [at, 0, 1], quat: [1, at, 0.3, 0] });
+    const mjcf = '<mujoco><equality><weld body1="box0" body2="box1"/></equality></mujoco>';
+    const world = openWorld(
+      { objects: Array.from({ length: 64 }, box), mjcf, randomize: { objects: { box3: { mass: 0.5 } } } },
+      seed,
+    );
+    const plain = new mujoco.MjModel(world.model);
+    onTestFinished(() => void [world.dispose(), plain.delete()]);
+    mujoco.mj_setConst(plain, world.compiled.scratch);
+    const rotational = ({ body_invweight0 }) => Array.from({ length: 64 }, (_, at) => body_invweight0[2 * at + 3]);
+    const byFormula = Array.from({ length: 64 }, (_, at) => {
+      const [x, y, z] = plain.dof_M0.subarray(6 * at + 3);
+      return (1 / x + 1 / y + 1 / z) / 3;
+    });
+    expect(rotational(world.model)).toEqual(byFormula);
+    expect(rotational(plain)).not.toEqual(byFormula);
+  },
+);
+
 it.each([101, 800, 1000, 1001])("a world of %i loose boxes in stacks runs, three at a time", (count) => {
   const box = (_, at) => ({ id: `box${at}`, size: [0.1, 0.1, 0.1], position: [0.2 * (at >> 2), 0, 0.0999 * (at % 4)] });
   const floor = { name: "floor", shapes: [{ size: [200, 1, 0.1], position: [0, 0, -0.0999] }] };
