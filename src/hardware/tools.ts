@@ -44,7 +44,10 @@ const state = z.enum(STATES);
 const reading = { joints: z.record(z.string(), z.number().nullable()), tool: z.looseObject({}).nullable() };
 const lenientName = z.string().optional().catch(undefined);
 
-/** For a tool that takes a channel: it is listed for a grant on any unit, and needs the verb on this one. */
+/**
+ * For a tool that takes a channel: a grant on any unit makes it visible, and a call needs the verb on that channel's
+ * unit.
+ */
 function onChannel(verb: UnitVerb) {
   const needsFor = ({ channel }: { channel: string }, { channels }: ControlServices, caller: Principal): Permission =>
     ({ on: channels.find(caller, channel).holding.target, verb }) as Permission;
@@ -251,7 +254,7 @@ export const controlTools = [
       );
       const before = watched.run;
       const measured = watched.state === "closed" ? { joints: {}, tool: null } : await machine.read();
-      // A run is never shown as over beside joints that were read before its end.
+      // A run is never reported as finished together with joints that were read before its end.
       const run = before?.status === "running" ? before : watched.run;
       return {
         ...measured,

@@ -78,7 +78,7 @@ export const deviceProfile = z.discriminatedUnion("protocol", [armProfile, machi
 
 export type ArmProfile = z.infer<typeof armProfile>;
 export type MachineProfile = z.infer<typeof machineProfile> & {
-  /** Of a stored unit whose travel may be a mere example. That counts only where the firmware confirms it. */
+  /** Set on a stored unit whose travel may be just an example's. That travel counts only if the firmware confirms it. */
   exampleTravel?: boolean;
 };
 export type DeviceProfile = ArmProfile | MachineProfile;

@@ -97,7 +97,7 @@ export async function runEmulate(device: string, options: EmulateOptions): Promi
       JSON.stringify({ port: emulator.port, calibration: emulator.calibrationFile, cameraUrl, unit: options.as }),
     );
     if (!options.json) console.error("Type `state`, or a fault such as `unplug`. Ctrl-C ends it.");
-    // A job in the background of a terminal cannot read it, and runs on all the same.
+    // A background job cannot read its terminal. The emulator runs on without commands.
     answerLines(emulator).catch(() => {});
     const failure = await ended;
     if (failure) throw failure;

@@ -14,7 +14,6 @@ import { Home } from "../../platform/store/home.ts";
 import type { CommonOptions } from "./options.ts";
 import { confirm, print, printJson } from "./terminal.ts";
 
-/** In milliseconds. */
 const ACK_TIMEOUT_MS = 300;
 /** The host answers on its main thread, which a large request can hold up. */
 const HOST_ACK_TIMEOUT_MS = 2000;
@@ -22,7 +21,7 @@ const ANSWER_TIMEOUT_MS = 15_000;
 /** A live host takes over the port too, and holds its lock for the whole of its stop sequence. */
 const TAKEOVER_LOCK_WAIT_MS = 10_000;
 
-/** The owner's stop. All that it needs before the machines hear of it is loaded with this file, and is small. */
+/** The owner's stop. Until the units have been sent it, this uses only small modules; the rest is loaded afterwards. */
 export async function stopEverything(options: CommonOptions): Promise<void> {
   const home = new Home(options.home);
   const answers = readStopAddresses(home.path).map((line) => ({
@@ -31,7 +30,7 @@ export async function stopEverything(options: CommonOptions): Promise<void> {
   }));
   await sleep(0);
   const problems = latch(home.path);
-  // Again, for a unit that was opened or armed in the moment before the latch.
+  // Send it again, for a unit that was opened or armed just before the latch.
   for (const line of readStopAddresses(home.path)) {
     const answer = sendOwnerStop(line, ACK_TIMEOUT_MS, ANSWER_TIMEOUT_MS);
     if (!answers.some((first) => first.line.pid === line.pid)) answers.push({ line, answer });
@@ -81,7 +80,7 @@ export async function stopEverything(options: CommonOptions): Promise<void> {
   return print(outcome.filter(Boolean).join(" "));
 }
 
-/** What the host said of its worlds and paired hosts. If it said nothing, none was reached. */
+/** The host's report on its worlds and paired hosts. With no answer, every paired host counts as not reached. */
 async function outcomeOfHost(options: CommonOptions, said: string | undefined): Promise<StopOutcome> {
   if (said !== undefined) return said.startsWith("{") ? JSON.parse(said) : { stopped: [], problems: [said] };
   const [{ asOwner }, { joinedHosts, stopUnconfirmed: unreached }] = await Promise.all([
@@ -92,7 +91,7 @@ async function outcomeOfHost(options: CommonOptions, said: string | undefined): 
   return { stopped: [], problems: hosts.map(({ name }) => unreached(name, "No host answers on this computer.")) };
 }
 
-/** For a channel whose process is dead or frozen. It says nothing of a unit that the owner has removed since. */
+/** Stops a unit whose port's process is dead or frozen. Resolves to undefined if the owner has since removed the unit. */
 async function takeOver(options: CommonOptions, home: Home, line: StopAddress): Promise<"stopped" | undefined> {
   const [{ asOwner }, { findUnit }, { stopDirectly }, { driverOf }, { execFile }] = await Promise.all([
     import("./owner.ts"),
@@ -101,7 +100,7 @@ async function takeOver(options: CommonOptions, home: Home, line: StopAddress): 
     import("../../hardware/drivers/table.ts"),
     import("node:child_process"),
   ]);
-  // After a crash its number may be another program's by now.
+  // After a crash, its pid may belong to another program by now.
   const command = await new Promise<string>((resolve) =>
     execFile("ps", ["-o", "args=", "-p", String(line.pid)], (_, text) => resolve(text)),
   );
@@ -115,7 +114,8 @@ async function takeOver(options: CommonOptions, home: Home, line: StopAddress): 
   try {
     if (unit) await stopDirectly(unit, TAKEOVER_LOCK_WAIT_MS);
   } catch (error) {
-    // A live host removes the address once it has stopped the machine. For one that holds by itself, it checks nothing.
+    // A live host removes the address once it has stopped the machine. For one that holds by itself it does so
+    // unchecked.
     const isRemoved = !readStopAddresses(home.path).some(({ pid }) => pid === line.pid);
     if (unit && isRemoved && !driverOf(unit.profile).stop.holdsWhenSilent) return "stopped";
     throw error;

@@ -48,13 +48,13 @@ function send(line: StopAddress, word: StopMessage): void {
   socket.send(datagram(line, word), line.port, LOOPBACK);
 }
 
-/** While the main thread is held up, this one watches the grants in its place. */
+/** While the main thread is stalled, this thread also watches the grants. */
 function sendHeartbeats(): void {
   const stall = monotonic() - mainSeenAt;
   for (const line of stall < MAX_MAIN_STALL_MS ? lines : []) {
     const held = stall > 2 * PULSE_INTERVAL_MS ? activeGrants.get(line.channel) : undefined;
     const current = held && stopListener?.grantsOf(held.holder);
-    // With no way to read them, the unit's own watchdog stops it.
+    // If the grants cannot be read, send no heartbeat, so that the unit's guard stops it.
     if (held && !current) continue;
     const ended = held?.grants.find((id) => !current?.includes(id));
     if (ended) activeGrants.delete(line.channel);

@@ -3,7 +3,6 @@ import { promisify } from "node:util";
 import { ArmatureError, messageOf, systemCodeOf } from "../../platform/errors.ts";
 import { Mutex } from "../../platform/mutex.ts";
 
-/** In milliseconds. */
 const CAPTURE_TIMEOUT_MS = 10_000;
 const MAX_IMAGE_BYTES = 32 * 2 ** 20;
 /** A webcam's first frames are dark, until its exposure settles. */
@@ -23,7 +22,7 @@ async function download(url: URL): Promise<Buffer> {
   const login = Buffer.from(decodeURIComponent(`${username}:${password}`)).toString("base64");
   const response = await fetch(Object.assign(new URL(url), { username: "", password: "" }), {
     headers: username ? { authorization: `Basic ${login}` } : {},
-    // Only the owner names an address.
+    // Only the owner may choose the address.
     redirect: "error",
     signal: AbortSignal.timeout(CAPTURE_TIMEOUT_MS),
   });
@@ -41,7 +40,7 @@ async function download(url: URL): Promise<Buffer> {
 /** By device. */
 const captureQueues = new Map<string, Mutex>();
 
-/** A webcam takes one reader at a time, and a recording's pictures must not fail a program's. */
+/** A webcam takes one reader at a time. The queue keeps a recording's captures from making a program's fail. */
 function captureQueued(device: string): Promise<Buffer> {
   const queue = captureQueues.get(device) ?? new Mutex();
   captureQueues.set(device, queue);

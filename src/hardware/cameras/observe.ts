@@ -10,7 +10,7 @@ import type { UnitCamera } from "../units/unit.ts";
 import { capturePicture } from "./capture.ts";
 import { locateWith } from "./table-homography.ts";
 
-/** A picture from another camera than the one that was asked for would mislead, so no other name will do. */
+/** Refuses any other camera's name, since a picture from the wrong camera would mislead. */
 function cameraOf({ name, camera, twin }: Unit, asked: string | undefined): UnitCamera {
   if (!camera)
     throw new ArmatureError(
@@ -29,7 +29,7 @@ function heightOf(above: number | undefined): number {
   );
 }
 
-/** Throws for a program's question that the unit's camera could not answer, so that its rehearsal fails too. */
+/** Throws for a request that the unit's camera could not answer, so that a program already fails in rehearsal. */
 export function checkCameraRequest(unit: Unit, asked: ObserveOptions & { pixel?: unknown; above?: number }): void {
   cameraOf(unit, asked.camera);
   refuseExtras(asked);

@@ -3,9 +3,9 @@ import type { Vec3 } from "../../robot/geometry/vector.ts";
 import { add, cross, distance, dot, length, scale, subtract } from "../../robot/geometry/vector.ts";
 import type { UnitCamera } from "../units/unit.ts";
 
-/** In radians: the vertical field of view of a common webcam, and how far that of others lies from it. */
+/** The vertical field of view of a typical webcam, and the range of common ones. */
 const WEBCAM_FOV_RAD = { usual: 0.75, least: 0.6, most: 1 };
-/** In metres: the most that a point may be off by, through a field of view that is not known. */
+/** The largest error that an unknown field of view may cause in a located point. */
 const MAX_UNCERTAINTY_M = 0.003;
 
 type Size = Pick<UnitCamera, "width" | "height">;
@@ -34,7 +34,7 @@ export class TableHomography {
   /** The farthest that a touched point is from where the fit puts it, in metres. */
   readonly error: number;
   readonly #camera: UnitCamera;
-  /** Its columns. It takes [x, y, 1] on the table to a ray in the camera's frame. */
+  /** The homography's columns. It maps [x, y, 1] on the table to a ray in the camera's frame. */
   readonly #columns: Vec3[];
   /** z = a x + b y + c */
   readonly #plane: Vec3;
@@ -65,7 +65,7 @@ export class TableHomography {
       [c, f, 1],
     ];
     this.#columns = [alongX, alongY, origin];
-    // But for their common scale, the first two columns are the world's X and Y as the camera sees them.
+    // Up to a common scale, the first two columns are the world's X and Y axes in the camera's frame.
     const size = (length(alongX) + length(alongY)) / 2;
     const up = scale(cross(alongX, alongY), 1 / size ** 2);
     this.#lens = [-dot(alongX, origin) / size ** 2, -dot(alongY, origin) / size ** 2, Math.abs(dot(up, origin)) / size];
@@ -75,7 +75,7 @@ export class TableHomography {
   /** The point that a pixel shows, if that is `above` metres over the table. */
   locate(pixel: [number, number], size: Size, above: number): Vec3 {
     const camera = this.#camera;
-    // Over the horizon, a pixel's line meets the table behind the lens, where the sign of w is not that of the marks.
+    // Above the horizon, a pixel's ray meets the table behind the lens, and its w has the opposite sign to the marks'.
     const looksDown = this.#traced(pixel, size)[2] * this.#traced(camera.points[0].pixel, camera)[2] > 0;
     if (looksDown === above < this.#lens[2]) return this.#pointAt(pixel, size, above);
     throw invalid(
@@ -83,7 +83,7 @@ export class TableHomography {
     );
   }
 
-  /** Where a pixel's line meets the table, as [x w, y w, w]. */
+  /** Where a pixel's ray meets the table, as [x w, y w, w]. */
   #traced(pixel: [number, number], size: Size): number[] {
     const ray = this.#rayOf(pixel, size);
     const [first, second, third] = this.#columns;
@@ -104,7 +104,7 @@ export class TableHomography {
   }
 }
 
-/** A point above the table depends on the field of view. Where the owner has given none, it is refused if that matters. */
+/** A point above the table depends on the field of view. If that is unknown and would matter, the point is refused. */
 export function locateWith(camera: UnitCamera, pixel: [number, number], size: Size, above: number): Vec3 {
   const point = new TableHomography(camera).locate(pixel, size, above);
   if (camera.fov !== undefined) return point;

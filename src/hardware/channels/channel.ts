@@ -37,7 +37,7 @@ export interface StartedRun {
   ended: Promise<Run>;
 }
 
-/** What a tool's call brings to the channel. */
+/** `askedAt` is when the tool call reached the host, on the monotonic clock. */
 export interface Request {
   askedAt: number;
 }
@@ -52,7 +52,7 @@ export interface ChannelOwnership {
   client?: string;
 }
 
-/** What those who may read a unit would want to hear of, without watching its channel. */
+/** A notice for everyone who may read the unit, whether or not they watch its channel. */
 export interface ChannelNotice {
   type: "armed" | "stopped" | "fault" | "program_done";
   text: string;
@@ -65,22 +65,22 @@ export interface ChannelContext {
   grants(): Grant[];
   tell(news: ChannelNotice): void;
   onRun(run: StartedRun): void;
-  /** Hears the ids of the grants whose end must stop the unit, whenever they change. */
+  /** Called whenever the active grants change, with the ids of those whose end must stop the unit. */
   onGrants(ids: string[]): void;
 }
 
-/** An order that has yet to get its turn, and with it its grant. */
+/** An order that is still queued. Its grant is looked up when it reaches the front. */
 type PendingOrder = Omit<Order, "grant"> & { verb: UnitVerb };
 
 function asError(error: unknown): ArmatureError {
   return error instanceof ArmatureError ? error : new ArmatureError("internal", messageOf(error));
 }
 
-/** One principal's hold on one unit. Everything that moves the unit goes through here, one thing at a time. */
+/** One principal's exclusive use of one unit. Everything that moves the unit is queued here, and runs one at a time. */
 export class Channel {
   readonly id = newId("chan");
   readonly events = new ChannelEvents();
-  /** Each hears of a command or a program's motion as it is sent, and must return at once. */
+  /** Called as each command, or each motion of a program, is sent. They must return at once. */
   readonly motionListeners = new Set<(name: string, details: object) => void>();
   readonly holding: ChannelOwnership;
   machine!: Machine;
@@ -88,7 +88,7 @@ export class Channel {
   path?: Vec3[];
   #state: State = "open";
   readonly #context: ChannelContext;
-  /** Aborts at the next stop, and with it all that was asked before that. */
+  /** Aborted at the next stop, which cancels everything requested before it. */
   #epoch = new AbortController();
   #stoppedAt = -Infinity;
   #lastFault?: string;
@@ -96,9 +96,9 @@ export class Channel {
   #waiting = 0;
   /** The motions that have been asked for and have not ended. After one fails, those behind it are dropped. */
   #queue = { length: 0, failures: 0 };
-  /** It ends on the monotonic clock. */
+  /** `endsAt` is on the monotonic clock. */
   #lease = { seconds: 0, endsAt: 0 };
-  /** The grants that the lease, and what is now moving, run under. */
+  /** The grants under which the unit is armed, and under which its present motion runs. */
   #activeGrants: { arm?: Grant; motion?: Grant } = {};
   #program?: { run: Run; prepared?: PreparedProgram };
   readonly #answers = new Map<string, Promise<object>>();
@@ -150,7 +150,7 @@ export class Channel {
     });
   }
 
-  /** `started` resolves when it has been checked and begins, or at once if it must wait for others. */
+  /** `started` resolves when the command has been checked and begins, or at once if it is queued behind others. */
   command(request: Request, command: UnitCommand, faulty: boolean): { started: Promise<void>; done: Promise<object> } {
     const pending = this.#orderFor(request, command.relax === "now" ? "drop" : "command");
     // A faulty arm cannot be armed, and going limp may be what it needs.
@@ -202,7 +202,7 @@ export class Channel {
           resolve({ runId: run.id, rehearsal: prepared.rehearsal });
           Object.assign(run, await prepared.run(order), { status: "done", progress: 1 });
         } catch (thrown) {
-          // Its process may have died in the middle of a motion.
+          // The program's process may have died in the middle of a motion.
           if (!order.signal.aborted && asError(thrown).details.lost) void this.stop(asError(thrown));
           const error = order.signal.aborted ? asError(order.signal.reason) : asError(thrown);
           Object.assign(run, {
@@ -226,22 +226,22 @@ export class Channel {
     });
   }
 
-  /** For what changes the twin, which must not happen under a motion. */
+  /** Queues a change to the twin, which must not happen during a motion. */
   whenStill<Result>(request: Request, work: () => Promise<Result>): Promise<Result> {
     nextState(this.#state === "open" || this.#state === "disconnected" ? "armed" : this.#state, "start");
     return this.#enqueue(this.#orderFor(request, "run"), work);
   }
 
-  /** Sends the stop before anything else. It resolves when the machine is at rest, or to why that was not confirmed. */
+  /** Sends the stop first. Resolves to undefined once the machine is at rest, or to why that could not be confirmed. */
   stop(cause: ArmatureError): Promise<string | undefined> {
     const halted = this.machine.halt(cause);
     this.#endMotion(cause);
     return halted.then(() => undefined, messageOf);
   }
 
-  /** For a stop or a fault that began at the machine's end. */
+  /** Records a stop or a fault that came from the machine or its process. */
   stopped(cause: ArmatureError): void {
-    // A loss is noticed in several places, and told once.
+    // A disconnection is noticed in several places, but is reported once.
     if (this.#state === "disconnected" && cause.message === this.#lastFault) return;
     if (cause.code === "device_fault" || this.#isLive) this.#endMotion(cause);
   }
@@ -250,12 +250,12 @@ export class Channel {
     if (this.#state === "closed") return;
     const stopped = this.stop(cause);
     this.#setState(nextState(this.#state, "close"));
-    // An arming that is under way would otherwise connect again behind the closing.
+    // Otherwise an `arm` that is under way could connect again after the close.
     await Promise.all([stopped, this.#mutex.drain()]);
     await this.machine.close();
   }
 
-  /** Called many times a second, with the holder's grants on the unit as they now are. */
+  /** Stops the unit if a grant or the lease has ended. Called many times a second with the holder's grants on the unit. */
   supervise(grants: Grant[]): void {
     const { motion } = this.#activeGrants;
     const ended = Object.values(this.#activeGrants).find((grant) => grant && !grants.some(({ id }) => id === grant.id));
@@ -290,7 +290,7 @@ export class Channel {
     return { askedAt, signal, pass, verb };
   }
 
-  /** It runs under the latest grant that has its verb, and within the limits of all. */
+  /** The order runs under the newest grant that has its verb, and within the limits of all of them. */
   #authorize(pending: PendingOrder): Order {
     const { holder, target } = this.holding;
     const allowing = this.#context.gate.check(holder, { on: target, verb: pending.verb } as Permission);
@@ -312,7 +312,7 @@ export class Channel {
     return this.#mutex.run(async () => {
       try {
         if (signal.aborted) throw voidedByStop();
-        // Only now, since it may have waited for longer than its grant lasted.
+        // Authorised only now, since its grant may have ended while it was queued.
         return await work(this.#authorize(pending));
       } catch (error) {
         throw signal.aborted && !asError(error).details.stop ? signal.reason : error;

@@ -26,7 +26,7 @@ import { type ConnectionServices, UnitConnection } from "../units/connection.ts"
 import { allUnits, isRegistered, type Unit, unitNamed } from "../units/registry.ts";
 import { Channel, type ChannelNotice, type StartedRun } from "./channel.ts";
 
-/** The longest that a machine goes on after its grant is revoked, or its lease ends. */
+/** How often grants and leases are checked, and so the longest that a revocation goes unnoticed. */
 const SUPERVISE_INTERVAL_MS = 20;
 const MAX_CLOSED_CHANNELS = 100;
 
@@ -53,7 +53,7 @@ interface Entry {
   ready: boolean;
 }
 
-/** Every unit's one channel. */
+/** The open channels, at most one for each unit. */
 export class Channels {
   readonly #services: ChannelServices;
   /** By unit. */
@@ -89,7 +89,7 @@ export class Channels {
     });
   }
 
-  /** Hears of each program's start, on any unit. The run neither waits for a listener nor fails with it. */
+  /** Calls `listener` when a program starts on any unit. The run neither waits for it nor fails with it. */
   onRun(listener: (run: StartedRun) => unknown): void {
     this.#runListeners.push(listener);
   }
@@ -102,14 +102,14 @@ export class Channels {
     return this.all().find(({ holding }) => holding.unit === unit);
   }
 
-  /** Another principal's simulation gets the same answer as a channel that does not exist. */
+  /** A channel to another principal's simulated robot is reported as not found. */
   find(caller: Principal, id: string): Channel {
     const channel = this.all().find((one) => one.id === id) ?? this.#closed.get(id);
     if (channel && (!simulatedParts(channel.holding.unit) || channel.holding.holder.id === caller.id)) return channel;
     throw new ArmatureError("not_found", `There is no channel ${quoted(id)}. Get one from open_channel.`);
   }
 
-  /** The unit that a channel had, if it has closed lately. */
+  /** The unit of a recently closed channel. */
   unitOfClosed(id: string): string | undefined {
     return this.#closed.get(id)?.holding.unit;
   }
@@ -178,7 +178,7 @@ export class Channels {
     return channel;
   }
 
-  /** The twin of a real unit, with the objects that it has been told of. The caller closes it. */
+  /** Makes a real unit's twin, with its stored objects. The caller closes it. */
   twinOf(unit: Unit): Twin | undefined {
     const { embodiments, home, store } = this.#services;
     const { id, twin } = unit;
@@ -204,21 +204,21 @@ export class Channels {
     return closing;
   }
 
-  /** A relay has gone. */
+  /** Closes the channels of a relay that has exited. */
   abandon(caller: Principal, client: string): void {
     for (const channel of this.all())
       if (channel.holding.holder.id === caller.id && channel.holding.client === client)
         void this.close(channel, stoppedBy("Its client's exit"));
   }
 
-  /** Sends the stop at once. Unless the machine is then known to be at rest, it resolves to what the caller must be told. */
+  /** Sends the stop at once. Resolves to undefined if the machine is known to be at rest, or else to a warning. */
   stop(unit: string, cause: ArmatureError): Promise<string | undefined> {
     const channel = this.of(unit);
     if (!simulatedParts(unit)) return this.#unitStops.stop(unit, channel, cause);
     return Promise.resolve(channel?.stop(cause));
   }
 
-  /** For a stop that takes the ports itself. */
+  /** Frees the ports that are still being opened, for a stop that will open them itself. */
   abortOpenings(cause: ArmatureError): void {
     for (const { wired } of this.#open.values()) wired?.abortOpening(cause);
   }
@@ -244,7 +244,10 @@ export class Channels {
       : new GcodeMachine(profile, wired, this.#services);
   }
 
-  /** The owner's changes reach a moving machine from here. It runs with no change too: a channel may arm just after one. */
+  /**
+   * Applies the owner's changes to the open channels. It also checks when nothing has changed, since a channel may
+   * finish arming just after a revocation.
+   */
   #supervise(): void {
     let snapshot: GrantSnapshot | undefined;
     for (const { channel, version, ready } of this.#open.values()) {

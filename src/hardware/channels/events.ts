@@ -10,7 +10,7 @@ export interface ChannelEvent {
   [detail: string]: unknown;
 }
 
-/** What has lately happened on a channel, for whoever watches it. */
+/** A channel's recent events. */
 export class ChannelEvents {
   cursor = 0;
   readonly #kept: ChannelEvent[] = [];
@@ -26,7 +26,7 @@ export class ChannelEvents {
     return this.#kept.filter((event) => event.cursor > cursor);
   }
 
-  /** Resolves when `enough` holds, which is asked at each event, or when the time is up or `signal` aborts. */
+  /** Resolves when `enough` returns true, which is tried at each event, or when the time is up or `signal` aborts. */
   async wait(enough: () => boolean, seconds: number, signal: AbortSignal): Promise<void> {
     const over = new AbortController();
     const end = (): void => over.abort();

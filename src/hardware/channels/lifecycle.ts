@@ -5,7 +5,7 @@ export const STATES = ["closed", "open", "armed", "running", "disconnected"] as 
 export type State = (typeof STATES)[number];
 type Transition = "arm" | "start" | "end" | "stop" | "lose" | "close";
 
-/** All that can happen to a channel. What is not here is refused. */
+/** The channel's state machine. Any transition that is not listed is refused. */
 const TRANSITIONS: Record<State, Partial<Record<Transition, State>>> = {
   open: { arm: "armed", stop: "open", lose: "disconnected", close: "closed" },
   armed: { arm: "armed", start: "running", stop: "open", lose: "disconnected", close: "closed" },

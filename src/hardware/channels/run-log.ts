@@ -2,7 +2,7 @@ import type { Store } from "../../platform/store/store.ts";
 import type { StartedRun } from "./channel.ts";
 import { simulatedParts } from "./channels.ts";
 
-/** Keeps a row for the run. The journal is the record that a motion waits for; nothing waits for this one. */
+/** Saves the run in the `runs` table. Unlike the journal's record, no motion waits for this write. */
 export async function logRun(store: Store, { id, channel, program, source, ended }: StartedRun): Promise<void> {
   const { holder, unit } = channel.holding;
   const simulated = simulatedParts(unit);

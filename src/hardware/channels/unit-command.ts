@@ -37,7 +37,7 @@ export const unitCommand = COMMANDS.ik
 
 export type UnitCommand = z.infer<typeof unitCommand>;
 
-/** The command that it spells. `relax` gives `home`, which is how a robot that cannot go limp parks. */
+/** Converts it to a robot command. `relax` becomes `home`, which is how a robot that cannot go limp parks. */
 export function armCommandOf({
   joints,
   target,

@@ -1,4 +1,4 @@
-// What each protocol's folder gives the rest. Drivers speak to a device; what may be asked of it is decided above them.
+// The interfaces that drivers implement. A driver talks to its device; the guard and the channel decide what it may do.
 
 import type { Range } from "../../platform/schemas.ts";
 import type { Joints } from "../../robot/joint-space.ts";
@@ -20,7 +20,7 @@ export interface ServoFault {
 
 /** Each list is in the order of the profile's joints, and all of it is from one fresh exchange. */
 export interface ArmReading {
-  /** In radians, as the device's model has them. */
+  /** In radians, with the zeros and directions of the device's model. */
   positions: Joints;
   /** Signed shares of full torque. */
   loads: number[];
@@ -45,26 +45,26 @@ export interface ArmDriver {
    * `maxSpeeds` are in rad/s. It writes nothing more once `signal` aborts.
    */
   enable(maxSpeeds: number[], signal: AbortSignal): Promise<void>;
-  /** Goals for the joints that have one here. It throws if one of them is limp, or outside its calibrated range. */
+  /** Sends the goals that are defined. It throws if one is for a limp joint, or outside its calibrated range. */
   write(goals: (number | undefined)[]): Promise<void>;
-  /** Caps one joint's torque at a share of full, until the next `enable`. A jaw's lower cap stands. */
+  /** Caps one joint's torque at a share of full, until the next `enable`. A gripper keeps its own cap if that is lower. */
   limitTorque(joint: number, share: number): Promise<void>;
   /** Turns these joints' torque off. */
   relax(joints: number[]): Promise<void>;
-  /** Before the port is closed: leaves the arm able to hold with nobody talking to it. */
+  /** Call it before the port is closed, so that the arm keeps holding with no further packets. */
   leave(): Promise<void>;
 }
 
 /** The tightest of the device's, the unit's and the grant's. */
 export type MachineLimits = Pick<MachineProfile, "maxFeed" | "maxSpindle" | "maxHotend" | "maxBed"> & {
   travel: Travel;
-  /** The share of the machine's own top speed that moves with no feed, such as rapids, may use. */
+  /** The share of the machine's top speed that is allowed for moves with no feed rate, such as rapids. */
   rapidShare: number;
   /** Whether a spindle, coolant or a heater may stay on at the end, as after a single command. A laser never may. */
   mayLeaveOn?: boolean;
 };
 
-/** A program's bytes. Each call gives the same ones, from the start. */
+/** A program's bytes. Each call yields the same bytes from the start. */
 export type GcodeSource = () => AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 /** Positions are in machine coordinates, in millimetres. */
@@ -76,18 +76,18 @@ export interface GcodeCheck {
   bounds?: { min: (number | null)[]; max: (number | null)[] };
 }
 
-/** Takes each straight piece of a toolpath. `working` is false for one that only takes the tool somewhere. */
+/** Called for each straight segment of a toolpath. `working` is false for a travel move. */
 export type SegmentListener = (from: number[], to: number[], working: boolean) => void;
 
 export interface MachineStatus {
-  /** The firmware's own word, such as Idle or Alarm. */
+  /** The firmware's name for its state, such as Idle or Alarm. */
   state: string;
   /** null for an axis whose position is not trusted. */
   position: (number | null)[];
   needsHoming: boolean;
   /** Where homing ends. */
   home: number[];
-  /** The firmware's own, within the owner's. Without it nothing may move, and `travelProblem` says why. */
+  /** The firmware's travel, narrowed by the owner's. Without it nothing may move, and `travelProblem` says why. */
   travel?: Travel;
   travelProblem?: string;
   /** Whether the firmware acts on a stop as it arrives. */
@@ -96,7 +96,7 @@ export interface MachineStatus {
   heaters?: Record<string, { celsius: number; target: number }>;
 }
 
-/** How a homed machine was left, by which the next connection can tell that nothing has happened to it since. */
+/** The state in which a homed machine was left. The next connection compares it, to see that nothing has happened since. */
 export interface HomingMark {
   position: number[];
   /** A tool number that was left in the firmware's parser, where any reset clears it. */
@@ -107,20 +107,23 @@ export interface HomingMark {
 
 /** The ways for a machine to count as homed without homing in this connection. None of them moves it. */
 export interface Homing {
-  /** Takes the owner's word that the reported position is right. It throws if that cannot be so. */
+  /** Trusts the reported position, because the owner says so. It throws if a homed machine could not be there. */
   declare(): void;
   /** For a machine at rest. Undefined if it is not homed. */
   mark(): Promise<HomingMark | undefined>;
-  /** It counts as homed again if it is still as the mark says. */
+  /** Counts the machine as homed again if it still matches the mark. */
   restore(mark: HomingMark): Promise<void>;
 }
 
 export interface GcodeDriver {
   /** Absent where each connection must home anew. */
   readonly homing?: Homing;
-  /** The latest that is known. The driver polls for it. */
+  /** The last known status. The driver polls for it. */
   status(): MachineStatus;
-  /** Hears why, each time that the driver begins the stop sequence unasked: an alarm, a silence or a failed job. */
+  /**
+   * `listener` is told the cause whenever the driver starts a stop by itself: an alarm, a lost connection or a failed
+   * job.
+   */
   onFault(listener: (fault: Error) => void): void;
   /**
    * Checks the whole program from the machine's present state, and sends none of it. It throws for the first line
@@ -144,6 +147,6 @@ export interface GcodeProtocol {
   baud: number;
   /** It never homes, unlocks or moves. */
   connect(port: Port, profile: MachineProfile): Promise<GcodeDriver>;
-  /** The stop sequence with no greeting first, for a machine in any state: at work for another sender, or restarting. */
+  /** Runs the stop sequence with no handshake first. The machine may be running another sender's job, or restarting. */
   stopUnconnected(port: Port): Promise<void>;
 }

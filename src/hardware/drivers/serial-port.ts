@@ -5,15 +5,14 @@ import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ArmatureError, messageOf } from "../../platform/errors.ts";
 
-/** In milliseconds. */
 const WRITE_TIMEOUT_MS = 500;
 const CONNECT_TIMEOUT_MS = 5000;
-/** A look at a holding arm's heat locks its port for a moment. */
+/** A heat check locks an arm's port for a moment. */
 const LOCK_WAIT_MS = 400;
 const LOCK_RETRY_MS = 40;
 const LOCKED = /lock|busy/i;
 
-/** Moves bytes, and knows nothing of what they mean. */
+/** A byte stream to a device: a serial port or a TCP socket. */
 export interface Port {
   /** Writes go out in order. It rejects with a `disconnected` error if the bytes are not taken in time. */
   write(bytes: Uint8Array): Promise<void>;
@@ -24,7 +23,7 @@ export interface Port {
   close(): Promise<void>;
 }
 
-/** A fault that leaves nothing to talk to. */
+/** The fault for a device that can no longer be reached. */
 export function disconnected(cause: string): ArmatureError {
   return new ArmatureError("device_fault", `The unit is disconnected: ${cause}. Check its cable and power.`, {
     fault: "disconnected",
@@ -63,7 +62,7 @@ async function openSerial(path: string, baudRate: number, lockWaitMs: number): P
   }
   const port = portOver(serial, () => new Promise((resolve) => serial.close(() => resolve())));
   if (process.platform === "win32") return port;
-  // The library writes from a pool of threads, whose turn a stop would wait for on a busy machine.
+  // The library writes through a thread pool, where a stop could be queued on a busy computer.
   const write: Port["write"] = async (bytes) => {
     const { fd } = serial.port as { fd: number | null };
     const taken = fd === null || serial.writableLength || port.lost.aborted ? 0 : writeAtOnce(fd, bytes);
@@ -72,7 +71,7 @@ async function openSerial(path: string, baudRate: number, lockWaitMs: number): P
   return { ...port, write };
 }
 
-/** The port never blocks. What it does not take goes the library's way, which waits for room and reports errors. */
+/** A non-blocking write. The caller passes any remainder to the library, which waits for room and reports errors. */
 function writeAtOnce(fd: number, bytes: Uint8Array): number {
   try {
     return writeSync(fd, bytes);

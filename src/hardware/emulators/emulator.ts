@@ -1,9 +1,9 @@
-/** A device's firmware, byte for byte. The line that it hangs on adds wire time, noise and unplugging. */
+/** A device's firmware, at the level of bytes. `EmulatedSerialLine` adds transmission time, noise and unplugging. */
 export interface Emulator {
   receive(bytes: Buffer): void;
-  /** Brings on a fault of the device's own, given as words such as ["heat", "3", "80"]. It throws if it knows no such. */
+  /** Injects a device fault, given as words such as ["heat", "3", "80"]. It throws for an unknown one. */
   fault(words: string[]): void;
-  /** What is really so in the device, for whoever judges a driver. */
+  /** The device's true state, for tests to check a driver against. */
   state(): object;
   close(): void;
 }

@@ -11,7 +11,7 @@ import type { Emulator } from "./emulator.ts";
 
 /** A start bit, eight of data and a stop bit. */
 const BITS_PER_BYTE = 10;
-/** In milliseconds. Timers are no finer, so less wire time than this is carried over. */
+/** Timers are no finer than this, so a shorter transmission time is carried over to the next bytes. */
 const MIN_WAIT_MS = 1;
 
 /** node-pty leaves `open` out of its typings. */
@@ -45,10 +45,10 @@ function pacedDelivery(baud: number, deliver: (bytes: Buffer) => void): (bytes: 
 
 /** A real pty with an emulated device on its far end, and the faults of a cable between them. */
 export class EmulatedSerialLine {
-  /** A link to the pty, which keeps its name when the cable is pulled and put back. */
+  /** A symlink to the pty, which keeps its name when the cable is pulled and put back. */
   readonly path: string;
   readonly device: Emulator;
-  /** Hears of all bytes: those for the device as they arrive, before any noise. */
+  /** Called for all bytes. Those for the device are reported as they arrive, before any noise is added. */
   onTraffic?: (traffic: Traffic) => void;
   readonly #folder = mkdtempSync(join(tmpdir(), "armature-port-"));
   readonly #random = seededRandom(1);
@@ -65,7 +65,7 @@ export class EmulatedSerialLine {
     this.device = create((bytes) => this.#reply(Buffer.from(bytes)));
   }
 
-  /** A fault of the cable's, or else of the device's. */
+  /** Injects a cable fault, or passes the words on to the device. */
   fault(words: string[]): void {
     const [name, value = "1"] = words;
     const number = (): number => {
@@ -95,7 +95,7 @@ export class EmulatedSerialLine {
     // Held open, or the master would fail each time that a host closes it. node-pty's own stream would eat the replies.
     const slave = openSync(ptsName, constants.O_RDWR | constants.O_NOCTTY);
     stream.destroy();
-    // A new pty echoes and edits lines, which would feed the device its own words until a host opens it.
+    // A new pty echoes and edits lines, which would feed the device its own output until a host opens it.
     execFileSync("stty", ["raw", "-echo"], { stdio: [slave, "ignore", "inherit"] });
     reader.on("data", (bytes: Buffer) => this.#receive(bytes));
     this.#ends = { master, slave, reader };
@@ -136,7 +136,7 @@ export class EmulatedSerialLine {
       if (this.#ends) writeSync(this.#ends.master, bytes);
       this.#reportTraffic("host", bytes);
     } catch (error) {
-      // With nobody reading, a real device's words are lost too.
+      // With nobody reading, a real device's output is lost too.
       if (systemCodeOf(error) !== "EAGAIN") throw error;
     }
   }

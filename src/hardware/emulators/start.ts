@@ -11,12 +11,12 @@ export interface EmulatorSetup extends DeviceSetup {
   log?: string;
 }
 
-/** An emulated device on its line, in this process or in another. */
+/** An emulated device on its pty, in this process or in another. */
 export interface RunningEmulator {
   port: string;
   /** For an arm: its calibration as LeRobot would have saved it. */
   calibrationFile?: string;
-  /** Answers `state`, or brings on a fault. */
+  /** Answers `state`, or injects a fault. */
   command(words: string[]): Promise<object>;
   close(): Promise<void>;
 }
@@ -27,7 +27,7 @@ export async function startEmulator(setup: EmulatorSetup, body?: ArmBody): Promi
   if (log !== undefined)
     line.onTraffic = ({ at, to, bytes }) =>
       writeSync(log, `${JSON.stringify({ at, to, hex: bytes.toString("hex") })}\n`);
-  // Beside the port's link, it goes when the line does.
+  // It is kept beside the port's symlink, and is removed with it.
   const calibrationFile = setup.calibration && join(dirname(line.path), "calibration.json");
   if (setup.calibration && calibrationFile) writeFileSync(calibrationFile, formatCalibration(setup.calibration));
   return {

@@ -3,7 +3,7 @@ import { ArmatureError, messageOf } from "../../platform/errors.ts";
 import { checkLatch } from "../stop/latch.ts";
 import { HEARTBEAT_INTERVAL_MS, listenForStops, type StopAddress } from "../stop/stop-socket.ts";
 
-/** In milliseconds: how long the host may be silent while the unit is armed. */
+/** How long the host may be silent while the unit is armed. */
 const HEARTBEAT_TIMEOUT_MS = 170;
 
 export function stoppedBy(who: string): ArmatureError {
@@ -21,7 +21,7 @@ export function voidedByStop(): ArmatureError {
   });
 }
 
-/** Whether the machine may move. It trusts the host for no longer than it hears from it. */
+/** Decides whether the machine may move, and stops it when the host's heartbeats end. */
 export class Guard {
   readonly #home: string;
   readonly #halt: (cause: ArmatureError) => Promise<void>;
@@ -31,12 +31,12 @@ export class Guard {
   #stoppedAt = -Infinity;
   #heartbeatAt = monotonic();
 
-  /** `halt` brings the machine to rest. `onStop` hears of each stop that ends a lease, and of each fault. */
+  /** `halt` brings the machine to rest. `onStop` is called for each stop of an armed unit, and for each fault. */
   constructor(home: string, halt: (cause: ArmatureError) => Promise<void>, onStop: (cause: ArmatureError) => void) {
     this.#home = home;
     this.#halt = halt;
     this.#onStop = onStop;
-    // The time is taken before the beats that are waiting are read, so that a hold-up of this process is not the host's.
+    // The time is taken before waiting heartbeats are read, so that a stall of this process is not blamed on the host.
     setInterval(() => setImmediate((at) => this.#checkHost(at), monotonic()), HEARTBEAT_INTERVAL_MS / 2);
   }
 
@@ -64,7 +64,7 @@ export class Guard {
     return this.#lease.signal;
   }
 
-  /** Every motion asks here first, in the same turn of the event loop in which it starts. */
+  /** Every motion must call this first, in the same turn of the event loop in which it starts. */
   admit(askedAt: number): AbortSignal {
     if (askedAt <= this.#stoppedAt) throw voidedByStop();
     if (!this.#lease) throw new ArmatureError("wrong_state", "The unit is not armed.", { stop: true });
@@ -85,7 +85,7 @@ export class Guard {
     return halted;
   }
 
-  /** For a stop that nobody waits for. If it fails, the machine is out of reach, and that is a fault of its own. */
+  /** For a stop that nobody waits for. If it fails, the machine is out of reach, which is reported as a fault. */
   stopQuietly(cause: ArmatureError): void {
     this.stop(cause).catch((error) =>
       this.#onStop(

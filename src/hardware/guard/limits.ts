@@ -9,9 +9,9 @@ import { rangesOf } from "../drivers/servos/calibration.ts";
 import type { Unit } from "../units/registry.ts";
 import type { ArmEnvelope } from "./trajectory-check.ts";
 
-/** Of a grant on a unit that states none. */
+/** The share of top speed that applies when no grant on the unit states one. */
 export const DEFAULT_SPEED = 0.25;
-/** In metres: what a twin may be wrong by, from backlash, sag and calibration. */
+/** How far a twin may differ from the real arm, through backlash, sag and calibration. */
 const TWIN_MARGIN_M = 0.003;
 
 /** What bounds a motion under all of a principal's grants on a unit, whatever their verbs. */
@@ -25,13 +25,13 @@ export function isTighter(now: GrantLimits, before: GrantLimits): boolean {
   return !isDeepStrictEqual(motionLimits([{ limits: before }, { limits: now }]), before);
 }
 
-/** What has no room left, where the limits of several grants do not overlap. */
+/** The joint, or the tool, for which the limits of several grants do not overlap. */
 export function emptyRangeIn({ box, joints = {} }: GrantLimits): string | undefined {
   if (box?.min.some((least, axis) => least > box.max[axis])) return "the tool";
   return Object.keys(joints).find((name) => joints[name][0] > joints[name][1]);
 }
 
-/** The tightest of the device's, the calibration's and the grant's. */
+/** The tightest of the device's, the calibration's and the grant's limits. */
 export function envelopeOf({ profile, calibration }: Unit & { profile: ArmProfile }, limits: GrantLimits): ArmEnvelope {
   const calibrated = calibration && rangesOf(profile, calibration);
   const joints = Object.entries(profile.joints).map(([name, { range, maxSpeed, maxAcceleration }], index) => {
@@ -46,7 +46,7 @@ export function envelopeOf({ profile, calibration }: Unit & { profile: ArmProfil
   };
 }
 
-/** For `limitsOf`: what would hold for a program on that unit, under these grants. With none, a new grant's. */
+/** For `limitsOf`: the limits of a program on that unit under these grants. With no grant, a new grant's defaults. */
 export function trialLimitsOf(unit: Unit, grants: Grant[]): Envelope {
   const { profile, name } = unit;
   if (!isArm(profile))

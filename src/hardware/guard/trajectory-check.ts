@@ -8,7 +8,7 @@ import { SAMPLE_PERIOD_S, type Segment } from "../../robot/trajectory/segments.t
 /** What sampling and rounding may add to a planned speed, to a planned acceleration, and to a position. */
 const TOLERANCE = { speed: 1.02, acceleration: 1.1, radians: 2e-4, metres: 5e-4 };
 
-/** All of a real arm's joints are in it. */
+/** An envelope that lists every joint of a real arm. */
 export type ArmEnvelope = Envelope & Required<Pick<Envelope, "joints">>;
 
 export function limitsByName(envelope: ArmEnvelope, speed?: number): Map<string, JointLimits & { name: string }> {
@@ -25,8 +25,8 @@ export function outOfRange(name: string, value: number, { lower, upper }: JointL
 }
 
 /**
- * Throws unless every setpoint of a move keeps the limits. It trusts no planner: the channel's own process runs it last.
- * What starts outside a limit may stay there or come back, and may not go further out.
+ * Throws unless every setpoint of a move is within the limits. It trusts no planner: the port's process runs it again
+ * just before the move. A joint that starts outside a limit may stay there or come back, but may not go further out.
  */
 export function checkMove(
   { names, samples }: Extract<Segment, { kind: "move" }>,
@@ -39,7 +39,7 @@ export function checkMove(
     if (!limit) throw new ArmatureError("invalid_argument", `The arm has no joint ${name}.`);
     const [lower, upper] = [Math.min(limit.lower, samples[0][joint]), Math.max(limit.upper, samples[0][joint])];
     for (let index = 1, speed = 0; index <= samples.length; index++) {
-      // One more than there are, so that it must also end at rest.
+      // The loop runs one step past the last sample, so that the move must also end at rest.
       const position = samples[Math.min(index, samples.length - 1)][joint];
       const next = (position - samples[index - 1][joint]) / SAMPLE_PERIOD_S;
       if (!(position >= lower - TOLERANCE.radians && position <= upper + TOLERANCE.radians))

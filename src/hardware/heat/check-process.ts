@@ -1,4 +1,4 @@
-// The process that looks at the servos of arms which hold with no channel open. It keeps a port only for each look.
+// The process that checks the servos of arms left holding with no channel open. It has a port open only during a check.
 
 import { exitWithParent } from "../../platform/child-process.ts";
 import type { ErrorBody } from "../../platform/errors.ts";
@@ -20,9 +20,9 @@ interface HeatReport {
 }
 
 const operations = {
-  /** It answers each fault that is not yet `known` as a channel would. */
+  /** Handles each fault that is not yet `known`, as a channel would. */
   async check({ unit, known }: { unit: UnitRecord<ArmProfile>; known: string[] }): Promise<HeatReport> {
-    // The arm is that program's to look after, and our packets would garble its own.
+    // Another program has the port, and our packets would garble its own.
     if (portHolders(await addressOf(unit)).length) return { holds: true, known, faults: [] };
     const servos = await driverOf(unit.profile).loadProtocol();
     const port = await openPortOf(unit, servos.baud);

@@ -9,16 +9,16 @@ import { armsWithTorqueOn, clearTorqueMark, isSameDevice } from "../units/torque
 import type { HeatCheckOperations } from "./check-process.ts";
 
 const CHECK_INTERVAL_MS = 1000;
-/** Failed looks in a row, after which that is reported. */
+/** This many failed checks in a row are reported as a fault. */
 const MAX_FAILED_CHECKS = 5;
 
 interface Services {
   home: string;
   store: Store;
   limits: Limits;
-  /** By unit: whoever opens its port takes a turn. */
+  /** By unit. Lock it to open that unit's port. */
   ports: KeyedMutex;
-  /** Whether a channel's process has its port, and so watches it. */
+  /** Whether a channel's process has the port, and so already watches the servos. */
   isAttended(unit: string): boolean;
   onFault(unit: string, message: string): void;
 }

@@ -29,12 +29,12 @@ import { type ProgramServices, prepareProgram, waitOf } from "./program.ts";
 
 const HOLD_NOTE =
   "The arm holds its pose with its torque on, even after the channel closes, and its servos warm up. Use relax when you are done.";
-/** In metres: how near to its target a hobby servo's arm can be held to, whatever `tolerance` asks. */
+/** A hobby servo arm cannot be more exact than this, so a smaller `tolerance` is raised to it. */
 const MIN_TOLERANCE_M = 0.005;
 
 type Outcome = ArmStatus & { blocked?: boolean };
 
-/** A real arm. Each motion is rehearsed from the measured pose, and what the twin's servos were told is then segments. */
+/** A real arm. Each motion is rehearsed on the twin from the measured pose, and the twin's setpoints are then played. */
 export class ArmMachine implements Machine {
   readonly twin: Twin | undefined;
   readonly #unit: Unit & { profile: ArmProfile };
@@ -159,7 +159,7 @@ export class ArmMachine implements Machine {
             payload: { ...given.payload, joints: homePoseOf(this.#description) },
           }
         : given;
-    // The twin's id for the arm is not the program's to know, and the twin may have other robots that are not real.
+    // A program's robotId is dropped: the twin has its own id for the arm, and may hold other robots that are not real.
     const rehearsal = await this.#planner.plan(
       estimate,
       { ...call, payload: { ...call.payload, robotId: undefined } } as Command,
@@ -182,13 +182,13 @@ export class ArmMachine implements Machine {
       const before = status;
       status = await this.#connection.rpc.call("play", { askedAt, segment, envelope, kinematics: this.#kinematics });
       checkGripper(call, { segment, holding }, before, status);
-      // The twin must not believe in a grasp that the real jaws do not have.
+      // The twin must not record a grasp that the real jaws do not have.
       if (state && (!holding || status.gripper?.holding)) this.twin?.updateState(state);
     }
     return this.#measuredResult(call, result as Record<string, unknown>, status);
   }
 
-  /** What the twin expected, with all that can be measured put in its place. */
+  /** The twin's expected result, with measured values substituted wherever there are any. */
   #measuredResult(command: Command, expected: Record<string, unknown>, status: Outcome): unknown {
     const { name, payload } = command;
     const { joints, gripper, blocked } = status;

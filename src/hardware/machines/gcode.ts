@@ -69,7 +69,7 @@ export class GcodeMachine implements Machine {
       throw new ArmatureError("invalid_argument", "This unit is a G-code machine. Give gcode or home.");
     const space = await this.#workspace(order);
     const gcode = { text: text ?? "", limits: { ...space.limits, mayLeaveOn: true } };
-    // Against the grant's box alone: the owner's travel may leave the switches out, and the machine must still home.
+    // Homing is checked against the grant's box alone: the owner's travel may exclude the switches.
     if (home) checkHoming(machineLimitsOf({ ...this.#profile, travel: {} }, grant.limits).travel, space.home);
     else await link.call("check", gcode, signal);
     signal.throwIfAborted();
@@ -119,7 +119,7 @@ export class GcodeMachine implements Machine {
     return this.#connection.close();
   }
 
-  /** The machine's whole travel, what this order may use of it, and where it homes. It throws if that is unsettled. */
+  /** The machine's whole travel, the limits for this order, and the home position. It throws if the travel is unknown. */
   async #workspace({ grant }: Order): Promise<{ travel: Travel; limits: MachineLimits; home: number[] }> {
     const { machine } = await this.#connection.rpc.call("status", undefined);
     if (!machine?.travel) throw new ArmatureError("forbidden", String(machine?.travelProblem), { limit: "travel" });
@@ -140,7 +140,7 @@ export class GcodeMachine implements Machine {
         hash.update(chunk);
         yield chunk;
       }
-      // Half a job may be valid G-code, and end with the tool in the work.
+      // A truncated job may still be valid G-code, and could end with the tool in the workpiece.
       if (copied !== size)
         throw new ArmatureError("wrong_state", "The file changed while it was read. Run it once it has been saved.");
     };

@@ -31,7 +31,7 @@ export interface RehearsalReport {
   duration: number;
   /** false if it ran longer than a rehearsal may. Each motion is still checked as it comes. */
   complete: boolean;
-  /** The least gap to anything but what it grasps, in metres, up to 0.05. */
+  /** The smallest gap to anything but what it grasps, in metres, up to 0.05. */
   clearance?: number;
   [detail: string]: unknown;
 }

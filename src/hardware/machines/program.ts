@@ -11,13 +11,11 @@ import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
 import type { Order, PreparedProgram, ProgramSource, RehearsalReport } from "./machine.ts";
 import type { Planner } from "./planner.ts";
 
-/** In seconds. */
 const TIMESTEP_S = 0.002;
 /** In real seconds, so that the call is answered before a client gives up. */
 const MAX_REHEARSAL_S = 30;
-/** The longest that a timer can be. */
+/** About the longest delay that a timer accepts. */
 const MAX_TIMER_S = 2e6;
-/** In points. */
 const MAX_PATH_POINTS = 4000;
 
 export interface ProgramServices {
@@ -31,15 +29,15 @@ export interface ProgramTarget {
   estimate: StateEstimate;
   /** Whose share of the sandboxes a simulated arm's program takes. A real arm's never waits for one. */
   principal?: string;
-  /** It throws for a question that the run itself could not answer, and gives the one to ask the twin. */
+  /** Returns the query to put to the twin. It throws for one that the real run could not answer. */
   forTwin?(query: Query): Query;
   plan(estimate: StateEstimate, call: Command): Promise<Rehearsal>;
-  /** For the run itself. */
+  /** Handles the program's calls during the real run. */
   serve(order: Order): Evaluation["serve"];
   dispose?(): void;
 }
 
-/** How long a call only waits, or undefined if it does something else. */
+/** How long the call waits, in seconds, or undefined if it is not a wait. */
 export function waitOf({ name, payload }: ProgramCall, limits: Limits): number | undefined {
   if (name === "sleep") checkSleep(payload.seconds, limits);
   return name === "sleep" ? payload.seconds : name === "step" ? (payload.n ?? 1) * TIMESTEP_S : undefined;
@@ -139,7 +137,7 @@ export async function prepareProgram(
   };
 }
 
-/** A motion that the twin refused gives its own code to the whole refusal. */
+/** If the twin refused a motion, the program is refused with the same error code. */
 function refusalOf(error: unknown): unknown {
   if (!(error instanceof ArmatureError) || error.details.stop) return error;
   const { cause, ...details } = error.details;

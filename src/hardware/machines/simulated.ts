@@ -79,7 +79,7 @@ export class SimulatedMachine implements Machine {
 
   async halt(): Promise<void> {
     const action = { name: "stop", payload: { robotId: this.#robotId } } as const;
-    // With its world or its robot gone, nothing moves.
+    // If its world or robot is gone, there is nothing to stop.
     await this.#use((world) => world.call("act", { action })).catch(() => {});
   }
 

@@ -9,9 +9,8 @@ import type { Unit } from "../units/registry.ts";
 import type { HostOperations, PortOperations } from "./main.ts";
 import type { PortStatus } from "./session.ts";
 
-/** In milliseconds. */
 const STATUS_POLL_MS = 100;
-/** Silence is counted in questions, not by the clock, so that a host that was itself held up blames nobody. */
+/** Counts missed polls, not elapsed time, so that a stall of the host is not blamed on the process. */
 const MAX_MISSED_POLLS = 4;
 
 export interface ChannelStopAddress extends StopAddress {
@@ -19,15 +18,15 @@ export interface ChannelStopAddress extends StopAddress {
   channel: string;
 }
 
-/** What a wire is for. `onStop` hears of each stop and fault that begins at the machine's end. */
+/** The channel that a process serves. `onStop` is called for each stop or fault that starts at the machine's end. */
 export interface ChannelHooks {
   channel: string;
   onStop(cause: ArmatureError): void;
 }
 
-/** Where a live channel's process is made known to the thread that beats to it, and that carries stops. */
+/** The host's thread that sends heartbeats and stops directly to each port's process. */
 export interface StopRouter {
-  /** It loads code, and misses beats meanwhile, so this comes before any unit can be armed. */
+  /** Loads code, and misses heartbeats meanwhile, so it must be called before any unit is armed. */
   prepare(): Promise<void>;
   connect(line: ChannelStopAddress): void;
   disconnect(line: ChannelStopAddress): void;
@@ -35,7 +34,7 @@ export interface StopRouter {
   runsUnder(channel: string, holder: string, grants: string[]): void;
 }
 
-/** The host's hold on a channel's process. If that dies or freezes, the host takes the port and stops the machine. */
+/** The host's handle on a port's process. If the process dies or freezes, the host takes the port and stops the machine. */
 export class PortProcess {
   readonly rpc: RpcPeer<PortOperations>;
   /** Resolves when the process has ended, and its machine has been stopped. */
@@ -45,10 +44,10 @@ export class PortProcess {
   readonly #child: ChildProcess;
   #stopAddress?: ChannelStopAddress;
   #closing = false;
-  /** Whether the process saw its machine stop, so that its end calls for no rescue. */
+  /** Whether the process confirmed a stop, so that the host need not take over when it exits. */
   #stopped = false;
 
-  /** `signal` gives the opening up, and frees the port at once. */
+  /** `signal` aborts the opening, and frees the port at once. */
   static async open(
     unit: Unit,
     home: string,
@@ -75,7 +74,7 @@ export class PortProcess {
     } catch (error) {
       giveUp();
       await handle.ended;
-      // Its process may have ended before its line was made known.
+      // The process may have exited before its address was given to the router.
       if (handle.#stopAddress) switchboard.disconnect(handle.#stopAddress);
       throw signal.aborted ? signal.reason : error;
     } finally {
@@ -130,7 +129,7 @@ export class PortProcess {
         () => {
           unanswered = 0;
         },
-        // Its end has been reported.
+        // The exit handler reports the failure.
         () => {},
       );
     }, STATUS_POLL_MS);

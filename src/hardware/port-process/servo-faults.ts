@@ -1,4 +1,4 @@
-// What is said and done when a servo reports a fault, with a channel open or not.
+// The messages and responses for a servo's fault, with or without an open channel.
 import { ArmatureError, listed } from "../../platform/errors.ts";
 import { clamp } from "../../robot/geometry/vector.ts";
 import type { ArmDriver, ArmReading, ServoFault } from "../drivers/driver.ts";
@@ -6,7 +6,7 @@ import type { ArmDriver, ArmReading, ServoFault } from "../drivers/driver.ts";
 /** The share of its torque that a hot servo is left with. */
 const HOT_TORQUE_SHARE = 0.4;
 
-/** The same for as long as a fault lasts. */
+/** Identifies a fault for as long as it lasts. */
 export function faultKey({ joint, kind }: ServoFault): string {
   return `${joint} ${kind}`;
 }
@@ -41,7 +41,7 @@ export function servoFaultError(
   );
 }
 
-/** Makes these joints' measured positions their goals. A limp one gets none, which would switch it on. */
+/** Sets these joints' goals to their measured positions. A limp joint gets none, since a goal would switch it on. */
 export async function holdJoints(driver: ArmDriver, { positions }: ArmReading, joints: number[]): Promise<void> {
   const goals = driver.goals.map((goal, index) =>
     goal !== undefined && joints.includes(index) ? clamp(positions[index], ...driver.ranges[index]) : undefined,

@@ -1,5 +1,5 @@
-// The owner's stop, as a file of two marks: the last stop's, and that of the stop which was last resumed. It is on while
-// they differ. A resume never writes the first, so it cannot undo a stop that came while it was under way.
+// The owner's stop, as a file of two random marks: the last stop's, and the last resumed stop's. It is latched while
+// they differ. A resume never writes the first mark, so it cannot undo a stop that arrives while it is under way.
 import { randomBytes } from "node:crypto";
 import { closeSync, constants, existsSync, openSync, readFileSync, writeFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
@@ -25,7 +25,7 @@ function writeMark(home: string, mark: Buffer, at: number): void {
   }
 }
 
-/** The mark of the stop that is on, if one is. A file that was cut short counts as a stop. */
+/** The mark of the latched stop, if there is one. A truncated file counts as a stop. */
 function activeStop(home: string): Buffer | undefined {
   if (!existsSync(pathOf(home))) return undefined;
   const marks = readFileSync(pathOf(home));
@@ -33,7 +33,7 @@ function activeStop(home: string): Buffer | undefined {
   return stop.equals(marks.subarray(MARK_BYTES, 2 * MARK_BYTES)) ? undefined : stop;
 }
 
-/** Returns what the owner must be told, if it failed. */
+/** Returns a warning for the owner if it failed. */
 export function latch(home: string): string[] {
   try {
     writeMark(home, randomBytes(MARK_BYTES), 0);
@@ -45,12 +45,12 @@ export function latch(home: string): string[] {
   }
 }
 
-/** Tells the stop that is on from any other. */
+/** Identifies the latched stop, if there is one. */
 export function stopMark(home: string): string | undefined {
   return activeStop(home)?.toString("hex");
 }
 
-/** Ends the stop that the owner was shown, by default the one that is on now, once `approve` has resolved. A later one stays on. */
+/** Once `approve` resolves, ends the stop that the owner was shown (by default the present one). A later stop stays on. */
 export async function unlatch(home: string, approve: () => Promise<unknown>, shown = stopMark(home)): Promise<void> {
   if (shown !== undefined && shown === stopMark(home)) {
     await approve();

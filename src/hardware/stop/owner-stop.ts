@@ -26,7 +26,7 @@ export async function stopAsOwner(services: Services): Promise<StopOutcome> {
   return { stopped: stopped.filter((unit) => !simulatedParts(unit)), problems: [...unreached, ...problems] };
 }
 
-/** `armature stop` reaches this host's units by itself, and the rest by way of this. Returns what ends it. */
+/** `armature stop` reaches real units directly, and worlds and paired hosts through this. Returns what withdraws it. */
 export async function serveOwnerStop(services: Services): Promise<() => void> {
   const line = await listenForStops(async () => {
     const stops = new StopBatch(services, "The owner");

@@ -24,7 +24,7 @@ export interface StopServices {
   store: Store;
   channels: Channels;
   embodiments: Embodiments;
-  /** It stops what a principal can move on paired hosts, or with none, what any can. */
+  /** Stops what a principal can move on paired hosts. With no principal, what anyone can. */
   hub: { stopAll(caller?: Principal): Promise<StopOutcome> };
 }
 
@@ -35,7 +35,7 @@ export function joinOutcomes(outcomes: StopOutcome[]): StopOutcome {
   };
 }
 
-/** Stops that are sent one by one, each at once, and answered together. */
+/** Several stops, each sent at once, whose results are reported together. */
 export class StopBatch {
   readonly #services: StopServices;
   readonly #cause: ArmatureError;
@@ -94,7 +94,7 @@ export class StopBatch {
   }
 }
 
-/** Anyone may stop a real unit by name. With no name that is understood, it stops all that the caller has a grant on. */
+/** Anyone may stop a real unit by name. If no name is recognised, it stops all that the caller has a grant on. */
 export async function stop(
   services: StopServices,
   caller: Principal,
@@ -116,10 +116,10 @@ export async function stop(
       names.some((name) => name?.split("/")[0] === embodimentId && !channels.of(name)),
     ),
   );
-  // A closed channel's world may be gone too, and that is no reason to stop all else.
+  // Naming a closed channel, whose world may be gone too, is no reason to stop everything else.
   if (stops.count === 0 && names.every((name, at) => name === given[at])) {
     stops.toUnits(reachable.filter(isOwn).map(unitOf));
-    // One that may only watch a unit does not end what another program does with it, unless it names the unit.
+    // A caller who may only read a unit does not interrupt another program's job on it, unless it names the unit.
     const reaches = ({ on, verbs }: Grant, unit: string): boolean =>
       on === `unit:${unit}` && (!!channels.of(unit) || verbs.some((verb) => verb !== "read"));
     const grants = grantsInForce(store, caller.id);

@@ -1,5 +1,5 @@
-// The way to a channel's process that passes through nothing else: a datagram on loopback, with a secret that only the
-// home and the host hold. A stop takes it even when the host is busy or dead. The host's heartbeat takes it too.
+// The direct route to a port's process: a UDP datagram on loopback, with a token that only the home and the host hold.
+// It carries the host's heartbeats, and carries a stop even when the host is busy or dead.
 
 import { randomBytes } from "node:crypto";
 import { createSocket } from "node:dgram";
@@ -10,7 +10,6 @@ import { messageOf } from "../../platform/errors.ts";
 import { PRIVATE_FILE } from "../../platform/file-modes.ts";
 import { LOOPBACK } from "../../platform/protocol.ts";
 
-/** In milliseconds. */
 export const HEARTBEAT_INTERVAL_MS = 25;
 
 export interface StopAddress {
@@ -20,14 +19,17 @@ export interface StopAddress {
   token: string;
 }
 
-/** `stop NAME` is a principal's, by way of the host. `lapsed ID` is the end of a grant. `owner` is `armature stop`. */
+/**
+ * `beat` is a heartbeat, `stop NAME` a principal's stop, `lapsed ID` the end of a grant, and `owner` is `armature
+ * stop`.
+ */
 export type StopMessage = "beat" | `stop ${string}` | `lapsed ${string}` | "owner";
 
 export function datagram({ token }: Pick<StopAddress, "token">, message: StopMessage): string {
   return `${token} ${message}`;
 }
 
-/** What `onOwnerStop` resolves to, or fails with, is the answer to `armature stop`. It listens until the process ends. */
+/** Listens until the process ends. `armature stop` is sent the result of `onOwnerStop`, or its error's message. */
 export async function listenForStops(
   onOwnerStop: () => Promise<string>,
   onMessage?: (message: string) => void,
@@ -47,7 +49,7 @@ export async function listenForStops(
   return { token, port: socket.address().port };
 }
 
-/** Resolves to the process's answer once its machine has stopped, or to undefined if it gives no sign of life. */
+/** Resolves to the process's answer once its machine has stopped, or to undefined if it does not answer in time. */
 export function sendOwnerStop(
   line: Omit<StopAddress, "unit">,
   ackTimeoutMs: number,
@@ -73,16 +75,16 @@ export function sendOwnerStop(
 
 const addressPath = (home: string, unit: string): string => join(home, "channels", `${unit}.json`);
 
-/** The file outlives a crash, and then tells that its machine may still be at work. */
+/** The file outlives a crash, and then shows that its machine may still be running. */
 export function publishStopAddress(home: string, line: StopAddress): void {
   mkdirSync(join(home, "channels"), { recursive: true });
   writeFileSync(addressPath(home, line.unit), JSON.stringify(line), { mode: PRIVATE_FILE });
 }
 
-/** The host has a line too, by which `armature stop` reaches its worlds and its paired hosts. */
+/** The host has an address too, through which `armature stop` reaches its worlds and paired hosts. */
 const hostAddressPath = (home: string): string => join(home, "host.stop");
 
-/** Returns what withdraws it. */
+/** Returns a function that removes it. */
 export function publishHostStopAddress(home: string, line: Omit<StopAddress, "unit">): () => void {
   writeFileSync(hostAddressPath(home), JSON.stringify(line), { mode: PRIVATE_FILE });
   return () => rmSync(hostAddressPath(home), { force: true });

@@ -11,7 +11,7 @@ import { unconfirmed } from "./unconfirmed.ts";
 interface Services {
   home: string;
   store: Store;
-  /** By unit: whoever opens its port takes a turn. */
+  /** By unit. Lock it to open that unit's port. */
   ports: KeyedMutex;
   wiredOf(unit: string): UnitConnection | undefined;
   /** Resolves once no channel of the unit is closing. */
@@ -32,7 +32,7 @@ export class UnitStops {
       if (!isAlive(pid)) void services.ports.run(unit, () => this.#overPort(unit, stopAbandoned));
   }
 
-  /** Sends the stop at once. Unless the machine is then known to be at rest, it resolves to what the caller must be told. */
+  /** Sends the stop at once. Resolves to undefined if the machine is known to be at rest, or else to a warning. */
   stop(name: string, channel: Channel | undefined, cause: ArmatureError): Promise<string | undefined> {
     return this.#confirm(name, channel, cause).catch((error) => unconfirmed(name, messageOf(error)));
   }

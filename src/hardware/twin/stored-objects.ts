@@ -3,7 +3,7 @@ import type { Store } from "../../platform/store/store.ts";
 import type { ObjectDefinition, WorldState } from "../../sim/definition.ts";
 import type { Unit } from "../units/registry.ts";
 
-/** What a twin has been told of its surroundings. */
+/** The objects that agents have added to a twin, and their state. */
 export interface TwinContents {
   objects: ObjectDefinition[];
   /** Where loose objects were last thought to be, and what the arm held. */
@@ -13,7 +13,7 @@ export interface TwinContents {
 /** `version` is the id that the unit had, and `world` the SHA-256 of its twin's world. */
 type Stored = TwinContents & { version: string; world: string };
 
-/** Keeps that with the unit, so that it outlives a channel and the host. */
+/** Stores a twin's contents with its unit, so that they outlive a channel and the host. */
 export class TwinObjectStore {
   readonly #store: Store;
   readonly #unit: Unit;
@@ -31,7 +31,7 @@ export class TwinObjectStore {
     if (!row) return { objects: [] };
     const { objects, state, version, world }: Stored = JSON.parse(row.record);
     if (version === id) return { objects, state };
-    // The owner has changed the unit since, and maybe its arm. If its world too, that has the last word on its objects.
+    // The unit has changed since, so drop the arm's state. If its world has changed too, the owner's objects win.
     const owners = twin?.objects ?? [];
     const isSameWorld = world === this.#world;
     const kept = objects.filter((object) => isSameWorld || !owners.some((own) => own.id === object.id));
@@ -53,7 +53,7 @@ export function withObjectsAlone({ time, joints }: WorldState, objects: ObjectDe
   return { time, joints: Object.fromEntries(Object.entries(joints).filter(([name]) => ids.has(name))), actuators: {} };
 }
 
-/** Inside Store.write. */
+/** Call it inside Store.write. */
 export function forgetTwinObjects(store: Store, unit: string): void {
   store.run("DELETE FROM twinObjects WHERE unit = ?", unit);
 }

@@ -54,7 +54,7 @@ export class Twin implements Planner {
   #state?: WorldState;
   #world?: Promise<LoadedWorld>;
 
-  /** A real unit's has a `objectStore` for what it is told. */
+  /** A real unit's twin has an `objectStore`, which keeps the objects that agents add. */
   constructor(
     definition: WorldDefinition,
     load: (definition: WorldDefinition) => Promise<LoadedWorld>,
@@ -78,7 +78,7 @@ export class Twin implements Planner {
     return this.#state && withObjectsAlone(this.#state, this.#objectsWith(this.#added));
   }
 
-  /** Those that agents have told it of, where they are now thought to be. */
+  /** The objects that agents have added, at their estimated positions. */
   get addedObjects(): Pick<ObjectDefinition, "id" | "position" | "size" | "fixed">[] {
     return [...this.#added.values()].map(({ id, position, size, fixed }) => {
       const moved = fixed ? undefined : (this.#state?.joints[id]?.position?.slice(0, 3) as Vec3 | undefined);
@@ -86,7 +86,7 @@ export class Twin implements Planner {
     });
   }
 
-  /** Takes in how things stand after a motion. */
+  /** Adopts the state after a motion. */
   updateState(state: WorldState): void {
     this.#state = state;
     if (this.#objectsWith(this.#added).some(({ fixed }) => !fixed))
@@ -123,7 +123,7 @@ export class Twin implements Planner {
     if (owners?.fixed) throw ownersObjectError(seen.id, "Choose another id");
     if (this.#added.size === MAX_ADDED_OBJECTS && !this.#added.has(seen.id))
       throw new ArmatureError("limit", `A twin takes ${MAX_ADDED_OBJECTS} objects. Use an id again, or remove one.`);
-    // The owner's own keeps its size: a smaller one would hide an obstacle.
+    // An object of the owner's keeps its size: a smaller one would hide an obstacle.
     const object = owners
       ? { ...owners, position: seen.position, yaw: seen.yaw, quat: undefined }
       : { fixed: seen.shape === "bin", ...seen };
@@ -137,7 +137,7 @@ export class Twin implements Planner {
     await this.#adopt(new Map([...this.#added].filter(([other]) => other !== id)), {});
   }
 
-  /** Nothing changes unless the new world loads, and is on the disk. */
+  /** Nothing changes unless the new world loads and is saved. */
   async #adopt(added: Map<string, ObjectDefinition>, moved: WorldState["joints"]): Promise<void> {
     const state = this.#state && { ...this.#state, sleep: undefined, joints: { ...this.#state.joints, ...moved } };
     const world = await this.#load(this.#definitionWith(added));
@@ -152,7 +152,7 @@ export class Twin implements Planner {
   }
 
   close(): void {
-    // One that failed to load has told its caller.
+    // A failed load has already been reported to its caller.
     this.#world?.then(
       (world) => world.close(),
       () => {},

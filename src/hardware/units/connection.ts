@@ -9,14 +9,14 @@ import type { Unit } from "./registry.ts";
 export interface ConnectionServices {
   home: string;
   switchboard: StopRouter;
-  /** By unit: whoever opens its port takes a turn. */
+  /** By unit. Lock it to open that unit's port. */
   ports: KeyedMutex;
 }
 
-/** What all real machines share: a process that holds the port, and that is started anew after the unit was lost. */
+/** A channel's connection to a real unit. It starts the port's process, and starts a new one after a disconnection. */
 export class UnitConnection {
   #process?: PortProcess;
-  /** The last wire's end. */
+  /** Resolves when the previous process has ended. */
   #released: Promise<void> = Promise.resolve();
   #connecting?: Promise<void>;
   #last: PortStatus = { linesDone: 0 };
@@ -60,7 +60,7 @@ export class UnitConnection {
     return this.#connecting;
   }
 
-  /** A machine that is at work can take seconds to greet, and a stop must not wait behind that for the port. */
+  /** The handshake with a running machine can take seconds, and a stop must not wait that long for the port. */
   abortOpening(cause: ArmatureError): void {
     this.#opening.abort(cause);
     this.#opening = new AbortController();
@@ -81,7 +81,7 @@ export class UnitConnection {
   }
 
   async close(): Promise<void> {
-    // A process that is still starting would otherwise keep the port. If it fails, whoever connects is told.
+    // Otherwise a process that is still starting would keep the port. `connect` reports its own failure.
     await this.#connecting?.catch(() => {});
     await this.#release();
   }

@@ -1,11 +1,11 @@
-// Keeps a machine's homing from one channel to the next. The driver decides whether it still holds.
+// Carries a machine's homing from one channel to the next. The driver decides whether it is still valid.
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { PRIVATE_FILE } from "../../platform/file-modes.ts";
 import type { GcodeDriver, HomingMark } from "../drivers/driver.ts";
 import type { UnitRecord } from "./unit.ts";
 
-/** In the unit's own folder, so that it goes when the unit is replaced or removed. */
+/** It is in the unit's own folder, so it is deleted when the unit is replaced or removed. */
 const pathOf = (home: string, { id }: UnitRecord): string => join(home, "units", id, "homing.json");
 
 export async function writeHomingMark(home: string, unit: UnitRecord, mark: HomingMark): Promise<void> {

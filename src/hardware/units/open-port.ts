@@ -2,7 +2,7 @@ import { ArmatureError } from "../../platform/errors.ts";
 import { openPort, type Port } from "../drivers/serial-port.ts";
 import type { UnitRecord } from "./unit.ts";
 
-/** A unit with a serial number is looked for by that alone: after a replug, its old path may be another machine's. */
+/** A unit with a serial number is found by that alone: after a replug, its old path may be another machine's. */
 export async function addressOf({
   port,
   serialNumber,

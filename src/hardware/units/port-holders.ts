@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 import { ArmatureError, listed } from "../../platform/errors.ts";
 
-/** The title of the process that reads a holding arm's heat. It has a port for a moment, which others wait out. */
+/** The title of the heat check's process. It holds a port only briefly, so others wait for it and do not report it. */
 export const HEAT_CHECK_TITLE = "armature-heat";
 
 interface Holder {
@@ -27,7 +27,7 @@ function fromProc(device: string): Holder[] {
     const read = (file: string): string => ifReadable(() => readFileSync(`/proc/${pid}/${file}`, "utf8")) ?? "";
     const open = ifReadable(() => readdirSync(`/proc/${pid}/fd`)) ?? [];
     if (!open.some((fd) => ifReadable(() => readlinkSync(`/proc/${pid}/fd/${fd}`)) === device)) return [];
-    // Whatever has a pty's other end, such as an emulator, is the device itself.
+    // A process that has a pty's master, such as an emulator, is the device itself.
     if (pty && open.some((fd) => read(`fdinfo/${fd}`).includes(`tty-index:\t${pty}\n`))) return [];
     return { pid: Number(pid), name: read("comm").trim() };
   });

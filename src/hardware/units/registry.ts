@@ -9,7 +9,7 @@ export interface Unit extends UnitRecord {
   twin?: WorldDefinition;
 }
 
-/** A real arm whose joints' directions and zeros the owner has not seen agree. */
+/** Whether it is a real arm whose joints' directions and zeros the owner has not verified. */
 export function isUnverified({ profile, verified, emulatorPid }: Unit): boolean {
   return driverOf(profile).offers.servos && !verified && emulatorPid === undefined;
 }

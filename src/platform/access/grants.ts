@@ -109,18 +109,18 @@ export function checkTerms({ on, verbs, limits }: Terms): void {
     if (value !== undefined && !kind.limits.includes(limit)) throw refuse(`${on} has no limit ${limit}`, kind.limits);
 }
 
-/** Only for what is listed: a tool that is for any file. No path in the project is this one. */
+/** Only for listing tools: stands for any file. No real path in the project matches it. */
 export const ANY_FILE = "file:/";
 
 export function allows(grant: Grant, { on, verb }: Permission): boolean {
-  // Only for what is listed: a tool that is for any unit, real or simulated.
+  // Only for listing tools: stands for any unit, real or simulated.
   if (on === "unit:*") return /^(unit|sim):/.test(grant.on) && grant.verbs.includes(verb);
   if (on === ANY_FILE) return grant.on.startsWith("file:") && grant.verbs.includes(verb);
   if (on === "host:*") return grant.on.startsWith("host:");
   if (on === "outreach:*" || on === "market:*")
     return grant.on.startsWith(on.slice(0, -1)) && grant.verbs.includes(verb);
   const [pattern, path] = [grant.on, on].map((target) => /^file:(.*)/s.exec(target)?.[1]);
-  // As in a shell, * and ** pass over names that start with a dot, such as .env and .git.
+  // As in a shell, * and ** skip names that start with a dot, such as .env and .git.
   const covers = pattern && path ? picomatch.isMatch(path, pattern) : grant.on === on;
   return covers && grant.verbs.includes(verb);
 }
@@ -130,7 +130,7 @@ type Stated<Name extends keyof GrantLimits> = NonNullable<GrantLimits[Name]>;
 const smallest = (values: number[]): number => Math.min(...values);
 const union = (lists: string[][]): string[] => [...new Set(lists.flat())];
 
-/** What is common to the ranges that are given. Its lower end is above its upper if nothing is. */
+/** The intersection of the given ranges. If it is empty, its lower end is above its upper. */
 export function overlap(...ranges: (Range | undefined)[]): Range {
   const given = ranges.flatMap((range) => (range ? [range] : []));
   return [Math.max(...given.map(([lower]) => lower)), Math.min(...given.map(([, upper]) => upper))];
@@ -197,7 +197,7 @@ function hasTimeLeft(row: Row): boolean {
   return row.expiresAt === null || deadlineOf(row) > monotonic();
 }
 
-/** Read from the store at every call, so that a running host obeys the owner's changes at once. */
+/** Reads the store at every call, so that the owner's changes apply at once. To check repeatedly, use GrantWatcher. */
 export function grantsInForce(store: Store, principalId: string): Grant[] {
   const sql = `${SELECT} WHERE principal = ? AND (expiresAt IS NULL OR expiresAt > ?) ORDER BY grants.rowid`;
   return store.all<Row>(sql, principalId, new Date().toISOString()).filter(hasTimeLeft).map(fromRow);

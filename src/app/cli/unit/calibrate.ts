@@ -22,11 +22,10 @@ import { changeUnit, readUnits, refuseDuplicatePort, voidsGrants } from "./regis
 import { withBus } from "./servo-check.ts";
 import { middlePoseOf } from "./verify-poses.ts";
 
-/** In milliseconds. */
 const READ_INTERVAL_MS = 20;
-/** A joint's zero is the middle of its sweep, so one that covers less than this share of its range is not done. */
+/** A joint's zero is the middle of its sweep, so a sweep must cover at least this share of the joint's range. */
 const MIN_SWEEP_SHARE = 0.75;
-/** In radians of its servo, whatever the jaws' own unit. */
+/** Measured at the servo, whatever unit the gripper's joint has. */
 const MIN_JAW_SWEEP_RAD = 0.3;
 
 interface CalibrateOptions extends CommonOptions {
@@ -55,7 +54,7 @@ async function armFor(
   };
 }
 
-/** A servo of another model may have other registers where these are written. */
+/** Another servo model may have different registers at the addresses that calibration writes. */
 function checkModels(profile: ArmProfile, settings: ServoSettings[]): void {
   for (const [at, [name, { servoModel }]] of Object.entries(profile.joints).entries())
     if (servoModel !== undefined && settings[at].model !== servoModel)
@@ -65,7 +64,7 @@ function checkModels(profile: ArmProfile, settings: ServoSettings[]): void {
       );
 }
 
-/** Reads all the while, until Enter is pressed. */
+/** Reads the servos continuously until Enter is pressed. */
 async function followSweeps(bus: ServoBus, ids: number[], sweeps: JointSweep[], progress: () => string): Promise<void> {
   const over = new AbortController();
   const read = async (): Promise<void> => {

@@ -37,7 +37,7 @@ function sourceFrom(text: string): string {
   return isVideoFile(text) ? resolve(text) : text;
 }
 
-/** A login may be in any part of a URL but its origin. */
+/** Shows only a URL's origin, since any other part may hold a password. */
 function shown(source: string): string {
   return isSnapshotUrl(source) ? `a snapshot URL at ${new URL(source).origin}` : source;
 }
@@ -64,7 +64,7 @@ function fingertipOf({ id, profile }: ArmUnit, twin: WorldDefinition, home: Home
   });
 }
 
-/** Undefined once the owner has no more. */
+/** Resolves to undefined when the owner has no more marks. */
 async function askPixel(
   mark: number,
   { width, height }: { width: number; height: number },
@@ -118,7 +118,7 @@ export async function setCamera(name: string, options: CameraOptions): Promise<v
   if (options.remove) return removeCamera(unit, options);
   if (options.name !== undefined) checkName(options.name);
   if (options.name === "twin") throw invalid('"twin" is the name of the twin\'s camera. Choose another --name.');
-  // Asked for, so that a password need not be an argument, which every user of this computer can see.
+  // Asking keeps a password out of the arguments, which every user of this computer can see.
   const keep = unit.camera ? ", or Enter for the same as before" : "";
   const source = sourceFrom(
     options.source ?? ((await ask(`The webcam or snapshot URL${keep}: `)) || (unit.camera?.source ?? "")),

@@ -25,7 +25,7 @@ async function declare(driver: GcodeDriver, { name }: Unit): Promise<HomingMark>
   throw new ArmatureError("wrong_state", `${name} moved, was reset or raised an alarm meanwhile. Run this again.`);
 }
 
-/** The owner's word that a GRBL machine, which another sender homed, is where it says. */
+/** Lets the owner declare that a machine which another sender homed is at its reported position. */
 export async function declareHomed(name: string, options: CommonOptions): Promise<void> {
   const home = new Home(options.home);
   const unit = await readUnit(name, options);

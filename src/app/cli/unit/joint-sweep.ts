@@ -2,12 +2,12 @@ import type { Calibration } from "../../../hardware/drivers/driver.ts";
 import { type ServoSettings, TICKS_PER_TURN } from "../../../hardware/drivers/servos/bus.ts";
 
 const LAST_TICK = TICKS_PER_TURN - 1;
-/** What a joint reads in the pose that it is calibrated from. */
+/** What a joint reads in the calibration pose. */
 const HOMED_TICKS = 2047;
 
 const withinTurn = (ticks: number): number => ((ticks % TICKS_PER_TURN) + TICKS_PER_TURN) % TICKS_PER_TURN;
 
-/** One joint's travel, as it will read under its new offset. The servo keeps its old one until every joint is done. */
+/** One joint's travel, in ticks under its new offset. The servo keeps its old offset until every joint is done. */
 export class JointSweep {
   readonly #settings: ServoSettings;
   readonly #offset: number;
@@ -20,7 +20,7 @@ export class JointSweep {
   constructor(settings: ServoSettings, offsetSign: number, ticks: number) {
     const encoder = withinTurn(ticks - (settings.ignoresOffset ? 0 : offsetSign * settings.offset));
     this.#settings = settings;
-    // A Feetech's offset ends at ±2047.
+    // A Feetech servo stores offsets only up to ±2047.
     this.#offset = offsetSign * Math.max(-HOMED_TICKS, HOMED_TICKS - encoder) || 0;
     this.#lastRead = ticks;
     this.#at = this.#min = this.#max = encoder + offsetSign * this.#offset;

@@ -1,4 +1,4 @@
-// What can be known of a port without opening it, which may reset a board.
+// Checks of a port that do not open it, since opening may reset a board.
 
 import { accessSync, constants, existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
@@ -25,7 +25,7 @@ export interface PortProblem {
 export const isTcp = (address: string): boolean => address.startsWith("tcp://");
 const isFile = (address: string): boolean => !isTcp(address) && !/^COM\d+$/i.test(address);
 
-/** A port as the owner typed it, in a form that means the same from any folder. */
+/** Normalises a port that the owner typed, so that it means the same from any folder. */
 export function addressFrom(text: string): string {
   if (text.trim() && !text.includes("://")) return isFile(text) ? resolve(text) : text;
   if (/^tcp:\/\/[^/@\s]+:\d+\/?$/.test(text) && URL.canParse(text)) return `tcp://${new URL(text).host}`;
@@ -54,7 +54,7 @@ export async function listAdapters(): Promise<Adapter[]> {
     .map(({ path, manufacturer, serialNumber }) => ({ path, manufacturer, serialNumber }));
 }
 
-/** Undefined unless it tells this adapter from the others: cheap ones have none, or all the same. */
+/** Undefined unless the number is unique: cheap adapters have none, or all have the same one. */
 export async function serialNumberAt(address: string): Promise<string | undefined> {
   // Where ports cannot be listed, a unit could not be found by its number either.
   const adapters = isTcp(address) ? [] : await listAdapters().catch(() => []);
@@ -64,7 +64,7 @@ export async function serialNumberAt(address: string): Promise<string | undefine
 
 /** The units whose machine is at this address now. */
 export async function unitsAt(address: string, units: Unit[]): Promise<Unit[]> {
-  // One that cannot be found by its serial number may still be where it was.
+  // A unit that cannot be found by its serial number may still be at its old path.
   const addresses = await Promise.all(units.map((unit) => addressOf(unit).catch(() => unit.port)));
   return units.filter((_, at) => samePort(addresses[at], address));
 }
@@ -85,7 +85,7 @@ function deniedAccess(path: string): string | undefined {
   }
 }
 
-/** Why the port should not be opened now. `here` are the units at it. */
+/** Why the port should not be opened now, if it should not. `here` are the units at that address. */
 export function portProblemAt(address: string, here: Unit[], home: Home): PortProblem | undefined {
   const line = readStopAddresses(home.path).find(
     ({ unit, pid }) => isAlive(pid) && here.some(({ name }) => name === unit),

@@ -7,10 +7,10 @@ import { DRIVERS, GCODE_PROTOCOLS, type ProtocolName } from "../../../hardware/d
 import { isTcp } from "./ports.ts";
 
 export const GCODE_BAUDS = [115_200, 250_000];
-/** In milliseconds. A board that resets on opening is deaf for about two seconds. */
+/** A board that resets when its port is opened ignores input for about two seconds. */
 const PROBE_INTERVAL_MS = 250;
 const PROBE_COUNT = 10;
-/** In milliseconds, shared by the silent in each further round: a busy computer must not pass for a dead servo. */
+/** Each retry round adds this, divided among the silent ids, so that a busy computer is not taken for a dead servo. */
 const EXTRA_TIMEOUT_MS = 200;
 
 export interface FoundServo {
@@ -32,12 +32,12 @@ export async function withPort<Result>(
   }
 }
 
-/** The rates that are worth a try. A bridge over TCP keeps its own, whatever is asked. */
+/** The baud rates to try. A TCP bridge has a fixed rate, so one try is enough. */
 export function baudsAt(address: string, first: number, others: number[]): number[] {
   return isTcp(address) ? [first] : [...new Set([first, ...others])];
 }
 
-/** Each id's model. The silent are asked again if any answered, or if `expected`. */
+/** The model number of each id that answers. Silent ids are retried if any other answered, or if they are `expected`. */
 export async function identifyServos(bus: ServoBus, ids: number[], expected = false): Promise<Map<number, number>> {
   const models = new Map<number, number>();
   for (let round = 0; round < 3 && (!round || expected || models.size); round++) {
@@ -58,7 +58,7 @@ export async function findServos(
 ): Promise<FoundServo[]> {
   const found: FoundServo[] = [];
   for (const baud of bauds) {
-    // One that has answered cannot be at another rate as well.
+    // A servo that has answered cannot be at another rate as well.
     const left = ids.filter((id) => id <= servos.highestId && !found.some((servo) => servo.id === id));
     const models = await withPort(address, baud, (port) => identifyServos(servos.open(port, baud), left));
     found.push(...[...models].map(([id, model]) => ({ id, model, baud })));
@@ -67,8 +67,8 @@ export async function findServos(
 }
 
 /**
- * Which firmware speaks here, if any does. It sends GRBL's request for status, and at last an end of line, which Marlin
- * answers. Servos answer neither, and never speak unasked.
+ * Which firmware answers on this port, if any. It sends GRBL's status request several times, and finally a newline,
+ * which Marlin answers. Servos answer neither, and never send anything unasked.
  */
 export function detectFirmware(address: string, baud: number): Promise<ProtocolName | "unknown" | undefined> {
   return withPort(address, baud, async (port) => {

@@ -65,7 +65,10 @@ function readProfileFile(file: string, { project, limits }: WorldSources): Devic
   return { ...profile, model: projectPath(project, model) };
 }
 
-/** A built-in device that can be real, or a profile of the owner's. Its model's path is made to start at the project. */
+/**
+ * Reads a built-in device that has a driver, or the owner's profile file. A model's path is made relative to the
+ * project.
+ */
 export function readProfile(device: string, sources: WorldSources): DeviceProfile {
   const profile = isProfilePath(device) ? readProfileFile(device, sources) : readDevice(device);
   if (hasDriver(profile)) return profile;

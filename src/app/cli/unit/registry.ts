@@ -1,4 +1,4 @@
-// The register of real machines: what is in it, and each way that it changes.
+// Lists, adds, changes and removes registered units.
 import { cpSync, existsSync } from "node:fs";
 import type { Calibration } from "../../../hardware/drivers/driver.ts";
 import { forgetTwinObjects } from "../../../hardware/twin/stored-objects.ts";
@@ -27,12 +27,12 @@ export function readUnit(name: string, options: CommonOptions): Promise<Unit> {
   return asOwner(options, async ({ store }) => unitNamed(store, name));
 }
 
-/** Names that differ only in case are one unit's. */
+/** Unit names are not case-sensitive. */
 export function sameName(one: string, other: string): boolean {
   return one.toLowerCase() === other.toLowerCase();
 }
 
-/** One machine is one unit, or a grant on one name would get round the limits on the other. */
+/** A machine may be registered only once, or a grant on one name would bypass the limits on the other. */
 export function refuseDuplicatePort(units: Unit[], unit: Pick<Unit, "name" | "port" | "serialNumber">): void {
   const duplicate = units.find(
     ({ name, port, serialNumber }) =>
@@ -46,7 +46,7 @@ export function refuseDuplicatePort(units: Unit[], unit: Pick<Unit, "name" | "po
     );
 }
 
-/** For the plan of each command that changes a unit. */
+/** A warning for each command that changes a unit. */
 export function voidsGrants(name: string): string {
   return `This changes ${name}, and so voids its grants.`;
 }
@@ -54,7 +54,7 @@ export function voidsGrants(name: string): string {
 export const UNREHEARSED_WARNING =
   "Nothing is rehearsed: an agent can drive it into the table, into itself or into anything near.";
 
-/** Takes the unit of that name away, with its grants. Inside Store.write. Returns the folder that it had. */
+/** Deletes a unit and its grants. Call it inside Store.write. Returns the unit's id, which names its folder. */
 function deleteUnit({ store }: Owner, name: string): string | undefined {
   const record = store.get<{ record: string }>("SELECT record FROM units WHERE name = ?", name)?.record;
   store.run("DELETE FROM units WHERE name = ?", name);
@@ -72,7 +72,7 @@ export async function saveUnit(
   const save = (owner: Owner): string | undefined => {
     check?.(owner);
     refuseDuplicatePort(allUnits(owner.store), unit);
-    // A unit that is added again stands among the same things. Another that takes a free name does not.
+    // A unit that is added again keeps its twin's objects. A new unit under a free name starts with none.
     if (!findUnit(owner.store, unit.name)) forgetTwinObjects(owner.store, unit.name);
     const old = deleteUnit(owner, unit.name);
     owner.store.run("INSERT INTO units VALUES (?, ?)", unit.name, JSON.stringify(unit));
@@ -170,7 +170,7 @@ interface Emulated {
   camera?: UnitCamera;
 }
 
-/** It asks nothing, so it may never take the place of a real unit, whose grants it would void or whose name it would borrow. */
+/** This asks for no confirmation, so it must never replace a real unit: that would void its grants or take its name. */
 export async function registerEmulated(
   options: CommonOptions,
   { world, ...emulated }: Emulated,

@@ -15,7 +15,7 @@ interface ScanOptions extends CommonOptions {
   lastId: number;
 }
 
-/** It opens none: an unknown port may be a G-code machine at work, which opening resets. */
+/** It opens no port: an unknown one may be a running G-code machine, which opening would reset. */
 async function showPorts(options: ScanOptions): Promise<void> {
   if (options.protocol || options.baud)
     throw new ArmatureError("invalid_argument", "--protocol and --baud are for one port. Name it with --port.");

@@ -1,4 +1,4 @@
-// What is wrong with an arm's servos, found by reading alone.
+// Diagnoses an arm's servos. It only reads.
 
 import type { Calibration } from "../../../hardware/drivers/driver.ts";
 import type { ServoBus, ServoProtocol } from "../../../hardware/drivers/servos/bus.ts";
@@ -29,7 +29,7 @@ export async function withBus<Result>(
   return withPort(address, baud, (port) => work(servos.open(port, baud, servoNames(profile)), servos));
 }
 
-/** Why these servos are silent, as far as the other baud rates tell. */
+/** Tries the other baud rates, to explain why these servos do not answer. */
 async function explainSilence(address: string, profile: ArmProfile, silent: number[]): Promise<Finding[]> {
   const [servos, names] = [await driverOf(profile).loadProtocol(), servoNames(profile)];
   const [baud, ...others] = baudsAt(address, profile.baud ?? servos.baud, [servos.baud, ...servos.otherBauds]);

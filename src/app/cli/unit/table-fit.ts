@@ -4,13 +4,11 @@ import { ArmatureError } from "../../../platform/errors.ts";
 import { angleBetween, cross, subtract, UP } from "../../../robot/geometry/vector.ts";
 import { degrees } from "./limp-arm.ts";
 
-/** Four fit any view exactly, so it takes more to show a mistake. */
+/** Any four marks fit exactly, so it takes more to reveal a mistake. */
 export const MIN_MARKS = 6;
-/** In metres. */
 const MAX_ERROR_M = 0.01;
-/** In square metres, of the largest triangle of marks: half a square of 7 cm. */
+/** Of the largest triangle of marks: half of a 7 cm square. */
 const MIN_AREA_M2 = 0.0025;
-/** In radians. */
 const MAX_TILT_RAD = (10 * Math.PI) / 180;
 
 type Point = UnitCamera["points"][number];

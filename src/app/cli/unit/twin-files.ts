@@ -10,10 +10,9 @@ import { LoadedWorld } from "../../../sim/host/loaded-world.ts";
 import { WorkerPool } from "../../../sim/host/worker-pool.ts";
 import type { WorldSources } from "../../../sim/model/compose.ts";
 
-/** In radians. */
 const AXIS_TOLERANCE_RAD = 0.05;
 
-/** The base stands on it. */
+/** The default world: a table under the arm's base. */
 const TABLE: WorldDefinition = {
   objects: [
     { id: "table", kind: "table", size: [2, 2, 0.05], position: [0, 0, -0.025], color: "#a88c6e", fixed: true },
@@ -29,7 +28,7 @@ export function removeUnitFolder(home: Home, id: string | undefined): void {
   if (id) rmSync(unitFolder(home, id), { recursive: true, force: true });
 }
 
-/** The world with this arm as its first device, in the place of the world's own first one. */
+/** The twin's world: the given one, with its first device replaced by this arm. */
 export function twinFor(profile: DeviceProfile, world: WorldDefinition = TABLE): WorldDefinition | undefined {
   if (!isArm(profile) || !profile.model) return undefined;
   if (world.model)
@@ -79,7 +78,7 @@ export async function copyTwinFiles(home: Home, { id, twin, profile }: Unit, giv
   }
 }
 
-/** Loads a pinned twin for as long as `work` takes. */
+/** Loads a twin from the unit's own copies of its files, for as long as `work` takes. */
 export async function withTwin<Result>(
   home: Home,
   id: string,

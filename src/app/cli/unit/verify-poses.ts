@@ -1,4 +1,4 @@
-// What the owner is asked to do with a limp arm, in words and pictures that come from its twin.
+// The poses that `unit verify` asks the owner to make, with words and pictures that come from the twin.
 
 import type { Home } from "../../../platform/store/home.ts";
 import { fromAxisAngle, rotate } from "../../../robot/geometry/rotation.ts";
@@ -11,9 +11,8 @@ import { type Angles, type ArmUnit, degrees } from "./limp-arm.ts";
 import type { SavePicture } from "./temp-pictures.ts";
 import { withTwin } from "./twin-files.ts";
 
-/** In radians. */
 const TEST_ROTATION_RAD = Math.PI / 6;
-/** In metres. A tool that moves less than this is turning about itself. */
+/** If the tool moves less than this, the instruction describes a rotation and not a displacement. */
 const MIN_VISIBLE_TRAVEL_M = 0.02;
 /** For -X and +X of the arm's base, then Y and Z. */
 const MOVES = [

@@ -8,9 +8,9 @@ import { changeUnit, readUnit, voidsGrants } from "./registry.ts";
 import { withPictures } from "./temp-pictures.ts";
 import { type JointTest, posesFor } from "./verify-poses.ts";
 
-/** In radians: about what a hand and an eye can set. */
+/** About as exactly as a person can pose a joint. */
 const ZERO_TOLERANCE_RAD = (10 * Math.PI) / 180;
-/** Shares of the turn that was asked for: what counts as one, and how far from closed the jaws may read. */
+/** Shares of the requested rotation: the least that counts as a movement, and how far from closed the jaws may read. */
 const MIN_ROTATION_SHARE = 0.5;
 const JAW_TOLERANCE_SHARE = 0.3;
 const TRIES = 3;
@@ -27,7 +27,7 @@ export function withReversed(profile: ArmProfile, names: string[] = []): ArmProf
   return { ...profile, joints };
 }
 
-/** How far the joint went from `start`, or what happened in place of that. */
+/** Resolves to how far the joint moved from `start`, or to a message if it did not move. */
 async function runJointTest(
   { joint, instruction, by }: JointTest,
   start: Angles,
@@ -67,7 +67,7 @@ export function checkJoints(unit: ArmUnit, options: CommonOptions): Promise<stri
             `${joint} is reversed: it counts against the way that you turned it. If you turned it as asked, run this again with --reverse ${joint}.`,
           );
         const error = start[joint] - reference[joint];
-        // Reversed jaws read open when they are closed, and that is no second fault.
+        // Reversed jaws read open when they are closed. That is not reported as a second fault.
         if (
           isGripper
             ? !isReversed && Math.abs(error) > JAW_TOLERANCE_SHARE * Math.abs(by)
@@ -97,7 +97,7 @@ export async function verifyUnit(name: string, options: CommonOptions & { revers
   await confirm(`Verify ${name}, the ${profile.id} on ${unit.port}.\n${VERIFY_PLAN}${reversing}\n${voidsGrants(name)}`);
   const problems = await checkJoints({ ...unit, profile }, options);
   const verified = !problems.length;
-  // The camera's points were measured with the joints as they counted before.
+  // The camera's points were measured with the old joint directions.
   const camera = unit.camera && reverse.length ? { ...unit.camera, points: [] } : unit.camera;
   await changeUnit(
     options,

@@ -13,7 +13,6 @@ import { termsOf } from "../grant-requests.ts";
 import { type ActionContext, action } from "./action.ts";
 
 const EVENTS_SHOWN = 6;
-/** In seconds. */
 const JOGGING_S = { grant: 900, lease: 120 };
 const byUnit = z.strictObject({ unit: z.string() });
 

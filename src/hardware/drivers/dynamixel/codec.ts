@@ -3,7 +3,7 @@ import type { Codec } from "../servos/codec.ts";
 
 const HEADER = [0xff, 0xff, 0xfd, 0x00];
 const STATUS = 0x55;
-/** Nothing that is asked for comes near this, so a greater length is damage. */
+/** No reply comes near this size, so a greater length means corruption. */
 const MAX_PACKET_BYTES = 1024;
 
 const CRC_TABLE = Uint16Array.from({ length: 256 }, (_, byte) => {

@@ -46,7 +46,7 @@ const WATCHDOG_PERIODS = 12;
 /** In ticks/s and ticks/s², from 0.229 rpm and 214.577 rev/min². */
 const SPEED_UNIT = (0.229 * TICKS_PER_TURN) / 60;
 const ACCELERATION_UNIT = (214.577 * TICKS_PER_TURN) / 3600;
-/** The XL430, XC430 and their two-axis forms sense no current, and report load in 0.1% in its place. */
+/** The XL430, XC430 and their two-axis versions have no current sensor, and report load in 0.1% instead. */
 const LOAD_MODELS = [1060, 1070, 1080, 1090, 1160];
 
 type Limits = Record<keyof typeof EEPROM, number>;
@@ -94,7 +94,7 @@ function dynamixelBus(registers: Registers): ServoBus {
     async states(ids, { quick, signal } = {}) {
       const limits = await limitsOf(ids, signal);
       const present = await registers.read(PRESENT, ids, signal);
-      // One span over all three blocks would keep the line busy for 6 ms, and a stop would wait behind it.
+      // One read of all three blocks would keep the bus busy for 6 ms, and a stop would wait behind it.
       const more = !quick || present.some(({ error }) => error & ALERT);
       const power = more ? await registers.read(POWER, ids, signal) : [];
       const goals = quick ? [] : await registers.read(GOALS, ids, signal);

@@ -39,7 +39,7 @@ const FULL_TORQUE = 1000;
 function feetechBus(registers: Registers): ServoBus {
   return {
     async identify(id, extraTimeoutMs) {
-      // Not a ping: it carries no model, and its echo is the very reply of a servo with a voltage fault.
+      // Not a ping: its reply has no model number, and its echo looks exactly like a servo reporting a voltage fault.
       const data = await registers.probe(id, requests.read(feetechCodec, id, 0, 5), 5, extraTimeoutMs);
       return data?.readUInt16LE(EEPROM.model.address);
     },
@@ -62,7 +62,7 @@ function feetechBus(registers: Registers): ServoBus {
       return (await registers.read(RAM, ids, signal)).map((row) => ({
         id: row.id,
         ticks: row.ticks,
-        // The table does not say which way the sign bit means. It is taken to be set for a drive towards more ticks.
+        // The table does not give the sign bit's direction. It is assumed to be set when driving towards more ticks.
         load: (0 - row.load) / FULL_TORQUE,
         volts: row.decivolts / 10,
         celsius: row.celsius,
@@ -94,7 +94,7 @@ function feetechBus(registers: Registers): ServoBus {
     },
 
     async capTorque(shares, signal) {
-      // Whatever lower limit the owner keeps in EEPROM still stands.
+      // A lower limit that the owner has stored in EEPROM still applies.
       const ids = shares.map(([id]) => id);
       const rows = await registers.read({ most: EEPROM.maxTorque }, ids, signal);
       const limits: ByServo = shares.map(([id, share], at) => [id, capValue(share * FULL_TORQUE, 1, rows[at].most)]);

@@ -35,9 +35,9 @@ export function offsetForRadius(
 
 interface Measured {
   length: number;
-  /** How far it reaches along an axis, wherever it turns back between its ends. */
+  /** Its extreme along each axis on which it reverses between its ends. */
   bulges: { axis: number; reach: number }[];
-  /** Points between its ends, close enough together to draw it by. */
+  /** Points between its ends, close enough together for drawing. */
   between(): number[][];
 }
 
@@ -47,7 +47,7 @@ export function measureArc(from: number[], to: number[], { plane, clockwise, off
   const radius = Math.hypot(...offset);
   const endRadius = Math.hypot(to[a] - centre[0], to[b] - centre[1]);
   if (radius === 0) throw invalid("The arc has no radius. Give its centre with I, J or K, or its radius with R.");
-  // GRBL's own rule, which it would otherwise apply in mid-job.
+  // GRBL has the same rule, and would otherwise refuse the arc in mid-job.
   if (Math.abs(endRadius - radius) > Math.min(0.5, Math.max(0.005, radius / 1000))) {
     const [start, end] = [rounded(radius, 4), rounded(endRadius, 4)];
     throw invalid(`The arc starts ${start} mm from its centre and ends ${end} mm from it. Post it with more decimals.`);

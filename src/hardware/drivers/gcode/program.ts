@@ -6,13 +6,13 @@ import { atLine } from "./refusals.ts";
 import type { Toolpath } from "./toolpath.ts";
 import { parseWords, type Word } from "./words.ts";
 
-/** In milliseconds. A stop must not wait behind a long file. */
+/** How long to interpret before yielding to the event loop. A stop must not wait behind a long file. */
 const MAX_BLOCKING_MS = 0.5;
 
-/** One dialect's reading of a program. */
+/** Interprets a program in one firmware's dialect. */
 export interface Interpreter<Step> {
   readonly path: Toolpath;
-  /** Checks one line's words, takes on their effect, and gives what the driver must do for them. */
+  /** Checks one line's words, updates the state, and returns what the driver must do for them. */
   interpret(words: Word[]): Step | undefined;
   /** Checks the state in which the last line leaves the machine. */
   checkEnd(): void;
@@ -26,7 +26,7 @@ export async function checkProgram(
   return interpreter.path.summary(await followProgram(source, interpreter, signal));
 }
 
-/** Interprets each line once `perform` has finished with the one before. It gives the number of lines. */
+/** Interprets each line once `perform` has finished with the one before. Resolves to the number of lines. */
 export async function followProgram<Step>(
   source: GcodeSource,
   interpreter: Interpreter<Step>,

@@ -2,9 +2,9 @@ import { ArmatureError } from "../../../platform/errors.ts";
 import type { GcodeSource } from "../driver.ts";
 import { atLine } from "./refusals.ts";
 
-/** In characters. Slicers put whole scripts of several kilobytes into one comment. */
+/** Slicers put whole scripts of several kilobytes into one comment. */
 const MAX_LINE_CHARS = 65_536;
-/** In bytes: well under a millisecond of checking. */
+/** Well under a millisecond of checking. */
 const SLICE_BYTES = 2048;
 
 /** A program's physical lines, a few at a time. LF, CRLF and a lone CR each end one. */

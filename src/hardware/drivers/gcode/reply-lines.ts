@@ -1,9 +1,9 @@
 import type { Port } from "../serial-port.ts";
 
-/** In bytes. Neither firmware says more in one line, so the rest is noise. */
+/** Neither firmware sends a longer line, so anything beyond this is noise. */
 const MAX_REPLY_BYTES = 1024;
 
-/** A firmware's output as lines, to hear and to wait for. */
+/** Splits a firmware's output into lines, to listen to or to wait for. */
 export class ReplyLines {
   /** On the clock of `performance.now()`. */
   lastReplyAt = performance.now();
@@ -23,7 +23,7 @@ export class ReplyLines {
     });
   }
 
-  /** It gives the function that ends the listening. */
+  /** Returns a function that removes the listener. */
   listen(listener: (line: string) => void): () => void {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);
@@ -54,7 +54,7 @@ export class ReplyLines {
     await this.next(() => false, ms, signal);
   }
 
-  /** Text is sent a byte for each character. A failed write loses the port, which ends every wait. */
+  /** Sends one byte for each character. A failed write marks the port as lost, which ends every wait. */
   write(text: string): void {
     this.#port.write(Buffer.from(text, "latin1")).catch(() => {});
   }

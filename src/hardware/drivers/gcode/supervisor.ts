@@ -7,7 +7,10 @@ export class Supervisor {
   #call?: { control: AbortController; committed: boolean };
   #stopping?: Promise<void>;
 
-  /** `halt` is the stop sequence. It is told whether a call had sent anything, and writes before it first waits. */
+  /**
+   * `halt` is the stop sequence. It is told whether the current call has sent anything, and must write before it
+   * awaits.
+   */
   constructor(halt: (interrupted: boolean) => Promise<void>) {
     this.#halt = halt;
   }
@@ -32,7 +35,7 @@ export class Supervisor {
       await Promise.race([aborted, work(signal, commit)]);
     } catch (error) {
       if (call.committed && !signal.aborted) this.fail(error as Error);
-      // The first cause is the one to report. A stop that fails shows in the status, and to whoever calls it next.
+      // Report the first cause. A failed stop shows in the status, and to the next caller of `stop`.
       await this.#stopping?.catch(() => {});
       throw error;
     } finally {

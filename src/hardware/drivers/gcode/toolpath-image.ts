@@ -3,7 +3,7 @@ import type { SegmentListener } from "../driver.ts";
 
 /** In pixels. */
 const [WIDTH, HEIGHT, BORDER, DOT] = [640, 480, 16, 4];
-/** Where two meet, the later one shows. */
+/** Where two overlap, the one that is listed later is drawn. */
 const COLORS = {
   outside: [70, 74, 82],
   withheld: [200, 202, 206],
@@ -50,9 +50,9 @@ export class ToolpathImage {
       this.#put(Math.round(u + (across * step) / steps), Math.round(v + (down * step) / steps), mark);
   };
 
-  /** What `jpegOf` takes. */
+  /** Returns each pixel's colour index, for `jpegOf`. */
   finish(): Uint8Array {
-    // The start's dot is the larger, so that both show where a job comes back to it.
+    // The start's dot is larger, so that both are visible if a job ends where it began.
     if (this.#start) this.#dot(this.#start, DOT + 2, "start");
     if (this.#end) this.#dot(this.#end, DOT, "end");
     return this.#marks;

@@ -6,7 +6,7 @@ import { rounded } from "./words.ts";
 
 export const AXES = ["X", "Y", "Z"];
 export const MM_PER_INCH = 25.4;
-/** In millimetres. It absorbs rounding, and is below one step of any machine. */
+/** It absorbs rounding, and is below one step of any machine. */
 const TOLERANCE_MM = 0.0005;
 
 /** Machine coordinates, in millimetres. */
@@ -23,7 +23,7 @@ export function trustedPosition({ position, trusted }: MachinePosition): (number
   return position.map((value, axis) => (trusted[axis] && value !== null ? rounded(value, 4) : null));
 }
 
-/** Holds moves, feeds and speeds to the limits, moves `place` along, and sums up what it was given. */
+/** Checks moves, feeds and speeds against the limits, updates the position, and totals the time and the bounds. */
 export class Toolpath {
   seconds = 0;
   readonly #place: MachinePosition;

@@ -11,10 +11,10 @@ const MAX_NUMBER = 1e7;
 const TOKEN = /[ \t]*(?:([A-Za-z])[ \t]*([+-]?(?:\d+\.?\d*|\.\d+))?|\([^)]*\)|(;|$))/y;
 /** A tape mark, or a program's number. */
 const HEADING = /^[ \t]*(?:%|O\d+)[ \t]*(?=$|[;(])/i;
-/** With no block-delete switch to turn on, a marked line runs, as it does on GRBL itself. */
+/** There is no block-delete switch, so a line that starts with / runs, as it does on GRBL. */
 const BLOCK_DELETE = /^[ \t]*\//;
 
-/** One line's words, without its comments and its N number. The text of an M117 message is passed over. */
+/** One line's words, without its comments and its N number. The text of an M117 message is skipped. */
 export function parseWords(line: string): Word[] {
   const words: Word[] = [];
   let at = (HEADING.exec(line) ?? BLOCK_DELETE.exec(line))?.[0].length ?? 0;
@@ -51,6 +51,6 @@ function unreadable(rest: string): Error {
     const code = rest.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
     return invalid(`The character U+${code} is outside a comment. Remove it, and save the file as ASCII or UTF-8.`);
   }
-  // One character only: the file may be of another kind, which an error must not quote.
+  // Quote only one character: the file may not be G-code, and an error must not leak its contents.
   return invalid(`${quoted(rest[0])} is out of place. Write each word as a letter and a plain number, such as X-1.5.`);
 }

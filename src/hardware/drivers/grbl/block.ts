@@ -31,7 +31,7 @@ export interface Block {
   values: Partial<Record<string, number>>;
 }
 
-/** Sorts a line's words. It refuses what GRBL would, and what is not modelled. */
+/** Groups a line's words. It refuses what GRBL would refuse, and what is not modelled. */
 export function parseBlock(words: Word[]): Block {
   const { codes, values }: Block = { codes: {}, values: {} };
   for (const word of words) {

@@ -21,7 +21,6 @@ import { readModalWords, readParser, readSettings } from "./queries.ts";
 import { GrblSender } from "./sender.ts";
 import { halt, MAX_RESET_TRIES } from "./stop-sequence.ts";
 
-/** In milliseconds. */
 const HOMING_TIMEOUT_MS = 180_000;
 
 export const grbl: GcodeProtocol = {
@@ -61,7 +60,7 @@ class GrblDriver implements GcodeDriver {
   readonly #sender: GrblSender;
   readonly #machine: GrblMachineState;
   readonly #supervisor = new Supervisor((interrupted) => this.#halt(interrupted));
-  /** From a fault until a stop sequence has run to its end. */
+  /** Set from a fault until a stop sequence has completed. */
   #unsettled?: "alarm" | "other";
   #resetting = false;
   #left = false;
@@ -152,7 +151,7 @@ class GrblDriver implements GcodeDriver {
     this.#sender.stopPolling();
   }
 
-  /** GRBL does so as soon as the last move has ended. A line has no checksum, so the outcome is read back. */
+  /** GRBL turns the tool off when the last move ends. Lines have no checksum, so the result is read back. */
   async #turnOff(state: GrblState, signal: AbortSignal): Promise<void> {
     await this.#sender.send("M5M9", signal);
     await this.#sender.drain(signal);
@@ -169,7 +168,7 @@ class GrblDriver implements GcodeDriver {
   #fail(fault: Error): void {
     if (this.#left || this.#resetting) return;
     const kind = (fault as ArmatureError).details.fault;
-    // A refused line leaves the steps counted. Anything else may not.
+    // GRBL keeps its position when it refuses a line. Any other fault may lose it.
     if (kind !== "error") this.#machine.trusted = false;
     this.#unsettled = kind === "alarm" ? "alarm" : "other";
     this.#supervisor.fail(fault);
@@ -201,7 +200,7 @@ class GrblDriver implements GcodeDriver {
     }
   }
 
-  /** After a reset or homing, which run the startup lines. */
+  /** Reads the parser's state again after a reset or homing, since both run the startup lines. */
   async #reread(signal?: AbortSignal): Promise<void> {
     await this.#sender.nextReport(signal);
     // With its door open, GRBL takes no line.

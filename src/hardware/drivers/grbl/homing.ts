@@ -17,8 +17,8 @@ export function requireSwitches({ settings }: GrblMachineState): void {
 }
 
 /**
- * Nobody hears of a reset while the port is closed. So a homed machine is left with a random tool number, which GRBL
- * only remembers. Each reset clears it, and each alarm that loses the position involves a reset.
+ * A reset goes unnoticed while the port is closed. So a homed machine is left with a random tool number, which GRBL
+ * stores but does not act on. Every reset clears it, and every alarm that loses the position involves a reset.
  */
 export class GrblHoming implements Homing {
   readonly #sender: GrblSender;

@@ -144,7 +144,7 @@ export class GrblInterpreter implements Interpreter<GrblStep> {
     );
   }
 
-  /** By way of the point that the axis words give, and then only along those axes. */
+  /** G28 and G30 first go to the point that the axis words give, and then to the stored point along those axes only. */
   #goToStored(stored: number[], given: Target): void {
     const all = given.every((value) => value === undefined);
     const here = this.path.here();

@@ -71,12 +71,12 @@ export class GrblMachineState {
     if (state === "Alarm") this.trusted = false;
   }
 
-  /** After $H. It tells whether the machine is where its settings say that homing ends. */
+  /** Call it after $H. Returns whether the machine is where its settings say that homing ends. */
   noteHomed(): boolean {
     return this.#trustIf((axis) => [this.settings.space.home[axis], this.settings.space.home[axis]]);
   }
 
-  /** On the owner's word. It tells whether a homed machine could be where this one is. */
+  /** For the owner's declaration. Returns whether a homed machine could be at the reported position. */
   noteDeclared(): boolean {
     return this.#trustIf((axis) => this.settings.space.usable[TRAVEL_AXES[axis]]);
   }
@@ -97,7 +97,7 @@ export class GrblMachineState {
     return { ...this.parser, position: start, trusted, rapidFeed, hasMist, laserMode };
   }
 
-  /** Takes on the state in which a program ended, and tells whether the machine is where that says. */
+  /** Adopts the state in which a program ended. Returns whether the machine is at that position. */
   finish({ modes, feed, speed, points, toolLength, position }: GrblState): boolean {
     this.parser = { modes, feed, speed, points, toolLength };
     if (!this.trusted) return true;

@@ -24,7 +24,7 @@ export interface Settings {
 }
 
 export async function readSettings(sender: GrblSender): Promise<Settings> {
-  // The first command is refused if another sender left half a line behind, which also clears that away.
+  // If another sender left half a line in the buffer, the first command is refused, which also clears the buffer.
   const build = await sender.query("$I").catch(() => sender.query("$I"));
   const lines = await sender.query("$$");
   const setting = (number: number): number => field(lines, `$${number}=`, "", 1)[0];

@@ -5,20 +5,19 @@ import { disconnected, type Port } from "../serial-port.ts";
 import { explain, isBanner, parseReport, REALTIME, type Report } from "./codec.ts";
 
 const RX_BYTES = 127;
-/** In milliseconds. Just under 5 Hz, as GRBL's authors advise. */
+/** Just under 5 Hz, as GRBL's authors advise. */
 const POLL_MS = 205;
-/** Polls, not time, are counted, so that a stall of this process is not taken for the machine's. */
+/** Counts missed polls, not elapsed time, so that a stall of this process is not blamed on the machine. */
 const MAX_MISSED_POLLS = 8;
 const MAX_IDLE_POLLS = 10;
-/** In milliseconds. */
 const QUERY_TIMEOUT_MS = 2000;
-/** A board that resets on opening is in its bootloader, which each byte can prolong: ask seldom. */
+/** A board that resets on opening starts in its bootloader, and each byte can keep it there. So retries are far apart. */
 const HANDSHAKE_TIMEOUTS_MS = [2500, 4000];
 
 interface Sent {
   bytes: number;
   dwell: number;
-  /** In the program. */
+  /** Its line number in the program. */
   line?: number;
 }
 
@@ -85,7 +84,7 @@ export class GrblSender {
     this.#lastLine = undefined;
   }
 
-  /** The lines that a $ command prints. Nothing else may be unanswered. */
+  /** Sends a command, and resolves to the lines that it prints. No other line may be waiting for its answer. */
   async query(command: string, signal?: AbortSignal, ms: number = QUERY_TIMEOUT_MS): Promise<string[]> {
     const lines: string[] = [];
     signal?.throwIfAborted();
@@ -105,7 +104,7 @@ export class GrblSender {
     }
   }
 
-  /** The polls are this wait's deadline: they fail a machine that is silent, or idle with a line unanswered. */
+  /** It needs no time-out: polling raises a fault if the machine is silent, or is idle with a line unanswered. */
   async #until(done: () => boolean, signal?: AbortSignal): Promise<void> {
     while (!done()) await this.replies.next(done, QUERY_TIMEOUT_MS, signal);
   }

@@ -2,7 +2,6 @@ import type { ReplyLines } from "../gcode/reply-lines.ts";
 import { disconnected } from "../serial-port.ts";
 import { isBanner, parseReport, REALTIME } from "./codec.ts";
 
-/** In milliseconds. */
 const POLL_MS = 20;
 const REPORT_TIMEOUT_MS = 400;
 const HOLD_TIMEOUT_MS = 2000;
@@ -11,13 +10,13 @@ const RESET_TIMEOUT_MS = 1000;
 const RESET_TRIES = 2;
 /** GRBL misses a reset in its bootloader, as when its port has just been opened, and for half a second after an alarm. */
 export const MAX_RESET_TRIES = 4;
-/** One Idle may answer a poll from before the hold, when lines were still to start. */
+/** A single Idle may answer a poll from before the hold, while lines were still waiting to start. */
 const IDLE_REPORTS = 3;
 const AT_REST = /^(Hold:0|Door:[01]|Alarm|Sleep|Check)$/;
 
 /**
- * Holds, waits for rest, then resets, which alone turns the spindle off and empties the queues.
- * `resetOnly` is for homing and limit alarms, when GRBL heeds only a reset. It tells whether the position was kept.
+ * Sends a feed hold, waits for rest, and then resets, since only a reset turns the spindle off and empties the queues.
+ * `resetOnly` is for homing and limit alarms, when GRBL ignores a hold. Resolves to whether the position was kept.
  */
 export async function halt(
   replies: ReplyLines,

@@ -19,7 +19,7 @@ export function isOk(line: string): boolean {
   return /^ok( |$)/.test(line);
 }
 
-/** The answer to M105, which no other command's can be taken for. */
+/** The answer to M105, which cannot be confused with any other command's. */
 export function isTemperatureOk(line: string): boolean {
   return /^ok .*\b[TB]\d?:/.test(line);
 }
@@ -52,7 +52,7 @@ export function parseSoftEndstops(line: string): Travel | undefined {
   return min && max && travelOf((axis) => [min[axis], max[axis]]);
 }
 
-/** Whether the firmware has shut itself down. Errors of framing are not among these. */
+/** Whether the firmware has shut itself down. Checksum and line-number errors do not count. */
 export function isHalt(line: string): boolean {
   return /^(!!|Error:.*(halted|kill|stopped|runaway|m(in|ax)temp|heating failed|homing failed|probing failed))/i.test(
     line,
@@ -64,7 +64,7 @@ export function isCardPrinting(line: string): boolean {
   return /^(echo:)?(SD|TF) printing byte/.test(line);
 }
 
-/** The first thing that it says after a reset, perhaps behind the bootloader's noise. */
+/** Marlin's first line after a reset, which may follow noise from the bootloader. */
 export function isStart(line: string): boolean {
   return /^[^ -~]*start$/.test(line);
 }

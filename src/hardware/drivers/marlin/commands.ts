@@ -50,7 +50,7 @@ export interface Command {
   values: Partial<Record<string, number>>;
 }
 
-/** Marlin takes one command a line, first. It refuses what is not modelled. */
+/** Marlin takes one command a line, as its first word. Anything that is not modelled is refused. */
 export function parseCommand([first, ...rest]: Word[]): Command {
   const code = formatWord(first);
   if (!"GMT".includes(first.letter)) throw invalid(`Marlin needs a command before ${code}. Start the line with one.`);

@@ -24,7 +24,6 @@ import { MarlinJob } from "./job.ts";
 import { MarlinSender } from "./sender.ts";
 import { halt, haltUnconnected } from "./stop-sequence.ts";
 
-/** In milliseconds. */
 const POLL_MS = 1000;
 const POLL_TIMEOUT_MS = 5 * 60_000;
 
@@ -51,7 +50,7 @@ class MarlinDriver implements GcodeDriver {
   #state = initialState();
   #travel: ResolvedTravel = {};
   #phase: "Idle" | "Run" | "Home" | "Stopping" | "Halted" | "Unknown" = "Idle";
-  /** Of the program under way. */
+  /** The current line of the running program. */
   #line?: number;
   #polling?: AbortController;
   #left = false;
@@ -154,7 +153,7 @@ class MarlinDriver implements GcodeDriver {
     });
   }
 
-  /** Polls take their turn between a job's lines, and keep the watchdog fed between jobs. */
+  /** Polls are interleaved with a job's lines, and feed the watchdog between jobs. */
   #startPolling(): void {
     if (this.#left) return;
     this.#polling = new AbortController();
@@ -195,7 +194,7 @@ class MarlinDriver implements GcodeDriver {
     this.#state = { ...structuredClone(this.#state), spindle: undefined, fanOn: false };
     if (moving) this.#state.trusted.fill(false);
     if (this.#phase === "Halted") {
-      // "Printer stopped" leaves the firmware listening, and a spindle as it was.
+      // After "Printer stopped" the firmware still takes commands, and a spindle keeps running.
       this.#replies.write("\nM112\n");
     } else {
       this.#phase = "Stopping";

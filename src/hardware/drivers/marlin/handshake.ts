@@ -5,7 +5,7 @@ import { disconnected } from "../serial-port.ts";
 import { frame, isCardPrinting, isUnknown, parseSoftEndstops } from "./codec.ts";
 import type { MarlinSender } from "./sender.ts";
 
-/** In milliseconds. A board that resets on opening is in its bootloader, which each byte can prolong: ask seldom. */
+/** A board that resets on opening is in its bootloader, which each byte can prolong: ask seldom. */
 const HANDSHAKE_TIMEOUTS_MS = [3000, 6000];
 const ANSWER_TIMEOUT_MS = 10_000;
 

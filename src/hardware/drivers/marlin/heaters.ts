@@ -5,11 +5,9 @@ import { type Heaters, parseHeaters } from "./codec.ts";
 import type { Heater } from "./interpreter.ts";
 import type { MarlinSender } from "./sender.ts";
 
-/** In °C. */
 const TOLERANCE_CELSIUS = 2;
-/** Below this, in °C, the room decides: Marlin too does not wait for it. */
+/** A lower target depends on the room's temperature, so it is not waited for. Marlin does the same. */
 const MIN_WAIT_CELSIUS = 30;
-/** In milliseconds. */
 const POLL_MS = 250;
 const HEATING_TIMEOUT_MS = 30 * 60_000;
 const WATCHDOG_FEED_MS = 5000;
@@ -59,7 +57,7 @@ export class Thermostat {
   async wait(heater: Heater, celsius: number, until: "warm" | "reach", signal: AbortSignal, ms: number): Promise<void> {
     if (celsius < MIN_WAIT_CELSIUS) return;
     const deadline = performance.now() + HEATING_TIMEOUT_MS;
-    // Each verdict takes several readings in a row, since noise can change a digit.
+    // Each decision needs several readings in a row, since noise can change a digit.
     for (let arrived = 0, wrongTargets = 0; arrived < 2; ) {
       await this.poll(signal, ms);
       const reading = this.heaters[heater];

@@ -12,8 +12,8 @@ import { type Command, parseCommand } from "./commands.ts";
 const MAX_COMMAND_CHARS = 80;
 
 /**
- * A program's modes and offsets live here and never reach the firmware, whose builds differ over them.
- * It is sent absolute millimetres, relative extrusion and a feed with every move.
+ * A program's modes and offsets are tracked here and never sent, since firmware builds treat them differently. Marlin
+ * gets absolute millimetres, relative extrusion and a feed with every move.
  */
 export interface MarlinState extends MachinePosition {
   /** Where G28 leaves each axis: as last measured, or else as assumed. */
@@ -99,7 +99,7 @@ export class MarlinInterpreter implements Interpreter<MarlinStep> {
     return this.state.inches ? MM_PER_INCH : 1;
   }
 
-  /** Whether the command ends here, with nothing to send. */
+  /** Returns true if the command is fully handled here, with nothing to send. */
   #setMode({ code, values }: Command): boolean {
     const { state } = this;
     if (code === "G20" || code === "G21") state.inches = code === "G20";
@@ -133,7 +133,7 @@ export class MarlinInterpreter implements Interpreter<MarlinStep> {
 
   #move({ code, values }: Command): MarlinStep | undefined {
     const { state, path } = this;
-    // Marlin passes over F0, and would move at whatever feed it had before.
+    // Marlin ignores F0, and would move at its previous feed.
     if (values.F !== undefined && rounded(values.F, 5) === 0)
       throw invalid("A feed of 0 moves nothing. Give F above 0.");
     if (values.F !== undefined) state.feed = values.F * this.#scale;

@@ -8,13 +8,13 @@ import { readPosition, TOOLS_OFF, turnHeatersOff } from "./stop-sequence.ts";
 
 /** The modes that the interpreter's lines assume. */
 const PREAMBLE = ["G21", "G90", "M83"];
-/** Idle motors would otherwise let go after two minutes, during a wait for heat too, and lose the position. */
+/** Otherwise idle motors switch off after two minutes, even during a wait for heat, and the position is lost. */
 const KEEP_MOTORS_ON = "M84 S0";
-/** In milliseconds: what a command may take beyond the moves before it. It covers homing. */
+/** What a command may take beyond the moves before it. It covers homing. */
 const COMMAND_TIMEOUT_MS = 5 * 60_000;
 /** Acceleration and an axis's own top speed make moves longer than their feeds say. */
 const DURATION_MARGIN = 10;
-/** In millimetres. M114 gives two decimals. */
+/** M114 gives two decimals. */
 const TOLERANCE_MM = 0.02;
 
 /** Carries out the steps of one call. */
@@ -91,7 +91,7 @@ export class MarlinJob {
     return COMMAND_TIMEOUT_MS + Math.max(0, this.#movingUntil - performance.now());
   }
 
-  /** Printers end their homing in different places, and may lift Z for it, so the rest goes on from what is reported. */
+  /** Printers end their homing in different places, and may lift Z, so the job continues from the reported position. */
   async #home(command: string, axes: number[]): Promise<void> {
     const state = this.#state;
     await this.#send(KEEP_MOTORS_ON);

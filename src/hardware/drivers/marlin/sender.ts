@@ -12,18 +12,16 @@ const LINES_KEPT = 16;
 const MAX_RESENDS = 8;
 const MAX_SILENT_PROBES = 2;
 const MAX_READINGS = 8;
-/** In milliseconds. */
 const FIRST_PROBE_MS = 250;
 const OK_AFTER_RESEND_MS = 25;
 const KEEPALIVE_TIMEOUT_MS = 2500;
 const NO_KEEPALIVE_TIMEOUT_MS = 60_000;
 
 /**
- * Sends numbered lines, one at a time, so that each runs once over a noisy wire.
- *
- * An `ok` proves little: noise loses them, and makes them out of the halves of a broken line. The numbers are the proof.
- * A line is sent again only when the firmware asks for it. When an answer is late, the next number goes out with M105:
- * either the firmware asks for the line that it missed, or its temperatures show that all before them is done.
+ * Sends numbered lines one at a time, so that each runs exactly once over a noisy cable. An `ok` is unreliable: noise
+ * can lose one, or produce two from the halves of a broken line. So only line numbers are trusted. A line is sent again
+ * only when the firmware asks for it. When an answer is late, M105 is sent under the next number: the firmware then
+ * either asks for the line that it missed, or reports temperatures, which shows that all earlier lines are done.
  */
 export class MarlinSender {
   /** Whether the firmware says `busy` while a command blocks. */
@@ -49,7 +47,7 @@ export class MarlinSender {
     });
   }
 
-  /** It gives the lines that were heard meanwhile. `ms` is how long the command may keep the firmware busy. */
+  /** Resolves to the lines that were received meanwhile. `ms` is how long the command may keep the firmware busy. */
   send(command: string, signal: AbortSignal, ms: number): Promise<string[]> {
     return this.#mutex.run(() => {
       signal.throwIfAborted();
@@ -88,7 +86,7 @@ export class MarlinSender {
       signal.throwIfAborted();
       if (next > this.#last) this.#keep(PROBE);
       const command = String(this.#kept.get(next));
-      // The line feed ends a line whose own was lost.
+      // The extra line feed ends the previous line, in case its own was lost.
       this.#replies.write((late ? "\n" : "") + frame(next, command));
       const sentAt = performance.now();
       const answer = await this.#answer(command, late, deadline, heard, signal);
@@ -105,7 +103,7 @@ export class MarlinSender {
     }
   }
 
-  /** A number is a request to send again from there. */
+  /** Resolves to a line number if the firmware asks to be sent everything from that line again. */
   async #answer(
     command: string,
     probing: boolean,

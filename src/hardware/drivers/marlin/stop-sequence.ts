@@ -5,24 +5,24 @@ import { disconnected } from "../serial-port.ts";
 import { type Heaters, isCardPrinting, isHalt, isStart, parseHeaters, parsePosition } from "./codec.ts";
 import type { MarlinSender } from "./sender.ts";
 
-/** Unnumbered, since without the emergency parser only such lines act early. */
+/** Sent without line numbers: with no emergency parser, only unnumbered lines act early. */
 const QUICK_STOP = "M108\nM410\n";
 /** A laser is often wired to the fan's output. */
 export const TOOLS_OFF = ["M5", "M107"];
 const HEATERS_OFF = ["M104 S0", "M140 S0"];
 const ALL_OFF = [...TOOLS_OFF, ...HEATERS_OFF];
-/** In milliseconds. Marlin discards moves for a second after M410. */
+/** Marlin discards moves for a second after M410. */
 const DISCARD_MS = 1100;
 const ANSWER_TIMEOUT_MS = 3000;
 const BOOT_TIMEOUT_MS = 4000;
 const UNANSWERED = "Marlin did not answer the stop, so the machine may still be running";
 
-/** M27 asks whether it prints from its SD card, which would go on after M410. It is first, as M5 waits for rest. */
+/** M27 asks about a print from the SD card, which would continue after M410. It goes before M5, which waits for rest. */
 function stopCommands(moving: boolean): string {
   return `\n${moving ? QUICK_STOP : ""}M27\n${ALL_OFF.join("\n")}\n`;
 }
 
-/** For a board that has not been greeted, and that may be restarting because its port was opened. */
+/** For a board that has had no handshake, and that may be restarting because its port was opened. */
 export async function haltUnconnected(replies: ReplyLines, sender: MarlinSender): Promise<void> {
   replies.write(stopCommands(true));
   const sign = await replies.next((line) => isStart(line) || /^(ok|echo:|Error:|Resend)/.test(line), BOOT_TIMEOUT_MS);
@@ -35,8 +35,8 @@ export async function haltUnconnected(replies: ReplyLines, sender: MarlinSender)
 }
 
 /**
- * Stops the motors if they may be `moving`, and turns everything off. If that is not confirmed, it sends M112.
- * It tells whether the motors were stopped, which loses the position.
+ * Stops the motors if they may be `moving`, and turns everything off. If that is not confirmed, it sends M112. Resolves
+ * to whether the motors were stopped, which loses the position.
  */
 export async function halt(replies: ReplyLines, sender: MarlinSender, moving: boolean): Promise<boolean> {
   const start = performance.now();
@@ -78,7 +78,7 @@ export async function halt(replies: ReplyLines, sender: MarlinSender, moving: bo
   }
 }
 
-/** A print that was not paused shows itself once moves are no longer discarded. */
+/** If the print was not paused, the head moves again once moves are no longer discarded. */
 async function checkStill(replies: ReplyLines, sender: MarlinSender, signal: AbortSignal): Promise<void> {
   const before = await readPosition(sender, signal, ANSWER_TIMEOUT_MS);
   await replies.pause(DISCARD_MS, signal);

@@ -7,14 +7,14 @@ import type { ServoBus, ServoProtocol, ServoState } from "./bus.ts";
 import { MISMATCH_ADVICE, ServoJoint } from "./joint.ts";
 import type { ByServo } from "./registers.ts";
 
-/** The servos' caps are a backstop. They lie above what is asked, so that a servo that falls behind can catch up. */
+/** The servos' own caps are a fallback. They are set above the requested speed, so that a lagging servo can catch up. */
 const SPEED_HEADROOM = 1.25;
 /** A servo brakes for each goal as if it were the last, and so trails a stream of them by speed² / 2 acceleration. */
 const ACCELERATION_HEADROOM = 8;
 const DEFAULT_GRIP_TORQUE = 0.5;
-/** In radians. A goal that lies further than this from its joint is not holding it, but straining. */
+/** A goal that is further than this from its joint means that the servo is straining, and not just holding. */
 const MAX_HOLD_ERROR_RAD = 0.15;
-/** In milliseconds: how long quick reads may go on without a look at torque and watchdog. */
+/** Quick reads leave out torque and watchdog, so a full read is made at least this often. */
 const FULL_READ_INTERVAL_MS = 50;
 
 class ServoArm implements ArmDriver {
@@ -24,10 +24,10 @@ class ServoArm implements ArmDriver {
   readonly #profile: ArmProfile;
   readonly #joints: ServoJoint[];
   readonly #ids: number[];
-  /** Faults that are over as soon as they happen. The next reading reports each once. */
+  /** Momentary faults. The next reading reports each of them once. */
   #events: ServoFault[] = [];
   #checkedAt = Number.NEGATIVE_INFINITY;
-  /** Calls that are switching torque now, and how many have begun. A reading that overlaps one cannot judge torque. */
+  /** How many calls are switching torque now, and how many have begun. A reading that overlaps one ignores torque. */
   #switches = { underWay: 0, begun: 0 };
 
   constructor(bus: ServoBus, profile: ArmProfile, joints: ServoJoint[]) {
@@ -82,7 +82,7 @@ class ServoArm implements ArmDriver {
         holds.map(({ joint, ticks }) => [joint.id, ticks]),
         signal,
       );
-      // Only now, so that a joint that was straining under a lowered cap does not lunge.
+      // Raised only after the new goals, so that a joint that was straining under a lowered cap does not lunge.
       await bus.capTorque(sharesOf(false), signal);
       await bus.setTorque(this.#ids, true, signal);
       for (const { joint, radians } of holds) joint.goal = radians;
@@ -102,7 +102,7 @@ class ServoArm implements ArmDriver {
   }
 
   async limitTorque(joint: number, share: number): Promise<void> {
-    // A process that died has left the watchdogs on, and they have tripped since.
+    // If the last process died, it left the watchdogs on, and they have tripped since.
     if (this.#bus.setWatchdog && !this.#joints.some(({ enabled }) => enabled))
       await this.#clearWatchdogs(await this.#sample(false));
     await this.#bus.capTorque([[this.#ids[joint], Math.min(share, this.#maxTorque(this.#joints[joint]))]]);
@@ -127,7 +127,7 @@ class ServoArm implements ArmDriver {
   async #sample(quick: boolean, signal?: AbortSignal): Promise<ServoState[]> {
     const { underWay, begun } = this.#switches;
     const states = await this.#bus.states(this.#ids, { quick, signal });
-    // An alarm or a leap may mean a shutdown or a restart, which only the torque registers can tell.
+    // An alarm or a jump may mean a shutdown or a restart, which only the torque registers can show.
     if (!states[0].drive && states.some((state, at) => state.alarms.length || this.#joints[at].jumped(state)))
       return this.#sample(false, signal);
     const settled = !underWay && begun === this.#switches.begun;
@@ -137,7 +137,7 @@ class ServoArm implements ArmDriver {
       const events = joint.track(settled ? states[at] : { ...states[at], drive: undefined });
       this.#events.push(...events);
       if (joint.goal === undefined || !events.some(({ kind }) => kind === "seam")) continue;
-      // Its goal is now a turn away, and the servo is setting off for it.
+      // Its goal is now a whole turn away, and the servo has started towards it.
       holds.push(joint.stay());
     }
     await this.#bus.sendGoals(holds);
@@ -149,8 +149,9 @@ class ServoArm implements ArmDriver {
   }
 
   /**
-   * A tripped watchdog refuses caps and goals. The manual does not say that clearing it drops the goal which it cut
-   * short, so a hold goes out right behind the clearing, before either is read back. A jaw keeps its goal, and its load.
+   * A servo whose watchdog has tripped refuses caps and goals. The manual does not say whether clearing the watchdog
+   * drops the interrupted goal, so a hold is sent right after the clearing, before either is read back. A gripper keeps
+   * its goal, and so its load.
    */
   async #clearWatchdogs(states: ServoState[], signal?: AbortSignal): Promise<void> {
     const holds = this.#joints

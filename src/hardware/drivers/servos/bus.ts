@@ -1,4 +1,4 @@
-// What either protocol's servos can do, in their own ticks. The arm's driver and the owner's tools both stand on it.
+// The operations that all servo protocols share, in encoder ticks. The arm's driver and the `unit` commands use them.
 import type { ServoFault } from "../driver.ts";
 import type { Port } from "../serial-port.ts";
 import type { ByServo } from "./registers.ts";
@@ -10,7 +10,7 @@ interface Stored {
   offset: number;
   min: number;
   max: number;
-  /** The protocol's own number. */
+  /** The operating mode, as the protocol numbers it. */
   mode: number;
 }
 
@@ -35,7 +35,7 @@ export interface ServoState {
   load: number;
   volts: number;
   celsius: number;
-  /** What the servo itself complains of. */
+  /** The faults that the servo itself reports. */
   alarms: Extract<ServoFault["kind"], "voltage" | "heat" | "overload" | "sensor">[];
   /** Missing from a quick read that did not cover it. */
   drive?: {
@@ -56,10 +56,10 @@ interface MotionCap {
 
 /** Each call throws a `device_fault` that names a servo that stays silent. All writes but `sendGoals` are read back. */
 export interface ServoBus {
-  /** The model number of the servo with this id, or undefined if none answers one request. Patience is in milliseconds. */
+  /** The model number of the servo with this id, or undefined if one request gets no answer. */
   identify(id: number, extraTimeoutMs?: number): Promise<number | undefined>;
   settings(ids: number[], signal?: AbortSignal): Promise<ServoSettings[]>;
-  /** `quick` keeps to what fits in a control period. */
+  /** `quick` reads only what fits in a control period. */
   states(ids: number[], options?: { quick?: boolean; signal?: AbortSignal }): Promise<ServoState[]>;
   /** A goal may switch a limp servo's torque on. */
   sendGoals(goals: ByServo): Promise<void>;
@@ -70,7 +70,7 @@ export interface ServoBus {
   capTorque(shares: ByServo, signal?: AbortSignal): Promise<void>;
   /** Where the servos have one. Turning it off also clears a trip. */
   setWatchdog?(ids: number[], on: boolean, signal?: AbortSignal): Promise<void>;
-  /** Writes EEPROM, for good. It refuses while the servo's torque is on. */
+  /** Writes to EEPROM. It refuses while the servo's torque is on. */
   store(id: number, values: Partial<Stored>): Promise<void>;
 }
 

@@ -8,7 +8,7 @@ const RADIANS_PER_TICK = (2 * Math.PI) / (TICKS_PER_TURN - 1);
 /** Keeps an angle that came from a whole tick from being truncated to the tick below. */
 const ROUNDING_TICKS = 1e-6;
 
-/** Between one joint's angle and its servo's Present Position, which already has the homing offset in it. */
+/** Converts between a joint's angle and its servo's Present Position, which already includes the homing offset. */
 export interface JointScale {
   /** In radians a tick. Negative if the servo counts against the joint. */
   slope: number;

@@ -8,14 +8,14 @@ export interface Packet {
 /** What lies at the start of some bytes: a whole frame, the start of one, or neither. */
 type Framed = { size: number; packet?: Packet } | "partial" | "junk";
 
-/** A protocol's bytes. It does no I/O. */
+/** Encodes and frames one protocol's packets. It does no I/O. */
 export interface Codec {
   /** How many bytes an address or a count takes. */
   wordSize: 1 | 2;
   /** How many bytes a reply has besides its data. */
   replyOverhead: number;
   encode(request: Packet): Buffer;
-  /** A sound frame that cannot be a reply has no `packet`. */
+  /** A valid frame that cannot be a reply has no `packet`. */
   frame(bytes: Buffer): Framed;
 }
 
@@ -46,7 +46,7 @@ export const requests = {
     ),
 };
 
-/** Finds replies in bytes that come in any pieces. After damage it takes up again at the next sound frame. */
+/** Finds replies in a byte stream, however it is split. After corruption it resumes at the next valid frame. */
 export class ReplyReader {
   readonly #codec: Codec;
   #held: Buffer = Buffer.alloc(0);
@@ -67,7 +67,7 @@ export class ReplyReader {
     return packets;
   }
 
-  /** Gives up on a frame that never ended, and returns the replies that its damaged length had swallowed. */
+  /** Drops an unfinished frame, and returns any replies that its corrupt length field had hidden. */
   flush(): Packet[] {
     const packets: Packet[] = [];
     while (this.#held.length) {

@@ -4,7 +4,7 @@ import type { Port } from "../serial-port.ts";
 import { type Codec, type Packet, ReplyReader } from "./codec.ts";
 
 const BITS_PER_BYTE = 10;
-/** In milliseconds: how long after its deadline a reply may still come. */
+/** How long after its deadline a reply may still come. */
 const LATE_REPLY_WINDOW_MS = 150;
 
 /** A request that wants one reply from each id, in this order. */
@@ -25,7 +25,7 @@ interface PendingWrite {
   settle(written: Promise<void>): void;
 }
 
-/** Takes turns on a half-duplex line: one question at a time, and orders that want no reply ahead of them. */
+/** Shares a half-duplex bus: one request at a time, and writes that need no reply go ahead of queued requests. */
 export class HalfDuplexBus {
   /** In milliseconds: how long a servo waits before it replies. */
   replyDelay = 0;
@@ -36,10 +36,10 @@ export class HalfDuplexBus {
   readonly #writes: PendingWrite[] = [];
   readonly #mutex = new Mutex();
   #onPacket?: (packet: Packet) => void;
-  /** Until when replies may be on the wire, where an order would collide with them. */
+  /** Until then, replies may be on the bus, and a write would collide with them. */
   #busyUntil = 0;
   #writeTimer?: NodeJS.Timeout;
-  /** By the size of their replies: questions that timed out, and may yet be answered. */
+  /** Requests that timed out and may still be answered, by the size of their replies. */
   readonly #overdue = new Map<number, { address: number; until: number }>();
 
   constructor(port: Port, codec: Codec, baud: number) {
@@ -52,7 +52,7 @@ export class HalfDuplexBus {
     });
   }
 
-  /** It waits only for replies that could be on the wire now, never for overdue ones. */
+  /** Sends a packet that gets no reply. It waits only for replies that are due now, never for overdue ones. */
   send(bytes: Buffer, signal?: AbortSignal): Promise<void> {
     return new Promise((settle) => {
       this.#writes.push({ bytes, signal, settle });
@@ -78,7 +78,7 @@ export class HalfDuplexBus {
       settle(signal?.aborted ? Promise.reject(signal.reason) : this.#port.write(bytes));
   }
 
-  /** A reply does not say which registers it holds, so a late one must not meet another question. */
+  /** A reply does not say which registers it holds, so a late one must not be taken for the answer to another request. */
   async #waitOutLateReplies({ address, size }: BusRequest): Promise<void> {
     const overdue = this.#overdue.get(size);
     if (overdue && overdue.address !== address && overdue.until > performance.now())
@@ -108,7 +108,7 @@ export class HalfDuplexBus {
         // Some adapters echo, and a Feetech request has the shape of a reply.
         if (ids.length === 1 && this.#codec.encode(packet).equals(bytes)) return;
         replies.set(packet.id, packet);
-        // The last servo's reply ends it, unless that may be a late answer to an earlier question.
+        // The last servo's reply ends the exchange, unless it may be a late answer to an earlier request.
         const mayBeLate = (this.#overdue.get(size)?.until ?? 0) > performance.now();
         if (replies.size === ids.length || (packet.id === ids.at(-1) && !mayBeLate)) end();
       };

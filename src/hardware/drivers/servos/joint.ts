@@ -5,13 +5,13 @@ import { type ServoProtocol, type ServoSettings, type ServoState, TICKS_PER_TURN
 import { type JointScale, scaleOf } from "./calibration.ts";
 
 const HALF_TURN_TICKS = TICKS_PER_TURN / 2;
-/** In ticks, 0.7°. A sweep ends at the joint's stops, and a joint at rest on one may read this much beyond it. */
+/** 0.7°. A sweep ends at the joint's stops, and a joint that rests on one may read this much beyond it. */
 const RANGE_TOLERANCE_TICKS = 8;
 const DEFAULT_MAX_CELSIUS = 60;
 
 export const MISMATCH_ADVICE = "Use this arm's own calibration, or run `armature unit calibrate`.";
 
-/** What is known of one servo, and what may be asked of it. It does no I/O. */
+/** One servo's state, and the checks on its goals. It does no I/O. */
 export class ServoJoint {
   readonly name: string;
   readonly id: number;
@@ -106,7 +106,7 @@ export class ServoJoint {
     return [...kinds].map((kind) => this.#fault(kind, problems[kind] + reset));
   }
 
-  /** Takes in what the servo's EEPROM holds now, and says how it differs from what it should. */
+  /** Adopts the servo's present EEPROM settings, and describes any difference from the calibration or the profile. */
   mismatch(settings: ServoSettings): string | undefined {
     this.#settings = settings;
     const { servoModel } = this.#profile.joints[this.name];
@@ -125,7 +125,7 @@ export class ServoJoint {
     return differences.length ? `${this.#label}: ${differences.join(", and ")}.` : undefined;
   }
 
-  /** Says which way to turn it, if it lies outside its range. */
+  /** If the joint is outside its range: a message that says which way to turn it. */
   excursion(): string | undefined {
     const { range_min: min, range_max: max } = this.#entry;
     const back = this.#inRange(this.ticks) - this.ticks;

@@ -3,7 +3,7 @@ import { disconnected, type Port } from "../serial-port.ts";
 import { type Codec, type Packet, requests } from "./codec.ts";
 import { HalfDuplexBus } from "./half-duplex.ts";
 
-/** In milliseconds, for each try. An FTDI adapter may sit on a reply for 16. */
+/** One for each try. An FTDI adapter may hold a reply back for 16 ms. */
 const READ_TIMEOUTS_MS = [20, 20, 30, 50, 80];
 const EEPROM_TIMEOUT_MS = 100;
 const WRITE_TRIES = 4;
@@ -39,7 +39,7 @@ function decodeValue({ size, sign }: Register, bytes: Buffer, at: number): numbe
   return value & (2 ** sign) ? 0 - (value % 2 ** sign) : value % 2 ** sign;
 }
 
-/** Reads and writes the control tables of the servos on one line. */
+/** Reads and writes the control tables of the servos on one bus. */
 export class Registers {
   readonly bus: HalfDuplexBus;
   readonly #codec: Codec;
@@ -80,7 +80,7 @@ export class Registers {
     });
   }
 
-  /** What a servo that may not be there says of the start of its table. */
+  /** Asks once, for a servo that may be absent. Resolves to the data of its reply, if any. */
   async probe(id: number, bytes: Buffer, size: number, extraTimeoutMs = 0): Promise<Buffer | undefined> {
     const timeoutMs = READ_TIMEOUTS_MS[0] + extraTimeoutMs;
     return (await this.bus.request({ bytes, ids: [id], address: 0, size, timeoutMs })).get(id)?.data;
@@ -98,7 +98,7 @@ export class Registers {
     await this.#confirm(register, values, (left) => this.write(register, left, signal), signal, taken);
   }
 
-  /** As `set`, for EEPROM: it spares a cell that already holds the value, and waits while the servo stores it. */
+  /** As `set`, for EEPROM. It skips a value that is already stored, and allows time for the write. */
   async store(register: Register, id: number, value: number): Promise<void> {
     const bytes = requests.write(this.#codec, id, register.address, encodeValue(register, value));
     const [{ held }] = await this.read({ held: register }, [id]);
@@ -106,7 +106,7 @@ export class Registers {
     if (held !== value) await this.#confirm(register, [[id, value]], () => this.bus.request(question));
   }
 
-  /** A new offset or mode would make a servo that holds jump. */
+  /** Changing the offset or mode would make a servo jump if its torque is on. */
   async requireLimp(torque: Register, id: number): Promise<void> {
     const [{ on }] = await this.read({ on: torque }, [id]);
     if (on)

@@ -38,7 +38,7 @@ const ADDRESS = {
 };
 const RAM_START = 40;
 const OVERLOAD_S = 2;
-/** In ticks: a goal this near to the shaft ends an overload. */
+/** A goal this near to the shaft ends an overload. */
 const OVERLOAD_RELIEF_TICKS = 40;
 
 class StsServo implements EmulatedServo {

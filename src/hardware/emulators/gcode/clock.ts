@@ -1,10 +1,9 @@
 import { ArmatureError, quoted } from "../../../platform/errors.ts";
 
-/** In milliseconds. */
 const BUSY_TICK_MS = 1;
 const IDLE_TICK_MS = 50;
 
-/** Runs an emulated machine's time, `speedup` times faster than the wall's. */
+/** The clock of an emulated machine, which runs `speedup` times faster than real time. */
 export class EmulatedClock {
   readonly #speedup: number;
   readonly #advance: (seconds: number) => boolean;

@@ -1,6 +1,6 @@
-// The motors of an emulated machine. It shares no geometry with the checker, so that each can judge the other.
+// The motors of an emulated machine. It shares no geometry with the drivers, so that they cannot share a mistake.
 
-/** In mm/s². Only a feed hold is slowed by it: moves otherwise start and end at full speed. */
+/** Only a feed hold is slowed by it: moves otherwise start and end at full speed. */
 const DECELERATION_MM_PER_S2 = 500;
 
 interface Move {
@@ -47,7 +47,7 @@ export class EmulatedMotion {
     return this.queue.at(-1)?.target ?? this.position;
   }
 
-  /** `minLength` gives time to a move of something other than the three axes. */
+  /** `minLength` gives a duration to a move of something other than the three axes, such as the extruder. */
   addLine(target: number[], feed: () => number, minLength: number = 0): void {
     const start = this.planned;
     const length = Math.hypot(...target.map((value, axis) => value - start[axis])) || minLength;
@@ -85,7 +85,7 @@ export class EmulatedMotion {
     if (!this.queue.length) this.speed = 0;
   }
 
-  /** Stops dead, and forgets what was planned. */
+  /** Stops instantly, and discards the planned moves. */
   abandon(): void {
     this.queue.length = this.#covered = this.speed = 0;
     this.holding = false;
@@ -96,7 +96,7 @@ export class EmulatedMotion {
     return { position, moving: this.moving, queued: this.queue.length, ...this.#totals };
   }
 
-  /** Goes along the first move, and gives the distance that is left over. */
+  /** Advances along the first move, and returns the distance that is left over. */
   #travel(distance: number): number {
     const move = this.queue[0];
     const spare = this.#covered + distance - move.length;

@@ -86,7 +86,7 @@ export function emulateGrbl(
   const faults: Record<string, (...values: string[]) => void> = {
     alarm: (code) => firmware.alarm(faultNumber(code, 1)),
     reset: () => firmware.reset(),
-    /** A power cycle or DTR reset: deaf in its bootloader for some milliseconds, and then locked if it can home. */
+    /** A power cycle or DTR reset. It ignores input for `ms`, in its bootloader, and is then locked if it can home. */
     reboot(ms) {
       motion.abandon();
       motion.position = [0, 0, 0];

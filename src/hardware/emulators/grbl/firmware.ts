@@ -3,7 +3,6 @@ import { EmulatedMotion } from "../gcode/motion.ts";
 import { type Blocking, type Board, GrblParser } from "./parser.ts";
 
 const MAX_LINE_CHARS = 79;
-/** In mm/min. */
 const HOMING_FEED_MM_PER_MIN = 3000;
 /** The least time that finding and leaving the switches takes, in seconds. */
 const HOMING_S = 0.5;
@@ -25,12 +24,12 @@ export class GrblFirmware implements Board {
   readonly received: number[] = [];
   overrides = [100, 100, 100];
   parser = new GrblParser(this);
-  /** `limit` is the alarm in which it heeds nothing but a reset. */
+  /** `limit` is the alarm in which it responds only to a reset. */
   mode: "ready" | "alarm" | "limit" | "homing" = "ready";
   hasBanner = true;
   /** HOMING_FORCE_SET_ORIGIN. */
   forcedOrigin = true;
-  /** Lines to go until one is refused, and with what. */
+  /** How many lines remain until one is refused, and the error code. */
   plannedError?: { after: number; code: number };
   owesReply = false;
   lines = 0;

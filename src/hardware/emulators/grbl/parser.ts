@@ -1,4 +1,4 @@
-// GRBL's G-code parser, as the emulator has it. It shares nothing with the checker, so that each can judge the other.
+// The emulator's G-code parser. It shares no code with the driver, so that they cannot share a mistake.
 import type { Curve, EmulatedMotion } from "../gcode/motion.ts";
 
 const PLANNER_MOVES = 15;

@@ -155,7 +155,7 @@ class EmulatedMarlin implements Emulator {
     const star = line.lastIndexOf("*");
     const sum = Buffer.from(line.slice(0, star), "latin1").reduce((all, byte) => all ^ byte, 0);
     const behind = this.#serial.lastNumber - number;
-    // A repeat of either of the last two lines is dropped without a word.
+    // A repeat of either of the last two lines is dropped silently.
     if (!renumbers && (behind === 0 || behind === 1)) return;
     if (!renumbers && behind !== -1) this.#askAgain("Line Number is not Last Line Number+1");
     else if (star < 0) this.#askAgain("No Checksum with line number");
@@ -191,7 +191,7 @@ class EmulatedMarlin implements Emulator {
     this.#print("Error:Printer halted. kill() called!");
   }
 
-  /** It is deaf in its bootloader for `bootMs`. */
+  /** It ignores input for `bootMs`, as its bootloader would. */
   #restart(bootMs: number): void {
     this.#printer.powerDown();
     this.#printer = new EmulatedPrinter((line) => this.#print(line), this.#build, this.#printer.motion);

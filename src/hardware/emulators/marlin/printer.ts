@@ -1,11 +1,9 @@
-// What Marlin's commands do, as the emulator has it. It shares nothing with the checker, so that each can judge the other.
+// What the emulated Marlin's commands do. It shares no code with the driver, so that they cannot share a mistake.
 import { EmulatedMotion } from "../gcode/motion.ts";
 
 const PLANNER_MOVES = 15;
-/** In mm/min. */
 const HOMING_FEED_MM_PER_MIN = 3000;
 const HOMING_S = 0.5;
-/** In °C, and °C a second. */
 const ROOM_CELSIUS = 21;
 const HEATING_CELSIUS_PER_S = { hotend: 4, bed: 1 };
 const DOES_NOTHING_HERE = /^(G21|M(17|73|108|110|117|204|220|221|410)|T0)$/;
@@ -33,7 +31,7 @@ export class EmulatedPrinter {
   hasArcs = true;
   waitingForHeat = false;
   card: "idle" | "printing" | "paused" = "idle";
-  /** In the wall's seconds, since they are agreed with the host. 0 is off. */
+  /** In real seconds, whatever the speed-up, since the host times them. 0 is off. */
   keepalive = 2;
   watchdog = 0;
   /** On the clock of `performance.now()`. */

@@ -6,9 +6,11 @@ import { type EmulatedArm, injectFault } from "./faults.ts";
 import type { Firmware } from "./firmware.ts";
 import { EmulatedJoint } from "./joint.ts";
 
-/** In seconds. */
 const STEP_S = 0.002;
-/** Time that the emulator spends off the CPU beyond this does not pass, or its watchdog would blame the host. */
+/**
+ * If the emulator is off the CPU for longer, the extra time is skipped, or its watchdog would trip through no fault of
+ * the host.
+ */
 const MAX_CATCH_UP_S = 0.1;
 /** A servo drops a packet that breaks off for this long. */
 const PACKET_TIMEOUT_S = 0.015;
@@ -16,10 +18,10 @@ const IDLE_TICK_MS = 10;
 
 const OFFSET_TICKS = [-1210, 985, 1530, -640, 1751, 420];
 const MIDDLE_TICKS = [2031, 2066, 1987, 2058, 2047, 2640];
-/** In radians: how far a joint's stops lie beyond its model's limits. */
+/** How far a joint's stops lie beyond its model's limits. */
 const OVERTRAVEL_RAD = 0.08;
 const TICKS_PER_RADIAN = 4095 / (2 * Math.PI);
-/** In degrees: how an SO-100 or SO-101 lies when it is put down, which is past its model's limits. */
+/** How an SO-100 or SO-101 lies when it is put down, which is past its model's limits. */
 const SO_FOLDED_DEG: Record<string, number> = { shoulder_lift: -101, elbow_flex: 97, wrist_flex: 70 };
 
 /** What a careful sweep of such an arm would give. */

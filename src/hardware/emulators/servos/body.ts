@@ -19,13 +19,13 @@ export interface ArmBody {
   place(joint: number, radians: number): void;
   /** Keeps a joint within these angles, as something in its way would. */
   confine(joint: number, lower: number, upper: number): void;
-  /** Joins the emulator's own state. */
+  /** Added to the emulator's reported state. */
   state?(): object;
 }
 
-/** In seconds: how far a joint trails its target. */
+/** How far a joint trails its target. */
 const LAG_S = 0.008;
-/** In radians: the error at which a servo gives its full torque. */
+/** The error at which a servo gives its full torque. */
 const FULL_TORQUE_ERROR_RAD = 0.12;
 
 /** Joints with no weight and no surroundings. A limp one stays where it is put. */

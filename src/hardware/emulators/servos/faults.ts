@@ -24,7 +24,7 @@ function isOn(word: string | undefined): boolean {
   throw new ArmatureError("invalid_argument", `Only "off" may follow, and not ${quoted(word)}.`);
 }
 
-/** Brings on a fault. A servo is named by its id or by its joint. */
+/** A servo is named by its id or by its joint. */
 export function injectFault(arm: EmulatedArm, [fault = "", first, second]: string[]): void {
   const { joints, body } = arm;
   const at = (): number => {

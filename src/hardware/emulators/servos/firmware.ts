@@ -1,4 +1,4 @@
-// What an emulated servo of either make is to the emulated arm. None of it is shared with the drivers.
+// The interface between an emulated arm and its servos, of either make. None of it is shared with the drivers.
 import type { Calibration } from "../../drivers/driver.ts";
 
 export interface SensorValues {

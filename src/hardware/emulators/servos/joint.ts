@@ -4,7 +4,7 @@ import type { Calibration } from "../../drivers/driver.ts";
 import type { JointDrive } from "./body.ts";
 import type { EmulatedServo, Firmware } from "./firmware.ts";
 
-/** In ticks/s and ticks/s²: about what these motors manage with no load. */
+/** About what these motors manage with no load. */
 const MAX_SPEED_TICKS_PER_S = 3400;
 const MAX_ACCELERATION_TICKS_PER_S2 = 60_000;
 

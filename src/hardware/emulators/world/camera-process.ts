@@ -1,4 +1,5 @@
-// Draws a copy of an emulated arm's world. A picture takes longer than a servo may take to reply, so it is drawn apart.
+// Renders a copy of an emulated arm's world. A picture takes longer than a servo's reply may, so this is its own
+// process.
 
 import { exitWithParent } from "../../../platform/child-process.ts";
 import { RpcPeer } from "../../../platform/rpc.ts";
@@ -10,7 +11,6 @@ import type { EmulatorScene } from "./physics-process.ts";
 const SIZE_PX = { width: 640, height: 480 };
 /** As shares of the picture's sides: where it looks for the table. */
 const GRID = [0.15, 0.38, 0.62, 0.85];
-/** In metres. */
 const TABLE_TOLERANCE_M = 0.001;
 
 /** What an owner would have told `unit camera`. */

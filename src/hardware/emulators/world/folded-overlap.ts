@@ -4,15 +4,15 @@ import type { World } from "../../../sim/world/world.ts";
 
 /** A contact bit that no model is likely to use. */
 const LOOSE_ONLY = 1 << 30;
-/** In radians: how near to its folded pose the arm counts as lying down. */
+/** How near to its folded pose the arm counts as lying down. */
 const NEAR_FOLDED_RAD = 0.3;
 /** The first joint only turns the arm on its base, and the last two only its hand. */
 const FOLDING = { from: 1, to: -2 };
 const STEPS_PER_CHECK = 10;
 
 /**
- * A folded arm lies on itself and on the table, where its model's convex hulls overlap by centimetres and would fling
- * it away. So there, and wherever a hand has put it, it touches only loose objects until it has come clear.
+ * A folded arm rests on itself and on the table, where its model's convex hulls overlap by centimetres and would fling
+ * it away. So while it is folded, or after it was posed by hand, it collides only with loose objects until it is clear.
  */
 export class FoldedOverlap {
   readonly #world: World;

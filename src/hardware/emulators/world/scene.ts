@@ -6,7 +6,7 @@ import type { WorldSources } from "../../../sim/model/compose.ts";
 import { readWorld } from "../../../sim/world-files.ts";
 import type { EmulatorScene } from "./physics-process.ts";
 
-/** An SO-100 can so take an SO-101's place. */
+/** This lets an SO-100 take an SO-101's place. */
 function hasSameJoints(device: string, { joints }: ArmProfile): boolean {
   const builtIn = deviceIds().includes(device) ? readDevice(device) : undefined;
   return !!builtIn && isArm(builtIn) && Object.keys(builtIn.joints).join() === Object.keys(joints).join();
@@ -36,7 +36,7 @@ export function sceneFor(
   return { definition: withArm, seed, sources, robotId: robot.id };
 }
 
-/** What a twin may know of a world: all that stands still, and nothing of where the rest is. */
+/** The world as a twin may know it: the fixed objects, and none of the loose ones. */
 export function withoutLooseObjects({ randomize: _, state: __, ...definition }: WorldDefinition): WorldDefinition {
   return { ...definition, objects: definition.objects?.filter(({ fixed }) => fixed) };
 }

@@ -6,7 +6,7 @@ import type { World } from "../../../sim/world/world.ts";
 import type { ArmBody, JointDrive } from "../servos/body.ts";
 import { FoldedOverlap } from "./folded-overlap.ts";
 
-/** In radians: how far a real arm's stops may lie beyond its model's limits. */
+/** How far a real arm's stops may lie beyond its model's limits. */
 const OVERTRAVEL_RAD = 0.25;
 const DEFAULT_GRIP_TORQUE = 0.5;
 
