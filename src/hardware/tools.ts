@@ -15,7 +15,7 @@ import type { Channel } from "./channels/channel.ts";
 import { simulatedParts } from "./channels/channels.ts";
 import { STATES } from "./channels/lifecycle.ts";
 import { unitCommand } from "./channels/unit-command.ts";
-import { stoppedBy } from "./guard/guard.ts";
+import { stoppedBecause } from "./guard/guard.ts";
 import type { ProgramSource } from "./machines/machine.ts";
 import { checkLatch, isLatched } from "./stop/latch.ts";
 import { type StopServices, stop } from "./stop/stop-all.ts";
@@ -50,13 +50,13 @@ const lenientName = z.string().optional().catch(undefined);
  */
 function onChannel(verb: UnitVerb) {
   const needsFor = ({ channel }: { channel: string }, { channels }: ControlServices, caller: Principal): Permission =>
-    ({ on: channels.find(caller, channel).holding.target, verb }) as Permission;
+    ({ on: channels.find(caller, channel).ownership.target, verb }) as Permission;
   return { needs: { on: "unit:*", verb } as const, needsFor };
 }
 
 /** Cancelling a call stops what it set moving. */
 async function stoppingOnCancel<Result>(held: Channel, { signal }: Call, work: () => Promise<Result>): Promise<Result> {
-  const cancel = (): void => void held.stop(stoppedBy("The call's cancellation"));
+  const cancel = (): void => void held.stop(stoppedBecause("the call was cancelled"));
   signal.throwIfAborted();
   signal.addEventListener("abort", cancel);
   return work().finally(() => signal.removeEventListener("abort", cancel));
@@ -94,7 +94,7 @@ export const controlTools = [
         const open = channels.of(id);
         return {
           state: open?.state ?? "closed",
-          ...(caller && open && { channel: open.id, holder: open.holding.holder.name }),
+          ...(caller && open && { channel: open.id, holder: open.ownership.holder.name }),
         };
       };
       const real = allUnits(store).map(({ name, profile, emulatorPid, twin, camera }) => ({
@@ -154,7 +154,7 @@ export const controlTools = [
     ...onChannel("arm"),
     async handler({ channel, ttl }, { channels, home, journal }, call) {
       const held = channels.heldBy(call.caller, channel);
-      const { unit } = held.holding;
+      const { unit } = held.ownership;
       if (!simulatedParts(unit)) {
         checkLatch(home);
         journal.checkNotTruncated();
@@ -180,8 +180,8 @@ export const controlTools = [
         const { started, done } = held.command(call, command, faulty);
         const over = new AbortController();
         const signal = AbortSignal.any([over.signal, call.signal]);
-        const patience = started.then(() => sleep(1000 * wait, undefined, { signal })).catch(() => {});
-        return Promise.race([done, patience.then(() => ({}))]).finally(() => over.abort());
+        const waited = started.then(() => sleep(1000 * wait, undefined, { signal })).catch(() => {});
+        return Promise.race([done, waited.then(() => ({}))]).finally(() => over.abort());
       };
       return held.once(requestId, async () => ({
         ...(await stoppingOnCancel(held, call, send)),
@@ -297,7 +297,7 @@ export const controlTools = [
       if (!twin)
         throw new ArmatureError(
           "invalid_argument",
-          "Only a real arm with a model has a twin to tell. A simulated robot already knows its world.",
+          "Only a real arm with a model has a twin to add objects to. A simulated robot already knows its world.",
         );
       await held.whenStill(call, () =>
         remove ? twin.removeObject(seen.id) : twin.setObject(validate(seenObject, seen, "set_object")),
@@ -317,7 +317,7 @@ export const controlTools = [
     async handler({ channel }, { channels }, { caller }) {
       const held = channels.heldBy(caller, channel);
       const { holds } = held.machine;
-      await channels.close(held, stoppedBy("The channel's closing"));
+      await channels.close(held, stoppedBecause("its channel was closed"));
       return {
         state: held.state,
         note: holds

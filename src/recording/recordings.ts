@@ -91,7 +91,7 @@ export class Recordings {
     channel: Channel,
     start: () => Promise<Started>,
   ): Promise<Started & { recordingId?: string }> {
-    const request = { unit: channel.holding.unit };
+    const request = { unit: channel.ownership.unit };
     const other = this.#findActive(call.caller, subjectOf(this.#services, call, request));
     if (other) return { ...(await start()), recordingId: other.id };
     const recordingId = await this.start(call, request);

@@ -49,7 +49,7 @@ describe("a channel", () => {
     }
   });
 
-  it("has one holder, whom others may watch with read, and stop with nothing", async () => {
+  it("has one holder; others may watch it with a read grant, and stop it with no grant", async () => {
     const rig = await rigOf("koch");
     const channel = await rig.armed(agent);
     const watcher = channelOf(other, channel.id);
@@ -89,7 +89,7 @@ describe("a channel", () => {
     expect((await rig.atRest()).joints.wrist_roll.position).toBeCloseTo(0, 2);
   });
 
-  it("C4: moves once for a repeated requestId", async () => {
+  it("moves once for a repeated requestId", async () => {
     const rig = await rigOf("koch");
     const channel = await rig.armed(agent, FULL_SPEED);
     const first = await channel.send({ joints: { wrist_roll: 0.2 } }, { requestId: "a" });
@@ -99,7 +99,7 @@ describe("a channel", () => {
     expect(await rig.tap.orders()).toEqual([]);
   });
 
-  it("lets its lease end when it is idle, and not while it works", async () => {
+  it("disarms when it has been idle for its ttl, but not during a motion", async () => {
     const rig = await rigOf("koch");
     const channel = await rig.open(agent);
     await channel.call("arm", { ttl: 0.5 });
@@ -126,7 +126,7 @@ describe("a channel", () => {
     await expectHoldingShort(rig);
   });
 
-  it.each(["end", "SIGKILL"])("C6: stops and closes when its relay meets its %s", async (how) => {
+  it.each(["end", "SIGKILL"])("stops and closes when its relay exits by %s", async (how) => {
     const rig = await rigOf("koch");
     await grant(site, agent, rig.name);
     const client = await overRelay("1.x", site, agent.credential);
@@ -192,7 +192,7 @@ describe("a fault", () => {
     if (kind === "heat") expect(joints.elbow_flex.torqueLimit).toBeLessThan(0.5);
   });
 
-  it("S8: a cable that is pulled and put back resumes nothing until the arm is armed again", async () => {
+  it("a cable that is pulled and put back resumes nothing until the arm is armed again", async () => {
     const rig = await rigOf("so101");
     const channel = await rig.armed(agent);
     await underWay(rig, channel);
@@ -211,7 +211,7 @@ describe("a fault", () => {
 });
 
 describe("an arm", () => {
-  it("S7, S11: squeezes what blocks its jaw with capped torque, and keeps it through a stop and its lease", async () => {
+  it("squeezes what blocks its jaw with capped torque, and keeps it through a stop and its lease", async () => {
     const rig = await rigOf("so101");
     const channel = await rig.armed(agent, FULL_SPEED);
     await rig.tell("block gripper 0.3");
@@ -230,7 +230,7 @@ describe("an arm", () => {
     expect(await rig.joint("gripper")).toMatchObject({ goal: held.goal, torque: true });
   });
 
-  it("S9: holds when its channel closes and says so, and goes limp only when it is asked to", async () => {
+  it("holds when its channel closes and says so, and goes limp only when it is asked to", async () => {
     const rig = await rigOf("so101");
     const channel = await rig.armed(agent, FULL_SPEED);
     expect(await channel.refused({ relax: "now" })).toMatchObject({ code: "forbidden", verb: "drop" });
@@ -250,7 +250,7 @@ describe("an arm", () => {
     expect((await rig.joint("elbow_flex")).torque).toBe(false);
   });
 
-  it("S10: leaves its folded pose, but goes no deeper into it", async () => {
+  it("leaves its folded pose, but goes no deeper into it", async () => {
     const rig = await Rig.start(site, "so101");
     onTestFinished(() => rig.close());
     const channel = await rig.armed(agent, FULL_SPEED);

@@ -1,4 +1,4 @@
-// Seeded walks of requests, revocations and faults, beside a model of what may move. The wire is the judge.
+// Seeded walks of requests, revocations and faults, beside a model of what may move. They are judged by what reached the device.
 // A request that the model allows drives one axis, and any other request drives another.
 import { once } from "node:events";
 import { request } from "node:http";

@@ -123,7 +123,7 @@ describe.concurrent("a GRBL machine", () => {
     }
   });
 
-  it("is homed on the owner's word, until an alarm", async (context) => {
+  it("is homed by the owner's declaration, until an alarm", async (context) => {
     const machine = await attach(site, context, "grbl", STOCK);
     expect((await declareHomed(machine.name)).output).toContain("GRBL is in Alarm");
     await machine.fromElsewhere("$X");

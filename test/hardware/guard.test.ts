@@ -7,7 +7,7 @@ import { datagram } from "../../src/hardware/stop/stop-socket.ts";
 import { monotonic } from "../../src/platform/clock.ts";
 import { temporaryFolder, until } from "../support/host.ts";
 
-it("blames the host for its silence, and not for the time that its own process was held up", async (context) => {
+it("stops when the host's heartbeats end, but not when its own process stalls", async (context) => {
   const home = temporaryFolder();
   const host = createSocket("udp4");
   context.onTestFinished(() => {
@@ -25,7 +25,7 @@ it("blames the host for its silence, and not for the time that its own process w
   await once(host, "connect");
   guard.arm(monotonic());
 
-  // Each falls between the reading of the beats and the guard's judgement, and a beat arrives during it.
+  // Each stall falls between the reading of heartbeats and the guard's check, and a heartbeat arrives during it.
   let holdUps = 0;
   const holdUp = () => {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 250);

@@ -59,7 +59,7 @@ describe("a command on a real arm", () => {
   });
 });
 
-describe("what a twin was told", () => {
+describe("an object added to a twin", () => {
   it("stays with the unit after its relay exits and the host restarts, until it is removed", async () => {
     const rig = await rigOf("so101");
     await grant(site, agent, rig.name, FULL_SPEED);
@@ -126,7 +126,7 @@ describe("what a twin was told", () => {
 });
 
 describe("a real camera", () => {
-  it("answers to no other camera's name, and locates nothing without a height", async () => {
+  it("refuses any other camera's name, and locates nothing without a height", async () => {
     const rig = await Rig.start(site, "so100", "--world", "simulation/desk");
     onTestFinished(() => rig.close());
     const [unit, channel, tap] = [rig.name, await rig.armed(agent, FULL_SPEED), new Tap(rig)];

@@ -59,22 +59,19 @@ describe("with no channel open, a stop", () => {
     expect((await rig.state()).position).toEqual(halted.position);
   });
 
-  it.each(["by name", "by the owner"])(
-    "%s does not wait for a channel that is still greeting its machine",
-    async (how) => {
-      const rig = await rigOf("marlin");
-      await grant(site, agent, rig.name);
-      await sendAndLeave(rig, 115_200, Buffer.from("M104 S200\nG1 X100 F60\n"));
-      const before = rig.heard().length;
-      const opening = agent.refusal("open_channel", { unit: rig.name });
-      await until(() => rig.heard().length > before, "the greeting");
-      if (how === "by the owner") onTestFinished(() => onTerminal(site, ["resume"], "yes"));
-      const { stopped } = await (how === "by name" ? agent.call("stop", { unit: rig.name }) : site.json("stop"));
-      expect(await rig.state()).toMatchObject({ moving: false, heaters: { hotend: { target: 0 } } });
-      expect(stopped).toEqual([rig.name]);
-      expect((await opening).message).toContain("stopped the unit");
-    },
-  );
+  it.each(["by name", "by the owner"])("%s does not wait for a channel that is still in its handshake", async (how) => {
+    const rig = await rigOf("marlin");
+    await grant(site, agent, rig.name);
+    await sendAndLeave(rig, 115_200, Buffer.from("M104 S200\nG1 X100 F60\n"));
+    const before = rig.heard().length;
+    const opening = agent.refusal("open_channel", { unit: rig.name });
+    await until(() => rig.heard().length > before, "the handshake");
+    if (how === "by the owner") onTestFinished(() => onTerminal(site, ["resume"], "yes"));
+    const { stopped } = await (how === "by name" ? agent.call("stop", { unit: rig.name }) : site.json("stop"));
+    expect(await rig.state()).toMatchObject({ moving: false, heaters: { hotend: { target: 0 } } });
+    expect(stopped).toEqual([rig.name]);
+    expect((await opening).message).toContain("stopped the unit");
+  });
 
   it("with no name, or a closed channel's, leaves alone a cut that the caller may only watch", async () => {
     const rig = await rigOf("grbl");
@@ -129,7 +126,7 @@ describe("with no channel open, a stop", () => {
   });
 });
 
-it("does not report an arm as stopped when its servos could not hear the stop", async () => {
+it("does not report an arm as stopped when its servos did not receive the stop", async () => {
   const rig = await rigOf("so101");
   const channel = await rig.armed(agent);
   await channel.send({ joints: { shoulder_pan: 1.4 } }, { wait: false });
@@ -186,12 +183,12 @@ describe("an arm that holds after its channel has closed", () => {
         return rig.heard().length === before;
       };
       const closedAt = rig.heard().length;
-      await until(() => rig.heard().length > closedAt, "a look at its heat");
+      await until(() => rig.heard().length > closedAt, "a heat check");
       const other = await holdOpen(rig);
       await until(hearsNothing, "the port to be left alone");
       other.kill();
       const leftAt = rig.heard().length;
-      await until(() => rig.heard().length > leftAt, "the next look");
+      await until(() => rig.heard().length > leftAt, "the next heat check");
       await rig.tell("power-cycle");
       await until(hearsNothing, "the watch to end");
     },

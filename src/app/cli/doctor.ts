@@ -66,9 +66,9 @@ function checkJournal(options: CommonOptions): Promise<Finding[]> {
   });
 }
 
-function portFinding(address: string, obstacle: PortProblem | undefined): Finding {
-  if (obstacle?.kind === "channel") return note("channel", `Its machine was not checked. ${obstacle.message}`);
-  if (obstacle) return problem(obstacle.kind, obstacle.message);
+function portFinding(address: string, portProblem: PortProblem | undefined): Finding {
+  if (portProblem?.kind === "channel") return note("channel", `Its machine was not checked. ${portProblem.message}`);
+  if (portProblem) return problem(portProblem.kind, portProblem.message);
   return ok("port", isTcp(address) ? `No channel holds ${address}.` : `${address} is there, free, and yours to open.`);
 }
 
@@ -102,9 +102,9 @@ async function checkMachine(unit: Unit, units: Unit[], home: Home, { openGcode }
       problem("channel", "Its channel's process died, so the machine may still be at work. Run `armature stop`."),
     ];
   const address = await addressOf(unit);
-  const obstacle = portProblemAt(address, await unitsAt(address, units), home);
-  const port = portFinding(address, obstacle);
-  if (obstacle) return [port];
+  const portProblem = portProblemAt(address, await unitsAt(address, units), home);
+  const port = portFinding(address, portProblem);
+  if (portProblem) return [port];
   if (isArm(profile)) {
     await checkFreeForServos(address, units, home);
     return [port, ...(await checkServos(address, profile, calibration))];
@@ -121,7 +121,7 @@ async function checkUnit(unit: Unit, units: Unit[], home: Home, options: DoctorO
       note("verified", `Its joints' directions and zeros are not verified. Run \`armature unit verify ${name}\`.`),
     );
   if (!camera) return findings;
-  const sight = await attempt("camera", async () => {
+  const cameraFindings = await attempt("camera", async () => {
     const { width, height } = await takePicture(camera.source);
     return !camera.points.length || (width === camera.width && height === camera.height)
       ? [ok("camera", `The camera gives pictures of ${width} by ${height}.`)]
@@ -132,7 +132,7 @@ async function checkUnit(unit: Unit, units: Unit[], home: Home, options: DoctorO
           ),
         ];
   });
-  return [...findings, ...sight];
+  return [...findings, ...cameraFindings];
 }
 
 export async function runDoctor(name: string | undefined, options: DoctorOptions): Promise<void> {

@@ -24,45 +24,45 @@ const TAKEOVER_LOCK_WAIT_MS = 10_000;
 /** The owner's stop. Until the units have been sent it, this uses only small modules; the rest is loaded afterwards. */
 export async function stopEverything(options: CommonOptions): Promise<void> {
   const home = new Home(options.home);
-  const answers = readStopAddresses(home.path).map((line) => ({
-    line,
-    answer: sendOwnerStop(line, ACK_TIMEOUT_MS, ANSWER_TIMEOUT_MS),
+  const answers = readStopAddresses(home.path).map((address) => ({
+    address,
+    answer: sendOwnerStop(address, ACK_TIMEOUT_MS, ANSWER_TIMEOUT_MS),
   }));
   await sleep(0);
   const problems = latch(home.path);
   // Send it again, for a unit that was opened or armed just before the latch.
-  for (const line of readStopAddresses(home.path)) {
-    const answer = sendOwnerStop(line, ACK_TIMEOUT_MS, ANSWER_TIMEOUT_MS);
-    if (!answers.some((first) => first.line.pid === line.pid)) answers.push({ line, answer });
+  for (const address of readStopAddresses(home.path)) {
+    const answer = sendOwnerStop(address, ACK_TIMEOUT_MS, ANSWER_TIMEOUT_MS);
+    if (!answers.some((first) => first.address.pid === address.pid)) answers.push({ address, answer });
   }
-  const hostLine = readHostStopAddress(home.path);
-  const byHost = hostLine && sendOwnerStop(hostLine, HOST_ACK_TIMEOUT_MS, ANSWER_TIMEOUT_MS);
+  const hostAddress = readHostStopAddress(home.path);
+  const byHost = hostAddress && sendOwnerStop(hostAddress, HOST_ACK_TIMEOUT_MS, ANSWER_TIMEOUT_MS);
 
   const stopped: string[] = [];
-  const note = (unit: string, said: string): void => {
-    if (said === "stopped") stopped.push(unit);
-    else problems.push(unconfirmed(unit, said));
+  const note = (unit: string, reply: string): void => {
+    if (reply === "stopped") stopped.push(unit);
+    else problems.push(unconfirmed(unit, reply));
   };
-  const settle = async ({ line, answer }: (typeof answers)[number]): Promise<void> => {
-    const said = (await answer) ?? (await takeOver(options, home, line).catch(messageOf));
-    if (said) note(line.unit, said);
+  const settle = async ({ address, answer }: (typeof answers)[number]): Promise<void> => {
+    const reply = (await answer) ?? (await takeOver(options, home, address).catch(messageOf));
+    if (reply) note(address.unit, reply);
   };
   const stopTheRest = async (): Promise<void> => {
     const { readUnits } = await import("./unit/registry.ts");
     const { stopDirectly } = await import("../../hardware/stop/direct-stop.ts");
-    const rest = (await readUnits(options)).filter(({ name }) => !answers.some(({ line }) => line.unit === name));
+    const rest = (await readUnits(options)).filter(({ name }) => !answers.some(({ address }) => address.unit === name));
     await Promise.all(
       rest.map(async (unit) => note(unit.name, await stopDirectly(unit).then(() => "stopped", messageOf))),
     );
   };
-  const hearHost = async (): Promise<void> => {
+  const collectFromHost = async (): Promise<void> => {
     const outcome = await outcomeOfHost(options, await byHost);
     stopped.push(...outcome.stopped);
     problems.push(...outcome.problems);
   };
   const unreadable = (error: unknown): number =>
     problems.push(`Units with no open channel, and paired hosts, may not have stopped. ${messageOf(error)}`);
-  await Promise.all([...answers.map(settle), stopTheRest().catch(unreadable), hearHost().catch(unreadable)]);
+  await Promise.all([...answers.map(settle), stopTheRest().catch(unreadable), collectFromHost().catch(unreadable)]);
   const { asOwner } = await import("./owner.ts");
   await asOwner(options, ({ journal }) =>
     journal.append({ type: "owner", principal: null, action: "stop", stopped, problems }),
@@ -81,18 +81,18 @@ export async function stopEverything(options: CommonOptions): Promise<void> {
 }
 
 /** The host's report on its worlds and paired hosts. With no answer, every paired host counts as not reached. */
-async function outcomeOfHost(options: CommonOptions, said: string | undefined): Promise<StopOutcome> {
-  if (said !== undefined) return said.startsWith("{") ? JSON.parse(said) : { stopped: [], problems: [said] };
-  const [{ asOwner }, { joinedHosts, stopUnconfirmed: unreached }] = await Promise.all([
+async function outcomeOfHost(options: CommonOptions, reply: string | undefined): Promise<StopOutcome> {
+  if (reply !== undefined) return reply.startsWith("{") ? JSON.parse(reply) : { stopped: [], problems: [reply] };
+  const [{ asOwner }, { joinedHosts, stopUnconfirmed }] = await Promise.all([
     import("./owner.ts"),
     import("../../services/pairing/pairings.ts"),
   ]);
   const hosts = await asOwner(options, async ({ store }) => joinedHosts(store));
-  return { stopped: [], problems: hosts.map(({ name }) => unreached(name, "No host answers on this computer.")) };
+  return { stopped: [], problems: hosts.map(({ name }) => stopUnconfirmed(name, "No host answers on this computer.")) };
 }
 
 /** Stops a unit whose port's process is dead or frozen. Resolves to undefined if the owner has since removed the unit. */
-async function takeOver(options: CommonOptions, home: Home, line: StopAddress): Promise<"stopped" | undefined> {
+async function takeOver(options: CommonOptions, home: Home, address: StopAddress): Promise<"stopped" | undefined> {
   const [{ asOwner }, { findUnit }, { stopDirectly }, { driverOf }, { execFile }] = await Promise.all([
     import("./owner.ts"),
     import("../../hardware/units/registry.ts"),
@@ -102,25 +102,25 @@ async function takeOver(options: CommonOptions, home: Home, line: StopAddress): 
   ]);
   // After a crash, its pid may belong to another program by now.
   const command = await new Promise<string>((resolve) =>
-    execFile("ps", ["-o", "args=", "-p", String(line.pid)], (_, text) => resolve(text)),
+    execFile("ps", ["-o", "args=", "-p", String(address.pid)], (_, text) => resolve(text)),
   );
   try {
-    if (/hardware.port-process.main\.js/.test(command)) process.kill(line.pid, "SIGKILL");
+    if (/hardware.port-process.main\.js/.test(command)) process.kill(address.pid, "SIGKILL");
   } catch (error) {
     // A live host may have killed it first.
     if (systemCodeOf(error) !== "ESRCH") throw error;
   }
-  const unit = await asOwner(options, async ({ store }) => findUnit(store, line.unit));
+  const unit = await asOwner(options, async ({ store }) => findUnit(store, address.unit));
   try {
     if (unit) await stopDirectly(unit, TAKEOVER_LOCK_WAIT_MS);
   } catch (error) {
     // A live host removes the address once it has stopped the machine. For one that holds by itself it does so
     // unchecked.
-    const isRemoved = !readStopAddresses(home.path).some(({ pid }) => pid === line.pid);
+    const isRemoved = !readStopAddresses(home.path).some(({ pid }) => pid === address.pid);
     if (unit && isRemoved && !driverOf(unit.profile).stop.holdsWhenSilent) return "stopped";
     throw error;
   }
-  removeStopAddress(home.path, line.unit);
+  removeStopAddress(home.path, address.unit);
   return unit && "stopped";
 }
 

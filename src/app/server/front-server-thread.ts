@@ -36,7 +36,7 @@ const agent = new Agent({ keepAlive: true, timeout: KEEP_ALIVE_MS / 2 });
 const socket = createSocket("udp4")
   .on("error", () => {})
   .bind(0, LOOPBACK);
-let lines: ChannelStopAddress[] = [];
+let addresses: ChannelStopAddress[] = [];
 let mainSeenAt = monotonic();
 let heartbeatTimer: NodeJS.Timeout | undefined;
 /** Loaded before the first real unit is open. */
@@ -44,21 +44,21 @@ let stopListener: StopListener | undefined;
 /** By channel: the grants that its unit is armed and moves under. */
 const activeGrants = new Map<string, { holder: string; grants: string[] }>();
 
-function send(line: StopAddress, word: StopMessage): void {
-  socket.send(datagram(line, word), line.port, LOOPBACK);
+function send(address: StopAddress, message: StopMessage): void {
+  socket.send(datagram(address, message), address.port, LOOPBACK);
 }
 
 /** While the main thread is stalled, this thread also watches the grants. */
 function sendHeartbeats(): void {
   const stall = monotonic() - mainSeenAt;
-  for (const line of stall < MAX_MAIN_STALL_MS ? lines : []) {
-    const held = stall > 2 * PULSE_INTERVAL_MS ? activeGrants.get(line.channel) : undefined;
+  for (const address of stall < MAX_MAIN_STALL_MS ? addresses : []) {
+    const held = stall > 2 * PULSE_INTERVAL_MS ? activeGrants.get(address.channel) : undefined;
     const current = held && stopListener?.grantsOf(held.holder);
     // If the grants cannot be read, send no heartbeat, so that the unit's guard stops it.
     if (held && !current) continue;
     const ended = held?.grants.find((id) => !current?.includes(id));
-    if (ended) activeGrants.delete(line.channel);
-    send(line, ended ? `lapsed ${ended}` : "beat");
+    if (ended) activeGrants.delete(address.channel);
+    send(address, ended ? `lapsed ${ended}` : "beat");
   }
 }
 
@@ -66,7 +66,7 @@ function sendHeartbeats(): void {
 function receive(innerPort: number, request: IncomingMessage, response: ServerResponse): void {
   const receivedAt = monotonic();
   const pass = (): ClientRequest => proxy(innerPort, request, response, receivedAt);
-  if (!lines.length || Number(request.headers["content-length"]) > MAX_STOP_BODY_BYTES)
+  if (!addresses.length || Number(request.headers["content-length"]) > MAX_STOP_BODY_BYTES)
     return void request.pipe(pass());
   let body = Buffer.alloc(0);
   const keep = (chunk: Buffer): void => {
@@ -78,8 +78,8 @@ function receive(innerPort: number, request: IncomingMessage, response: ServerRe
     request.pipe(proxied);
   };
   const finish = (): void => {
-    const stop = stopListener?.stopIn(request, String(body), lines);
-    if (stop) for (const line of stop.lines) send(line, `stop ${stop.by}`);
+    const stop = stopListener?.stopIn(request, String(body), addresses);
+    if (stop) for (const address of stop.addresses) send(address, `stop ${stop.by}`);
     setImmediate(() => pass().end(body));
   };
   request.on("data", keep).on("end", finish);
@@ -119,10 +119,10 @@ main.on("message", async (message: ToFrontServer) => {
   mainSeenAt = monotonic();
   if (message.type === "grants" && message.grants.length) activeGrants.set(message.channel, message);
   else if (message.type === "grants") activeGrants.delete(message.channel);
-  if (message.type === "lines") {
-    ({ lines } = message);
+  if (message.type === "addresses") {
+    ({ addresses } = message);
     clearInterval(heartbeatTimer);
-    if (lines.length) heartbeatTimer = setInterval(sendHeartbeats, HEARTBEAT_INTERVAL_MS);
+    if (addresses.length) heartbeatTimer = setInterval(sendHeartbeats, HEARTBEAT_INTERVAL_MS);
   }
   if (message.type === "prepare") {
     // If it cannot be opened, stops still arrive through the main thread.

@@ -12,7 +12,7 @@ export const RECEIVED_HEADER = "x-armature-received";
 
 export type ToFrontServer =
   | { type: "listen"; port: number; anyPort: boolean; inner: number }
-  | { type: "lines"; lines: ChannelStopAddress[] }
+  | { type: "addresses"; addresses: ChannelStopAddress[] }
   | { type: "grants"; channel: string; holder: string; grants: string[] }
   | { type: "prepare" }
   | { type: "pulse" };
@@ -25,7 +25,7 @@ export type FromFrontServer = { port: number } | { error: ErrorBody };
  */
 export class FrontServer implements StopRouter {
   readonly #thread: Worker;
-  readonly #lines = new Set<ChannelStopAddress>();
+  readonly #addresses = new Set<ChannelStopAddress>();
   #pulse?: NodeJS.Timeout;
   #prepared?: Promise<unknown>;
 
@@ -52,17 +52,17 @@ export class FrontServer implements StopRouter {
     await this.#prepared;
   }
 
-  connect(line: ChannelStopAddress): void {
-    this.#lines.add(line);
-    this.#postLines();
+  connect(address: ChannelStopAddress): void {
+    this.#addresses.add(address);
+    this.#postAddresses();
   }
 
-  disconnect(line: ChannelStopAddress): void {
-    this.#lines.delete(line);
-    this.#postLines();
+  disconnect(address: ChannelStopAddress): void {
+    this.#addresses.delete(address);
+    this.#postAddresses();
   }
 
-  runsUnder(channel: string, holder: string, grants: string[]): void {
+  setActiveGrants(channel: string, holder: string, grants: string[]): void {
     this.#post({ type: "grants", channel, holder, grants });
   }
 
@@ -71,10 +71,10 @@ export class FrontServer implements StopRouter {
     await this.#thread.terminate();
   }
 
-  #postLines(): void {
+  #postAddresses(): void {
     clearInterval(this.#pulse);
-    if (this.#lines.size) this.#pulse = setInterval(() => this.#post({ type: "pulse" }), PULSE_INTERVAL_MS);
-    this.#post({ type: "lines", lines: [...this.#lines] });
+    if (this.#addresses.size) this.#pulse = setInterval(() => this.#post({ type: "pulse" }), PULSE_INTERVAL_MS);
+    this.#post({ type: "addresses", addresses: [...this.#addresses] });
   }
 
   #post(message: ToFrontServer): void {

@@ -74,7 +74,7 @@ export async function startHost(home: Home, options: HostOptions, log: Logger): 
     const frontServer = new FrontServer(home.path);
     cleanups.push(() => frontServer.close());
     const services = await openServices(
-      { home, project, limits, agentchat: { config: agentchat, externalUrl }, log, switchboard: frontServer },
+      { home, project, limits, agentchat: { config: agentchat, externalUrl }, log, stopRouter: frontServer },
       options,
     );
     cleanups.push(services.close);

@@ -2,7 +2,7 @@ import type { Logger } from "pino";
 import { UnitCameras } from "../../hardware/cameras/unit-cameras.ts";
 import { Channels } from "../../hardware/channels/channels.ts";
 import { logRun } from "../../hardware/channels/run-log.ts";
-import { stoppedBy } from "../../hardware/guard/guard.ts";
+import { stoppedBecause } from "../../hardware/guard/guard.ts";
 import { trialLimitsOf } from "../../hardware/guard/limits.ts";
 import type { StopRouter } from "../../hardware/port-process/handle.ts";
 import { unitNamed } from "../../hardware/units/registry.ts";
@@ -49,12 +49,12 @@ interface ServiceOptions {
   project: Project;
   limits: Limits;
   log: Logger;
-  switchboard: StopRouter;
+  stopRouter: StopRouter;
   agentchat: AgentChatOptions;
 }
 
 export async function openServices(
-  { home, project, limits, log, switchboard, agentchat: network }: ServiceOptions,
+  { home, project, limits, log, stopRouter, agentchat: network }: ServiceOptions,
   options: ExecutorOptions,
 ): Promise<Services> {
   const store = await Store.open(home);
@@ -76,7 +76,7 @@ export async function openServices(
   const announce = rooms.announce.bind(rooms);
   const channels = new Channels({
     home: home.path,
-    switchboard,
+    stopRouter,
     store,
     gate,
     limits,
@@ -127,8 +127,8 @@ export async function openServices(
     stopChannels: (caller, ids) =>
       channels
         .all()
-        .filter(({ id, holding }) => ids.has(id) && holding.holder.id === caller.id)
-        .map((channel) => channel.stop(stoppedBy("The end of its thread's work"))),
+        .filter(({ id, ownership }) => ids.has(id) && ownership.holder.id === caller.id)
+        .map((channel) => channel.stop(stoppedBecause("its thread's work ended"))),
     toCallerError: (error) => toCallerError(error, log),
     toolsFor: (caller) =>
       visibleTools(services, "host", caller)

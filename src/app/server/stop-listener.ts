@@ -16,8 +16,8 @@ export interface StopListener {
   stopIn(
     request: IncomingMessage,
     body: string,
-    lines: ChannelStopAddress[],
-  ): { lines: ChannelStopAddress[]; by: string } | undefined;
+    addresses: ChannelStopAddress[],
+  ): { addresses: ChannelStopAddress[]; by: string } | undefined;
   /** The ids of a principal's grants in force, or undefined if the store cannot be read. */
   grantsOf(principalId: string): string[] | undefined;
 }
@@ -38,7 +38,7 @@ export async function openStopListener(home: string): Promise<StopListener> {
   const watcher = new GrantWatcher(store);
   // Prepare the SQL statement now, so that the first stop does not wait for that.
   watcher.snapshot().grantsOf("");
-  const stopIn: StopListener["stopIn"] = (request, body, lines) => {
+  const stopIn: StopListener["stopIn"] = (request, body, addresses) => {
     try {
       const stop = stopArguments(request, body);
       if (!stop) return undefined;
@@ -46,9 +46,12 @@ export async function openStopListener(home: string): Promise<StopListener> {
       const caller = authenticate(store, "host", bearerOf(request));
       const by = caller.name;
       if (stop.channel !== undefined || stop.unit !== undefined)
-        return { by, lines: lines.filter(({ channel, unit }) => channel === stop.channel || unit === stop.unit) };
+        return {
+          by,
+          addresses: addresses.filter(({ channel, unit }) => channel === stop.channel || unit === stop.unit),
+        };
       const granted = new Set(grantsInForce(store, caller.id).map(({ on }) => on));
-      return { by, lines: lines.filter(({ unit }) => granted.has(`unit:${unit}`)) };
+      return { by, addresses: addresses.filter(({ unit }) => granted.has(`unit:${unit}`)) };
     } catch {
       // Leave it to the main thread.
       return undefined;

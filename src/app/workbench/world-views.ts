@@ -45,7 +45,7 @@ export class WorldViews {
 
   async watch(subject: string, cursor: number | undefined): Promise<Watched> {
     const id = subject.slice(subject.indexOf(":") + 1);
-    const channel = this.#services.channels.all().find(({ holding }) => holding.unit.split("/")[0] === id);
+    const channel = this.#services.channels.all().find(({ ownership }) => ownership.unit.split("/")[0] === id);
     const watched = await this.#use(subject, (world, belief) =>
       world.call("viewerFrames", { cursor, estimate: belief }),
     );

@@ -4,7 +4,7 @@ import { add, cross, distance, dot, length, scale, subtract } from "../../robot/
 import type { UnitCamera } from "../units/unit.ts";
 
 /** The vertical field of view of a typical webcam, and the range of common ones. */
-const WEBCAM_FOV_RAD = { usual: 0.75, least: 0.6, most: 1 };
+const WEBCAM_FOV_RAD = { typical: 0.75, min: 0.6, max: 1 };
 /** The largest error that an unknown field of view may cause in a located point. */
 const MAX_UNCERTAINTY_M = 0.003;
 
@@ -98,7 +98,7 @@ export class TableHomography {
   }
 
   #rayOf([u, v]: [number, number], { width, height }: Size): Vec3 {
-    const { fov = WEBCAM_FOV_RAD.usual, width: ownWidth, height: ownHeight } = this.#camera;
+    const { fov = WEBCAM_FOV_RAD.typical, width: ownWidth, height: ownHeight } = this.#camera;
     const span = 2 * Math.tan(fov / 2);
     return [(((u + 0.5) / width - 0.5) * span * ownWidth) / ownHeight, ((v + 0.5) / height - 0.5) * span, 1];
   }
@@ -109,7 +109,7 @@ export function locateWith(camera: UnitCamera, pixel: [number, number], size: Si
   const point = new TableHomography(camera).locate(pixel, size, above);
   if (camera.fov !== undefined) return point;
   const uncertainty = Math.max(
-    ...[WEBCAM_FOV_RAD.least, WEBCAM_FOV_RAD.most].map((fov) =>
+    ...[WEBCAM_FOV_RAD.min, WEBCAM_FOV_RAD.max].map((fov) =>
       distance(point, new TableHomography({ ...camera, fov }).locate(pixel, size, above)),
     ),
   );

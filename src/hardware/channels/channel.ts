@@ -6,7 +6,7 @@ import { ArmatureError, type ErrorBody, messageOf } from "../../platform/errors.
 import { newId } from "../../platform/ids.ts";
 import { Mutex } from "../../platform/mutex.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
-import { grantEndedError, stoppedBy, voidedByStop } from "../guard/guard.ts";
+import { grantEndedError, stoppedBecause, voidedByStop } from "../guard/guard.ts";
 import { DEFAULT_SPEED, emptyRangeIn, isTighter, motionLimits } from "../guard/limits.ts";
 import type { Machine, Order, PreparedProgram, ProgramSource, RehearsalReport } from "../machines/machine.ts";
 import { ChannelEvents } from "./events.ts";
@@ -63,7 +63,7 @@ export interface ChannelContext {
   gate: Gate;
   /** The holder's grants on the unit, as they are now. */
   grants(): Grant[];
-  tell(news: ChannelNotice): void;
+  notify(notice: ChannelNotice): void;
   onRun(run: StartedRun): void;
   /** Called whenever the active grants change, with the ids of those whose end must stop the unit. */
   onGrants(ids: string[]): void;
@@ -72,7 +72,12 @@ export interface ChannelContext {
 /** An order that is still queued. Its grant is looked up when it reaches the front. */
 type PendingOrder = Omit<Order, "grant"> & { verb: UnitVerb };
 
-function asError(error: unknown): ArmatureError {
+function leaseEndedError(seconds: number): ArmatureError {
+  const message = `Disarmed after ${seconds} s without a command. Call arm for a new lease.`;
+  return new ArmatureError("wrong_state", message, { stop: true });
+}
+
+function toArmatureError(error: unknown): ArmatureError {
   return error instanceof ArmatureError ? error : new ArmatureError("internal", messageOf(error));
 }
 
@@ -82,7 +87,7 @@ export class Channel {
   readonly events = new ChannelEvents();
   /** Called as each command, or each motion of a program, is sent. They must return at once. */
   readonly motionListeners = new Set<(name: string, details: object) => void>();
-  readonly holding: ChannelOwnership;
+  readonly ownership: ChannelOwnership;
   machine!: Machine;
   /** Where the tool went in the last rehearsal of a program. */
   path?: Vec3[];
@@ -103,8 +108,8 @@ export class Channel {
   #program?: { run: Run; prepared?: PreparedProgram };
   readonly #answers = new Map<string, Promise<object>>();
 
-  constructor(holding: ChannelOwnership, context: ChannelContext) {
-    this.holding = holding;
+  constructor(ownership: ChannelOwnership, context: ChannelContext) {
+    this.ownership = ownership;
     this.#context = context;
   }
 
@@ -146,7 +151,7 @@ export class Channel {
       // The stop may have overtaken the arming on its way to the machine.
       if (order.signal.aborted) await this.machine.halt(order.signal.reason);
       lease(order);
-      this.#context.tell({ type: "armed", text: `Armed by ${this.holding.holder.name}.` });
+      this.#context.notify({ type: "armed", text: `Armed by ${this.ownership.holder.name}.` });
     });
   }
 
@@ -164,7 +169,7 @@ export class Channel {
       if (command.relax) this.#endMotion(new ArmatureError("wrong_state", RELAXED, { stop: true }));
       return result;
     });
-    done.catch((error) => this.events.add("refused", { error: asError(error).toBody() }));
+    done.catch((error) => this.events.add("refused", { error: toArmatureError(error).toBody() }));
     return { started, done };
   }
 
@@ -203,8 +208,8 @@ export class Channel {
           Object.assign(run, await prepared.run(order), { status: "done", progress: 1 });
         } catch (thrown) {
           // The program's process may have died in the middle of a motion.
-          if (!order.signal.aborted && asError(thrown).details.lost) void this.stop(asError(thrown));
-          const error = order.signal.aborted ? asError(order.signal.reason) : asError(thrown);
+          if (!order.signal.aborted && toArmatureError(thrown).details.lost) void this.stop(toArmatureError(thrown));
+          const error = order.signal.aborted ? toArmatureError(order.signal.reason) : toArmatureError(thrown);
           Object.assign(run, {
             status: error.details.stop ? "stopped" : "failed",
             progress: prepared.progress(),
@@ -218,7 +223,7 @@ export class Channel {
             this.#program = { run };
             this.events.add("run", { runId: run.id, status: run.status, error: run.error });
             const ending = run.error ? `${run.status}. ${run.error.message}` : "is done.";
-            this.#context.tell({ type: "program_done", text: `The program ${run.id} ${ending}` });
+            this.#context.notify({ type: "program_done", text: `The program ${run.id} ${ending}` });
           }
         }
       };
@@ -261,10 +266,10 @@ export class Channel {
     const ended = Object.values(this.#activeGrants).find((grant) => grant && !grants.some(({ id }) => id === grant.id));
     if (ended) void this.stop(grantEndedError(ended.id));
     else if (motion && isTighter(motionLimits(grants), motion.limits))
-      void this.stop(stoppedBy("A new grant with tighter limits"));
+      void this.stop(stoppedBecause("a new grant has tighter limits"));
     else if (this.#state === "running") this.#renewLease();
     else if (this.#state === "armed" && monotonic() > this.#lease.endsAt)
-      void this.stop(stoppedBy(`The end of its lease, after ${this.#lease.seconds} s idle,`));
+      void this.stop(leaseEndedError(this.#lease.seconds));
   }
 
   get #isLive(): boolean {
@@ -272,19 +277,19 @@ export class Channel {
   }
 
   #send(command: UnitCommand, order: Order, onStart: () => void): Promise<object> {
-    for (const hear of this.motionListeners) hear("send_command", command);
+    for (const listener of this.motionListeners) listener("send_command", command);
     return this.machine.command(command, order, onStart);
   }
 
   #orderFor({ askedAt }: Request, verb: UnitVerb): PendingOrder {
     if (askedAt <= this.#stoppedAt) throw voidedByStop();
-    const { holder: caller, target, unit } = this.holding;
+    const { holder: caller, target, unit } = this.ownership;
     const { signal } = this.#epoch;
     const need = { on: target, verb } as Permission;
     const pass: Order["pass"] = (tool, details, send) =>
       this.#context.gate.pass({ caller, tool, input: { unit, ...details }, need, kind: "change" }, () => {
         signal.throwIfAborted();
-        for (const hear of this.motionListeners) hear(tool, details);
+        for (const listener of this.motionListeners) listener(tool, details);
         return send();
       });
     return { askedAt, signal, pass, verb };
@@ -292,7 +297,7 @@ export class Channel {
 
   /** The order runs under the newest grant that has its verb, and within the limits of all of them. */
   #authorize(pending: PendingOrder): Order {
-    const { holder, target } = this.holding;
+    const { holder, target } = this.ownership;
     const allowing = this.#context.gate.check(holder, { on: target, verb: pending.verb } as Permission);
     const limits = motionLimits(this.#context.grants());
     const blocked = pending.verb !== "drop" && emptyRangeIn(limits);
@@ -315,7 +320,7 @@ export class Channel {
         // Authorised only now, since its grant may have ended while it was queued.
         return await work(this.#authorize(pending));
       } catch (error) {
-        throw signal.aborted && !asError(error).details.stop ? signal.reason : error;
+        throw signal.aborted && !toArmatureError(error).details.stop ? signal.reason : error;
       } finally {
         this.#waiting--;
       }
@@ -373,11 +378,11 @@ export class Channel {
       this.events.add(isFault ? "fault" : "stop", { ...cause.details, stop: undefined, message: cause.message });
       this.#context.gate.note({
         type: isFault ? "fault" : "stopped",
-        principal: this.holding.holder.name,
-        unit: this.holding.unit,
+        principal: this.ownership.holder.name,
+        unit: this.ownership.unit,
         message: cause.message,
       });
-      this.#context.tell({ type: isFault ? "fault" : "stopped", text: cause.message });
+      this.#context.notify({ type: isFault ? "fault" : "stopped", text: cause.message });
     }
     this.#setState(nextState(this.#state, cause.details.fault === "disconnected" ? "lose" : "stop"));
   }

@@ -11,7 +11,7 @@ import { cancelled } from "../../platform/rpc.ts";
 import type { Store } from "../../platform/store/store.ts";
 import { isArm } from "../../robot/profile.ts";
 import type { Embodiments } from "../../sim/host/embodiments.ts";
-import { stoppedBy } from "../guard/guard.ts";
+import { stoppedBecause, stoppedBy } from "../guard/guard.ts";
 import { HeatMonitor } from "../heat/monitor.ts";
 import { ArmMachine } from "../machines/arm.ts";
 import { GcodeMachine, SPOOL_FOLDER } from "../machines/gcode.ts";
@@ -35,7 +35,7 @@ export interface ChannelServices extends ProgramServices, Omit<ConnectionService
   gate: Gate;
   embodiments: Embodiments;
   /** `holder` is the id of the principal that holds the unit. */
-  announce(news: ChannelNotice & { unit: string; target: string; holder: string }): void;
+  announce(notice: ChannelNotice & { unit: string; target: string; holder: string }): void;
 }
 
 /** A robot in a running world is the unit `embodimentId/robotId`. A real unit's name has no slash. */
@@ -48,7 +48,7 @@ interface Entry {
   channel: Channel;
   /** For a real unit: the id of its record, and its connection. */
   version?: string;
-  wired?: UnitConnection;
+  connection?: UnitConnection;
   /** false while its machine is being opened. */
   ready: boolean;
 }
@@ -75,16 +75,16 @@ export class Channels {
       services.gate.note({ type: "fault", principal: null, unit, message });
       services.announce({ type: "fault", text: message, unit, target: `unit:${unit}`, holder: "" });
     };
-    const wiredOf = (unit: string): UnitConnection | undefined => this.#open.get(unit)?.wired;
+    const connectionOf = (unit: string): UnitConnection | undefined => this.#open.get(unit)?.connection;
     const shared = { ...services, ports: this.#ports, onFault };
-    this.#unitStops = new UnitStops({ ...shared, wiredOf, closed: async (unit) => this.#closing.get(unit) });
+    this.#unitStops = new UnitStops({ ...shared, connectionOf, closed: async (unit) => this.#closing.get(unit) });
     this.#heatMonitor = new HeatMonitor({
       ...shared,
-      isAttended: (unit) => !!wiredOf(unit)?.isConnected || this.#closing.has(unit),
+      isAttended: (unit) => !!connectionOf(unit)?.isConnected || this.#closing.has(unit),
     });
     services.embodiments.onInterruption((embodimentId, because) => {
       for (const channel of this.all())
-        if (simulatedParts(channel.holding.unit)?.embodimentId === embodimentId)
+        if (simulatedParts(channel.ownership.unit)?.embodimentId === embodimentId)
           channel.stopped(stoppedBy(`In its world, ${because}`));
     });
   }
@@ -99,24 +99,25 @@ export class Channels {
   }
 
   of(unit: string): Channel | undefined {
-    return this.all().find(({ holding }) => holding.unit === unit);
+    return this.all().find(({ ownership }) => ownership.unit === unit);
   }
 
   /** A channel to another principal's simulated robot is reported as not found. */
   find(caller: Principal, id: string): Channel {
     const channel = this.all().find((one) => one.id === id) ?? this.#closed.get(id);
-    if (channel && (!simulatedParts(channel.holding.unit) || channel.holding.holder.id === caller.id)) return channel;
+    if (channel && (!simulatedParts(channel.ownership.unit) || channel.ownership.holder.id === caller.id))
+      return channel;
     throw new ArmatureError("not_found", `There is no channel ${quoted(id)}. Get one from open_channel.`);
   }
 
   /** The unit of a recently closed channel. */
   unitOfClosed(id: string): string | undefined {
-    return this.#closed.get(id)?.holding.unit;
+    return this.#closed.get(id)?.ownership.unit;
   }
 
   heldBy(caller: Principal, id: string): Channel {
     const channel = this.find(caller, id);
-    const { holder, unit } = channel.holding;
+    const { holder, unit } = channel.ownership;
     if (holder.id === caller.id) return channel;
     throw new ArmatureError(
       "forbidden",
@@ -136,34 +137,34 @@ export class Channels {
     const { on: target } = this.permission(caller, name, "open");
     const taken = this.#open.get(name)?.channel;
     if (taken) {
-      const own = taken.holding.holder.id === caller.id;
-      const wayOut = own
+      const own = taken.ownership.holder.id === caller.id;
+      const advice = own
         ? `Use that channel, ${taken.id}, or close it first`
         : "You may watch it with read_channel, or ask the owner";
-      throw new ArmatureError("wrong_state", `${taken.holding.holder.name} already holds ${name}. ${wayOut}.`, {
+      throw new ArmatureError("wrong_state", `${taken.ownership.holder.name} already holds ${name}. ${advice}.`, {
         channel: taken.id,
       });
     }
     const simulated = simulatedParts(name);
     const unit = simulated ? undefined : unitNamed(this.#services.store, name);
-    const { gate, store, announce, switchboard } = this.#services;
+    const { gate, store, announce, stopRouter } = this.#services;
     const channel: Channel = new Channel(
       { unit: name, holder: caller, target, client: memory.client },
       {
         gate,
         grants: () => grantsOn(store, caller.id, target),
-        tell: (news) => announce({ ...news, unit: name, target, holder: caller.id }),
+        notify: (notice) => announce({ ...notice, unit: name, target, holder: caller.id }),
         onRun: (run) => this.#notifyRunListeners(run),
-        onGrants: (ids) => unit && switchboard.runsUnder(channel.id, caller.id, ids),
+        onGrants: (ids) => unit && stopRouter.setActiveGrants(channel.id, caller.id, ids),
       },
     );
-    const owning = { channel: channel.id, onStop: (cause: ArmatureError) => channel.stopped(cause) };
-    const wired = unit && new UnitConnection(unit, { ...this.#services, ports: this.#ports }, owning);
+    const hooks = { channel: channel.id, onStop: (cause: ArmatureError) => channel.stopped(cause) };
+    const connection = unit && new UnitConnection(unit, { ...this.#services, ports: this.#ports }, hooks);
     const machine =
-      unit && wired
-        ? this.#machineFor(unit, wired)
+      unit && connection
+        ? this.#machineFor(unit, connection)
         : new SimulatedMachine(this.#services, caller, simulated?.embodimentId ?? "", simulated?.robotId ?? "");
-    const entry = { channel, version: unit?.id, wired, ready: false };
+    const entry = { channel, version: unit?.id, connection, ready: false };
     channel.machine = machine;
     this.#open.set(name, entry);
     try {
@@ -194,7 +195,7 @@ export class Channels {
   }
 
   close(channel: Channel, cause: ArmatureError): Promise<void> {
-    const { unit } = channel.holding;
+    const { unit } = channel.ownership;
     if (this.#open.get(unit)?.channel !== channel) return this.#closing.get(unit) ?? Promise.resolve();
     this.#open.delete(unit);
     if (this.#closed.set(channel.id, channel).size > MAX_CLOSED_CHANNELS)
@@ -207,8 +208,8 @@ export class Channels {
   /** Closes the channels of a relay that has exited. */
   abandon(caller: Principal, client: string): void {
     for (const channel of this.all())
-      if (channel.holding.holder.id === caller.id && channel.holding.client === client)
-        void this.close(channel, stoppedBy("Its client's exit"));
+      if (channel.ownership.holder.id === caller.id && channel.ownership.client === client)
+        void this.close(channel, stoppedBecause("the client that opened it exited"));
   }
 
   /** Sends the stop at once. Resolves to undefined if the machine is known to be at rest, or else to a warning. */
@@ -220,14 +221,14 @@ export class Channels {
 
   /** Frees the ports that are still being opened, for a stop that will open them itself. */
   abortOpenings(cause: ArmatureError): void {
-    for (const { wired } of this.#open.values()) wired?.abortOpening(cause);
+    for (const { connection } of this.#open.values()) connection?.abortOpening(cause);
   }
 
   async shutDown(): Promise<void> {
     this.#stopSupervising();
     this.#heatMonitor.close();
     await Promise.all([
-      ...this.all().map((channel) => this.close(channel, stoppedBy("The host's shutdown"))),
+      ...this.all().map((channel) => this.close(channel, stoppedBecause("the host is shutting down"))),
       ...this.#closing.values(),
       this.#ports.drain(),
     ]);
@@ -237,11 +238,11 @@ export class Channels {
     for (const listener of this.#runListeners) (async () => listener(run))().catch(console.error);
   }
 
-  #machineFor(unit: Unit, wired: UnitConnection): Machine {
+  #machineFor(unit: Unit, connection: UnitConnection): Machine {
     const { profile } = unit;
     return isArm(profile)
-      ? new ArmMachine({ ...unit, profile }, wired, this.twinOf(unit), this.#services)
-      : new GcodeMachine(profile, wired, this.#services);
+      ? new ArmMachine({ ...unit, profile }, connection, this.twinOf(unit), this.#services)
+      : new GcodeMachine(profile, connection, this.#services);
   }
 
   /**
@@ -252,16 +253,19 @@ export class Channels {
     let snapshot: GrantSnapshot | undefined;
     for (const { channel, version, ready } of this.#open.values()) {
       if (!ready) continue;
-      const { holder, target, unit } = channel.holding;
+      const { holder, target, unit } = channel.ownership;
       try {
         snapshot ??= this.#services.gate.grantWatcher.snapshot();
         const grants = snapshot.grantsOf(holder.id).filter(({ on }) => on === target);
         const exists = version ? this.#hasUnit(snapshot, version) : this.#hasWorld(snapshot, unit);
         channel.supervise(grants);
         if (!exists)
-          void this.close(channel, stoppedBy(version ? "The owner's change to it" : "The closing of its world"));
+          void this.close(
+            channel,
+            stoppedBecause(version ? "the owner changed or removed it" : "its world was closed"),
+          );
         else if (!grants.some((grant) => allows(grant, { on: target, verb: "open" } as Permission)))
-          void this.close(channel, stoppedBy("The end of the grant to open it"));
+          void this.close(channel, stoppedBecause("the grant to open it ended"));
       } catch {
         // If the store is unreadable, no grant can be confirmed.
         channel.supervise([]);

@@ -4,7 +4,7 @@ import { simulatedParts } from "./channels.ts";
 
 /** Saves the run in the `runs` table. Unlike the journal's record, no motion waits for this write. */
 export async function logRun(store: Store, { id, channel, program, source, ended }: StartedRun): Promise<void> {
-  const { holder, unit } = channel.holding;
+  const { holder, unit } = channel.ownership;
   const simulated = simulatedParts(unit);
   const world = simulated
     ? (store.get<{ world: string }>("SELECT world FROM embodiments WHERE id = ?", simulated.embodimentId)?.world ?? "")

@@ -107,7 +107,7 @@ function portOver(stream: Duplex, close: () => Promise<void>): Port {
           loss.abort(disconnected(cause));
           reject(loss.signal.reason);
         };
-        const timer = setTimeout(() => fail("a write was never taken"), WRITE_TIMEOUT_MS);
+        const timer = setTimeout(() => fail("a write timed out"), WRITE_TIMEOUT_MS);
         stream.write(bytes, (error) => {
           clearTimeout(timer);
           if (error) fail(error.message);

@@ -10,6 +10,11 @@ export function stoppedBy(who: string): ArmatureError {
   return new ArmatureError("wrong_state", `${who} stopped the unit. It is no longer armed.`, { stop: true });
 }
 
+export function stoppedBecause(reason: string): ArmatureError {
+  const message = `The unit was stopped because ${reason}. It is no longer armed.`;
+  return new ArmatureError("wrong_state", message, { stop: true });
+}
+
 export function grantEndedError(grant: string): ArmatureError {
   const message = `${grant} was revoked or has expired, so the unit was stopped. Ask the owner.`;
   return new ArmatureError("forbidden", message, { stop: true });
@@ -97,7 +102,7 @@ export class Guard {
   #checkHost(at: number): void {
     if (this.#lease && at - this.#heartbeatAt > HEARTBEAT_TIMEOUT_MS)
       this.stopQuietly(
-        new ArmatureError("device_fault", "The host fell silent, so the unit stopped itself. Arm it again.", {
+        new ArmatureError("device_fault", "The host's heartbeats ended, so the unit stopped itself. Arm it again.", {
           fault: "host",
         }),
       );

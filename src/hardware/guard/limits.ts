@@ -27,7 +27,7 @@ export function isTighter(now: GrantLimits, before: GrantLimits): boolean {
 
 /** The joint, or the tool, for which the limits of several grants do not overlap. */
 export function emptyRangeIn({ box, joints = {} }: GrantLimits): string | undefined {
-  if (box?.min.some((least, axis) => least > box.max[axis])) return "the tool";
+  if (box?.min.some((lower, axis) => lower > box.max[axis])) return "the tool";
   return Object.keys(joints).find((name) => joints[name][0] > joints[name][1]);
 }
 

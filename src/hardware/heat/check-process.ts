@@ -42,11 +42,11 @@ const operations = {
         kind: "torque" as const,
         message: `${joint} has lost its torque.`,
       }));
-      const news = [...fresh, ...dropped.filter((fault) => !known.includes(faultKey(fault)))];
+      const unreported = [...fresh, ...dropped.filter((fault) => !known.includes(faultKey(fault)))];
       return {
         holds,
         known: [...present, ...dropped].map(faultKey),
-        faults: news.map((fault) => servoFaultError(driver, names, fault).toBody()),
+        faults: unreported.map((fault) => servoFaultError(driver, names, fault).toBody()),
       };
     } finally {
       await port.close();

@@ -64,17 +64,17 @@ export class GcodeMachine implements Machine {
 
   async command({ gcode: text, home }: UnitCommand, order: Order, onStart: () => void): Promise<object> {
     const { askedAt, grant, signal } = order;
-    const { rpc: link } = this.#connection;
+    const { rpc } = this.#connection;
     if (text === undefined && !home)
       throw new ArmatureError("invalid_argument", "This unit is a G-code machine. Give gcode or home.");
-    const space = await this.#workspace(order);
-    const gcode = { text: text ?? "", limits: { ...space.limits, mayLeaveOn: true } };
+    const workspace = await this.#workspace(order);
+    const gcode = { text: text ?? "", limits: { ...workspace.limits, mayLeaveOn: true } };
     // Homing is checked against the grant's box alone: the owner's travel may exclude the switches.
-    if (home) checkHoming(machineLimitsOf({ ...this.#profile, travel: {} }, grant.limits).travel, space.home);
-    else await link.call("check", gcode, signal);
+    if (home) checkHoming(machineLimitsOf({ ...this.#profile, travel: {} }, grant.limits).travel, workspace.home);
+    else await rpc.call("check", gcode, signal);
     signal.throwIfAborted();
     onStart();
-    await (home ? link.call("home", { askedAt }) : link.call("stream", { askedAt, ...gcode }));
+    await (home ? rpc.call("home", { askedAt }) : rpc.call("stream", { askedAt, ...gcode }));
     return {};
   }
 

@@ -48,7 +48,7 @@ export async function prepareProgram(
   { limits, sandboxes }: ProgramServices,
   source: ProgramSource,
   { signal }: Order,
-  stage: ProgramTarget,
+  target: ProgramTarget,
 ): Promise<PreparedProgram> {
   if (!("code" in source))
     throw new ArmatureError(
@@ -56,7 +56,7 @@ export async function prepareProgram(
       "This unit is an arm, and runs a program given as code or path, not G-code.",
     );
   const { code, params } = source;
-  const { planner } = stage;
+  const { planner } = target;
   const rehearsal: RehearsalReport & { motions: number } = {
     rehearsed: planner.rehearses,
     duration: 0,
@@ -66,23 +66,23 @@ export async function prepareProgram(
   if (!planner.rehearses)
     rehearsal.note = "This arm has no model, so the program is not rehearsed: only its limits were checked.";
   const path: Vec3[] = [];
-  let { estimate } = stage;
+  let { estimate } = target;
   const deadline = monotonic() + 1000 * MAX_REHEARSAL_S;
 
   const serve = async (call: ProgramCall): Promise<unknown> => {
     if (rehearsal.duration >= limits.rehearsalSeconds || monotonic() > deadline) {
       rehearsal.complete = false;
-      throw new ArmatureError("limit", "The rehearsal is over.", { fatal: true });
+      throw new ArmatureError("limit", "The rehearsal has reached its time limit.", { fatal: true });
     }
     if (call.name === "world.time") return rehearsal.duration;
     if (call.name === "world.seed") return 0;
-    if (!isCommand(call)) return planner.answer(estimate, stage.forTwin?.(call) ?? call);
+    if (!isCommand(call)) return planner.answer(estimate, target.forTwin?.(call) ?? call);
     const wait = waitOf(call, limits);
     if (wait !== undefined) {
       rehearsal.duration += wait;
       return undefined;
     }
-    const { segments, joints, seconds, clearance, result, path: part = [] } = await stage.plan(estimate, call);
+    const { segments, joints, seconds, clearance, result, path: part = [] } = await target.plan(estimate, call);
     path.push(...part.slice(0, MAX_PATH_POINTS - path.length));
     estimate = { ...estimate, joints, state: segments.at(-1)?.state ?? estimate.state };
     rehearsal.duration += seconds;
@@ -94,7 +94,7 @@ export async function prepareProgram(
     await sandboxes.run({
       code,
       params,
-      principal: stage.principal,
+      principal: target.principal,
       serve,
       signal,
       maxCpuSeconds: limits.programCpuSeconds,
@@ -102,7 +102,7 @@ export async function prepareProgram(
     });
   } catch (error) {
     if (rehearsal.complete || signal.aborted) {
-      stage.dispose?.();
+      target.dispose?.();
       throw refusalOf(error);
     }
   }
@@ -116,10 +116,10 @@ export async function prepareProgram(
     path,
     picture: () => planner.picture(estimate),
     progress: () => Math.max(0, Math.min(0.99, (monotonic() - startedAt) / 1000 / Math.max(0.01, rehearsal.duration))),
-    dispose: () => stage.dispose?.(),
+    dispose: () => target.dispose?.(),
     run(order) {
       startedAt = monotonic();
-      const direct = stage.serve(order);
+      const direct = target.serve(order);
       const gated: Evaluation["serve"] = async (call, ended) =>
         isCommand(call) && isMotion(call)
           ? order.pass(programNameOf(call), { program, ...call.payload }, async () => direct(call, ended))
@@ -127,7 +127,7 @@ export async function prepareProgram(
       return sandboxes.run({
         code,
         params,
-        principal: stage.principal,
+        principal: target.principal,
         serve: gated,
         signal: order.signal,
         maxCpuSeconds: limits.evaluateSeconds,

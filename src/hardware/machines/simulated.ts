@@ -71,7 +71,7 @@ export class SimulatedMachine implements Machine {
       planner: twin,
       principal: this.#owner.id,
       estimate: { robotId: this.#robotId, state },
-      plan: (belief, call) => twin.plan(belief, this.#forRobot(call), { maxSpeed: 1 }),
+      plan: (estimate, call) => twin.plan(estimate, this.#forRobot(call), { maxSpeed: 1 }),
       serve: () => (call, ended) => this.#call(call, ended),
       dispose: () => twin.close(),
     });

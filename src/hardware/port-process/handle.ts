@@ -28,10 +28,10 @@ export interface ChannelHooks {
 export interface StopRouter {
   /** Loads code, and misses heartbeats meanwhile, so it must be called before any unit is armed. */
   prepare(): Promise<void>;
-  connect(line: ChannelStopAddress): void;
-  disconnect(line: ChannelStopAddress): void;
+  connect(address: ChannelStopAddress): void;
+  disconnect(address: ChannelStopAddress): void;
   /** The end of any of these grants stops the channel's unit, even while the host's main thread hangs. */
-  runsUnder(channel: string, holder: string, grants: string[]): void;
+  setActiveGrants(channel: string, holder: string, grants: string[]): void;
 }
 
 /** The host's handle on a port's process. If the process dies or freezes, the host takes the port and stops the machine. */
@@ -51,22 +51,22 @@ export class PortProcess {
   static async open(
     unit: Unit,
     home: string,
-    switchboard: StopRouter,
+    stopRouter: StopRouter,
     { channel, onStop }: ChannelHooks,
     signal: AbortSignal,
   ): Promise<PortProcess> {
     signal.throwIfAborted();
-    const handle = new PortProcess(unit, home, switchboard, onStop);
+    const handle = new PortProcess(unit, home, stopRouter, onStop);
     const giveUp = (): void => {
       handle.#stopped = true;
       handle.#child.kill("SIGKILL");
     };
     signal.addEventListener("abort", giveUp);
     try {
-      await switchboard.prepare();
+      await stopRouter.prepare();
       await preloadStop(unit);
       handle.#stopAddress = { channel, ...(await handle.rpc.call("connect", { unit, home })) };
-      switchboard.connect(handle.#stopAddress);
+      stopRouter.connect(handle.#stopAddress);
       await handle.refresh();
       signal.throwIfAborted();
       handle.#watch();
@@ -75,14 +75,14 @@ export class PortProcess {
       giveUp();
       await handle.ended;
       // The process may have exited before its address was given to the router.
-      if (handle.#stopAddress) switchboard.disconnect(handle.#stopAddress);
+      if (handle.#stopAddress) stopRouter.disconnect(handle.#stopAddress);
       throw signal.aborted ? signal.reason : error;
     } finally {
       signal.removeEventListener("abort", giveUp);
     }
   }
 
-  private constructor(unit: Unit, home: string, switchboard: StopRouter, onStop: (cause: ArmatureError) => void) {
+  private constructor(unit: Unit, home: string, stopRouter: StopRouter, onStop: (cause: ArmatureError) => void) {
     this.#child = forkProgram("hardware/port-process/main.js");
     const operations: HostOperations = { stopped: (cause) => onStop(ArmatureError.fromBody(cause)) };
     this.rpc = new RpcPeer(this.#child, operations, console.error);
@@ -90,7 +90,7 @@ export class PortProcess {
       const lost = (message: string): ArmatureError =>
         new ArmatureError("device_fault", message, { fault: "disconnected" });
       const cause = lost("The process that held the unit's port died or froze. Arm the unit to connect again.");
-      if (this.#stopAddress) switchboard.disconnect(this.#stopAddress);
+      if (this.#stopAddress) stopRouter.disconnect(this.#stopAddress);
       const stopping =
         this.#stopAddress && !this.#stopped
           ? stopAbandoned(unit).then(() => removeStopAddress(home, unit.name))
@@ -121,13 +121,13 @@ export class PortProcess {
   }
 
   #watch(): void {
-    let unanswered = 0;
+    let missedPolls = 0;
     const timer = setInterval(() => {
-      if (unanswered === MAX_MISSED_POLLS) this.#child.kill("SIGKILL");
-      if (unanswered++ > 0) return;
+      if (missedPolls === MAX_MISSED_POLLS) this.#child.kill("SIGKILL");
+      if (missedPolls++ > 0) return;
       this.refresh().then(
         () => {
-          unanswered = 0;
+          missedPolls = 0;
         },
         // The exit handler reports the failure.
         () => {},

@@ -1,11 +1,12 @@
-// The process that holds a unit's port, one for each open channel. It stops its machine if the host goes silent or exits.
+// The process that holds a unit's port, one for each open channel. It stops the unit if the host freezes or exits.
+
 import { raisePriority } from "../../platform/child-process.ts";
 import { ArmatureError, type ErrorBody, messageOf } from "../../platform/errors.ts";
 import { RpcPeer } from "../../platform/rpc.ts";
 import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
 import type { Segment } from "../../robot/trajectory/segments.ts";
 import { driverOf } from "../drivers/table.ts";
-import { Guard, stoppedBy } from "../guard/guard.ts";
+import { Guard, stoppedBecause } from "../guard/guard.ts";
 import type { ArmEnvelope } from "../guard/trajectory-check.ts";
 import { publishStopAddress, removeStopAddress, type StopAddress } from "../stop/stop-socket.ts";
 import type { UnitRecord } from "../units/unit.ts";
@@ -122,7 +123,7 @@ async function release(): Promise<void> {
   if (!held) return;
   const { guard, session, home, unit } = held;
   try {
-    await guard.stop(stoppedBy("The channel's closing"));
+    await guard.stop(stoppedBecause("its channel was closed"));
     await session.leave();
     removeStopAddress(home, unit.name);
   } finally {

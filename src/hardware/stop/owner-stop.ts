@@ -13,27 +13,27 @@ type Services = StopServices & { home: string };
 export async function stopAsOwner(services: Services): Promise<StopOutcome> {
   const { channels, embodiments, home, store } = services;
   const stops = new StopBatch(services, "The owner");
-  stops.toUnits(channels.all().map(({ holding }) => holding.unit));
-  const unreached = latch(home);
+  stops.toUnits(channels.all().map(({ ownership }) => ownership.unit));
+  const warnings = latch(home);
   try {
     stops.toPairedHosts();
     stops.toUnits(allUnits(store).map(({ name }) => name));
     stops.toWorlds(embodiments.all(), { listed: false });
   } catch (error) {
-    unreached.push(`Units with no open channel may not have stopped. ${messageOf(error)}`);
+    warnings.push(`Units with no open channel may not have stopped. ${messageOf(error)}`);
   }
   const { stopped, problems } = await stops.outcome();
-  return { stopped: stopped.filter((unit) => !simulatedParts(unit)), problems: [...unreached, ...problems] };
+  return { stopped: stopped.filter((unit) => !simulatedParts(unit)), problems: [...warnings, ...problems] };
 }
 
 /** `armature stop` reaches real units directly, and worlds and paired hosts through this. Returns what withdraws it. */
 export async function serveOwnerStop(services: Services): Promise<() => void> {
-  const line = await listenForStops(async () => {
+  const address = await listenForStops(async () => {
     const stops = new StopBatch(services, "The owner");
     services.channels.abortOpenings(stoppedBy("The owner"));
     stops.toPairedHosts();
     stops.toWorlds(services.embodiments.all(), { listed: false });
     return JSON.stringify(await stops.outcome());
   });
-  return publishHostStopAddress(services.home, { ...line, pid: process.pid });
+  return publishHostStopAddress(services.home, { ...address, pid: process.pid });
 }

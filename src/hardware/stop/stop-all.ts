@@ -102,11 +102,13 @@ export async function stop(
 ): Promise<{ stopped: string[]; problems?: string[] }> {
   const { store, channels, embodiments } = services;
   const names = given.map((name) => (name && channels.unitOfClosed(name)) ?? name);
-  const isOwn = ({ holding }: Channel): boolean => holding.holder.id === caller.id;
-  const unitOf = ({ holding }: Channel): string => holding.unit;
+  const isOwn = ({ ownership }: Channel): boolean => ownership.holder.id === caller.id;
+  const unitOf = ({ ownership }: Channel): string => ownership.unit;
   const reachable = channels.all().filter((channel) => isOwn(channel) || !simulatedParts(unitOf(channel)));
   const stops = new StopBatch(services, `${caller.name}'s stop`);
-  stops.toUnits(reachable.filter(({ id, holding }) => names.includes(id) || names.includes(holding.unit)).map(unitOf));
+  stops.toUnits(
+    reachable.filter(({ id, ownership }) => names.includes(id) || names.includes(ownership.unit)).map(unitOf),
+  );
 
   const units = allUnits(store).map(({ name }) => name);
   stops.toUnits(units.filter((unit) => names.includes(unit)));

@@ -51,7 +51,7 @@ export async function listenForStops(
 
 /** Resolves to the process's answer once its machine has stopped, or to undefined if it does not answer in time. */
 export function sendOwnerStop(
-  line: Omit<StopAddress, "unit">,
+  target: Omit<StopAddress, "unit">,
   ackTimeoutMs: number,
   timeoutMs: number,
 ): Promise<string | undefined> {
@@ -69,24 +69,24 @@ export function sendOwnerStop(
       clearTimeout(timer);
       timer = setTimeout(finish, timeoutMs);
     });
-    socket.bind(0, LOOPBACK, () => socket.send(datagram(line, "owner"), line.port, LOOPBACK));
+    socket.bind(0, LOOPBACK, () => socket.send(datagram(target, "owner"), target.port, LOOPBACK));
   });
 }
 
 const addressPath = (home: string, unit: string): string => join(home, "channels", `${unit}.json`);
 
 /** The file outlives a crash, and then shows that its machine may still be running. */
-export function publishStopAddress(home: string, line: StopAddress): void {
+export function publishStopAddress(home: string, target: StopAddress): void {
   mkdirSync(join(home, "channels"), { recursive: true });
-  writeFileSync(addressPath(home, line.unit), JSON.stringify(line), { mode: PRIVATE_FILE });
+  writeFileSync(addressPath(home, target.unit), JSON.stringify(target), { mode: PRIVATE_FILE });
 }
 
 /** The host has an address too, through which `armature stop` reaches its worlds and paired hosts. */
 const hostAddressPath = (home: string): string => join(home, "host.stop");
 
 /** Returns a function that removes it. */
-export function publishHostStopAddress(home: string, line: Omit<StopAddress, "unit">): () => void {
-  writeFileSync(hostAddressPath(home), JSON.stringify(line), { mode: PRIVATE_FILE });
+export function publishHostStopAddress(home: string, target: Omit<StopAddress, "unit">): () => void {
+  writeFileSync(hostAddressPath(home), JSON.stringify(target), { mode: PRIVATE_FILE });
   return () => rmSync(hostAddressPath(home), { force: true });
 }
 

@@ -13,7 +13,7 @@ interface Services {
   store: Store;
   /** By unit. Lock it to open that unit's port. */
   ports: KeyedMutex;
-  wiredOf(unit: string): UnitConnection | undefined;
+  connectionOf(unit: string): UnitConnection | undefined;
   /** Resolves once no channel of the unit is closing. */
   closed(unit: string): Promise<void>;
   onFault(unit: string, message: string): void;
@@ -38,20 +38,21 @@ export class UnitStops {
   }
 
   async #confirm(name: string, channel: Channel | undefined, cause: ArmatureError): Promise<string | undefined> {
-    const { wiredOf, closed, ports } = this.#services;
-    const wired = wiredOf(name);
-    const wasConnected = wired?.isConnected;
-    wired?.abortOpening(cause);
+    const { connectionOf, closed, ports } = this.#services;
+    const connection = connectionOf(name);
+    const wasConnected = connection?.isConnected;
+    connection?.abortOpening(cause);
     const failure = await channel?.stop(cause);
-    if (channel && wasConnected && (wired.isConnected || !failure)) return failure && unconfirmed(name, failure);
-    await wired?.released;
+    if (channel && wasConnected && (connection.isConnected || !failure)) return failure && unconfirmed(name, failure);
+    await connection?.released;
     await closed(name);
-    const inTurn = async (): Promise<string | undefined> => {
+    const stopWithPortLocked = async (): Promise<string | undefined> => {
       // A channel may have connected while this waited.
-      const now = wiredOf(name);
-      return now?.isConnected ? now.halt(cause).then(() => undefined) : this.#overPort(name, stopDirectly);
+      const current = connectionOf(name);
+      return current?.isConnected ? current.halt(cause).then(() => undefined) : this.#overPort(name, stopDirectly);
     };
-    const direct = this.#direct.get(name) ?? ports.run(name, inTurn).finally(() => this.#direct.delete(name));
+    const direct =
+      this.#direct.get(name) ?? ports.run(name, stopWithPortLocked).finally(() => this.#direct.delete(name));
     this.#direct.set(name, direct);
     return direct;
   }

@@ -32,10 +32,10 @@ export class TwinObjectStore {
     const { objects, state, version, world }: Stored = JSON.parse(row.record);
     if (version === id) return { objects, state };
     // The unit has changed since, so drop the arm's state. If its world has changed too, the owner's objects win.
-    const owners = twin?.objects ?? [];
+    const ownersObjects = twin?.objects ?? [];
     const isSameWorld = world === this.#world;
-    const kept = objects.filter((object) => isSameWorld || !owners.some((own) => own.id === object.id));
-    return { objects: kept, state: state && withObjectsAlone(state, isSameWorld ? [...kept, ...owners] : kept) };
+    const kept = objects.filter((object) => isSameWorld || !ownersObjects.some((own) => own.id === object.id));
+    return { objects: kept, state: state && withObjectsAlone(state, isSameWorld ? [...kept, ...ownersObjects] : kept) };
   }
 
   async save(contents: TwinContents): Promise<void> {

@@ -25,7 +25,7 @@ export const seenObject = z.strictObject({
   id: identifier.describe("What pick, place and programs will call it."),
   position: vec3.describe("Of its centre, in metres. locate gives a point on a surface."),
   size: fixedArray<Vec3>(3, positive).describe("Full extents, in metres."),
-  yaw: quantity.optional().describe("Its turn about Z, in radians."),
+  yaw: quantity.optional().describe("Its rotation about Z, in radians."),
   shape,
   kind,
   color,
@@ -119,13 +119,13 @@ export class Twin implements Planner {
 
   /** Adds an object, or says where a loose one now is. */
   async setObject(seen: SeenObject): Promise<void> {
-    const owners = this.#ownersWorld.objects?.find(({ id }) => id === seen.id);
-    if (owners?.fixed) throw ownersObjectError(seen.id, "Choose another id");
+    const ownersObject = this.#ownersWorld.objects?.find(({ id }) => id === seen.id);
+    if (ownersObject?.fixed) throw ownersObjectError(seen.id, "Choose another id");
     if (this.#added.size === MAX_ADDED_OBJECTS && !this.#added.has(seen.id))
       throw new ArmatureError("limit", `A twin takes ${MAX_ADDED_OBJECTS} objects. Use an id again, or remove one.`);
     // An object of the owner's keeps its size: a smaller one would hide an obstacle.
-    const object = owners
-      ? { ...owners, position: seen.position, yaw: seen.yaw, quat: undefined }
+    const object = ownersObject
+      ? { ...ownersObject, position: seen.position, yaw: seen.yaw, quat: undefined }
       : { fixed: seen.shape === "bin", ...seen };
     const position = [...seen.position, ...fromAxisAngle(UP, seen.yaw ?? 0)];
     await this.#adopt(new Map(this.#added).set(seen.id, object), { [seen.id]: { position } });

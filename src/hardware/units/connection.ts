@@ -8,7 +8,7 @@ import type { Unit } from "./registry.ts";
 
 export interface ConnectionServices {
   home: string;
-  switchboard: StopRouter;
+  stopRouter: StopRouter;
   /** By unit. Lock it to open that unit's port. */
   ports: KeyedMutex;
 }
@@ -23,14 +23,14 @@ export class UnitConnection {
   #opening = new AbortController();
   readonly #open: (signal: AbortSignal) => Promise<void>;
 
-  constructor(unit: Unit, { home, switchboard, ports }: ConnectionServices, hooks: ChannelHooks) {
+  constructor(unit: Unit, { home, stopRouter, ports }: ConnectionServices, hooks: ChannelHooks) {
     const onStop: ChannelHooks["onStop"] = (cause) => {
       if (cause.details.fault === "disconnected") void this.#release();
       hooks.onStop(cause);
     };
     this.#open = (signal) =>
       ports.run(unit.name, async () => {
-        this.#process ??= await PortProcess.open(unit, home, switchboard, { ...hooks, onStop }, signal);
+        this.#process ??= await PortProcess.open(unit, home, stopRouter, { ...hooks, onStop }, signal);
       });
   }
 
@@ -50,7 +50,7 @@ export class UnitConnection {
 
   /** It throws if the unit is disconnected. */
   get rpc(): PortProcess["rpc"] {
-    if (!this.#process) throw disconnected("it has not been armed since it was lost");
+    if (!this.#process) throw disconnected("it has not been armed again since the connection was lost");
     return this.#process.rpc;
   }
 

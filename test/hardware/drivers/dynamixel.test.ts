@@ -78,7 +78,7 @@ describe("the emulator", () => {
 });
 
 describe("the driver", () => {
-  test("S5: readings and goals are shifted together when a power cycle adds a turn", async () => {
+  test("readings and goals are shifted together when a power cycle adds a turn", async () => {
     const rig = await rigOf("koch", { ranges: { elbow_flex: [1470, 2974] } });
     const arm = await rig.connect();
     const angle = (1472 - 2222) * TICK;

@@ -106,7 +106,7 @@ describe("the driver", () => {
     });
   });
 
-  test("S6: a wrist that holds is stopped where it crossed the seam", async () => {
+  test("a wrist that holds is stopped where it crossed the seam", async () => {
     const rig = await rigOf("so101", { ranges: { wrist_roll: [0, 4095] } });
     rig.fault(`pose wrist_roll ${(4090 - 2047.5) * TICK}`);
     const arm = await rig.armed();

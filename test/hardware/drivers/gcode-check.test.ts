@@ -185,7 +185,7 @@ describe("a program's text", () => {
     await fc.assert(property, { seed: 1, numRuns: 50 });
   });
 
-  it("is refused as UTF-16, with the way out", async () => {
+  it("is refused as UTF-16, with advice on how to save it", async () => {
     const bytes = Buffer.from(`\uFEFF${plain}`, "utf16le");
     await expect(onGrbl([bytes])).rejects.toMatchObject(refusal("invalid_argument", 1, "UTF-8"));
   });

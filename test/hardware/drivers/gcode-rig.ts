@@ -44,7 +44,7 @@ export function bare<Truth>(create: (send: (bytes: Uint8Array) => void) => Emula
   return { say, greeting: say(), device, truth: () => device.state() as Truth };
 }
 
-/** The lines that a driver hears when the bytes come in these pieces. */
+/** The lines that a driver receives when the bytes come in these pieces. */
 export function heardFrom(pieces: Uint8Array[]): string[] {
   const lines: string[] = [];
   let feed = (_: Buffer) => {};
@@ -87,7 +87,7 @@ export function zigzag(count: number, origin: number[]): { text: string; hash: n
 type Cleanup = typeof onTestFinished;
 
 /** An emulated machine on a pty, with a record of the bytes that reached it. */
-async function bench<Truth>(
+async function rig<Truth>(
   device: "grbl" | "marlin",
   protocol: GcodeProtocol,
   create: (send: (bytes: Uint8Array) => void) => Emulator,
@@ -129,18 +129,12 @@ async function bench<Truth>(
   };
 }
 
-export function grblBench(cleanup: Cleanup, options: GrblOptions = {}, baud = 115_200) {
-  return bench<GrblEmulatorState>(
-    "grbl",
-    grbl,
-    (send) => emulateGrbl(send, { speedup: 200, ...options }),
-    baud,
-    cleanup,
-  );
+export function grblRig(cleanup: Cleanup, options: GrblOptions = {}, baud = 115_200) {
+  return rig<GrblEmulatorState>("grbl", grbl, (send) => emulateGrbl(send, { speedup: 200, ...options }), baud, cleanup);
 }
 
-export function marlinBench(cleanup: Cleanup, options: MarlinOptions = {}, baud = 250_000) {
-  return bench<MarlinEmulatorState>(
+export function marlinRig(cleanup: Cleanup, options: MarlinOptions = {}, baud = 250_000) {
+  return rig<MarlinEmulatorState>(
     "marlin",
     marlin,
     (send) => emulateMarlin(send, { speedup: 200, ...options }),

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { SHARED } from "../../support/host.ts";
-import { grblBench, limitsOf, marlinBench, refusal } from "./gcode-rig.ts";
+import { grblRig, limitsOf, marlinRig, refusal } from "./gcode-rig.ts";
 
 const FOLDER = join(SHARED, "gcode");
 const sample = (name: string) => readFileSync(join(FOLDER, name));
@@ -14,20 +14,20 @@ describe.skipIf(!existsSync(FOLDER)).concurrent("the shared G-code samples", () 
     ["03-laser-packed.gc", [35, 35.5, 0], 0],
     ["04-typed-crlf-bom.nc", [65.5, 50, -25], -31],
   ] as const)("%s is accepted, and ends where the check says", async ([name, end, lowest], { onTestFinished }) => {
-    const bench = await grblBench(onTestFinished);
-    const { check, run, driver } = await bench.connect();
+    const rig = await grblRig(onTestFinished);
+    const { check, run, driver } = await rig.connect();
     const result = await check(sample(name));
     expect(result.end).toEqual(end);
     expect(result.bounds?.min[2]).toBe(lowest);
     await run(sample(name));
-    expect(bench.truth()).toMatchObject({ position: end, state: "Idle", spindle: 0, coolant: false });
-    expect(Object.keys(bench.truth().realtime)).toEqual(["3f"]);
+    expect(rig.truth()).toMatchObject({ position: end, state: "Idle", spindle: 0, coolant: false });
+    expect(Object.keys(rig.truth().realtime)).toEqual(["3f"]);
     expect(driver.status().position).toEqual(end);
   });
 
   it("refuses 05 to 08 at their lines, and sends nothing", async ({ onTestFinished }) => {
-    const bench = await grblBench(onTestFinished);
-    const { check } = await bench.connect();
+    const rig = await grblRig(onTestFinished);
+    const { check } = await rig.connect();
     for (const [name, expected] of Object.entries({
       "05-arc-ij-bulge.nc": refusal("forbidden", 5, "machine Y 190, and the limit is 180"),
       "06-arc-r-bulge.nc": refusal("forbidden", 5, "machine Y -25, and the limit is 0"),
@@ -36,18 +36,18 @@ describe.skipIf(!existsSync(FOLDER)).concurrent("the shared G-code samples", () 
     })) {
       await expect(check(sample(name)), name).rejects.toMatchObject(expected);
     }
-    expect(bench.sent()).toMatch(/^\?*$/);
+    expect(rig.sent()).toMatch(/^\?*$/);
   });
 
   it("09-cura-start.gcode prints, and leaves X and Y untrusted", async ({ onTestFinished }) => {
-    const bench = await marlinBench(onTestFinished);
-    const { check, run, driver } = await bench.connect();
+    const rig = await marlinRig(onTestFinished);
+    const { check, run, driver } = await rig.connect();
     const program = sample("09-cura-start.gcode");
     await expect(check(program, { maxHotend: 0, maxBed: 0 })).rejects.toMatchObject(refusal("forbidden", 3, "bed"));
     await expect(check(program, { maxHotend: 190 })).rejects.toMatchObject(refusal("forbidden", 6, "190"));
     expect((await check(program)).end).toEqual([125, 105, 10.2]);
     await run(program);
-    expect(bench.truth()).toMatchObject({
+    expect(rig.truth()).toMatchObject({
       position: [125, 105, 10.2],
       homed: [false, false, true],
       heaters: { hotend: { target: 0 }, bed: { target: 0 } },
@@ -58,7 +58,7 @@ describe.skipIf(!existsSync(FOLDER)).concurrent("the shared G-code samples", () 
   });
 
   it("10-prusa-purge.gcode needs travel in front of the bed", async ({ onTestFinished }) => {
-    const { check } = await (await marlinBench(onTestFinished)).connect();
+    const { check } = await (await marlinRig(onTestFinished)).connect();
     const program = sample("10-prusa-purge.gcode");
     await expect(check(program)).rejects.toMatchObject(refusal("forbidden", 12, "machine Y -3, and the limit is 0"));
     expect((await check(program, { travel: { ...limitsOf("marlin").travel, y: [-4, 220] } })).end).toEqual([

@@ -195,7 +195,7 @@ describe.each(["so101", "koch"])("the driver of %s", (device) => {
     for (let round = 0; round < 40; round++) expect(await arm.read()).toEqual(clean);
   });
 
-  test("S1: a limp joint outside its range gets no goal, and arming says which way to turn it", async () => {
+  test("a limp joint outside its range gets no goal, and arming says which way to turn it", async () => {
     const rig = await rigOf(device, { ranges: { shoulder_lift: [823, 3205] } });
     rig.fault(`pose shoulder_lift ${(700 - 2014) * TICK}`);
     const arm = await rig.connect();
@@ -203,7 +203,7 @@ describe.each(["so101", "koch"])("the driver of %s", (device) => {
     await expectRefusal(rig, arm, /shoulder_lift .* at 700, .* 823\.\.3205\. .* 11° in its positive direction/);
   });
 
-  test("S2: a lost reply is asked for again, and servos that stay silent are named", async () => {
+  test("a lost reply is asked for again, and servos that stay silent are named", async () => {
     const rig = await rigOf(device);
     const arm = await rig.connect();
     rig.fault("pose shoulder_pan 0.5");
@@ -215,7 +215,7 @@ describe.each(["so101", "koch"])("the driver of %s", (device) => {
     await expect(arm.read()).rejects.toMatchObject({ code: "device_fault", details: { ids: [3, 5] } });
   });
 
-  test("S3: a wrong supply is a voltage fault with its volts, and no torque", async () => {
+  test("a wrong supply is a voltage fault with its volts, and no torque", async () => {
     const rig = await rigOf(device);
     rig.fault("voltage 12");
     const arm = await rig.connect();
@@ -223,14 +223,14 @@ describe.each(["so101", "koch"])("the driver of %s", (device) => {
     await expectRefusal(rig, arm, /servo 3\) has a voltage fault, at 12\.0 V.*servo 6/);
   });
 
-  test("S4: an offset that differs from the calibration's refuses, with both values", async () => {
+  test("an offset that differs from the calibration's refuses, with both values", async () => {
     const rig = await rigOf(device);
     const arm = await rig.connect();
     rig.fault("offset 1 365");
     await expectRefusal(rig, arm, /shoulder_pan .* -1210 in the calibration but 365 in the servo/);
   });
 
-  test("S6: a step across the seam is reported, and never corrected by a turn", async () => {
+  test("a step across the seam is reported, and never corrected by a turn", async () => {
     const rig = await rigOf(device, { ranges: { wrist_roll: [0, 4095] } });
     rig.fault(`pose wrist_roll ${(4090 - 2047.5) * TICK}`);
     const arm = await rig.connect();
@@ -241,14 +241,14 @@ describe.each(["so101", "koch"])("the driver of %s", (device) => {
     expect(rig.joint("wrist_roll").goalTicks).toBe(rig.joint("wrist_roll").ticks);
   });
 
-  test.each(["mute", "unplug"])("S8: after %s, a read fails as disconnected", async (words) => {
+  test.each(["mute", "unplug"])("after %s, a read fails as disconnected", async (words) => {
     const rig = await rigOf(device);
     const arm = await rig.armed();
     rig.fault(words);
     await expect(arm.read()).rejects.toMatchObject({ details: { fault: "disconnected" } });
   });
 
-  test("S8: a read fails though its write never completes", async () => {
+  test("a read fails though its write never completes", async () => {
     const rig = await rigOf(device);
     let stuck = false;
     const arm = await rig.connect({

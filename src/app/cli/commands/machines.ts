@@ -15,7 +15,7 @@ export function addMachineCommands(program: Command): void {
       .option("--world <world>", "stand an arm in this simulated world, with a camera over it")
       .option("--seed <n>", "randomise that world", wholeNumber(0, 2 ** 32 - 1))
       .option("--calibration <file>", "the LeRobot calibration that an arm's servos hold")
-      .addOption(baudOption("the rate that sets its wire time (default: the device's)"))
+      .addOption(baudOption("the rate that sets its transmission time (default: the device's)"))
       .option("--speedup <n>", "run a G-code machine's clock this much faster", numberFrom(0.01, 1e9))
       .option("--no-emergency-parser", "for marlin, as most printers ship")
       .option("--log <file>", "append all traffic here, as JSON lines"),
@@ -61,8 +61,8 @@ export function addMachineCommands(program: Command): void {
   run(
     withJson(unit, "calibrate <name>", "measure an arm's joints, as LeRobot does (asks on a terminal)")
       .option("--device <id>", "for an arm that is not yet a unit")
-      .option("--port <path>", "for the same")
-      .addOption(baudOption("for the same (default: the device's)"))
+      .option("--port <path>", "its port, for an arm that is not yet a unit")
+      .addOption(baudOption("its rate, for an arm that is not yet a unit (default: the device's)"))
       .option("--out <file>", "where the calibration goes (default: NAME.calibration.json)"),
     async (name, options) => (await import("../unit/calibrate.ts")).calibrate(name, options),
   );
@@ -75,7 +75,7 @@ export function addMachineCommands(program: Command): void {
     async (name, options) => (await import("../unit/verify.ts")).verifyUnit(name, options),
   );
   run(
-    withJson(unit, "camera <name>", "give it a camera, and find the table in its picture (asks on a terminal)")
+    withJson(unit, "camera <name>", "give a unit a camera, and find the table in its picture (asks on a terminal)")
       .option("--source <address>", "a webcam such as /dev/video0, or a snapshot URL (default: it asks)")
       .option("--fov <angle>", "the vertical field of view, in radians or as 43deg", fieldOfView)
       .option("--name <name>", "what programs call it, such as top (default: real)")
@@ -98,8 +98,10 @@ export function addMachineCommands(program: Command): void {
     ),
     async (name, options) => (await import("../unit/homed.ts")).declareHomed(name, options),
   );
-  run(withJson(unit, "list", "list them"), async (options) => (await import("../unit/registry.ts")).showUnits(options));
-  run(withJson(unit, "remove <name>", "remove one, with its grants"), async (name, options) =>
+  run(withJson(unit, "list", "list the registered machines"), async (options) =>
+    (await import("../unit/registry.ts")).showUnits(options),
+  );
+  run(withJson(unit, "remove <name>", "remove a machine, with its grants"), async (name, options) =>
     (await import("../unit/registry.ts")).removeUnit(name, options),
   );
 

@@ -98,7 +98,7 @@ async function measure(
   const sweeps = (await bus.states(ids)).map(({ ticks }, at) => new JointSweep(settings[at], servos.offsetSign, ticks));
   const joints = Object.entries(profile.joints).map(([name, { range, endless = name === "wrist_roll" }], at) => {
     const minSweep = name === profile.gripper?.joint ? MIN_JAW_SWEEP_RAD : MIN_SWEEP_SHARE * (range[1] - range[0]);
-    return { name, endless, least: minSweep, sweep: sweeps[at] };
+    return { name, endless, minSweep, sweep: sweeps[at] };
   });
   const stopped = joints.filter(({ endless }) => !endless);
   const progress = (): string => `Swept: ${stopped.map(({ sweep }) => degrees(sweep.radians)).join(" ")}`;
@@ -107,8 +107,8 @@ async function measure(
       `Turn each of ${listed(left.map(({ name }) => name))} slowly from stop to stop. Lay the arm down, and press Enter.`,
     );
     await followSweeps(bus, ids, sweeps, progress);
-    left = stopped.filter(({ sweep, least: minSweep }) => sweep.radians < minSweep);
-    for (const { name, sweep, least: minSweep } of left)
+    left = stopped.filter(({ sweep, minSweep }) => sweep.radians < minSweep);
+    for (const { name, sweep, minSweep } of left)
       say(`${name} has covered ${degrees(sweep.radians)}, and needs ${degrees(minSweep)} or more.`);
   }
   const wrapped = stopped.find(({ sweep }) => sweep.crossesSeam);

@@ -32,8 +32,8 @@ export async function declareHomed(name: string, options: CommonOptions): Promis
   const { profile } = unit;
   if (isArm(profile) || !driverOf(profile).offers.lastingHoming)
     throw invalid(`${unit.name} is not a GRBL machine. Send it {home: true} instead.`);
-  const obstacle = portProblemAt(unit.port, [unit], home);
-  if (obstacle?.kind === "channel") throw new ArmatureError("wrong_state", obstacle.message);
+  const portProblem = portProblemAt(unit.port, [unit], home);
+  if (portProblem?.kind === "channel") throw new ArmatureError("wrong_state", portProblem.message);
   await ask(`This opens ${unit.port}, which resets some boards. Press Enter to go on: `);
   const protocol = await driverOf(profile).loadProtocol();
   const port = await openPortOf(unit, protocol.baud);

@@ -87,13 +87,13 @@ function deniedAccess(path: string): string | undefined {
 
 /** Why the port should not be opened now, if it should not. `here` are the units at that address. */
 export function portProblemAt(address: string, here: Unit[], home: Home): PortProblem | undefined {
-  const line = readStopAddresses(home.path).find(
+  const holder = readStopAddresses(home.path).find(
     ({ unit, pid }) => isAlive(pid) && here.some(({ name }) => name === unit),
   );
-  if (line)
+  if (holder)
     return {
       kind: "channel",
-      message: `An open channel of ${line.unit} holds ${address}. Have its agent close it, or run \`armature shutdown\`.`,
+      message: `An open channel of ${holder.unit} holds ${address}. Have its agent close it, or run \`armature shutdown\`.`,
     };
   if (!isFile(address)) return undefined;
   if (!statSync(address, { throwIfNoEntry: false })?.isCharacterDevice())
@@ -118,6 +118,6 @@ export async function checkFreeForServos(address: string, units: Unit[], home: H
       "wrong_state",
       `${address} is the G-code machine ${machine.name}, which could take servo packets for commands. If it no longer is, run \`armature unit remove ${shellQuote(machine.name)}\`.`,
     );
-  const obstacle = portProblemAt(address, here, home);
-  if (obstacle) throw new ArmatureError("device_fault", obstacle.message, { fault: obstacle.kind });
+  const problem = portProblemAt(address, here, home);
+  if (problem) throw new ArmatureError("device_fault", problem.message, { fault: problem.kind });
 }

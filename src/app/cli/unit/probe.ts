@@ -72,17 +72,17 @@ export async function findServos(
  */
 export function detectFirmware(address: string, baud: number): Promise<ProtocolName | "unknown" | undefined> {
   return withPort(address, baud, async (port) => {
-    let heard = "";
+    let received = "";
     port.onData((bytes) => {
       // Some servo adapters echo.
-      heard += bytes.toString("latin1").replace(/[?\n]/g, "");
+      received += bytes.toString("latin1").replace(/[?\n]/g, "");
     });
     for (let probe = 1; probe <= PROBE_COUNT; probe++) {
       await port.write(Buffer.from(probe === PROBE_COUNT ? "\n" : "?"));
       await sleep(PROBE_INTERVAL_MS);
-      const firmware = GCODE_PROTOCOLS.find((name) => DRIVERS[name].signature.test(heard));
+      const firmware = GCODE_PROTOCOLS.find((name) => DRIVERS[name].signature.test(received));
       if (firmware) return firmware;
     }
-    return heard ? "unknown" : undefined;
+    return received ? "unknown" : undefined;
   });
 }

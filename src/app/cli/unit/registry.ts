@@ -116,7 +116,7 @@ export async function changeUnit(
 export async function acceptUnrehearsed(name: string, options: CommonOptions): Promise<void> {
   const unit = await readUnit(name, options);
   if (unit.twin || !isArm(unit.profile))
-    throw new ArmatureError("invalid_argument", `${name} is no arm without a model, so there is nothing to accept.`);
+    throw new ArmatureError("invalid_argument", `${name} has a model or is not an arm, so there is nothing to accept.`);
   await confirm(`Let ${name} be armed, though it has no model. ${UNREHEARSED_WARNING}\n${voidsGrants(name)}`);
   await changeUnit(options, unit, { unrehearsed: true }, "unit accept");
   await (options.json ? printJson({ name, unrehearsed: true }) : print(`${name} can be armed, once you grant it.`));

@@ -48,8 +48,13 @@ async function firstServos(
 ): Promise<{ protocol?: ServoProtocolName; servos: FoundServo[] }> {
   const ids = Array.from({ length: lastId + 1 }, (_, id) => id);
   for (const protocol of protocols) {
-    const make = await DRIVERS[protocol].loadProtocol();
-    const servos = await findServos(address, make, baud ? [baud] : baudsAt(address, make.baud, make.otherBauds), ids);
+    const family = await DRIVERS[protocol].loadProtocol();
+    const servos = await findServos(
+      address,
+      family,
+      baud ? [baud] : baudsAt(address, family.baud, family.otherBauds),
+      ids,
+    );
     if (servos.length) return { protocol, servos };
   }
   return { servos: [] };
@@ -69,7 +74,7 @@ export async function scan(options: ScanOptions): Promise<void> {
     if (options.json) return printJson({ port, firmware, servos: [] });
     return print(
       firmware === "unknown"
-        ? `Something on ${port} speaks unasked, which servos never do, so no servo packet was sent. It may be a G-code machine at another baud rate. If it is an arm, add --protocol feetech or --protocol dynamixel.`
+        ? `Something on ${port} sends data unasked, which servos never do, so no servo packet was sent. It may be a G-code machine at another baud rate. If it is an arm, add --protocol feetech or --protocol dynamixel.`
         : `${port} has ${firmware} on it. Register it with \`armature unit add NAME --device ${firmware} --port ${shellQuote(port)}\`.`,
     );
   }

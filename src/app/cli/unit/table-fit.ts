@@ -36,7 +36,7 @@ export function checkFit(camera: UnitCamera): number {
   const { error } = new TableHomography(camera);
   if (!(error <= MAX_ERROR_M))
     throw refuse(
-      `The fit is off by ${millimetres(error)}, and may be by ${millimetres(MAX_ERROR_M)} at most. Check each mark's pixel, touch it with the fingertip, and see that the arm passes \`armature unit verify\`.`,
+      `The fit is off by ${millimetres(error)}, and the limit is ${millimetres(MAX_ERROR_M)}. Check each mark's pixel, touch it with the fingertip, and see that the arm passes \`armature unit verify\`.`,
     );
   // Rows count downwards, so a camera over the table sees the corners go the other way.
   if (area(widest.map(({ pixel }) => pixel)) > 0)

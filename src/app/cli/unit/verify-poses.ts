@@ -34,7 +34,7 @@ export interface JointTest {
 export interface Poses {
   reference: Angles;
   instruction: string;
-  turns: JointTest[];
+  tests: JointTest[];
 }
 
 function referenceOf({ joints, gripper }: ArmProfile): Angles {
@@ -104,25 +104,25 @@ export async function posesFor({ id, profile, twin }: ArmUnit, home: Home, save:
   const { gripper } = profile;
   const reference = referenceOf(profile);
   const instruction = `${middlePoseOf(profile)}${gripper ? " Close the jaws." : ""}`;
-  const turnsBy = (onTwin?: (joint: string) => JointTest | undefined): JointTest[] =>
+  const testsFrom = (onTwin?: (joint: string) => JointTest | undefined): JointTest[] =>
     Object.entries(profile.joints).map(([joint, limits]) =>
       joint === gripper?.joint
         ? { joint, instruction: "open the jaws wide", by: (gripper.open - gripper.closed) / 2, directed: true }
         : (onTwin?.(joint) ?? testTowardsRest(joint, limits, reference[joint])),
     );
-  if (!twin) return { reference, instruction, turns: turnsBy() };
+  if (!twin) return { reference, instruction, tests: testsFrom() };
 
   return withTwin(home, id, twin, async (world) => {
     const picture = async (name: string, joints: Angles): Promise<string> =>
       save(name, (await world.call("renderTwin", { estimate: { joints }, width: 640, height: 480 })).jpeg);
     const kinematics = await world.call("kinematics", { joints: reference });
     const yaw = twin.devices?.[0].yaw ?? 0;
-    const turns = turnsBy((joint) => testFromTwin(joint, profile.joints[joint], reference, kinematics, yaw));
+    const tests = testsFrom((joint) => testFromTwin(joint, profile.joints[joint], reference, kinematics, yaw));
     const first = await picture("0", reference);
-    for (const [at, turn] of turns.entries()) {
-      const joints = { ...reference, [turn.joint]: reference[turn.joint] + turn.by };
-      turn.instruction += `, as in ${await picture(String(at + 1), joints)}`;
+    for (const [at, test] of tests.entries()) {
+      const joints = { ...reference, [test.joint]: reference[test.joint] + test.by };
+      test.instruction += `, as in ${await picture(String(at + 1), joints)}`;
     }
-    return { reference, instruction: `${instruction} It should look as in ${first}`, turns };
+    return { reference, instruction: `${instruction} It should look as in ${first}`, tests };
   });
 }

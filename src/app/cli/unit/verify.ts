@@ -52,14 +52,14 @@ async function runJointTest(
 export function checkJoints(unit: ArmUnit, options: CommonOptions): Promise<string[]> {
   return withLimpArm(unit, options, (measure) =>
     withPictures(async (save) => {
-      const { reference, instruction, turns } = await posesFor(unit, new Home(options.home), save);
+      const { reference, instruction, tests } = await posesFor(unit, new Home(options.home), save);
       await ask(`\n${instruction}\nHold it there, and press Enter: `);
       const start = await measure();
       const problems: string[] = [];
-      for (const turn of turns) {
-        const { joint, by, directed } = turn;
+      for (const test of tests) {
+        const { joint, by, directed } = test;
         const isGripper = joint === unit.profile.gripper?.joint;
-        const moved = await runJointTest(turn, start, measure);
+        const moved = await runJointTest(test, start, measure);
         const isReversed = typeof moved === "number" && directed && moved * by < 0;
         if (typeof moved === "string") problems.push(moved);
         if (isReversed)
@@ -77,7 +77,7 @@ export function checkJoints(unit: ArmUnit, options: CommonOptions): Promise<stri
             `${joint} has a wrong zero: it read ${degrees(start[joint])} where it should read ${degrees(reference[joint])}. If you held it as asked, run \`armature unit calibrate\`.`,
           );
       }
-      const unchecked = turns.filter(({ directed }) => !directed).map(({ joint }) => joint);
+      const unchecked = tests.filter(({ directed }) => !directed).map(({ joint }) => joint);
       if (unchecked.length) say(`With no model to compare, the directions of ${listed(unchecked)} were not checked.`);
       return problems;
     }),

@@ -38,7 +38,7 @@ async function statusOf(unit: Unit, { channels }: ActionContext) {
     reading: await channel?.machine.read(),
     state: channel?.state ?? "closed",
     channel: channel?.id,
-    holder: channel?.holding.holder.name,
+    holder: channel?.ownership.holder.name,
     run: channel?.run && { status: channel.run.status, progress: channel.run.progress },
     events:
       channel?.events
@@ -77,7 +77,7 @@ export const unitActions = {
       await owner.addGrant(self.name, termsOf(owner.store, { on, verbs, limits: {}, seconds: JOGGING_S.grant }).terms);
     }
     const open = channels.of(unit);
-    const channel = open?.holding.holder.id === self.id ? open.id : (await call("open_channel", { unit })).channel;
+    const channel = open?.ownership.holder.id === self.id ? open.id : (await call("open_channel", { unit })).channel;
     await call("arm", { channel, ttl: JOGGING_S.lease });
   }),
 

@@ -96,8 +96,11 @@ function feetechBus(registers: Registers): ServoBus {
     async capTorque(shares, signal) {
       // A lower limit that the owner has stored in EEPROM still applies.
       const ids = shares.map(([id]) => id);
-      const rows = await registers.read({ most: EEPROM.maxTorque }, ids, signal);
-      const limits: ByServo = shares.map(([id, share], at) => [id, capValue(share * FULL_TORQUE, 1, rows[at].most)]);
+      const rows = await registers.read({ maxTorque: EEPROM.maxTorque }, ids, signal);
+      const limits: ByServo = shares.map(([id, share], at) => [
+        id,
+        capValue(share * FULL_TORQUE, 1, rows[at].maxTorque),
+      ]);
       await registers.set(RAM.torqueLimit, limits, signal);
     },
 

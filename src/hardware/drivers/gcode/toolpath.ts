@@ -26,15 +26,15 @@ export function trustedPosition({ position, trusted }: MachinePosition): (number
 /** Checks moves, feeds and speeds against the limits, updates the position, and totals the time and the bounds. */
 export class Toolpath {
   seconds = 0;
-  readonly #place: MachinePosition;
+  readonly #state: MachinePosition;
   readonly #limits: MachineLimits;
   readonly #onSegment?: SegmentListener;
   readonly #travel: MachineLimits["travel"]["x"][];
   readonly #min = [Infinity, Infinity, Infinity];
   readonly #max = [-Infinity, -Infinity, -Infinity];
 
-  constructor(place: MachinePosition, limits: MachineLimits, onSegment?: SegmentListener) {
-    this.#place = place;
+  constructor(state: MachinePosition, limits: MachineLimits, onSegment?: SegmentListener) {
+    this.#state = state;
     this.#limits = limits;
     this.#onSegment = onSegment;
     this.#travel = [limits.travel.x, limits.travel.y, limits.travel.z];
@@ -42,7 +42,7 @@ export class Toolpath {
 
   /** Where the tool is. It throws unless every axis is trusted. */
   here(): number[] {
-    const { position, trusted } = this.#place;
+    const { position, trusted } = this.#state;
     if (!trusted.includes(false)) return position as number[];
     const lost = AXES.filter((_, axis) => !trusted[axis]).join(", ");
     throw new ArmatureError("wrong_state", `The machine needs homing: its ${lost} is not trusted. Home it first.`);
@@ -58,7 +58,7 @@ export class Toolpath {
     for (const axis of [0, 1, 2]) if (!lifts || target[axis] !== undefined) this.reach(axis, to[axis]);
     for (const { axis, reach } of curve?.bulges ?? []) this.reach(axis, reach);
     this.seconds += (60 * (curve?.length ?? Math.hypot(to[0] - from[0], to[1] - from[1], to[2] - from[2]))) / feed;
-    this.#place.position = to;
+    this.#state.position = to;
     if (!this.#onSegment) return;
     const points = curve ? [from, ...curve.between(), to] : [from, to];
     for (let index = 1; index < points.length; index++) this.#onSegment(points[index - 1], points[index], working);
@@ -90,6 +90,6 @@ export class Toolpath {
     const tidy = (values: (number | null)[]): (number | null)[] =>
       values.map((value) => (value !== null && Number.isFinite(value) ? rounded(value, 4) : null));
     const bounds = this.#min.some(Number.isFinite) && { bounds: { min: tidy(this.#min), max: tidy(this.#max) } };
-    return { lines, seconds: rounded(this.seconds, 3), end: tidy(this.#place.position), ...bounds };
+    return { lines, seconds: rounded(this.seconds, 3), end: tidy(this.#state.position), ...bounds };
   }
 }

@@ -187,7 +187,7 @@ export class GrblInterpreter implements Interpreter<GrblStep> {
     const allowed = `${Math.floor(100 * this.#rapidShare)}% of full speed`;
     throw beyondLimit(
       "rapidShare",
-      `Rapids may use ${allowed}, and GRBL slows them to 25% at most. G1 with F would do`,
+      `Rapids may use ${allowed}, and GRBL cannot slow them below 25%. A G1 with F can go slower`,
     );
   }
 

@@ -43,7 +43,7 @@ async function comesToRest(replies: ReplyLines): Promise<boolean> {
   const start = performance.now();
   for (let idle = 0; performance.now() - start < HOLD_TIMEOUT_MS; ) {
     replies.write(REALTIME.status);
-    const line = await replies.next((heard) => heard.startsWith("<"), REPORT_TIMEOUT_MS);
+    const line = await replies.next((reply) => reply.startsWith("<"), REPORT_TIMEOUT_MS);
     const state = parseReport(line ?? "")?.state ?? "";
     if (!line || state === "Home") return false;
     idle = state === "Idle" ? idle + 1 : 0;

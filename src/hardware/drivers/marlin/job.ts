@@ -112,8 +112,8 @@ export class MarlinJob {
 
   /** Marlin says `ok` to a command that its build lacks, and goes on without it. */
   async #send(command: string, essential: boolean = false): Promise<void> {
-    const heard = await this.#sender.send(command, this.#signal, this.#timeoutMs);
-    if (essential && heard.some((line) => isUnknown(line, command))) {
+    const received = await this.#sender.send(command, this.#signal, this.#timeoutMs);
+    if (essential && received.some((line) => isUnknown(line, command))) {
       throw machineFault(
         "error",
         `This Marlin is built without ${command.split(" ")[0]}. Make the program without it.`,

@@ -79,7 +79,7 @@ export class MarlinSender {
   }
 
   async #deliver(first: number, signal: AbortSignal, ms: number): Promise<string[]> {
-    const heard: string[] = [];
+    const received: string[] = [];
     const deadline = performance.now() + ms;
     let [next, retries, silences, late] = [first, 0, 0, false];
     for (;;) {
@@ -89,8 +89,8 @@ export class MarlinSender {
       // The extra line feed ends the previous line, in case its own was lost.
       this.#replies.write((late ? "\n" : "") + frame(next, command));
       const sentAt = performance.now();
-      const answer = await this.#answer(command, late, deadline, heard, signal);
-      if (answer === "ok" && next === this.#last) return heard;
+      const answer = await this.#answer(command, late, deadline, received, signal);
+      if (answer === "ok" && next === this.#last) return received;
       silences = this.#replies.lastReplyAt < sentAt ? silences + 1 : 0;
       if (silences > MAX_SILENT_PROBES) throw disconnected("Marlin has stopped answering");
       if (answer !== "ok" && ++retries > MAX_RESENDS) {
@@ -108,7 +108,7 @@ export class MarlinSender {
     command: string,
     probing: boolean,
     deadline: number,
-    heard: string[],
+    received: string[],
     signal: AbortSignal,
   ): Promise<"ok" | "late" | number> {
     const isAnswer = (line: string): boolean => isOk(line) && isTemperatureOk(line) === (command === PROBE);
@@ -116,7 +116,7 @@ export class MarlinSender {
     let wanted: number | undefined;
     let wait = probing ? timeoutMs : FIRST_PROBE_MS;
     const decides = (line: string): boolean => {
-      if (heard.length < 100) heard.push(line);
+      if (received.length < 100) received.push(line);
       wanted = parseResend(line);
       return wanted !== undefined || isAnswer(line) || line.includes("busy:");
     };

@@ -70,7 +70,7 @@ export class ServoJoint {
     }
     if (drive?.torque === false) this.#restarted = false;
     if (drive?.watchdogTripped && this.enabled) {
-      events.push(this.#fault("watchdog", "heard nothing for too long and stopped itself. Arm the unit again"));
+      events.push(this.#fault("watchdog", "got no packet for too long and stopped itself. Arm the unit again"));
       this.enabled = false;
     }
     // A Dynamixel counts turns from wherever it was switched on. Readings and goals are shifted together.

@@ -66,8 +66,8 @@ export class Registers {
     for (const timeoutMs of READ_TIMEOUTS_MS) {
       if (!missing.length) break;
       const bytes = requests.syncRead(this.#codec, missing, start, size);
-      const question = { bytes, ids: missing, address: start, size, timeoutMs };
-      for (const [id, reply] of await this.bus.request(question, signal)) replies.set(id, reply);
+      const request = { bytes, ids: missing, address: start, size, timeoutMs };
+      for (const [id, reply] of await this.bus.request(request, signal)) replies.set(id, reply);
       // A servo waits for the reply of the one before it, so the first that was silent goes last.
       const silent = missing.filter((id) => !replies.has(id));
       missing = [...silent.slice(1), ...silent.slice(0, 1)];
@@ -102,8 +102,8 @@ export class Registers {
   async store(register: Register, id: number, value: number): Promise<void> {
     const bytes = requests.write(this.#codec, id, register.address, encodeValue(register, value));
     const [{ held }] = await this.read({ held: register }, [id]);
-    const question = { bytes, ids: [id], address: register.address, size: 0, timeoutMs: EEPROM_TIMEOUT_MS };
-    if (held !== value) await this.#confirm(register, [[id, value]], () => this.bus.request(question));
+    const request = { bytes, ids: [id], address: register.address, size: 0, timeoutMs: EEPROM_TIMEOUT_MS };
+    if (held !== value) await this.#confirm(register, [[id, value]], () => this.bus.request(request));
   }
 
   /** Changing the offset or mode would make a servo jump if its torque is on. */

@@ -22,15 +22,15 @@ let emulator: RunningEmulator | undefined;
 const operations = {
   async open({
     setup,
-    stage,
+    scene,
   }: {
     setup: EmulatorSetup;
-    stage: EmulatorScene;
+    scene: EmulatorScene;
   }): Promise<Pick<RunningEmulator, "port" | "calibrationFile">> {
-    world = new World(stage.definition, stage.seed, stage.sources);
+    world = new World(scene.definition, scene.seed, scene.sources);
     emulator = await startEmulator(
       setup,
-      new SimulatedBody(world, world.robot(stage.robotId), setup.profile as ArmProfile),
+      new SimulatedBody(world, world.robot(scene.robotId), setup.profile as ArmProfile),
     );
     return { port: emulator.port, calibrationFile: emulator.calibrationFile };
   },

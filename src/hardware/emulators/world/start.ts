@@ -48,14 +48,14 @@ export async function startWorldEmulator(
   };
 
   try {
-    const [line, facts] = await Promise.all([
-      physics.call("open", { setup, stage: scene }),
+    const [opened, cameraSetup] = await Promise.all([
+      physics.call("open", { setup, scene }),
       camera.call("open", scene),
       once(server.listen(0, "127.0.0.1"), "listening"),
     ]);
     const source = `http://127.0.0.1:${(server.address() as AddressInfo).port}${SNAPSHOT_PATH}`;
     const command = async (words: string[]): Promise<object> => (await physics.call("command", words)) as object;
-    return { ...line, camera: { source, ...facts }, command, close };
+    return { ...opened, camera: { source, ...cameraSetup }, command, close };
   } catch (error) {
     await close();
     throw error;
