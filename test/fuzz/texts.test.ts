@@ -152,13 +152,13 @@ const FRAMES = [
   { type: "PROPOSAL", from: "@a1", to: "@b2", task: "sort", amount: 1.5, expires: 60, elo_stake: 10 },
   { type: "SEARCH_SKILLS", query: { capability: "weld", max_rate: 2, limit: 5 } },
 ].map((frame) => JSON.stringify(frame));
-const secrets = new SecretFilter({ all: () => [] }, []);
+const secretFilter = new SecretFilter({ all: () => [] }, []);
 fuzz("an AgentChat frame is a known request", {
   samples: FRAMES,
   runs: 500,
   read(text) {
     try {
-      return { request: readRequest({ limits, secrets }, text), inboxMessage: inboxMessageOf(JSON.parse(text)) };
+      return { request: readRequest({ limits, secretFilter }, text), inboxMessage: inboxMessageOf(JSON.parse(text)) };
     } catch (error) {
       throw error instanceof AgentChatError ? new ArmatureError("invalid_argument", error.message) : error;
     }

@@ -73,7 +73,8 @@ export class Agent {
     for (let steps = 0; ; steps++) {
       if (steps >= limits.threadSteps)
         throw overLimit("threadSteps", steps, `It has taken ${steps} steps in a row`, "Ask for less at a time");
-      if (steps >= maxSteps) throw new ArmatureError("limit", `It has taken its maxSteps, ${steps}, in a row`);
+      if (steps >= maxSteps)
+        throw new ArmatureError("limit", `It has taken ${steps} steps in a row, which is its maxSteps`);
       const reply = await requests.next(
         () => ({ system: SYSTEM_PROMPT, tools: toolsFor(this.#caller) }),
         pictures,

@@ -13,12 +13,12 @@ const [, ann, bob] = [await site.startHost(), await site.agent("ann"), await sit
 afterAll(() => site.close());
 
 const call = (agent, tool, input) => agent.call(`agentchat_${tool}`, input);
-const client = (key) => RawClient.as(socketUrl(site.info.apiUrl, ann.apiKey), "wire", key);
+const rawClient = (key) => RawClient.as(socketUrl(site.info.apiUrl, ann.apiKey), "wire", key);
 const contentsOf = ({ messages }) => messages.map(({ content }) => content);
 const listen = async (agent, timeout = 20) => contentsOf(await call(agent, "listen", { timeout }));
 
 async function meet(agent, name = fresh("name")) {
-  const speaker = await client();
+  const speaker = await rawClient();
   const channel = await speaker.create();
   const { agent_id: id } = await call(agent, "connect", { name, channels: [channel] });
   return { speaker, channel, id, name };
@@ -118,7 +118,7 @@ describe("the tools", () => {
     await site.stopHost("SIGKILL");
     await site.startHost();
     expect((await ann.refusal("agentchat_listen")).message).toContain("agentchat_connect");
-    const later = await client();
+    const later = await rawClient();
     await later.join(channel);
     const missed = Array.from({ length: 30 }, (_, index) => `${index}`);
     for (const content of missed) await later.say(channel, content);

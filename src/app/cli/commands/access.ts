@@ -22,15 +22,15 @@ export function addAccessCommands(program: Command): void {
   run(
     withJson(model, "add <name>", "set one up, or replace one (asks on a terminal)")
       .addOption(
-        new Option("--provider <api>", "what its server speaks")
+        new Option("--provider <api>", "the API that its server speaks")
           .choices(["anthropic", "openai-compatible"])
           .makeOptionMandatory(),
       )
       .option("--id <id>", "the provider's name for it (default: the name)")
       .option("--url <url>", "such as http://127.0.0.1:11434/v1 (default, for anthropic: its own)")
       .option("--key-env <variable>", "copy the API key from this variable (default: it asks)")
-      .option("--input-price <usd>", "for a million tokens (default, on this computer: 0)", numberFrom(0, 1e6))
-      .option("--output-price <usd>", "the same", numberFrom(0, 1e6))
+      .option("--input-price <usd>", "for a million input tokens (default, on this computer: 0)", numberFrom(0, 1e6))
+      .option("--output-price <usd>", "for a million output tokens", numberFrom(0, 1e6))
       .option("--no-pictures", "it takes only text"),
     async (name, options) => (await models()).addModel(name, options),
   );
@@ -75,8 +75,10 @@ export function addAccessCommands(program: Command): void {
         "for outreach:APP, needed with send: addresses, domains as @example.com, or '*'",
         wordList,
       )
-      .option("--currency <code>", "for market:VENUE, that of its limits on value, such as USDT", (code) =>
-        code.toUpperCase(),
+      .option(
+        "--currency <code>",
+        "for market:VENUE, the currency of --max-order and --max-daily, such as USDT",
+        (code) => code.toUpperCase(),
       )
       .option("--max-order <value>", "for market:VENUE, the value of one order", numberFrom(1e-8, 1e12))
       .option("--max-daily <value>", "for market:VENUE, the value of all orders in 24 hours", numberFrom(1e-8, 1e12))

@@ -8,7 +8,7 @@ export function run(command: Command, handler: (...parameters: never[]) => Promi
 }
 
 export const queueOption = (): Option =>
-  new Option("--queue <url>", "run trials by way of this Valkey or Redis server, as redis://HOST:PORT").env(
+  new Option("--queue <url>", "run trials through this Valkey or Redis server, as redis://HOST:PORT").env(
     "ARMATURE_QUEUE",
   );
 export const workersOption = (min: number): Option =>

@@ -8,8 +8,10 @@ const backup = () => import("../backup.ts");
 
 export function addHomeCommands(program: Command): void {
   const running = withJson(program, "worlds", "list every principal's running worlds");
-  run(running.option("--principal <name>", "only this one's"), async (options) => (await worlds()).listWorlds(options));
-  run(withJson(running, "list", "the same"), async (options) => (await worlds()).listWorlds(options));
+  run(running.option("--principal <name>", "only this principal's"), async (options) =>
+    (await worlds()).listWorlds(options),
+  );
+  run(withJson(running, "list", "list them"), async (options) => (await worlds()).listWorlds(options));
   run(
     withJson(running, "close [ids...]", "close these, or all of --principal's; their state is lost").option(
       "--all",
@@ -18,14 +20,14 @@ export function addHomeCommands(program: Command): void {
     async (ids, options) => (await worlds()).closeWorlds(ids, options),
   );
 
-  const record = run(withJson(program, "journal", "print the record, one JSON object a line"), async (options) =>
+  const record = run(withJson(program, "journal", "print the journal, one JSON object a line"), async (options) =>
     (await journal()).showJournal(options),
   );
   run(
     withJson(record, "verify [archives...]", "check its hash chain and its end, and these archives"),
     async (files, options) => (await journal()).verifyJournal(files, options),
   );
-  run(withJson(record, "accept", "go on with a journal that was cut short (asks on a terminal)"), async (options) =>
+  run(withJson(record, "accept", "accept a journal that was cut short (asks on a terminal)"), async (options) =>
     (await journal()).acceptJournal(options),
   );
 

@@ -27,9 +27,9 @@ export function addHostingCommands(program: Command): void {
   run(
     withJson(program, "setup", "record the project, make a principal, and print what to paste into an MCP client")
       .option("--project <dir>", "the folder that agents' paths start from (default: the recorded one, or this one)")
-      .option("--name <name>", "of the new principal (default: agent)")
+      .option("--name <name>", "the new principal's name (default: agent)")
       .addOption(
-        new Option("--client <client>", "print only this one's").choices([
+        new Option("--client <client>", "print the settings for this client only").choices([
           "claude-code",
           "claude-desktop",
           "cursor",

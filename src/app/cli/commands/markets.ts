@@ -10,7 +10,7 @@ export function addMarketCommands(program: Command): void {
       .option("--exchange <id>", "as ccxt names it, such as binance; LIVE unless --paper is given")
       .option("--url <origin>", "in place of the exchange's own, for a test network")
       .option("--key-env <variable>", "copy the API key from this variable (default: it asks)")
-      .option("--secret-env <variable>", "the same, for its secret")
+      .option("--secret-env <variable>", "copy the key's secret from this variable (default: it asks)")
       .option("--paper", "no real orders: fill against --prices, or the public book of --exchange")
       .option("--prices <file>", "a CSV file of symbol, bid, ask, bid size and ask size")
       .option(

@@ -32,8 +32,8 @@ export function addSimulationCommands(program: Command): void {
       .option("--task <text>", "what the episodes do, in words (default: the file's name)")
       .option("--fps <n>", "frames a second", wholeNumber(1, 1000), 30)
       .option("--cameras <ids>", "such as overview,top (default: all of the world's)", wordList)
-      .option("--width <n>", "of the pictures", wholeNumber(16, 8192), 640)
-      .option("--height <n>", "of the pictures", wholeNumber(16, 8192), 480)
+      .option("--width <n>", "of each picture, in pixels", wholeNumber(16, 8192), 640)
+      .option("--height <n>", "of each picture, in pixels", wholeNumber(16, 8192), 480)
       .addOption(
         new Option("--units <units>", "LeRobot's names and units for its own robots, or radians and metres for all")
           .choices(["lerobot", "si"])
