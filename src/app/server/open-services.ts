@@ -54,12 +54,12 @@ interface ServiceOptions {
 }
 
 export async function openServices(
-  { home, project, limits, log, stopRouter, agentchat: network }: ServiceOptions,
+  { home, project, limits, log, stopRouter, agentchat: agentchatOptions }: ServiceOptions,
   options: ExecutorOptions,
 ): Promise<Services> {
   const store = await Store.open(home);
   await store.makeShrinkable(MAX_REWRITE_AT_START_BYTES).catch((error) => log.error(error));
-  const workforce = await openExecutors(options, limits, (error) => log.error(error));
+  const executors = await openExecutors(options, limits, (error) => log.error(error));
   const journal = new Journal(store, home);
   const warning = journal.warning();
   if (warning) log.error(warning);
@@ -70,7 +70,7 @@ export async function openServices(
   const commandGrants = new CommandGrants(gate, embodiments, log);
   const savedWorlds = new SavedWorlds(store, sources);
   const sandboxes = new Sandboxes(limits);
-  const trialJobs = new TrialJobs(store, gate, workforce, log);
+  const trialJobs = new TrialJobs(store, gate, executors, log);
   const rooms = new Rooms({ store, gate, limits, log });
   const mirror = process.env.AGENT_CHAT_DIR ? new Mirror(rooms, process.env.AGENT_CHAT_DIR) : undefined;
   const announce = rooms.announce.bind(rooms);
@@ -89,7 +89,7 @@ export async function openServices(
   const recordings = new Recordings({ home: home.path, store, gate, limits, log, embodiments, channels });
   const markets = new Markets(store, gate, limits);
   const unitCameras = new UnitCameras(store, channels);
-  const agentchat = new AgentChat({ store, gate, limits, log }, { ...network, queue: options.queue });
+  const agentchat = new AgentChat({ store, gate, limits, log }, { ...agentchatOptions, queue: options.queue });
   const envelopeOf: Services["envelopeOf"] = ({ caller }, name) =>
     trialLimitsOf(unitNamed(store, name), grantsInForce(store, caller.id));
   const close = async (): Promise<void> => {

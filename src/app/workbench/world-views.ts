@@ -14,7 +14,7 @@ import { readWorld } from "../../sim/world-files.ts";
 export interface Watched {
   /** Changes whenever the world's appearance does. */
   key: string;
-  moments: ViewerFrame[];
+  viewerFrames: ViewerFrame[];
   cursor?: number;
   /** Where the tool went in the last rehearsal. */
   path?: Vec3[];
@@ -39,16 +39,14 @@ export class WorldViews {
     this.#services = services;
   }
 
-  look(subject: string): Promise<ViewerScene> {
+  viewerScene(subject: string): Promise<ViewerScene> {
     return this.#use(subject, (world) => world.call("viewerScene", {}));
   }
 
   async watch(subject: string, cursor: number | undefined): Promise<Watched> {
     const id = subject.slice(subject.indexOf(":") + 1);
     const channel = this.#services.channels.all().find(({ ownership }) => ownership.unit.split("/")[0] === id);
-    const watched = await this.#use(subject, (world, belief) =>
-      world.call("viewerFrames", { cursor, estimate: belief }),
-    );
+    const watched = await this.#use(subject, (world, estimate) => world.call("viewerFrames", { cursor, estimate }));
     return { ...watched, path: channel?.path };
   }
 
@@ -67,7 +65,7 @@ export class WorldViews {
 
   async #use<Result>(
     subject: string,
-    work: (world: LoadedWorld, belief?: StateEstimate) => Promise<Result>,
+    work: (world: LoadedWorld, estimate?: StateEstimate) => Promise<Result>,
   ): Promise<Result> {
     const { store, sources, embodiments, channels } = this.#services;
     const [, kind, id = ""] = /^(\w+):(.*)$/s.exec(subject) ?? [];
@@ -78,8 +76,8 @@ export class WorldViews {
     }
     const machine = channels.of(id)?.machine;
     if (machine?.twin && machine.estimate) {
-      const belief = await machine.estimate();
-      return work(await machine.twin.loaded(), belief);
+      const estimate = await machine.estimate();
+      return work(await machine.twin.loaded(), estimate);
     }
     const unit = unitNamed(store, id);
     if (!unit.twin) throw new ArmatureError("not_found", `${id} has no model, and so no twin to draw.`);

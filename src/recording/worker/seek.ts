@@ -17,7 +17,7 @@ export interface RecordedFrame {
   time: number;
   /** Names the ViewerScene at this time. Absent for a unit with no twin. */
   scene?: string;
-  moment: ViewerFrame;
+  viewerFrame: ViewerFrame;
   joints: Record<string, number>;
   /** The latest commands up to this time. */
   commands: { time: number; name: string; text: string; warning?: boolean }[];
@@ -112,16 +112,16 @@ async function frameOf({ reader, about, scenes }: OpenRecording, at: number, com
   const { joints = [] } = await then<{ joints: { name: string; position: number }[] }>(TOPICS.joints);
   const { transforms = [] } = await then<{ transforms: Transform[] }>(TOPICS.transforms);
   const { data } = await then<{ data: string }>(TOPICS.realPictures, TOPICS.renderedPictures);
-  const moment: ViewerFrame = { time, poses: [], tools: [] };
+  const viewerFrame: ViewerFrame = { time, poses: [], tools: [] };
   for (const { child_frame_id: id, translation, rotation } of transforms) {
     const position: Vec3 = [translation.x, translation.y, translation.z];
-    if (id.endsWith(TOOL_SUFFIX)) moment.tools.push({ robotId: id.slice(0, -TOOL_SUFFIX.length), position });
-    else moment.poses.push(...position, rotation.w, rotation.x, rotation.y, rotation.z);
+    if (id.endsWith(TOOL_SUFFIX)) viewerFrame.tools.push({ robotId: id.slice(0, -TOOL_SUFFIX.length), position });
+    else viewerFrame.poses.push(...position, rotation.w, rotation.x, rotation.y, rotation.z);
   }
   return {
     time,
     scene: (scenes.findLast((stamp) => stamp <= until) ?? scenes[0])?.toString(),
-    moment,
+    viewerFrame,
     joints: Object.fromEntries(joints.map(({ name, position }) => [name, +position.toFixed(6)])),
     commands: (await latest(reader, [TOPICS.commands], until, commands)).reverse().map((record) => {
       const { name, message, level } = parseMessage<{ name: string; message: string; level: number }>(record);

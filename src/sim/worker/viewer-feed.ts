@@ -149,9 +149,9 @@ export class PoseHistory {
   }
 
   /** The frames after `cursor`, and then the present one. With no cursor, only the present one. */
-  since(cursor = this.#steps): { moments: ViewerFrame[]; cursor: number } {
+  since(cursor = this.#steps): { viewerFrames: ViewerFrame[]; cursor: number } {
     const fresh = this.#samples.filter(({ number }) => number > cursor);
-    const moments = fresh.map(({ time, qpos }) => viewerFrameOf(this.#world, time, qpos));
-    return { moments: [...moments, viewerFrameOf(this.#world)], cursor: this.#steps };
+    const viewerFrames = fresh.map(({ time, qpos }) => viewerFrameOf(this.#world, time, qpos));
+    return { viewerFrames: [...viewerFrames, viewerFrameOf(this.#world)], cursor: this.#steps };
   }
 }

@@ -46,7 +46,7 @@ export const ACTIONS = {
   ),
 
   worldNames: action(z.strictObject({}), (_, { sources }) => worldNames(sources)),
-  look: action(z.strictObject({ subject }), ({ subject }, { worldViews }) => worldViews.look(subject)),
+  viewerScene: action(z.strictObject({ subject }), ({ subject }, { worldViews }) => worldViews.viewerScene(subject)),
   watch: action(z.strictObject({ subject, cursor: z.number().optional() }), ({ subject, cursor }, { worldViews }) =>
     worldViews.watch(subject, cursor),
   ),

@@ -14,7 +14,7 @@ export const recordingActions = {
     return { ...frame, jpeg: jpeg && Buffer.from(jpeg).toString("base64") };
   }),
 
-  recordingLook: action(z.strictObject({ id, scene: z.string().regex(/^\d+$/) }), ({ id, scene }, { recordings }) =>
+  recordingScene: action(z.strictObject({ id, scene: z.string().regex(/^\d+$/) }), ({ id, scene }, { recordings }) =>
     recordings.readers.call("viewerScene", { file: recordings.catalog.finished(id), scene }),
   ),
 

@@ -25,7 +25,7 @@ function LiveViewport({
   const { error: watchError, ...watched } = useWatch(subject);
   const [chosen, choose] = useState<Vec3>();
   const { attempt, error, busy } = useAttempt();
-  const tool = watched.moment?.tools[0];
+  const tool = watched.viewerFrame?.tools[0];
   const target = reach && (chosen ?? tool?.position);
   const go = (to: Vec3): void =>
     void attempt(async () => reach?.(to, tool?.robotId ?? "").then(() => choose(undefined)));

@@ -37,7 +37,10 @@ function Player({ id, subject, seconds }: { id: string; subject: string; seconds
   const [playing, setPlaying] = useState(false);
   const { frame, error } = useFrame(id, at);
   const scene = frame?.scene;
-  const { value: look } = useLoaded(async () => (scene ? ask("recordingLook", { id, scene }) : undefined), [scene]);
+  const { value: viewerScene } = useLoaded(
+    async () => (scene ? ask("recordingScene", { id, scene }) : undefined),
+    [scene],
+  );
   useEffect(() => {
     if (!playing) return;
     const began = performance.now() - 1000 * at;
@@ -57,7 +60,7 @@ function Player({ id, subject, seconds }: { id: string; subject: string; seconds
     setPlaying(!playing);
   };
   // Poses from before the world was rebuilt would be applied to the wrong bodies.
-  const fits = frame?.moment.poses.length === 7 * (look?.moving.length ?? -1);
+  const fits = frame?.viewerFrame.poses.length === 7 * (viewerScene?.moving.length ?? -1);
   const end = Math.ceil(SLIDER_STEPS_PER_S * seconds) / SLIDER_STEPS_PER_S;
   const position = `${at.toFixed(2)} of ${seconds.toFixed(2)} s`;
 
@@ -81,7 +84,9 @@ function Player({ id, subject, seconds }: { id: string; subject: string; seconds
       </div>
       <ErrorText>{error}</ErrorText>
       <div class="screens">
-        {scene && <Viewport label={subject} look={look} moment={fits ? frame?.moment : undefined} />}
+        {scene && (
+          <Viewport label={subject} viewerScene={viewerScene} viewerFrame={fits ? frame?.viewerFrame : undefined} />
+        )}
         {frame?.jpeg && <Picture jpeg={frame.jpeg} alt={`The camera's picture at ${frame.time.toFixed(2)} s`} />}
       </div>
       <div class="screens">

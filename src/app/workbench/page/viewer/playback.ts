@@ -3,28 +3,28 @@ import type { ViewerFrame } from "../../../../sim/worker/viewer-feed.ts";
 /** Queued frames are played within about this time. */
 const MAX_LAG_S = 3;
 
-/** Plays a world's moments at the pace of its own clock, or faster if an agent is far ahead. */
+/** Plays a world's frames at the pace of its own clock, or faster if an agent is far ahead. */
 export class Playback {
-  readonly #show: (moment: ViewerFrame) => void;
+  readonly #show: (viewerFrame: ViewerFrame) => void;
   #queue: ViewerFrame[] = [];
   #last = "";
   #time = 0;
   #speed = 1;
   #frame?: number;
 
-  constructor(show: (moment: ViewerFrame) => void) {
+  constructor(show: (viewerFrame: ViewerFrame) => void) {
     this.#show = show;
   }
 
-  add(moments: ViewerFrame[]): void {
-    const last = JSON.stringify(moments.at(-1));
+  add(viewerFrames: ViewerFrame[]): void {
+    const last = JSON.stringify(viewerFrames.at(-1));
     if (last === this.#last) return;
     this.#last = last;
     const before = this.#queue.at(-1);
     // After a reset, drop the earlier frames.
-    if (!before || moments[0].time < before.time) [this.#queue, this.#time] = [[], moments[0].time];
-    this.#queue.push(...moments);
-    this.#speed = Math.max(1, (moments[moments.length - 1].time - this.#time) / MAX_LAG_S);
+    if (!before || viewerFrames[0].time < before.time) [this.#queue, this.#time] = [[], viewerFrames[0].time];
+    this.#queue.push(...viewerFrames);
+    this.#speed = Math.max(1, (viewerFrames[viewerFrames.length - 1].time - this.#time) / MAX_LAG_S);
     if (this.#frame === undefined) this.#play(performance.now());
   }
 

@@ -77,17 +77,19 @@ function lightsOf({ lights, ambient, focus }: ViewerScene): THREE.Object3D[] {
 
 /** Builds a world's shapes, each under its body. `onLoad` is called when a texture is ready. */
 export function buildScene(
-  look: ViewerScene,
+  viewerScene: ViewerScene,
   onLoad: () => void,
 ): { root: THREE.Group; bodies: THREE.Group[]; dispose(): void } {
-  const bodies = Array.from({ length: look.bodies.length / 7 }, () => new THREE.Group());
-  for (const [index, body] of bodies.entries()) place(body, look.bodies, 7 * index);
-  const meshes = look.meshes.map(meshGeometry);
+  const bodies = Array.from({ length: viewerScene.bodies.length / 7 }, () => new THREE.Group());
+  for (const [index, body] of bodies.entries()) place(body, viewerScene.bodies, 7 * index);
+  const meshes = viewerScene.meshes.map(meshGeometry);
   const wrapping = { wrapS: THREE.RepeatWrapping, wrapT: THREE.RepeatWrapping, flipY: false, anisotropy: 4 };
-  const textures = look.textures.map((url) => Object.assign(new THREE.TextureLoader().load(url, onLoad), wrapping));
+  const textures = viewerScene.textures.map((url) =>
+    Object.assign(new THREE.TextureLoader().load(url, onLoad), wrapping),
+  );
   const owned: { dispose(): void }[] = [...meshes, ...textures];
 
-  for (const { body, position, quat, geometry, material, castsShadow } of look.shapes) {
+  for (const { body, position, quat, geometry, material, castsShadow } of viewerScene.shapes) {
     const { color, alpha, specular, shininess, emission, texture } = material;
     const plain = geometry.kind === "mesh" ? meshes[geometry.mesh] : primitive(geometry);
     const shape = new THREE.Mesh(
@@ -106,7 +108,7 @@ export function buildScene(
     bodies[body].add(Object.assign(shape, { castShadow: castsShadow, receiveShadow: true }));
     owned.push(shape.geometry, shape.material);
   }
-  const lights = lightsOf(look);
+  const lights = lightsOf(viewerScene);
   owned.push(...lights.filter((light) => light instanceof THREE.Light));
   const dispose = (): void => {
     for (const each of owned) each.dispose();

@@ -27,7 +27,7 @@ export class Viewer {
   );
   readonly #path = new Line2(undefined, new LineMaterial({ color: PATH_COLOUR, linewidth: 3 }));
   readonly #resizing: ResizeObserver;
-  #world?: ReturnType<typeof buildScene> & { look: ViewerScene };
+  #world?: ReturnType<typeof buildScene> & { viewerScene: ViewerScene };
   /** The world's camera that the view is fixed to, until the owner orbits. */
   #followedCamera?: ViewerScene["cameras"][number];
   #frame?: number;
@@ -73,25 +73,25 @@ export class Viewer {
     this.#resizing.observe(canvas);
   }
 
-  setLook(look: ViewerScene): void {
+  setViewerScene(viewerScene: ViewerScene): void {
     const isFirst = !this.#world;
     this.#world?.root.removeFromParent();
     this.#world?.dispose();
-    this.#world = { ...buildScene(look, this.#redraw), look };
-    this.#scene.add(this.#world.root).background = new THREE.Color().fromArray(look.sky?.horizon ?? PLAIN_SKY);
-    Object.assign(this.#headlight, { intensity: Math.PI }).color.fromArray(look.headlight);
+    this.#world = { ...buildScene(viewerScene, this.#redraw), viewerScene };
+    this.#scene.add(this.#world.root).background = new THREE.Color().fromArray(viewerScene.sky?.horizon ?? PLAIN_SKY);
+    Object.assign(this.#headlight, { intensity: Math.PI }).color.fromArray(viewerScene.headlight);
     if (isFirst || this.#followedCamera) this.useCamera(this.#followedCamera?.id);
     this.#redraw();
   }
 
-  setMoment({ poses }: ViewerFrame): void {
-    const { look, bodies = [] } = this.#world ?? {};
-    for (const [at, body] of look?.moving.entries() ?? []) place(bodies[body], poses, 7 * at);
+  setViewerFrame({ poses }: ViewerFrame): void {
+    const { viewerScene, bodies = [] } = this.#world ?? {};
+    for (const [at, body] of viewerScene?.moving.entries() ?? []) place(bodies[body], poses, 7 * at);
     this.#redraw();
   }
 
   useCamera(id?: string): void {
-    const { cameras = [] } = this.#world?.look ?? {};
+    const { cameras = [] } = this.#world?.viewerScene ?? {};
     this.#followedCamera = cameras.find((camera) => camera.id === id) ?? cameras[0];
     this.#redraw();
   }
@@ -139,7 +139,7 @@ export class Viewer {
     camera.quaternion.premultiply(mount.quaternion);
     // A narrow window keeps the width of the camera's own 4:3 picture.
     camera.fov = THREE.MathUtils.radToDeg(2 * Math.atan(Math.tan(fov / 2) * Math.max(1, 4 / 3 / camera.aspect)));
-    const range = Math.max(0.1, camera.position.distanceTo(new THREE.Vector3(...this.#world.look.focus)));
+    const range = Math.max(0.1, camera.position.distanceTo(new THREE.Vector3(...this.#world.viewerScene.focus)));
     camera.getWorldDirection(this.#orbit.target).multiplyScalar(range).add(camera.position);
   }
 }

@@ -7,8 +7,8 @@ import type { Viewer } from "./viewer.ts";
 
 interface ViewportProps {
   label: string;
-  look?: ViewerScene;
-  moment?: ViewerFrame;
+  viewerScene?: ViewerScene;
+  viewerFrame?: ViewerFrame;
   path?: Vec3[];
   target?: Vec3;
   onTarget?: Viewer["onTarget"];
@@ -16,7 +16,7 @@ interface ViewportProps {
 }
 
 /** A 3D view, with its cameras and the tool's place. */
-export function Viewport({ label, look, moment, path, target, onTarget, children }: ViewportProps): VNode {
+export function Viewport({ label, viewerScene, viewerFrame, path, target, onTarget, children }: ViewportProps): VNode {
   const canvas = useRef<HTMLCanvasElement>(null);
   const [viewer, setViewer] = useState<Viewer>();
   const [problem, setProblem] = useState<string>();
@@ -29,12 +29,12 @@ export function Viewport({ label, look, moment, path, target, onTarget, children
         () => {},
       );
   }, []);
-  useEffect(() => look && viewer?.setLook(look), [viewer, look]);
-  useEffect(() => moment && viewer?.setMoment(moment), [viewer, look, moment]);
+  useEffect(() => viewerScene && viewer?.setViewerScene(viewerScene), [viewer, viewerScene]);
+  useEffect(() => viewerFrame && viewer?.setViewerFrame(viewerFrame), [viewer, viewerScene, viewerFrame]);
   useEffect(() => viewer?.setPath(path), [viewer, JSON.stringify(path)]);
   useEffect(() => viewer?.setTarget(target), [viewer, target?.join()]);
   if (viewer) viewer.onTarget = onTarget;
-  const tool = moment?.tools[0]?.position;
+  const tool = viewerFrame?.tools[0]?.position;
 
   return (
     <div class="stage">
@@ -45,7 +45,7 @@ export function Viewport({ label, look, moment, path, target, onTarget, children
         aria-label={`${label}. Drag, or hold Shift with the arrow keys, to orbit.`}
       />
       <div class="cameras">
-        {look?.cameras.map(({ id }) => (
+        {viewerScene?.cameras.map(({ id }) => (
           <button key={id} type="button" onClick={() => viewer?.useCamera(id)}>
             {id}
           </button>

@@ -8,20 +8,26 @@ import { Playback } from "./playback.ts";
 const POLL_INTERVAL_MS = 60;
 
 /** Follows one subject for the life of a component. */
-export function useWatch(subject: string): { look?: ViewerScene; moment?: ViewerFrame; path?: Vec3[]; error?: string } {
-  const [moment, setMoment] = useState<ViewerFrame>();
-  const playback = useMemo(() => new Playback(setMoment), []);
-  const known = useRef<{ look?: ViewerScene; cursor?: number }>({});
+export function useWatch(subject: string): {
+  viewerScene?: ViewerScene;
+  viewerFrame?: ViewerFrame;
+  path?: Vec3[];
+  error?: string;
+} {
+  const [viewerFrame, setViewerFrame] = useState<ViewerFrame>();
+  const playback = useMemo(() => new Playback(setViewerFrame), []);
+  const known = useRef<{ viewerScene?: ViewerScene; cursor?: number }>({});
   useEffect(() => () => playback.stop(), []);
-  const load = async (): Promise<{ look?: ViewerScene; path?: Vec3[] }> => {
-    const { key, moments, cursor, path } = await ask("watch", { subject, cursor: known.current.cursor });
-    const look = key === known.current.look?.key ? known.current.look : await ask("look", { subject });
-    known.current = { look, cursor };
-    playback.add(moments);
-    return { look, path };
+  const load = async (): Promise<{ viewerScene?: ViewerScene; path?: Vec3[] }> => {
+    const { key, viewerFrames, cursor, path } = await ask("watch", { subject, cursor: known.current.cursor });
+    const viewerScene =
+      key === known.current.viewerScene?.key ? known.current.viewerScene : await ask("viewerScene", { subject });
+    known.current = { viewerScene, cursor };
+    playback.add(viewerFrames);
+    return { viewerScene, path };
   };
   const { value, error } = useLoaded(load, [], POLL_INTERVAL_MS);
   // Poses from before the world was rebuilt would be applied to the wrong bodies.
-  const fits = moment?.poses.length === 7 * (value?.look?.moving.length ?? -1);
-  return { ...value, moment: fits ? moment : undefined, error };
+  const fits = viewerFrame?.poses.length === 7 * (value?.viewerScene?.moving.length ?? -1);
+  return { ...value, viewerFrame: fits ? viewerFrame : undefined, error };
 }
