@@ -21,7 +21,7 @@ const ANSWER_TIMEOUT_MS = 15_000;
 /** A live host takes over the port too, and holds its lock for the whole of its stop sequence. */
 const TAKEOVER_LOCK_WAIT_MS = 10_000;
 
-/** The owner's stop. Until the units have been sent it, this uses only small modules; the rest is loaded afterwards. */
+/** The owner's stop. Only small modules are loaded before it is sent; the rest are imported afterwards. */
 export async function stopEverything(options: CommonOptions): Promise<void> {
   const home = new Home(options.home);
   const answers = readStopAddresses(home.path).map((address) => ({
@@ -91,7 +91,9 @@ async function outcomeOfHost(options: CommonOptions, reply: string | undefined):
   return { stopped: [], problems: hosts.map(({ name }) => stopUnconfirmed(name, "No host answers on this computer.")) };
 }
 
-/** Stops a unit whose port's process is dead or frozen. Resolves to undefined if the owner has since removed the unit. */
+/**
+ * Stops a unit whose port's process is dead or frozen. Resolves to undefined if the owner has since removed the unit.
+ */
 async function takeOver(options: CommonOptions, home: Home, address: StopAddress): Promise<"stopped" | undefined> {
   const [{ asOwner }, { findUnit }, { stopDirectly }, { driverOf }, { execFile }] = await Promise.all([
     import("./owner.ts"),

@@ -81,7 +81,9 @@ async function captureWithFfmpeg(device: string): Promise<Buffer> {
   }
 }
 
-/** A new picture, at the camera's own size if none is given. Errors do not give the address, which may hold a password. */
+/**
+ * A new picture, at the camera's own size if none is given. Errors do not give the address, which may hold a password.
+ */
 export async function capturePicture(
   source: string,
   size?: { width: number; height: number; fit?: "inside" },

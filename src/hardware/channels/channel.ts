@@ -260,7 +260,9 @@ export class Channel {
     await this.machine.close();
   }
 
-  /** Stops the unit if a grant or the lease has ended. Called many times a second with the holder's grants on the unit. */
+  /**
+   * Stops the unit if a grant or the lease has ended. Called many times a second with the holder's grants on the unit.
+   */
   supervise(grants: Grant[]): void {
     const { motion } = this.#activeGrants;
     const ended = Object.values(this.#activeGrants).find((grant) => grant && !grants.some(({ id }) => id === grant.id));

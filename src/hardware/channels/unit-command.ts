@@ -63,7 +63,9 @@ export function armCommandOf({
   );
 }
 
-/** A command's part of `send_command`'s answer. The joints are left out, since the answer has them from a fresh reading. */
+/**
+ * A command's part of `send_command`'s answer. The joints are left out, since the answer has them from a fresh reading.
+ */
 export function unitResultOf(command: Command, result: unknown): object {
   return returnsJoints(command) ? {} : (result as object);
 }

@@ -47,7 +47,9 @@ export interface ArmDriver {
   enable(maxSpeeds: number[], signal: AbortSignal): Promise<void>;
   /** Sends the goals that are defined. It throws if one is for a limp joint, or outside its calibrated range. */
   write(goals: (number | undefined)[]): Promise<void>;
-  /** Caps one joint's torque at a share of full, until the next `enable`. A gripper keeps its own cap if that is lower. */
+  /**
+   * Caps one joint's torque at a share of full, until the next `enable`. A gripper keeps its own cap if that is lower.
+   */
   limitTorque(joint: number, share: number): Promise<void>;
   /** Turns these joints' torque off. */
   relax(joints: number[]): Promise<void>;
@@ -96,7 +98,9 @@ export interface MachineStatus {
   heaters?: Record<string, { celsius: number; target: number }>;
 }
 
-/** The state in which a homed machine was left. The next connection compares it, to see that nothing has happened since. */
+/**
+ * The state in which a homed machine was left. The next connection compares it, to see that nothing has happened since.
+ */
 export interface HomingMark {
   position: number[];
   /** A tool number that was left in the firmware's parser, where any reset clears it. */

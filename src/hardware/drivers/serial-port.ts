@@ -18,7 +18,9 @@ export interface Port {
   write(bytes: Uint8Array): Promise<void>;
   /** Replaces the listener. */
   onData(listener: (bytes: Buffer) => void): void;
-  /** Aborts, with a `disconnected` error, when the port is gone or closed. A pulled cable may give no sign but silence. */
+  /**
+   * Aborts, with a `disconnected` error, when the port is gone or closed. A pulled cable may give no sign but silence.
+   */
   readonly lost: AbortSignal;
   close(): Promise<void>;
 }

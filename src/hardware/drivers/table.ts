@@ -10,7 +10,9 @@ export type ProtocolName = Exclude<DeviceProfile["protocol"], "none">;
 /** What is known of a protocol without loading its code. */
 export interface Driver {
   offers: {
-    /** Servos on a bus, which can be scanned, calibrated and posed by hand. No other device may be sent their packets. */
+    /**
+     * Servos on a bus, which can be scanned, calibrated and posed by hand. No other device may be sent their packets.
+     */
     servos: boolean;
     /** Homing that lasts from one connection to the next, and that the owner can declare. */
     lastingHoming: boolean;

@@ -70,7 +70,9 @@ export function machineLimitsOf(
 }
 
 interface Axes {
-  /** Where each may go, in radians for a joint and in metres for a linear axis. Infinite where only the firmware knows. */
+  /**
+   * Where each may go, in radians for a joint and in metres for a linear axis. Infinite where only the firmware knows.
+   */
   ranges: Record<string, Range>;
   /** Those that a grant can limit by name. */
   joints: string[];

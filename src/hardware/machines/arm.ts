@@ -34,7 +34,9 @@ const MIN_TOLERANCE_M = 0.005;
 
 type Outcome = ArmStatus & { blocked?: boolean };
 
-/** A real arm. Each motion is rehearsed on the twin from the measured pose, and the twin's setpoints are then played. */
+/**
+ * A real arm. Each motion is rehearsed on the twin from the measured pose, and the twin's setpoints are then played.
+ */
 export class ArmMachine implements Machine {
   readonly twin: Twin | undefined;
   readonly #unit: Unit & { profile: ArmProfile };

@@ -119,7 +119,9 @@ export class GcodeMachine implements Machine {
     return this.#connection.close();
   }
 
-  /** The machine's whole travel, the limits for this order, and the home position. It throws if the travel is unknown. */
+  /**
+   * The machine's whole travel, the limits for this order, and the home position. It throws if the travel is unknown.
+   */
   async #workspace({ grant }: Order): Promise<{ travel: Travel; limits: MachineLimits; home: number[] }> {
     const { machine } = await this.#connection.rpc.call("status", undefined);
     if (!machine?.travel) throw new ArmatureError("forbidden", String(machine?.travelProblem), { limit: "travel" });

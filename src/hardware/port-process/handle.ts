@@ -34,7 +34,9 @@ export interface StopRouter {
   setActiveGrants(channel: string, holder: string, grants: string[]): void;
 }
 
-/** The host's handle on a port's process. If the process dies or freezes, the host takes the port and stops the machine. */
+/**
+ * The host's handle on a port's process. If the process dies or freezes, the host takes the port and stops the machine.
+ */
 export class PortProcess {
   readonly rpc: RpcPeer<PortOperations>;
   /** Resolves when the process has ended, and its machine has been stopped. */

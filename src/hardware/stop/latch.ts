@@ -10,7 +10,10 @@ const MARK_BYTES = 16;
 
 const pathOf = (home: string): string => join(home, "stop.latch");
 
-/** A host makes the file when it starts. Marks are then written in place, so a full disk cannot keep a stop from latching. */
+/**
+ * A host makes the file when it starts. Marks are then written in place, so a full disk cannot keep a stop from
+ * latching.
+ */
 export function prepareLatch(home: string): void {
   if (!existsSync(pathOf(home)))
     writeFileSync(pathOf(home), Buffer.alloc(2 * MARK_BYTES), { flag: "wx", mode: PRIVATE_FILE });
@@ -50,7 +53,9 @@ export function stopMark(home: string): string | undefined {
   return activeStop(home)?.toString("hex");
 }
 
-/** Once `approve` resolves, ends the stop that the owner was shown (by default the present one). A later stop stays on. */
+/**
+ * Once `approve` resolves, ends the stop that the owner was shown (by default the present one). A later stop stays on.
+ */
 export async function unlatch(home: string, approve: () => Promise<unknown>, shown = stopMark(home)): Promise<void> {
   if (shown !== undefined && shown === stopMark(home)) {
     await approve();

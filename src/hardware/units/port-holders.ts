@@ -48,7 +48,10 @@ export function portHolders(address: string): string[] {
     .map(({ pid, name }) => `${name} (process ${pid})`);
 }
 
-/** Throws if another program has the port open. Call it with the port's lock held, which rules out Armature's own processes. */
+/**
+ * Throws if another program has the port open. Call it with the port's lock held, which rules out Armature's own
+ * processes.
+ */
 export function refuseOtherSenders(address: string): void {
   // Twice, since a process that waits for the lock has the port open for an instant at each try.
   const first = portHolders(address);

@@ -2,7 +2,9 @@ import { monotonic } from "../clock.ts";
 import type { Store } from "../store/store.ts";
 import { deadlineOf, type Grant, grantsInForce } from "./grants.ts";
 
-/** The first number changes at each commit by another connection, such as the command line's. The second counts our own. */
+/**
+ * The first number changes at each commit by another connection, such as the command line's. The second counts our own.
+ */
 const STORE_VERSION = "SELECT data_version || ' ' || total_changes() AS version FROM pragma_data_version";
 /** setTimeout fires at once if it is given more. */
 const MAX_TIMER_MS = 2 ** 31 - 1;

@@ -22,7 +22,9 @@ export function degrees(radians: number): string {
   return `${Math.round((180 * radians) / Math.PI) || 0}°`;
 }
 
-/** Lets `work` measure an arm that its owner moves by hand. It writes nothing, so it can neither move nor drop the arm. */
+/**
+ * Lets `work` measure an arm that its owner moves by hand. It writes nothing, so it can neither move nor drop the arm.
+ */
 export async function withLimpArm<Result>(
   unit: ArmUnit,
   options: CommonOptions,

@@ -37,7 +37,9 @@ export function baudsAt(address: string, first: number, others: number[]): numbe
   return isTcp(address) ? [first] : [...new Set([first, ...others])];
 }
 
-/** The model number of each id that answers. Silent ids are retried if any other answered, or if they are `expected`. */
+/**
+ * The model number of each id that answers. Silent ids are retried if any other answered, or if they are `expected`.
+ */
 export async function identifyServos(bus: ServoBus, ids: number[], expected = false): Promise<Map<number, number>> {
   const models = new Map<number, number>();
   for (let round = 0; round < 3 && (!round || expected || models.size); round++) {

@@ -29,7 +29,9 @@ export class ReplyLines {
     return () => this.#listeners.delete(listener);
   }
 
-  /** The next line that `wanted` accepts, or undefined after `ms`. It rejects if the port is lost or `signal` aborts. */
+  /**
+   * The next line that `wanted` accepts, or undefined after `ms`. It rejects if the port is lost or `signal` aborts.
+   */
   next(wanted: (line: string) => boolean, ms: number, signal?: AbortSignal): Promise<string | undefined> {
     const signals = signal ? [signal, this.#port.lost] : [this.#port.lost];
     return new Promise((resolve, reject) => {

@@ -11,7 +11,9 @@ const POLL_MS = 205;
 const MAX_MISSED_POLLS = 8;
 const MAX_IDLE_POLLS = 10;
 const QUERY_TIMEOUT_MS = 2000;
-/** A board that resets on opening starts in its bootloader, and each byte can keep it there. So retries are far apart. */
+/**
+ * A board that resets on opening starts in its bootloader, and each byte can keep it there. So retries are far apart.
+ */
 const HANDSHAKE_TIMEOUTS_MS = [2500, 4000];
 
 interface Sent {

@@ -8,7 +8,9 @@ const HOLD_TIMEOUT_MS = 2000;
 const RESET_TIMEOUT_MS = 1000;
 
 const RESET_TRIES = 2;
-/** GRBL misses a reset in its bootloader, as when its port has just been opened, and for half a second after an alarm. */
+/**
+ * GRBL misses a reset in its bootloader, as when its port has just been opened, and for half a second after an alarm.
+ */
 export const MAX_RESET_TRIES = 4;
 /** A single Idle may answer a poll from before the hold, while lines were still waiting to start. */
 const IDLE_REPORTS = 3;

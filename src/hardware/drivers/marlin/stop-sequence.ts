@@ -17,7 +17,9 @@ const ANSWER_TIMEOUT_MS = 3000;
 const BOOT_TIMEOUT_MS = 4000;
 const UNANSWERED = "Marlin did not answer the stop, so the machine may still be running";
 
-/** M27 asks about a print from the SD card, which would continue after M410. It goes before M5, which waits for rest. */
+/**
+ * M27 asks about a print from the SD card, which would continue after M410. It goes before M5, which waits for rest.
+ */
 function stopCommands(moving: boolean): string {
   return `\n${moving ? QUICK_STOP : ""}M27\n${ALL_OFF.join("\n")}\n`;
 }

@@ -7,7 +7,9 @@ import type { ServoBus, ServoProtocol, ServoState } from "./bus.ts";
 import { MISMATCH_ADVICE, ServoJoint } from "./joint.ts";
 import type { ByServo } from "./registers.ts";
 
-/** The servos' own caps are a fallback. They are set above the requested speed, so that a lagging servo can catch up. */
+/**
+ * The servos' own caps are a fallback. They are set above the requested speed, so that a lagging servo can catch up.
+ */
 const SPEED_HEADROOM = 1.25;
 /** A servo brakes for each goal as if it were the last, and so trails a stream of them by speed² / 2 acceleration. */
 const ACCELERATION_HEADROOM = 8;

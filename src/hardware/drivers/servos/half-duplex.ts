@@ -78,7 +78,9 @@ export class HalfDuplexBus {
       settle(signal?.aborted ? Promise.reject(signal.reason) : this.#port.write(bytes));
   }
 
-  /** A reply does not say which registers it holds, so a late one must not be taken for the answer to another request. */
+  /**
+   * A reply does not say which registers it holds, so a late one must not be taken for the answer to another request.
+   */
   async #waitOutLateReplies({ address, size }: BusRequest): Promise<void> {
     const overdue = this.#overdue.get(size);
     if (overdue && overdue.address !== address && overdue.until > performance.now())

@@ -1,4 +1,5 @@
-// An X-series servo as the e-Manual describes it. It shares no code with the driver, so that they cannot share a mistake.
+// An X-series servo as the e-Manual describes it. It shares no code with the driver, so that they cannot share a
+// mistake.
 import {
   type EmulatedServo,
   type MotorCommand,
