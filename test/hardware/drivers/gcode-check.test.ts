@@ -78,7 +78,7 @@ describe("a GRBL program", () => {
     ["G20 G1 X1 F120", { maxFeed: 3000 }, "3048 mm/min"],
     ["M3 S24001", {}, "S is 24001, and the limit is 24000"],
     ["M4", { maxSpindle: 0 }, "No spindle or laser"],
-    ["G0 X1", { rapidShare: 0.1 }, "G1 with F would do"],
+    ["G0 X1", { rapidShare: 0.1 }, "A G1 with F can go slower"],
   ] as const)("is refused for the limit that %s breaks", async ([line, changes, text]) => {
     await expect(onGrbl(`(first)\n${line}`, changes)).rejects.toMatchObject(refusal("forbidden", 2, text));
   });
