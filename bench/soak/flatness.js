@@ -5,8 +5,8 @@ import { median } from "../statistics.js";
 
 /** How far each may rise from the second part of the run to the last. The first is the warm-up. */
 const ALLOWED = {
-  "Host at work, MiB": 20,
-  "Eldest worker at work, MiB": 20,
+  "Host under load, MiB": 20,
+  "Oldest worker under load, MiB": 20,
   "All at rest, MiB": 40,
   Descriptors: 0,
   Threads: 0,
@@ -16,16 +16,16 @@ const ALLOWED = {
 
 const programOf = ({ command }) => /dist\/(\S+)\.js/.exec(command)?.[1] ?? "host";
 
-export function memoryOf(site, eldest) {
-  return [site.info.pid, eldest.pid].map((pid) => inspect(pid)?.mib ?? Number.NaN);
+export function memoryOf(site, oldest) {
+  return [site.info.pid, oldest.pid].map((pid) => inspect(pid)?.mib ?? Number.NaN);
 }
 
 /** `atWork` has `memoryOf` after each round. The rest is counted now. */
 export function figuresOf(site, atWork) {
   const all = [inspect(site.info.pid), ...descendantsOf(site.info.pid)];
   return {
-    "Host at work, MiB": median(atWork.map(([host]) => host)),
-    "Eldest worker at work, MiB": median(atWork.map(([, worker]) => worker)),
+    "Host under load, MiB": median(atWork.map(([host]) => host)),
+    "Oldest worker under load, MiB": median(atWork.map(([, worker]) => worker)),
     "All at rest, MiB": sum(all, ({ mib }) => mib),
     Descriptors: sum(all, descriptorsOf),
     Threads: sum(all, ({ threads }) => threads),

@@ -35,7 +35,7 @@ export class Load {
     this.#setup = setup;
     this.#random = seededRandom(seed);
     /** It is never killed, so that a leak in a worker has the whole run to show. */
-    this.eldest = descendantsOf(setup.site.info.pid).find(({ command }) => command.includes(PROGRAMS["world worker"]));
+    this.oldest = descendantsOf(setup.site.info.pid).find(({ command }) => command.includes(PROGRAMS["world worker"]));
   }
 
   async round() {
@@ -88,7 +88,7 @@ export class Load {
 
   async #hunt(victim, when, which) {
     await sleep(300 * when);
-    this.#kill(victim, ({ pid, command }) => command.includes(PROGRAMS[victim]) && pid !== this.eldest.pid, which);
+    this.#kill(victim, ({ pid, command }) => command.includes(PROGRAMS[victim]) && pid !== this.oldest.pid, which);
   }
 
   #kill = (victim, fits, which = 0) => {

@@ -88,7 +88,7 @@ async function repeat(site, load, { minutes, share }, signal) {
     const going = () => seconds() < (60 * minutes) / PARTS && !signal.aborted;
     while (going()) {
       await load.round();
-      atWork.push(memoryOf(site, load.eldest));
+      atWork.push(memoryOf(site, load.oldest));
       while (going() && cores() > share) await sleep(500);
     }
     shares.push(cores());

@@ -24,15 +24,15 @@ export interface Envelope {
 /** A motion with no speed given goes as fast as it may. One that asks for more is refused, and never slowed. */
 export function limitedJoints<Joint extends JointLimits & { name: string }>(
   joints: Joint[],
-  { maxSpeed: most, speedCap: creep = 1, joints: tighter }: Envelope,
-  speed = most,
+  { maxSpeed: allowed, speedCap = 1, joints: tighter }: Envelope,
+  speed = allowed,
 ): Joint[] {
-  if (speed > most)
+  if (speed > allowed)
     throw new ArmatureError(
       "forbidden",
-      `speed ${speed} is more than the ${most} that is allowed. Nothing moved. Leave it out, or ask the owner.`,
+      `speed ${speed} is more than the ${allowed} that is allowed. Nothing moved. Leave it out, or ask the owner.`,
     );
-  const share = Math.min(speed, creep);
+  const share = Math.min(speed, speedCap);
   if (share === 1 && !tighter) return joints;
   return joints.map((joint) => {
     const { lower, upper, maxSpeed, maxAcceleration } = tighter?.[joint.name] ?? joint;
@@ -48,7 +48,7 @@ export function limitedJoints<Joint extends JointLimits & { name: string }>(
 
 /** In metres. 0 inside. */
 export function distanceOutside({ min, max }: Box, point: ArrayLike<number>): number {
-  return Math.hypot(...min.map((least, axis) => Math.max(least - point[axis], point[axis] - max[axis], 0)));
+  return Math.hypot(...min.map((lower, axis) => Math.max(lower - point[axis], point[axis] - max[axis], 0)));
 }
 
 export function outsideBox({ min, max }: Box, point: ArrayLike<number>): ArmatureError {

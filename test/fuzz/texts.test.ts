@@ -184,7 +184,7 @@ fuzz("the tunnel serves a frame, or hangs up", {
       terminate: () => (open = false),
     });
     const local = { call: () => "served", abandon: () => "served" };
-    const rpc = openTunnel({ socket, stream: socket, local, isAtWork: () => false, onBug: (bug) => bugs.push(bug) });
+    const rpc = openTunnel({ socket, stream: socket, local, isBusy: () => false, onBug: (bug) => bugs.push(bug) });
     const asked = rpc.call("call", {}).catch((error) => error);
     socket.emit("message", bytes);
     socket.emit("close");

@@ -5,7 +5,7 @@ import { exact, plain } from "./decimal.ts";
 import { type Book, currenciesOf, type Order, type OrderRequest } from "./schemas.ts";
 import { missingLimits, type Venue } from "./venues.ts";
 
-const DEFAULT_SLIPPAGE = 0.01;
+const DEFAULT_SLIPPAGE_SHARE = 0.01;
 /** Values are rounded up to this many decimals, so that a day's sum fits the 20 digits in which sends are counted. */
 const VALUE_DECIMALS = 8;
 
@@ -31,7 +31,7 @@ export function normaliseRequest({
   const common = { symbol, side, type, amount: plain(amount) };
   if (type === "market") {
     if (price) throw invalid("A market order has no price. Leave it out, or make the type limit.");
-    return { ...common, slippage: slippage ?? DEFAULT_SLIPPAGE };
+    return { ...common, slippage: slippage ?? DEFAULT_SLIPPAGE_SHARE };
   }
   if (!price) throw invalid("A limit order needs a price.");
   if (slippage !== undefined) throw invalid("Only a market order has slippage. Leave it out.");
