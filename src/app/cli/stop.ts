@@ -18,8 +18,9 @@ const ACK_TIMEOUT_MS = 300;
 /** The host answers on its main thread, which a large request can hold up. */
 const HOST_ACK_TIMEOUT_MS = 2000;
 const ANSWER_TIMEOUT_MS = 15_000;
-/** A live host takes over the port too, and holds its lock for the whole of its stop sequence. */
-const TAKEOVER_LOCK_WAIT_MS = 10_000;
+/** The port waits only for its lock. A refused TCP connection or a garbled exchange needs another try. */
+const TAKEOVER_TRIES = 3;
+const TAKEOVER_RETRY_MS = 300;
 
 /** The owner's stop. Only small modules are loaded before it is sent; the rest are imported afterwards. */
 export async function stopEverything(options: CommonOptions): Promise<void> {
@@ -107,20 +108,24 @@ async function takeOver(options: CommonOptions, home: Home, address: StopAddress
     execFile("ps", ["-o", "args=", "-p", String(address.pid)], (_, text) => resolve(text)),
   );
   try {
-    if (/hardware.port-process.main\.js/.test(command)) process.kill(address.pid, "SIGKILL");
+    // This also matches the process of a host that was started before an upgrade.
+    if (/process.main\.js/.test(command)) process.kill(address.pid, "SIGKILL");
   } catch (error) {
     // A live host may have killed it first.
     if (systemCodeOf(error) !== "ESRCH") throw error;
   }
   const unit = await asOwner(options, async ({ store }) => findUnit(store, address.unit));
-  try {
-    if (unit) await stopDirectly(unit, TAKEOVER_LOCK_WAIT_MS);
-  } catch (error) {
-    // A live host removes the address once it has stopped the machine. For one that holds by itself it does so
-    // unchecked.
-    const isRemoved = !readStopAddresses(home.path).some(({ pid }) => pid === address.pid);
-    if (unit && isRemoved && !driverOf(unit.profile).stop.holdsWhenSilent) return "stopped";
-    throw error;
+  for (let tries = 1; unit; tries++) {
+    try {
+      await stopDirectly(unit);
+      break;
+    } catch (error) {
+      await sleep(TAKEOVER_RETRY_MS);
+      // A live host removes the address once it has stopped the machine. If that holds by itself, it checks nothing.
+      const isRemoved = !readStopAddresses(home.path).some(({ pid }) => pid === address.pid);
+      if (isRemoved && !driverOf(unit.profile).stop.holdsWhenSilent) return "stopped";
+      if (tries === TAKEOVER_TRIES) throw error;
+    }
   }
   removeStopAddress(home.path, address.unit);
   return unit && "stopped";

@@ -1,4 +1,4 @@
-// Every protocol that a real unit can speak. Code above the drivers asks this table, and never for a protocol by name.
+// Every protocol that a real unit can speak. Code above the drivers asks here, and never for a protocol by name.
 import { ArmatureError } from "../../platform/errors.ts";
 import type { ArmProfile, DeviceProfile, MachineProfile } from "../../robot/profile.ts";
 import type { Connector } from "../port-process/session.ts";

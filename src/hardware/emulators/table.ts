@@ -1,4 +1,4 @@
-// The emulator of each protocol. It shares nothing with the table of drivers but the protocols' names.
+// The emulator of each protocol. It shares nothing with the drivers' registry but the protocols' names.
 import type { ArmProfile, DeviceProfile, MachineProfile } from "../../robot/profile.ts";
 import type { Calibration, HomingMark } from "../drivers/driver.ts";
 import type { ProtocolName } from "../drivers/table.ts";

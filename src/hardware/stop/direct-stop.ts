@@ -6,9 +6,9 @@ import type { UnitRecord } from "../units/unit.ts";
 const LOCK_WAIT_MS = 3000;
 
 /** It throws unless the machine is then known to be at rest. */
-export async function stopDirectly(unit: UnitRecord, lockWaitMs = LOCK_WAIT_MS): Promise<void> {
+export async function stopDirectly(unit: UnitRecord): Promise<void> {
   const connector = await driverOf(unit.profile).loadConnector();
-  await connector.stop(unit, lockWaitMs);
+  await connector.stop(unit, LOCK_WAIT_MS);
 }
 
 /** For a unit whose port's process has died. One that holds by itself is left alone. */

@@ -43,9 +43,9 @@ const ALERT = 0x80;
 const TRIPPED = 0xff;
 /** In units of 20 ms. */
 const WATCHDOG_PERIODS = 12;
-/** In ticks/s and ticks/s², from 0.229 rpm and 214.577 rev/min². */
-const SPEED_UNIT = (0.229 * TICKS_PER_TURN) / 60;
-const ACCELERATION_UNIT = (214.577 * TICKS_PER_TURN) / 3600;
+/** The registers' units are 0.229 rpm and 214.577 rev/min². */
+const SPEED_UNIT_TICKS_PER_S = (0.229 * TICKS_PER_TURN) / 60;
+const ACCELERATION_UNIT_TICKS_PER_S2 = (214.577 * TICKS_PER_TURN) / 3600;
 /** The XL430, XC430 and their two-axis versions have no current sensor, and report load in 0.1% instead. */
 const LOAD_MODELS = [1060, 1070, 1080, 1090, 1160];
 
@@ -125,8 +125,11 @@ function dynamixelBus(registers: Registers): ServoBus {
     setWatchdog: (ids, on, signal) => registers.set(GOALS.watchdog, each(ids, on ? WATCHDOG_PERIODS : 0), signal),
 
     async capMotion(caps, signal) {
-      const speeds: ByServo = caps.map(({ id, speed }) => [id, capValue(speed, SPEED_UNIT, 32767)]);
-      const accelerations: ByServo = caps.map((cap) => [cap.id, capValue(cap.acceleration, ACCELERATION_UNIT, 32767)]);
+      const speeds: ByServo = caps.map(({ id, speed }) => [id, capValue(speed, SPEED_UNIT_TICKS_PER_S, 32767)]);
+      const accelerations: ByServo = caps.map((cap) => [
+        cap.id,
+        capValue(cap.acceleration, ACCELERATION_UNIT_TICKS_PER_S2, 32767),
+      ]);
       await registers.set(GOALS.speed, speeds, signal);
       await registers.set(GOALS.acceleration, accelerations, signal);
     },

@@ -1,5 +1,6 @@
 import { ArmatureError } from "../../../platform/errors.ts";
 import type { Range } from "../../../platform/schemas.ts";
+import { gripperTorqueShare } from "../../../robot/gripper-torque.ts";
 import type { ArmProfile } from "../../../robot/profile.ts";
 import type { ArmDriver, ArmReading, Calibration, ServoFault } from "../driver.ts";
 import type { Port } from "../serial-port.ts";
@@ -13,7 +14,6 @@ import type { ByServo } from "./registers.ts";
 const SPEED_HEADROOM = 1.25;
 /** A servo brakes for each goal as if it were the last, and so trails a stream of them by speed² / 2 acceleration. */
 const ACCELERATION_HEADROOM = 8;
-const DEFAULT_GRIP_TORQUE = 0.5;
 /** A goal that is further than this from its joint means that the servo is straining, and not just holding. */
 const MAX_HOLD_ERROR_RAD = 0.15;
 /** Quick reads leave out torque and watchdog, so a full read is made at least this often. */
@@ -123,7 +123,7 @@ class ServoArm implements ArmDriver {
 
   /** As a share of full. */
   #maxTorque({ isGripper }: ServoJoint): number {
-    return isGripper ? (this.#profile.gripper?.maxTorque ?? DEFAULT_GRIP_TORQUE) : 1;
+    return isGripper ? gripperTorqueShare(this.#profile) : 1;
   }
 
   async #sample(quick: boolean, signal?: AbortSignal): Promise<ServoState[]> {

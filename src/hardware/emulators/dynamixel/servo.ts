@@ -42,9 +42,8 @@ const ERROR = { range: 4, limit: 6, access: 7 };
 const XL430 = 1060;
 const FULL_PWM = 885;
 const FULL_CURRENT = 1750;
-/** In ticks/s and ticks/s². */
-const SPEED_UNIT = 15.633;
-const ACCELERATION_UNIT = 244.14;
+const SPEED_UNIT_TICKS_PER_S = 15.633;
+const ACCELERATION_UNIT_TICKS_PER_S2 = 244.14;
 /** The manual gives no figures for an overload, so these are Feetech's. */
 const OVERLOAD = { share: 0.8, seconds: 2 };
 
@@ -113,7 +112,7 @@ export class XServo implements EmulatedServo {
     const ignored = table[ADDRESS.mode] === 3 && Math.abs(offset) > 1024;
     table.writeInt32LE(encoder - this.#dropped + (ignored ? 0 : offset), ADDRESS.position);
     if (starting && !table[ADDRESS.torque]) table.copy(table, ADDRESS.goal, ADDRESS.position, ADDRESS.position + 4);
-    table.writeInt32LE(Math.round(speed / SPEED_UNIT), ADDRESS.presentSpeed);
+    table.writeInt32LE(Math.round(speed / SPEED_UNIT_TICKS_PER_S), ADDRESS.presentSpeed);
     table.writeInt16LE(Math.round(load * (this.#sensesCurrent ? FULL_CURRENT : 1000)), ADDRESS.load);
     table.writeUInt16LE(Math.round(10 * volts), ADDRESS.volts);
     table[ADDRESS.celsius] = celsius;
@@ -140,8 +139,9 @@ export class XServo implements EmulatedServo {
       goalTicks: table.readInt32LE(ADDRESS.goal),
       torque: table[ADDRESS.torque] === 1,
       torqueLimit: Math.min(Math.abs(current), Math.abs(table.readInt16LE(ADDRESS.pwm)) / FULL_PWM),
-      speedCap: SPEED_UNIT * table.readUInt32LE(ADDRESS.speed) || Number.POSITIVE_INFINITY,
-      accelerationCap: ACCELERATION_UNIT * table.readUInt32LE(ADDRESS.acceleration) || Number.POSITIVE_INFINITY,
+      speedCap: SPEED_UNIT_TICKS_PER_S * table.readUInt32LE(ADDRESS.speed) || Number.POSITIVE_INFINITY,
+      accelerationCap:
+        ACCELERATION_UNIT_TICKS_PER_S2 * table.readUInt32LE(ADDRESS.acceleration) || Number.POSITIVE_INFINITY,
       halted: table[ADDRESS.watchdog] === 255 || ![3, 4, 5].includes(table[ADDRESS.mode]),
     };
   }

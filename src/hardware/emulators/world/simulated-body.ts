@@ -1,4 +1,5 @@
 import { clamp, vec3At } from "../../../robot/geometry/vector.ts";
+import { gripperTorqueShare } from "../../../robot/gripper-torque.ts";
 import type { ArmProfile } from "../../../robot/profile.ts";
 import type { Actuator } from "../../../sim/model/actuators.ts";
 import type { RobotModel } from "../../../sim/model/robots.ts";
@@ -8,7 +9,6 @@ import { FoldedOverlap } from "./folded-overlap.ts";
 
 /** How far a real arm's stops may lie beyond its model's limits. */
 const OVERTRAVEL_RAD = 0.25;
-const DEFAULT_GRIP_TORQUE = 0.5;
 
 interface Mount {
   qpos: number;
@@ -48,7 +48,7 @@ export class SimulatedBody implements ArmBody {
         ranges[2 * at + 1] += OVERTRAVEL_RAD;
       }
       // The model's gripper has the usual cap built in, and here the servo's register sets it.
-      const capped = name === profile.gripper?.joint ? (profile.gripper.maxTorque ?? DEFAULT_GRIP_TORQUE) : 1;
+      const capped = name === profile.gripper?.joint ? gripperTorqueShare(profile) : 1;
       const fullTorque = model.actuator_forcerange[2 * control + 1] / capped;
       return { qpos, dof, control, fullTorque, resting: world.data.qpos[qpos], bounds: [-Infinity, Infinity] };
     });
