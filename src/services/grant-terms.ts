@@ -1,4 +1,4 @@
-import { checkGrantOn, DEFAULT_SPEED } from "../hardware/guard/limits.ts";
+import { checkGrantOn, DEFAULT_SPEED_SHARE } from "../hardware/guard/limits.ts";
 import { isUnverified, unitNamed } from "../hardware/units/registry.ts";
 import { type Account, accountNamed, accountsOf } from "../platform/access/accounts.ts";
 import { checkTerms, type Terms } from "../platform/access/grants.ts";
@@ -80,7 +80,7 @@ export function resolveTerms(store: Store, asked: Terms): { terms: Terms } & Tar
   const [, kind, name] = /^(\w+):(.*)/s.exec(asked.on) ?? [];
   // The tightest limit of all grants applies, so a read-only grant must not get a default speed limit.
   const moves = kind === "unit" && asked.verbs.some((verb) => MOVING_VERBS.includes(verb));
-  const limits = moves ? { ...asked.limits, maxSpeed: asked.limits.maxSpeed ?? DEFAULT_SPEED } : asked.limits;
+  const limits = moves ? { ...asked.limits, maxSpeed: asked.limits.maxSpeed ?? DEFAULT_SPEED_SHARE } : asked.limits;
   const terms = { ...asked, limits: kind === "outreach" ? outreachLimits(asked) : limits };
   return { terms, ...TARGET_CHECKS[kind]?.(store, name, terms) };
 }

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { afterAll, describe, expect, it, onTestFinished } from "vitest";
+import { driverOf } from "../../src/hardware/drivers/registry.ts";
 import { connectArm } from "../../src/hardware/drivers/servos/arm-driver.ts";
-import { driverOf } from "../../src/hardware/drivers/table.ts";
 import { ArmLoop } from "../../src/hardware/port-process/arm-loop.ts";
 import { describeUnit } from "../../src/hardware/units/description.ts";
 import { openPortOf } from "../../src/hardware/units/open-port.ts";

@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { isSnapshotUrl } from "../../hardware/cameras/capture.ts";
-import { driverOf } from "../../hardware/drivers/table.ts";
+import { driverOf } from "../../hardware/drivers/registry.ts";
 import { isLatched } from "../../hardware/stop/latch.ts";
 import { readStopAddresses } from "../../hardware/stop/stop-socket.ts";
 import { addressOf } from "../../hardware/units/open-port.ts";

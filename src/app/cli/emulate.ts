@@ -1,12 +1,12 @@
 import { createInterface } from "node:readline";
 import type { Calibration } from "../../hardware/drivers/driver.ts";
-import { driverOf } from "../../hardware/drivers/table.ts";
+import { driverOf } from "../../hardware/drivers/registry.ts";
+import { emulatorOf } from "../../hardware/emulators/registry.ts";
 import { emulatedCalibration } from "../../hardware/emulators/servos/arm.ts";
 import { type EmulatorSetup, type RunningEmulator, startEmulator } from "../../hardware/emulators/start.ts";
-import { emulatorOf } from "../../hardware/emulators/table.ts";
 import { sceneFor, withoutLooseObjects } from "../../hardware/emulators/world/scene.ts";
 import { startWorldEmulator } from "../../hardware/emulators/world/start.ts";
-import { writeHomingMark } from "../../hardware/units/homing-mark.ts";
+import { writeHomingMark } from "../../hardware/units/saved-homing.ts";
 import { raisePriority } from "../../platform/child-process.ts";
 import { ArmatureError, messageOf } from "../../platform/errors.ts";
 import { DEFAULT_LIMITS } from "../../platform/limits.ts";

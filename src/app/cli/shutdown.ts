@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { armsWithTorqueOn } from "../../hardware/units/torque-marks.ts";
+import { armsWithTorqueOn } from "../../hardware/units/arms-with-torque.ts";
 import { ArmatureError } from "../../platform/errors.ts";
 import { pollUntil } from "../../platform/poll.ts";
 import { fullDiskAdvice } from "../../platform/store/disk.ts";

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isLatched, latch, unlatch } from "../../hardware/stop/latch.ts";
+import { unconfirmed } from "../../hardware/stop/not-stopped-warning.ts";
 import type { StopOutcome } from "../../hardware/stop/stop-all.ts";
 import {
   readHostStopAddress,
@@ -8,7 +9,6 @@ import {
   type StopAddress,
   sendOwnerStop,
 } from "../../hardware/stop/stop-socket.ts";
-import { unconfirmed } from "../../hardware/stop/unconfirmed.ts";
 import { messageOf, systemCodeOf } from "../../platform/errors.ts";
 import { Home } from "../../platform/store/home.ts";
 import type { CommonOptions } from "./options.ts";
@@ -100,7 +100,7 @@ async function takeOver(options: CommonOptions, home: Home, address: StopAddress
     import("./owner.ts"),
     import("../../hardware/units/registry.ts"),
     import("../../hardware/stop/direct-stop.ts"),
-    import("../../hardware/drivers/table.ts"),
+    import("../../hardware/drivers/registry.ts"),
     import("node:child_process"),
   ]);
   // After a crash, its pid may belong to another program by now.

@@ -7,7 +7,7 @@ import { newId } from "../../platform/ids.ts";
 import { Mutex } from "../../platform/mutex.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
 import { grantEndedError, stoppedBecause, voidedByStop } from "../guard/guard.ts";
-import { DEFAULT_SPEED, emptyRangeIn, isTighter, motionLimits } from "../guard/limits.ts";
+import { DEFAULT_SPEED_SHARE, emptyRangeIn, isTighter, motionLimits } from "../guard/limits.ts";
 import type { Machine, Order, PreparedProgram, ProgramSource, RehearsalReport } from "../machines/machine.ts";
 import { ChannelEvents } from "./events.ts";
 import { nextState, type State } from "./lifecycle.ts";
@@ -147,7 +147,7 @@ export class Channel {
     };
     if (this.#isLive) return lease(this.#authorize(pending));
     await this.#enqueue(pending, async (order) => {
-      await this.machine.arm(order, order.grant.limits.maxSpeed ?? DEFAULT_SPEED);
+      await this.machine.arm(order, order.grant.limits.maxSpeed ?? DEFAULT_SPEED_SHARE);
       // The stop may have overtaken the arming on its way to the machine.
       if (order.signal.aborted) await this.machine.halt(order.signal.reason);
       lease(order);

@@ -1,9 +1,9 @@
 import { closeSync, openSync, writeFileSync, writeSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { formatCalibration } from "../drivers/servos/calibration-file.ts";
+import { type DeviceSetup, emulatorOf } from "./registry.ts";
 import { EmulatedSerialLine } from "./serial-line.ts";
 import type { ArmBody } from "./servos/body.ts";
-import { type DeviceSetup, emulatorOf } from "./table.ts";
 
 export interface EmulatorSetup extends DeviceSetup {
   baud: number;

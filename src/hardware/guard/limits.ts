@@ -10,13 +10,13 @@ import type { Unit } from "../units/registry.ts";
 import type { ArmEnvelope } from "./trajectory-check.ts";
 
 /** The share of top speed that applies when no grant on the unit states one. */
-export const DEFAULT_SPEED = 0.25;
+export const DEFAULT_SPEED_SHARE = 0.25;
 /** How far a twin may differ from the real arm, through backlash, sag and calibration. */
 const TWIN_MARGIN_M = 0.003;
 
 /** What bounds a motion under all of a principal's grants on a unit, whatever their verbs. */
 export function motionLimits(grants: Pick<Terms, "limits">[]): GrantLimits {
-  const { maxSpeed = DEFAULT_SPEED, box, joints } = combinedLimits(grants);
+  const { maxSpeed = DEFAULT_SPEED_SHARE, box, joints } = combinedLimits(grants);
   return { maxSpeed, box, joints };
 }
 
@@ -39,7 +39,7 @@ export function envelopeOf({ profile, calibration }: Unit & { profile: ArmProfil
     return [name, { lower, upper, maxSpeed, maxAcceleration }];
   });
   return {
-    maxSpeed: limits.maxSpeed ?? DEFAULT_SPEED,
+    maxSpeed: limits.maxSpeed ?? DEFAULT_SPEED_SHARE,
     joints: Object.fromEntries(joints),
     box: limits.box,
     margin: TWIN_MARGIN_M,
@@ -56,7 +56,7 @@ export function trialLimitsOf(unit: Unit, grants: Grant[]): Envelope {
 
 export function machineLimitsOf(
   profile: MachineProfile,
-  { maxSpeed = DEFAULT_SPEED, box }: GrantLimits,
+  { maxSpeed = DEFAULT_SPEED_SHARE, box }: GrantLimits,
 ): MachineLimits {
   const along = (axis: number, range?: Range): Range =>
     overlap(range, box && [1000 * box.min[axis], 1000 * box.max[axis]]);

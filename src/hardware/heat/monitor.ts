@@ -4,8 +4,8 @@ import type { Limits } from "../../platform/limits.ts";
 import type { KeyedMutex } from "../../platform/mutex.ts";
 import type { Store } from "../../platform/store/store.ts";
 import { isArm } from "../../robot/profile.ts";
+import { armsWithTorqueOn, clearTorqueMark, isSameDevice } from "../units/arms-with-torque.ts";
 import { findUnit } from "../units/registry.ts";
-import { armsWithTorqueOn, clearTorqueMark, isSameDevice } from "../units/torque-marks.ts";
 import type { HeatCheckOperations } from "./check-process.ts";
 
 const CHECK_INTERVAL_MS = 1000;

@@ -5,9 +5,9 @@ import type { MachineProfile } from "../../robot/profile.ts";
 import type { GcodeProtocol, GcodeSource } from "../drivers/driver.ts";
 import { ToolpathImage } from "../drivers/gcode/toolpath-image.ts";
 import { readStopAddresses } from "../stop/stop-socket.ts";
-import { restoreHoming, saveHoming } from "../units/homing-mark.ts";
 import { addressOf, openPortOf } from "../units/open-port.ts";
 import { refuseOtherSenders } from "../units/port-holders.ts";
+import { restoreHoming, saveHoming } from "../units/saved-homing.ts";
 import type { UnitRecord } from "../units/unit.ts";
 import type { Connector, GcodeJob, GcodeJobs, Session, SessionHooks } from "./session.ts";
 

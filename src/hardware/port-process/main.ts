@@ -5,7 +5,7 @@ import { ArmatureError, type ErrorBody, messageOf } from "../../platform/errors.
 import { RpcPeer } from "../../platform/rpc.ts";
 import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
 import type { Segment } from "../../robot/trajectory/segments.ts";
-import { driverOf } from "../drivers/table.ts";
+import { driverOf } from "../drivers/registry.ts";
 import { Guard, stoppedBecause } from "../guard/guard.ts";
 import type { ArmEnvelope } from "../guard/trajectory-check.ts";
 import { publishStopAddress, removeStopAddress, type StopAddress } from "../stop/stop-socket.ts";

@@ -1,5 +1,5 @@
 // Stops a unit that no process holds, by opening its port.
-import { driverOf } from "../drivers/table.ts";
+import { driverOf } from "../drivers/registry.ts";
 import type { UnitRecord } from "../units/unit.ts";
 
 /** The port may be locked by another stop, or by a channel that is being given up. */

@@ -8,7 +8,7 @@ import type { Channel } from "../channels/channel.ts";
 import { type Channels, simulatedParts } from "../channels/channels.ts";
 import { stoppedBy } from "../guard/guard.ts";
 import { allUnits } from "../units/registry.ts";
-import { unconfirmed } from "./unconfirmed.ts";
+import { unconfirmed } from "./not-stopped-warning.ts";
 
 /** The longest that a stop's caller waits for a machine's answer. The attempt goes on after that. */
 export const STOP_TIMEOUT_MS = 5000;

@@ -5,8 +5,8 @@ import type { Channel } from "../channels/channel.ts";
 import type { UnitConnection } from "../units/connection.ts";
 import { findUnit, isAlive, type Unit } from "../units/registry.ts";
 import { stopAbandoned, stopDirectly } from "./direct-stop.ts";
+import { unconfirmed } from "./not-stopped-warning.ts";
 import { readStopAddresses, removeStopAddress } from "./stop-socket.ts";
-import { unconfirmed } from "./unconfirmed.ts";
 
 interface Services {
   home: string;

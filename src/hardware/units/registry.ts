@@ -1,7 +1,7 @@
 import { unknownName } from "../../platform/errors.ts";
 import type { Store } from "../../platform/store/store.ts";
 import type { WorldDefinition } from "../../sim/definition.ts";
-import { driverOf } from "../drivers/table.ts";
+import { driverOf } from "../drivers/registry.ts";
 import type { UnitRecord } from "./unit.ts";
 
 export interface Unit extends UnitRecord {

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { SERVO_PROTOCOLS } from "../../../hardware/drivers/table.ts";
+import { SERVO_PROTOCOLS } from "../../../hardware/drivers/registry.ts";
 import { addNames, addTravel, fieldOfView, numberFrom, wholeNumber } from "../options.ts";
 import { run, withJson } from "./declare.ts";
 
@@ -96,7 +96,7 @@ export function addMachineCommands(program: Command): void {
       "homed <name>",
       "declare that a GRBL machine is homed, until a reset or an alarm (asks on a terminal)",
     ),
-    async (name, options) => (await import("../unit/homed.ts")).declareHomed(name, options),
+    async (name, options) => (await import("../unit/declare-homed.ts")).declareHomed(name, options),
   );
   run(withJson(unit, "list", "list the registered machines"), async (options) =>
     (await import("../unit/registry.ts")).showUnits(options),

@@ -1,6 +1,6 @@
 // `unit add` never opens a G-code machine's port, since that may reset its board.
 import { formatTravel, TRAVEL_AXES } from "../../../hardware/drivers/gcode/travel.ts";
-import { driverOf } from "../../../hardware/drivers/table.ts";
+import { driverOf } from "../../../hardware/drivers/registry.ts";
 import type { MachineProfile } from "../../../robot/profile.ts";
 import { portProblemAt } from "./ports.ts";
 import { type AddOptions, type PlanRow, type Registration, refuseOtherOptions } from "./registration.ts";

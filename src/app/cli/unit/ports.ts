@@ -2,7 +2,7 @@
 
 import { accessSync, constants, existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { driverOf } from "../../../hardware/drivers/table.ts";
+import { driverOf } from "../../../hardware/drivers/registry.ts";
 import { readStopAddresses } from "../../../hardware/stop/stop-socket.ts";
 import { addressOf } from "../../../hardware/units/open-port.ts";
 import { ifReadable, portHolders } from "../../../hardware/units/port-holders.ts";

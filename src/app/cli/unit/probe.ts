@@ -1,9 +1,9 @@
 // Finds out what is on a port. Nothing here writes a register or moves a machine.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import { DRIVERS, GCODE_PROTOCOLS, type ProtocolName } from "../../../hardware/drivers/registry.ts";
 import { openPort, type Port } from "../../../hardware/drivers/serial-port.ts";
 import type { ServoBus, ServoProtocol } from "../../../hardware/drivers/servos/bus.ts";
-import { DRIVERS, GCODE_PROTOCOLS, type ProtocolName } from "../../../hardware/drivers/table.ts";
 import { isTcp } from "./ports.ts";
 
 export const GCODE_BAUDS = [115_200, 250_000];

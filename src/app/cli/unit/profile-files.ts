@@ -4,8 +4,8 @@ import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "n
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { Calibration } from "../../../hardware/drivers/driver.ts";
+import { driverOf, hasDriver } from "../../../hardware/drivers/registry.ts";
 import { readCalibration } from "../../../hardware/drivers/servos/calibration-file.ts";
-import { driverOf, hasDriver } from "../../../hardware/drivers/table.ts";
 import { ArmatureError, listed } from "../../../platform/errors.ts";
 import { decodeText, parseJson, validate } from "../../../platform/parse.ts";
 import { inProject, openProject, type Project, projectPath } from "../../../platform/project/project.ts";

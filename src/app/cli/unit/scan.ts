@@ -1,4 +1,4 @@
-import { DRIVERS, driverOf, SERVO_PROTOCOLS, type ServoProtocolName } from "../../../hardware/drivers/table.ts";
+import { DRIVERS, driverOf, SERVO_PROTOCOLS, type ServoProtocolName } from "../../../hardware/drivers/registry.ts";
 import { ArmatureError } from "../../../platform/errors.ts";
 import { Home } from "../../../platform/store/home.ts";
 import { shellQuote } from "../../../platform/text.ts";

@@ -1,9 +1,9 @@
 // Diagnoses an arm's servos. It only reads.
 
 import type { Calibration } from "../../../hardware/drivers/driver.ts";
+import { driverOf } from "../../../hardware/drivers/registry.ts";
 import type { ServoBus, ServoProtocol } from "../../../hardware/drivers/servos/bus.ts";
 import { MISMATCH_ADVICE, ServoJoint } from "../../../hardware/drivers/servos/joint.ts";
-import { driverOf } from "../../../hardware/drivers/table.ts";
 import { listed } from "../../../platform/errors.ts";
 import { type ArmProfile, servoNames } from "../../../robot/profile.ts";
 import { baudsAt, findServos, identifyServos, withPort } from "./probe.ts";

@@ -5,7 +5,7 @@ import type { Actuator } from "../../../sim/model/actuators.ts";
 import type { RobotModel } from "../../../sim/model/robots.ts";
 import type { World } from "../../../sim/world/world.ts";
 import type { ArmBody, JointDrive } from "../servos/body.ts";
-import { FoldedOverlap } from "./folded-overlap.ts";
+import { FoldedArmContacts } from "./folded-arm-contacts.ts";
 
 /** How far a real arm's stops may lie beyond its model's limits. */
 const OVERTRAVEL_RAD = 0.25;
@@ -27,7 +27,7 @@ export class SimulatedBody implements ArmBody {
   readonly loads: number[];
   readonly #world: World;
   readonly #mounts: Mount[];
-  readonly #overlap: FoldedOverlap;
+  readonly #overlap: FoldedArmContacts;
   /** In seconds: time that has passed and is not yet simulated. */
   #unsimulatedS = 0;
 
@@ -54,7 +54,7 @@ export class SimulatedBody implements ArmBody {
     });
     this.positions = this.#mounts.map(({ resting }) => resting);
     this.loads = names.map(() => 0);
-    this.#overlap = new FoldedOverlap(world, robot);
+    this.#overlap = new FoldedArmContacts(world, robot);
   }
 
   advance(drives: JointDrive[], seconds: number): void {

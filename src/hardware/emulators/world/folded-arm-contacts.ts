@@ -14,7 +14,7 @@ const STEPS_PER_CHECK = 10;
  * A folded arm rests on itself and on the table, where its model's convex hulls overlap by centimetres and would fling
  * it away. So while it is folded, or after it was posed by hand, it collides only with loose objects until it is clear.
  */
-export class FoldedOverlap {
+export class FoldedArmContacts {
   readonly #world: World;
   readonly #robot: RobotModel;
   readonly #solid: { geom: number; contype: number; conaffinity: number }[];

@@ -1,9 +1,9 @@
 import type { GcodeDriver, HomingMark } from "../../../hardware/drivers/driver.ts";
 import { formatTravel } from "../../../hardware/drivers/gcode/travel.ts";
-import { driverOf } from "../../../hardware/drivers/table.ts";
-import { writeHomingMark } from "../../../hardware/units/homing-mark.ts";
+import { driverOf } from "../../../hardware/drivers/registry.ts";
 import { openPortOf } from "../../../hardware/units/open-port.ts";
 import type { Unit } from "../../../hardware/units/registry.ts";
+import { writeHomingMark } from "../../../hardware/units/saved-homing.ts";
 import { ArmatureError, invalid } from "../../../platform/errors.ts";
 import { Home } from "../../../platform/store/home.ts";
 import { isArm } from "../../../robot/profile.ts";

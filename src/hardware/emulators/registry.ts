@@ -1,7 +1,7 @@
 // The emulator of each protocol. It shares nothing with the drivers' registry but the protocols' names.
 import type { ArmProfile, DeviceProfile, MachineProfile } from "../../robot/profile.ts";
 import type { Calibration, HomingMark } from "../drivers/driver.ts";
-import type { ProtocolName } from "../drivers/table.ts";
+import type { ProtocolName } from "../drivers/registry.ts";
 import type { Emulator } from "./emulator.ts";
 import { emulateArm } from "./servos/arm.ts";
 import type { ArmBody } from "./servos/body.ts";
