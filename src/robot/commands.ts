@@ -36,7 +36,7 @@ export const COMMANDS = {
       .describe("An object's id, to put it in or on that; or [x, y, z], to set it on the surface there."),
     yaw: quantity
       .optional()
-      .describe("The object's turn about Z when it is down, in radians. Default: whichever suits."),
+      .describe("The object's rotation about Z once it is set down, in radians. Default: whichever suits."),
     speed,
     robotId,
   }),

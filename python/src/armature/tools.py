@@ -1746,7 +1746,7 @@ class SharedTools(Caller):
         tool: str,
         arguments: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
-        "Calls one tool on a paired host, and gives its result. That host applies its own grants to you: its whoami shows them, and its search_tools what you may call. A call is never sent twice. If the link breaks, your channels there stop and close. Example: {\"host\": \"lab\", \"tool\": \"open_channel\", \"arguments\": {\"unit\": \"left_arm\"}}."
+        "Calls one tool on a paired host, and gives its result. That host applies its own grants to you: its whoami shows them, and its search_tools what you may call. A call is never sent twice. If the connection breaks, your channels there stop and close. Example: {\"host\": \"lab\", \"tool\": \"open_channel\", \"arguments\": {\"unit\": \"left_arm\"}}."
         return cast("dict[str, Any]", self._call("host_call", {"host": host, "tool": tool, "arguments": arguments}))
 
     def whoami(
@@ -1852,7 +1852,7 @@ class ApiTools(SharedTools):
         thread_id: str,
         text: str,
     ) -> ApiSendMessage:
-        "Adds a message to one of your threads. Its agent reads it at its next step, or starts again if it was not at work. To stop it at once, use kill_process."
+        "Adds a message to one of your threads. Its agent reads it at its next step, or starts again if it was not working. To stop it at once, use kill_process."
         return cast("ApiSendMessage", self._call("send_message", {"threadId": thread_id, "text": text}))
 
     def list_threads(
@@ -1869,7 +1869,7 @@ class ApiTools(SharedTools):
         *,
         thread_id: str,
     ) -> GetThread:
-        "Shows one of your threads, with the ids of its running worlds, and its agent's status, spending and last words."
+        "Shows one of your threads, with the ids of its running worlds, and its agent's status, spending and last message."
         return cast("GetThread", self._call("get_thread", {"threadId": thread_id}))
 
     def thread_events(
@@ -1918,7 +1918,7 @@ class ApiTools(SharedTools):
         content: str,
         encoding: Literal["utf8", "base64"] | None = None,
     ) -> WriteDriveFile:
-        "Writes one of your private files, in place of any at that path. Folders need no making. Example: {\"path\": \"notes/plan.md\", \"content\": \"Red ones first.\"}."
+        "Writes one of your private files, in place of any at that path. Folders are created as needed. Example: {\"path\": \"notes/plan.md\", \"content\": \"Red ones first.\"}."
         return cast("WriteDriveFile", self._call("write_drive_file", {"path": path, "content": content, "encoding": encoding}))
 
     def delete_drive_file(
@@ -2774,7 +2774,7 @@ class Sim(Caller):
     def release(
         self,
     ) -> dict[str, Any]:
-        "Take the spring of grab off. It does not open the gripper."
+        "Remove the spring that grab attached. It does not open the gripper."
         return cast("dict[str, Any]", self._call("release", {}))
 
     def add_robot(
