@@ -50,9 +50,9 @@ export class RecordingCatalog {
   }
 
   /** The newest first. With no principal, everyone's. */
-  list(of?: Principal, most = -1): StoredRecording[] {
+  list(of?: Principal, maxCount = -1): StoredRecording[] {
     const sql = "SELECT * FROM recordings WHERE ?1 = '' OR principal = ?1 ORDER BY rowid DESC LIMIT ?2";
-    return this.#store.all<Row>(sql, of?.id ?? "", most).map((row) => this.#fromRow(row));
+    return this.#store.all<Row>(sql, of?.id ?? "", maxCount).map((row) => this.#fromRow(row));
   }
 
   /** Another principal's recording gets the same error as one that does not exist. */
@@ -83,9 +83,10 @@ export class RecordingCatalog {
     return this.#store.write(() => {
       const sql = "SELECT count(*) AS count, total(bytes) AS used FROM recordings WHERE principal = ?";
       const [{ count, used }] = this.#store.all<{ count: number; used: number }>(sql, caller.id);
-      const { recordingBytes, recordingBytesPerPrincipal: share, recordingsPerPrincipal: most } = limits;
+      const { recordingBytes, recordingBytesPerPrincipal: share, recordingsPerPrincipal: maxCount } = limits;
       const wayOut = "Use stop_recording or delete_recording";
-      if (count >= most) throw overLimit("recordingsPerPrincipal", most, `You have ${count} recordings`, wayOut);
+      if (count >= maxCount)
+        throw overLimit("recordingsPerPrincipal", maxCount, `You have ${count} recordings`, wayOut);
       const allowance = Math.min(recordingBytes, share - used);
       if (allowance < MIN_ALLOWANCE_BYTES)
         throw overLimit("recordingBytesPerPrincipal", share, `Your recordings hold or reserve ${used} bytes`, wayOut);

@@ -49,12 +49,12 @@ export class TrialJobs {
     const own = [...this.#jobs.values()].filter((job) => job.owner.id === owner.id && job.run.running);
     const same = own.find((job) => job.key === key);
     if (same) return { id: same.run.id, fresh: false };
-    const most = plan.sources.limits.trialRunsPerPrincipal;
-    if (own.length >= most)
+    const limit = plan.sources.limits.trialRunsPerPrincipal;
+    if (own.length >= limit)
       throw overLimit(
         "trialRunsPerPrincipal",
-        most,
-        `${owner.name} has ${most} runs of trials under way`,
+        limit,
+        `${owner.name} has ${limit} runs of trials under way`,
         `Wait, or use cancel_trials on one of ${own.map(({ run }) => run.id).join(", ")}`,
       );
     const run = new TrialsRun({ ...plan, sources: { ...plan.sources, principal: owner.id } });

@@ -255,13 +255,13 @@ export class Embodiments {
   #worldLimitError({ caller, grants }: Call): ArmatureError | undefined {
     const launching = [...this.#launching].filter(({ principal }) => principal === caller.id).length;
     const running = this.list(caller).length + launching;
-    const most = this.#sources.limits.worldsPerPrincipal;
+    const maxWorlds = this.#sources.limits.worldsPerPrincipal;
     const granted = tightestLimit(grants, "maxWorlds");
     const [problem, wayOut] = [
       `${caller.name} already runs ${running} worlds`,
       "End one with close_world (see list_embodiments)",
     ];
-    if (running >= most) return overLimit("worldsPerPrincipal", most, problem, wayOut);
+    if (running >= maxWorlds) return overLimit("worldsPerPrincipal", maxWorlds, problem, wayOut);
     if (running < granted) return undefined;
     return new ArmatureError("limit", `${problem}; its grant allows ${granted}. ${wayOut}, or ask the owner.`, {
       limit: "maxWorlds",

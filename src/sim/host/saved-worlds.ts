@@ -63,10 +63,15 @@ export class SavedWorlds {
     return this.#mutex.run(async () => {
       const name = this.checkName(caller, given);
       const path = this.#pathOf(`${name}.json`);
-      const most = limits.savedWorldsPerPrincipal;
+      const limit = limits.savedWorldsPerPrincipal;
       const sql = "SELECT count(*) AS count FROM savedWorlds WHERE principal = ? AND path != ?";
-      if ((this.#store.get<{ count: number }>(sql, caller.id, path)?.count ?? 0) >= most)
-        throw overLimit("savedWorldsPerPrincipal", most, `${caller.name} has saved ${most} worlds`, "Use delete_world");
+      if ((this.#store.get<{ count: number }>(sql, caller.id, path)?.count ?? 0) >= limit)
+        throw overLimit(
+          "savedWorldsPerPrincipal",
+          limit,
+          `${caller.name} has saved ${limit} worlds`,
+          "Use delete_world",
+        );
       await writeAtomically(path, text);
       await this.#store.write(() =>
         this.#store.run("REPLACE INTO savedWorlds VALUES (?, ?, ?)", path, sha256(text), caller.id),

@@ -18,6 +18,11 @@ const MAX_SPARE_WORKER_BYTES = 350 * MIB;
 const WATCH_INTERVAL_MS = 1000;
 const WARM_UP_DELAY_MS = 1000;
 const IDLE_TIMEOUT_MS = 10_000;
+/**
+ * For workers that compile users' worlds. By default V8 queues much of MuJoCo's XML reader for optimisation, and the
+ * hot loops of MuJoCo's compiler run unoptimised while they wait behind it.
+ */
+const LATE_TIER_UP_FLAG = "--wasm-tiering-budget=30000000";
 
 /** The group of the workers that run built-in worlds, whoever launched them. */
 export const SHARED_GROUP = "";
@@ -38,7 +43,7 @@ export class WorldWorker {
 
   constructor(entry: string, group: string, pictureMemory: FairSemaphore, onExit: () => void) {
     this.group = group;
-    this.#child = forkWorker(entry, [SMALL_YOUNG_HEAP_FLAG]);
+    this.#child = forkWorker(entry, [SMALL_YOUNG_HEAP_FLAG, ...(group === SHARED_GROUP ? [] : [LATE_TIER_UP_FLAG])]);
     const offered: PictureHost = {
       awaitPicture: ({ id, ...request }, signal) =>
         pictureMemory.use({ ...request, signal }, () => this.rpc.call("draw", { id })),

@@ -44,8 +44,8 @@ export function faultAt(node: XmlNode, problem: string): ArmatureError {
   return new ArmatureError("invalid_argument", `${node.origin}: ${problem}`);
 }
 
-export function tooDeep(name: string, most = MAX_DEPTH): ArmatureError {
-  return new ArmatureError("limit", `${name} nests more than ${most} deep, which MuJoCo cannot load. Flatten it.`);
+export function tooDeep(name: string, limit = MAX_DEPTH): ArmatureError {
+  return new ArmatureError("limit", `${name} nests more than ${limit} deep, which MuJoCo cannot load. Flatten it.`);
 }
 
 /** `roots` are the root elements that make it a model. Errors never quote from a file that is not a model. */
