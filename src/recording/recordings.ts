@@ -7,8 +7,8 @@ import { ArmatureError } from "../platform/errors.ts";
 import { ENGINE } from "../platform/install.ts";
 import type { Limits } from "../platform/limits.ts";
 import { RecordingCatalog } from "./catalog.ts";
+import { type RecordingRequest, type Subject, type SubjectServices, subjectOf } from "./choose-source.ts";
 import { DRAFT_SUFFIX, newDraftState, PICTURE_RATE_HZ } from "./format.ts";
-import { type RecordingRequest, type Subject, type SubjectServices, subjectOf } from "./subjects.ts";
 import { RecordingWorkers } from "./workers.ts";
 import { type RecordingSource, WorldSource } from "./world-source.ts";
 

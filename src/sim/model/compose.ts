@@ -9,7 +9,7 @@ import { ModelFiles } from "./files.ts";
 import { layoutOf, poseOf } from "./layout.ts";
 import { arenaSizeFor } from "./memory.ts";
 import { resolveMjcf } from "./mjcf.ts";
-import { addLayout } from "./split-layout.ts";
+import { addLayout } from "./split-large-mjcf.ts";
 import { urdfToMjcf } from "./urdf/to-mjcf.ts";
 import { element, parseXml, type XmlNode } from "./xml.ts";
 

@@ -3,8 +3,8 @@ import { cancelled } from "../../platform/rpc.ts";
 import type { Steps } from "../../robot/robot.ts";
 import type { WorldState } from "../definition.ts";
 import type { RobotModel } from "../model/robots.ts";
+import { haltSpring } from "../world/grab-actions.ts";
 import { holdStill } from "../world/joints.ts";
-import { haltSpring } from "../world/spring-actions.ts";
 import type { UnstableError, World } from "../world/world.ts";
 import type { PoseHistory } from "./viewer-feed.ts";
 

@@ -7,8 +7,8 @@ import { playTrajectory } from "../skills/play-trajectory.ts";
 import { runCommand } from "../skills/run-command.ts";
 import { jointValues } from "../world/describe.ts";
 import { withoutRobot, withPhysics, withRobot } from "../world/edits.ts";
+import { drag, grab, release } from "../world/grab-actions.ts";
 import { setControls, setJoints } from "../world/joints.ts";
-import { drag, grab, release } from "../world/spring-actions.ts";
 import type { RunningWorld } from "./running-world.ts";
 
 /** The host carries out `load` and `describe` itself. */

@@ -9,9 +9,9 @@ import { allocated } from "../model/memory.ts";
 import type { RobotJoint } from "../model/robot-joint.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { matchWeldRounding } from "../model/weld-rounding.ts";
+import { pullSpring } from "./grab-spring-force.ts";
 import { setJoints } from "./joints.ts";
 import { checkRandomization, type Materials, randomize } from "./randomize.ts";
-import { pullSpring } from "./spring.ts";
 import { restoreState, saveState } from "./state.ts";
 
 /** Is told what a planned command sends to the servos. */
