@@ -61,15 +61,15 @@ export class LazyWorker<Remote extends Operations> {
   }
 
   #start(): Running<Remote> {
-    const { entry, exitMessage: lost, local: offered = {}, open } = this.#spec;
+    const { entry, exitMessage, local = {}, open } = this.#spec;
     const child = forkWorker(entry, [SMALL_YOUNG_HEAP_FLAG]);
-    const rpc = new RpcPeer<Remote>(child, offered, console.error);
+    const rpc = new RpcPeer<Remote>(child, local, console.error);
     const forget = (): void => {
       if (this.#running?.child === child) this.#kill();
     };
     const onEnd = (): void => {
       forget();
-      rpc.disconnect(new ArmatureError("internal", lost));
+      rpc.disconnect(new ArmatureError("internal", exitMessage));
     };
     child.once("exit", onEnd).on("error", onEnd);
     const opened = open?.(rpc);

@@ -80,6 +80,15 @@ describe("a world", () => {
     await until(() => !isAlive(pid), "the worker to be killed");
   });
 
+  it("keeps its worker and its sandbox for longer than the limit on silence, while they answer", async () => {
+    const { site, agent } = await started({ workerSilenceSeconds: 10 });
+    const world = await agent.launch("simulation/desk");
+    await world.act("run");
+    const [{ pid }] = site.workers();
+    const { value } = await world.call("evaluate_code", { code: "await sleep(13); 'awake'", timeoutMs: 60_000 });
+    expect([value, isAlive(pid), await statusOf(agent)]).toEqual(["awake", true, ["loaded"]]);
+  });
+
   it("is reported lost after a crash, and never comes back in an old state", async () => {
     const { site, agent } = await started();
     const world = await agent.launch("simulation/desk");
