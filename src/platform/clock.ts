@@ -2,3 +2,6 @@
 export function monotonic(): number {
   return Number(process.hrtime.bigint()) / 1e6;
 }
+
+/** The longest delay that a timer takes. Given more, it fires at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;

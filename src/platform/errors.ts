@@ -81,3 +81,8 @@ export function findNamed<Item extends { name: string }>(what: string, name: str
   const names = items.map((one) => one.name);
   throw unknownName(what, name, names);
 }
+
+/** Anything else that was thrown becomes an `internal` error with its message. */
+export function toArmatureError(error: unknown): ArmatureError {
+  return error instanceof ArmatureError ? error : new ArmatureError("internal", messageOf(error));
+}

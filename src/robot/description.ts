@@ -79,12 +79,15 @@ export function gripperOf({ endEffectors }: RobotDescription): Gripper | undefin
   return endEffectors[0]?.gripper;
 }
 
+/** A gripper's two ends, as positions of its joint or as controls of its servo. */
+type Stroke = Pick<Gripper, "open" | "closed">;
+
 /** `opening` runs from 0, closed, to 1, open. */
-export function positionAtOpening({ open, closed }: Gripper, opening: number): number {
+export function positionAtOpening({ open, closed }: Stroke, opening: number): number {
   return closed + opening * (open - closed);
 }
 
-export function openingAtPosition({ open, closed }: Gripper, position: number): number {
+export function openingAtPosition({ open, closed }: Stroke, position: number): number {
   return (position - closed) / (open - closed);
 }
 

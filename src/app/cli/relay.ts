@@ -11,6 +11,7 @@ import {
 } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { ClientMemory } from "../../platform/access/tool.ts";
+import { MAX_TIMER_MS } from "../../platform/clock.ts";
 import { ArmatureError, listed, messageOf, quoted } from "../../platform/errors.ts";
 import { VERSION } from "../../platform/install.ts";
 import {
@@ -27,8 +28,6 @@ import { givenCredential, givenEnvironment } from "./credential.ts";
 import type { CommonOptions } from "./options.ts";
 import { causeOf, Upstream } from "./upstream.ts";
 
-/** The longest possible timer. The relay's client decides when to give up. */
-const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 const WORLDS_REMEMBERED = 100;
 const FORWARDED_METHODS = [
   "resources/list",
@@ -111,7 +110,8 @@ function relayServer(
     const answer = { inputResponses: mcpReq.inputResponses, requestState: mcpReq.requestState() };
     return client.request(
       { method, params: { ...params, ...answer, _meta } },
-      { signal: mcpReq.signal, timeout: MAX_TIMEOUT_MS, onprogress, allowInputRequired: true },
+      // The relay's client decides when to give up.
+      { signal: mcpReq.signal, timeout: MAX_TIMER_MS, onprogress, allowInputRequired: true },
     );
   };
   const asProtocolError = (error: unknown): never => {

@@ -2,7 +2,7 @@ import type { Gate } from "../../platform/access/gate.ts";
 import type { Grant, Permission, UnitVerb } from "../../platform/access/grants.ts";
 import type { Principal } from "../../platform/access/principals.ts";
 import { monotonic } from "../../platform/clock.ts";
-import { ArmatureError, type ErrorBody, messageOf } from "../../platform/errors.ts";
+import { ArmatureError, type ErrorBody, messageOf, toArmatureError } from "../../platform/errors.ts";
 import { newId } from "../../platform/ids.ts";
 import { Mutex } from "../../platform/mutex.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
@@ -75,10 +75,6 @@ type PendingOrder = Omit<Order, "grant"> & { verb: UnitVerb };
 function leaseEndedError(seconds: number): ArmatureError {
   const message = `Disarmed after ${seconds} s without a command. Call arm for a new lease.`;
   return new ArmatureError("wrong_state", message, { stop: true });
-}
-
-function toArmatureError(error: unknown): ArmatureError {
-  return error instanceof ArmatureError ? error : new ArmatureError("internal", messageOf(error));
 }
 
 /** One principal's exclusive use of one unit. Everything that moves the unit is queued here, and runs one at a time. */

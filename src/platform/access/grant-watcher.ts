@@ -1,4 +1,4 @@
-import { monotonic } from "../clock.ts";
+import { MAX_TIMER_MS, monotonic } from "../clock.ts";
 import type { Store } from "../store/store.ts";
 import { deadlineOf, type Grant, grantsInForce } from "./grants.ts";
 
@@ -6,8 +6,6 @@ import { deadlineOf, type Grant, grantsInForce } from "./grants.ts";
  * The first number changes at each commit by another connection, such as the command line's. The second counts our own.
  */
 const STORE_VERSION = "SELECT data_version || ' ' || total_changes() AS version FROM pragma_data_version";
-/** setTimeout fires at once if it is given more. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** The store as it is now. Use it within one turn of the event loop, and do not change what it returns. */
 export interface GrantSnapshot {

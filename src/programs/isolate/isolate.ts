@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ArmatureError, type ErrorBody, messageOf } from "../../platform/errors.ts";
+import { ArmatureError, type ErrorBody, messageOf, toArmatureError } from "../../platform/errors.ts";
 import { installedPath } from "../../platform/install.ts";
 import { type Limits, MIB, overLimit } from "../../platform/limits.ts";
 import { parseJson } from "../../platform/parse.ts";
@@ -92,7 +92,7 @@ export async function runIsolated({
     try {
       if (!failure) reply = { value: await respond(name, text) };
     } catch (thrown) {
-      const error = thrown instanceof ArmatureError ? thrown : new ArmatureError("internal", messageOf(thrown));
+      const error = toArmatureError(thrown);
       if (error.details.fatal || error.details.unstable || error.code === "limit" || error.code === "internal")
         end(error);
       else reply = { error: error.toBody() };

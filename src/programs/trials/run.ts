@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { ArmatureError, type ErrorBody, messageOf } from "../../platform/errors.ts";
+import { ArmatureError, type ErrorBody, toArmatureError } from "../../platform/errors.ts";
 import { newId } from "../../platform/ids.ts";
 import { ENGINE } from "../../platform/install.ts";
 import { overLimit } from "../../platform/limits.ts";
@@ -95,7 +95,7 @@ export class TrialsRun {
         cause.jpeg = cause.positions && (await local.picture(packed, cause.positions, signal));
       this.#end("done");
     } catch (error) {
-      this.fail(error instanceof ArmatureError ? error : new ArmatureError("internal", messageOf(error)));
+      this.fail(toArmatureError(error));
     }
     if (packed) await executor.forget?.(packed);
   }

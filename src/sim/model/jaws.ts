@@ -1,3 +1,4 @@
+import { positionAtOpening } from "../../robot/description.ts";
 import { toLocal } from "../../robot/geometry/pose.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
 import { AXES, add, dot, ORIGIN, scale, subtract, vec3At } from "../../robot/geometry/vector.ts";
@@ -37,7 +38,7 @@ export function poseJaws(
 export function jawGeometryOf(model: MjModel, scratch: MjData, gripper: EndEffector & Linkage): JawGeometry {
   const fingersAt = (opening: number): Vec3[] => {
     scratch.qpos.set(model.qpos0);
-    poseJaws(model, scratch, gripper, ({ open, closed }) => closed + opening * (open - closed));
+    poseJaws(model, scratch, gripper, (jaw) => positionAtOpening(jaw, opening));
     mujoco.mj_kinematics(model, scratch);
     const tool = poseOfFrame(scratch, gripper.tool);
     return [...gripper.fingers].map((body) => toLocal(tool, vec3At(scratch.xipos, body)));

@@ -2,8 +2,8 @@ import { type Gripper, type RobotDescription, singleArm } from "../../robot/desc
 import type { SimulatedDevice } from "../devices.ts";
 import { type MjModel, mujoco } from "../engine.ts";
 import type { EndEffector, Linkage } from "./end-effector.ts";
-import type { RobotJoint } from "./robot-joint.ts";
-import { jointsAbove, nameOf, range } from "./tree.ts";
+import { jointsCarrying, type RobotJoint } from "./robot-joint.ts";
+import { nameOf, range } from "./tree.ts";
 
 interface Parts extends Linkage, EndEffector {
   id: string;
@@ -18,9 +18,8 @@ export function describeRobot(
   model: MjModel,
   parts: Parts,
 ): { description: RobotDescription; sensorAddresses: number[] } {
-  const { id, profile, joints, home, prefix, bodies, couplings, tool, approachAxis, fingerJoints } = parts;
-  const carrying = jointsAbove(model, tool.body).map((joint) => couplings.get(joint)?.leader ?? joint);
-  const arm = joints.filter(({ id }) => carrying.includes(id) && !fingerJoints.has(id)).map(({ index }) => index);
+  const { id, profile, joints, home, prefix, bodies, tool, approachAxis } = parts;
+  const arm = jointsCarrying(model, parts, joints, tool.body).map(({ index }) => index);
   const sensors = range(model.nsensor).filter((sensor) => bodies.has(bodyOfSensor(model, sensor)));
   const cameras = range(model.ncam).filter((camera) => bodies.has(model.cam_bodyid[camera]));
   const ownName = (kind: "sensor" | "camera" | "body", part: number): string =>

@@ -1,5 +1,8 @@
 import type { JointLimits } from "../../robot/joint-space.ts";
+import type { MjModel } from "../engine.ts";
 import type { Actuator } from "./actuators.ts";
+import type { EndEffector, Linkage } from "./end-effector.ts";
+import { jointsAbove } from "./tree.ts";
 
 export interface RobotJoint extends JointLimits {
   name: string;
@@ -10,4 +13,15 @@ export interface RobotJoint extends JointLimits {
   qpos: number;
   dof: number;
   servo?: Actuator;
+}
+
+/** Those of `joints` that carry a body, themselves or through a joint that mimics them. A gripper's are left out. */
+export function jointsCarrying(
+  model: MjModel,
+  { couplings, fingerJoints }: Pick<Linkage & EndEffector, "couplings" | "fingerJoints">,
+  joints: RobotJoint[],
+  body: number,
+): RobotJoint[] {
+  const carrying = jointsAbove(model, body).map((joint) => couplings.get(joint)?.leader ?? joint);
+  return joints.filter(({ id }) => carrying.includes(id) && !fingerJoints.has(id));
 }

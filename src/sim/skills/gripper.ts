@@ -1,4 +1,5 @@
 import { ArmatureError } from "../../platform/errors.ts";
+import { openingAtPosition, positionAtOpening } from "../../robot/description.ts";
 import { rounded } from "../../robot/geometry/rounding.ts";
 import { clamp } from "../../robot/geometry/vector.ts";
 import type { Steps } from "../../robot/robot.ts";
@@ -43,9 +44,9 @@ export function requireGripper(robot: RobotModel): RobotModel {
 /** From 0, closed, to 1, open. */
 export function openingOf({ model, data }: World, { jaws }: RobotModel): number | undefined {
   if (!jaws.length) return undefined;
-  const [{ actuator, open, closed }] = jaws;
-  const control = restingControl(actuator, (joint) => data.qpos[model.jnt_qposadr[joint]]);
-  return rounded(clamp((control - closed) / (open - closed), 0, 1), 3);
+  const [jaw] = jaws;
+  const control = restingControl(jaw.actuator, (joint) => data.qpos[model.jnt_qposadr[joint]]);
+  return rounded(clamp(openingAtPosition(jaw, control), 0, 1), 3);
 }
 
 /** The `grip` command. */
@@ -66,7 +67,7 @@ export function* moveJaws(world: World, robot: RobotModel, opening: number): Ste
     const maxSpeed = joints.find((joint) => joint.servo === actuator)?.maxSpeed ?? Infinity;
     return {
       control,
-      goal: closed + opening * (open - closed),
+      goal: positionAtOpening({ open, closed }, opening),
       pace:
         Math.min(perTravel * maxSpeed, robot.profile ? Infinity : DEFAULT_STROKES_PER_S * envelope.maxSpeed * stroke) *
         timestep,
@@ -80,8 +81,7 @@ export function* moveJaws(world: World, robot: RobotModel, opening: number): Ste
     if (awaitingContact && step % CONTACT_CHECK_STEPS === 0 && heldObjects(world, world.posed(), robot).length) {
       awaitingContact = false;
       const squeezed = Math.max(opening, (openingOf(world, robot) ?? 0) - SQUEEZE_STROKES);
-      for (const [index, { open, closed }] of robot.jaws.entries())
-        jaws[index].goal = closed + squeezed * (open - closed);
+      for (const [index, jaw] of robot.jaws.entries()) jaws[index].goal = positionAtOpening(jaw, squeezed);
     }
     const { controls } = world;
     let ramping = false;
@@ -154,7 +154,7 @@ export function withOpening<Answer>(
 ): Answer {
   const before: Float64Array = data.qpos.slice();
   try {
-    poseJaws(model, data, robot, ({ open, closed }) => closed + opening * (open - closed));
+    poseJaws(model, data, robot, (jaw) => positionAtOpening(jaw, opening));
     return ask();
   } finally {
     data.qpos.set(before);

@@ -1,6 +1,6 @@
 import { ArmatureError } from "../../platform/errors.ts";
 import type { Payload } from "../../robot/commands.ts";
-import { homePoseOf, jointsByName } from "../../robot/description.ts";
+import { homePoseOf, jointsByName, openingAtPosition } from "../../robot/description.ts";
 import { clamp } from "../../robot/geometry/vector.ts";
 import type { Joints } from "../../robot/joint-space.ts";
 import type { Steps } from "../../robot/robot.ts";
@@ -69,5 +69,8 @@ function openingFor({ id, jaws }: RobotModel, joint: RobotJoint, position: numbe
       "invalid_argument",
       `${joint.name} does not carry the tool of ${id}, so no path can be planned for it. Drive it with the action ctrl.`,
     );
-  return (restingControl(jaw.actuator, () => position) - jaw.closed) / (jaw.open - jaw.closed);
+  return openingAtPosition(
+    jaw,
+    restingControl(jaw.actuator, () => position),
+  );
 }

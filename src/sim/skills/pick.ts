@@ -1,5 +1,6 @@
 import { ArmatureError } from "../../platform/errors.ts";
 import type { Payload } from "../../robot/commands.ts";
+import { openingAtPosition } from "../../robot/description.ts";
 import { rotate } from "../../robot/geometry/rotation.ts";
 import { rounded } from "../../robot/geometry/rounding.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
@@ -83,7 +84,7 @@ function* graspAndLift(world: World, { arm, approach, opening }: PickPlan, objec
 /** The opening to approach with. Opening a wide gripper fully would only make it hit more. */
 function readyOpening({ profile }: RobotModel): number {
   const { open = 1, closed = 0, ready = open } = profile?.gripper ?? {};
-  return (ready - closed) / (open - closed);
+  return openingAtPosition({ open, closed }, ready);
 }
 
 /** The opening to release with: a little wider than now, or less if a finger would then push something. */

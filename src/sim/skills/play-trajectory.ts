@@ -1,5 +1,6 @@
 import { ArmatureError } from "../../platform/errors.ts";
 import { overLimit } from "../../platform/limits.ts";
+import { openingAtPosition } from "../../robot/description.ts";
 import type { Steps } from "../../robot/robot.ts";
 import type { ActionPayload } from "../actions.ts";
 import { type Actuator, restingControl } from "../model/actuators.ts";
@@ -55,7 +56,7 @@ export function* playTrajectory(
   const jaw = robot.jaws.find(({ actuator }) => tracks.has(actuator));
   if (!jaw) return yield* keepingLoad(world, robot, play(world, robot, tracks, duration));
   yield* play(world, robot, tracks, duration);
-  const opening = (world.controls[jaw.actuator.control] - jaw.closed) / (jaw.open - jaw.closed);
+  const opening = openingAtPosition(jaw, world.controls[jaw.actuator.control]);
   yield* waitForJaws(world, robot, opening);
   checkJaws(world, robot, opening);
 }

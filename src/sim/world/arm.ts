@@ -3,7 +3,7 @@ import { vec3At } from "../../robot/geometry/vector.ts";
 import type { Joints } from "../../robot/joint-space.ts";
 import { Chain, type Screw } from "../../robot/kinematics/forward-kinematics.ts";
 import type { MjData, MjModel } from "../engine.ts";
-import type { RobotJoint } from "../model/robot-joint.ts";
+import { jointsCarrying, type RobotJoint } from "../model/robot-joint.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { type Frame, JOINT, jointsAbove, nameOf, poseOfFrame, range } from "../model/tree.ts";
 import type { World } from "./world.ts";
@@ -49,10 +49,7 @@ export class Arm {
   constructor(world: World, robot: RobotModel, frame: Frame, speed?: number) {
     const { model, data } = world;
     const posed = world.posed();
-    const carrying = jointsAbove(model, frame.body).map((joint) => robot.couplings.get(joint)?.leader ?? joint);
-    const candidates = world
-      .jointsOf(robot, speed)
-      .filter(({ id }) => carrying.includes(id) && !robot.fingerJoints.has(id))
+    const candidates = jointsCarrying(model, robot, world.jointsOf(robot, speed), frame.body)
       // A joint that lies past a limit may stay there or come back, and may not go further out.
       .map((joint) => {
         const [position, { lower, upper }] = [data.qpos[joint.qpos], joint];

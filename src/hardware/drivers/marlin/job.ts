@@ -1,3 +1,4 @@
+import { MAX_TIMER_MS } from "../../../platform/clock.ts";
 import type { ReplyLines } from "../gcode/reply-lines.ts";
 import { machineFault } from "../gcode/supervisor.ts";
 import { isUnknown } from "./codec.ts";
@@ -56,7 +57,7 @@ export class MarlinJob {
     else if (step.kind === "dwell") {
       // G4 would keep a stop's commands waiting behind it.
       await this.#rest();
-      await this.#replies.pause(Math.min(1000 * step.seconds, 2 ** 31 - 1), this.#signal);
+      await this.#replies.pause(Math.min(1000 * step.seconds, MAX_TIMER_MS), this.#signal);
     } else {
       await this.#thermostat.set(step.heater, step.celsius, this.#signal, this.#timeoutMs);
       if (step.wait) await this.#thermostat.wait(step.heater, step.celsius, step.wait, this.#signal, this.#timeoutMs);
