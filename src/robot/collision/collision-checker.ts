@@ -2,7 +2,7 @@ import { distance, vec3At } from "../geometry/vector.ts";
 import { interpolate, type JointLimits, type Joints, jointDistance } from "../joint-space.ts";
 import type { Chain } from "../kinematics/forward-kinematics.ts";
 import { distanceOutside, type Envelope, outsideBox } from "../limits.ts";
-import type { FreeSpace } from "../planning/rrt-connect.ts";
+import type { FreeSpace } from "../planning/free-space.ts";
 import {
   type CollisionModel,
   type CollisionPair,
@@ -103,8 +103,17 @@ export class CollisionChecker {
     }
     return {
       limits: this.#arm.joints,
-      canTravel: (from, to) => staysInBox(from, to) && this.#canTravel(from, to, needed),
+      canTravel: (from, to, deviation) =>
+        staysInBox(from, to) && this.#canTravel(from, to, deviation ? this.#widened(needed, deviation) : needed),
     };
+  }
+
+  #widened(needed: Float64Array, deviation: Joints): Float64Array {
+    const sweeps = this.#sweepsOf(new Float64Array(deviation.length), deviation);
+    return needed.map((gap, index) => {
+      const { mover, other, shared } = this.#pairs[index];
+      return gap + sweeps[mover][shared] + (other < 0 ? 0 : sweeps[other][shared]);
+    });
   }
 
   /** Throws if the goal is out of the tool's box. A tool that starts outside it may go no further out. */

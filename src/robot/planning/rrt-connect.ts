@@ -1,11 +1,6 @@
-import { interpolate, type JointLimits, type Joints, jointDistance, randomJoints } from "../joint-space.ts";
+import { interpolate, type Joints, jointDistance, randomJoints } from "../joint-space.ts";
 import { type Random, seededRandom } from "../random.ts";
-
-export interface FreeSpace {
-  limits: readonly JointLimits[];
-  /** Whether the straight line in joint space is clear all along. */
-  canTravel(from: Joints, to: Joints): boolean;
-}
+import type { FreeSpace } from "./free-space.ts";
 
 interface Node {
   joints: Joints;
