@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DEFAULT_LIMITS } from "../src/platform/limits.ts";
 import { subtract } from "../src/robot/geometry/vector.ts";
@@ -18,12 +18,19 @@ export function exportScene(world, cameraId, folder) {
     const camera = { name: cameraId, pos: source.position, quat: source.quat, fovy: (fov * 180) / Math.PI };
     composition.root.children.push(element("worldbody", {}, [element("camera", camera)]));
   }
-  const { texts } = writeDocuments(composition);
   rmSync(folder, { recursive: true, force: true });
+  const model = writeComposition(composition, folder);
+  return { model, camera: inModel ? nameOf(world.model, "camera", source) : cameraId };
+}
+
+/** Returns the model's path. Assets that `folder` already has are left, so that MuJoCo's cache of them stays valid. */
+export function writeComposition(composition, folder) {
+  const { texts } = writeDocuments(composition);
+  const assets = [...composition.files.assets].filter(([name]) => !existsSync(join(folder, name)));
   mkdirSync(folder, { recursive: true });
-  for (const [name, content] of [...texts, ...composition.files.assets]) writeFileSync(join(folder, name), content);
+  for (const [name, content] of [...texts, ...assets]) writeFileSync(join(folder, name), content);
   const [rootFile] = texts.keys();
-  return { model: join(folder, rootFile), camera: inModel ? nameOf(world.model, "camera", source) : cameraId };
+  return join(folder, rootFile);
 }
 
 /** Writes an arm's axes as a URDF with no shapes, whose joints are zero where the arm now stands. */
