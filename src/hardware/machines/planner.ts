@@ -13,7 +13,7 @@ import type { Envelope } from "../../robot/limits.ts";
 import type { Query } from "../../robot/program-calls.ts";
 import { programNameOf } from "../../robot/program-calls.ts";
 import { SAMPLE_PERIOD_S } from "../../robot/trajectory/segments.ts";
-import { timePath } from "../../robot/trajectory/timing.ts";
+import { Trajectory } from "../../robot/trajectory/trajectory.ts";
 import type { Rehearsal, RehearsedSegment } from "../../sim/twin/rehearse.ts";
 import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
 import { type ArmEnvelope, limitsByName, outOfRange } from "../guard/trajectory-check.ts";
@@ -65,11 +65,11 @@ export class JointPlanner implements Planner {
     let seconds = 0;
     if (names.some((joint) => joint in wanted)) {
       const path = [present, joints].map((values) => Float64Array.from(names, (joint) => values[joint]));
-      const setpoints = timePath(
-        path,
+      const trajectory = new Trajectory(
+        [path],
         names.flatMap((joint) => limits.get(joint) ?? []),
-        SAMPLE_PERIOD_S,
       );
+      const setpoints = trajectory.setpoints(SAMPLE_PERIOD_S);
       const samples = [path[0], ...Array.from(setpoints, ({ position }) => position.slice())];
       segments.push({ segment: { kind: "move", names, samples }, holding: null });
       seconds += samples.length * SAMPLE_PERIOD_S;

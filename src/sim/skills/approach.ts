@@ -7,11 +7,13 @@ import { type Joints, jointDistance, randomJoints, withinLimits } from "../../ro
 import { LevenbergMarquardt } from "../../robot/kinematics/levenberg-marquardt.ts";
 import { seededRandom } from "../../robot/random.ts";
 import type { Steps } from "../../robot/robot.ts";
-import { timeCurve, timePath } from "../../robot/trajectory/timing.ts";
+import { blendedPath } from "../../robot/trajectory/blending.ts";
+import { endOf, type Path, reversed, splineThrough } from "../../robot/trajectory/path.ts";
+import { Trajectory } from "../../robot/trajectory/trajectory.ts";
 import type { Arm } from "../world/arm.ts";
 import type { World } from "../world/world.ts";
 import { followAndSettle } from "./move-to.ts";
-import { blockedAt, lineTo } from "./plan-line.ts";
+import { clearPartOf, lineTo } from "./plan-line.ts";
 import { searchPath } from "./plan-path.ts";
 import { follow } from "./servo-control.ts";
 
@@ -34,8 +36,8 @@ export interface GraspPose {
 
 /** The way to a grasp pose: a planned path to a point above it, and then a straight line down. */
 export interface Approach {
-  path: Joints[];
-  descent: Joints[];
+  path: Path;
+  descent: Path;
 }
 
 /** Finds an approach to one of many grasp poses, and remembers why the others failed. */
@@ -78,8 +80,8 @@ export class ApproachSearch {
         if (tried.some((earlier) => jointDistance(earlier, joints) < 0.01)) continue;
         tried.push(joints);
         const descent = this.#descentTo(checker, joints, graspPose.rise);
-        const path = descent && searchPath(this.#arm, checker, [descent[0]], 1, PATH_SAMPLES);
-        if (path) return { path, descent };
+        const route = descent && searchPath(this.#arm, checker, [descent[0][0]], 1, PATH_SAMPLES);
+        if (route) return { path: blendedPath(route.space, route.waypoints), descent };
         if (descent) this.#pathSearches++;
       }
     }
@@ -101,7 +103,7 @@ export class ApproachSearch {
   }
 
   /** Starts well above if it can, since a path between two high points seldom needs a detour. */
-  #descentTo(checker: CollisionChecker, joints: Joints, rise: number): Joints[] | undefined {
+  #descentTo(checker: CollisionChecker, joints: Joints, rise: number): Path | undefined {
     const { chain } = this.#arm;
     if (!checker.isClear(joints)) {
       this.collision ??= checker.deepestAt(joints);
@@ -113,16 +115,17 @@ export class ApproachSearch {
         goal: { position: add(position, scale(UP, height)) },
         tolerance: TOLERANCE_M,
       });
-      const blocked = complete && blockedAt(checker, path, joints);
-      if (complete && !blocked) return path.reverse();
-      if (blocked) this.collision ??= checker.deepestAt(blocked);
+      if (!complete) continue;
+      const { clear, blocked } = clearPartOf(checker, splineThrough(path, this.#arm.joints), joints);
+      if (!blocked) return reversed(clear);
+      this.collision ??= checker.deepestAt(blocked);
     }
     return undefined;
   }
 }
 
 export function goAbove(world: World, arm: Arm, { path }: Approach): Steps<void> {
-  return follow(world, arm, timePath(path, arm.joints, world.timestep));
+  return follow(world, arm, new Trajectory(path, arm.joints).setpoints(world.timestep));
 }
 
 export function goDown(world: World, arm: Arm, { descent }: Approach): Steps<void> {
@@ -131,13 +134,12 @@ export function goDown(world: World, arm: Arm, { descent }: Approach): Steps<voi
 
 /** Retraces the descent, as far as it is clear now that the gripper has taken or released its load. */
 export function* goUp(world: World, arm: Arm, checker: CollisionChecker, { descent }: Approach): Steps<void> {
-  const line = descent.toReversed();
-  const blocked = blockedAt(checker, line, line[0]);
-  const clear = blocked ? line.slice(0, line.indexOf(blocked)) : line;
-  if (clear.length > 1) yield* along(world, arm, clear);
+  const { clear } = clearPartOf(checker, reversed(descent), endOf(descent));
+  if (clear.length) yield* along(world, arm, clear);
 }
 
-function* along(world: World, arm: Arm, line: Joints[]): Steps<void> {
-  const { position } = arm.chain.poseAt(line[line.length - 1]);
-  yield* followAndSettle(world, arm, line, timeCurve, { goal: { position }, tolerance: 2 * TOLERANCE_M });
+function* along(world: World, arm: Arm, line: Path): Steps<void> {
+  const { position } = arm.chain.poseAt(endOf(line));
+  const trajectory = new Trajectory(line, arm.joints);
+  yield* followAndSettle(world, arm, trajectory, { goal: { position }, tolerance: 2 * TOLERANCE_M });
 }

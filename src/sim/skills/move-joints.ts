@@ -4,7 +4,6 @@ import { homePoseOf, jointsByName, openingAtPosition } from "../../robot/descrip
 import { clamp } from "../../robot/geometry/vector.ts";
 import type { Joints } from "../../robot/joint-space.ts";
 import type { Steps } from "../../robot/robot.ts";
-import { timePath } from "../../robot/trajectory/timing.ts";
 import { collisionCheckerOf } from "../collision/mujoco-poses.ts";
 import { restingControl } from "../model/actuators.ts";
 import type { RobotJoint } from "../model/robot-joint.ts";
@@ -13,6 +12,7 @@ import { Arm } from "../world/arm.ts";
 import { checkedJoints } from "../world/joints.ts";
 import type { World } from "../world/world.ts";
 import { grip } from "./gripper.ts";
+import { type Motion, motionAlong } from "./motion.ts";
 import { keepingLoad } from "./outcome.ts";
 import { pathTo, wouldCollide } from "./plan-path.ts";
 import { follow, measuredJoints, planAtRest, settleArm, stoppedShortError } from "./servo-control.ts";
@@ -21,7 +21,18 @@ import { follow, measuredJoints, planAtRest, settleArm, stoppedShortError } from
 const TOLERANCE_RAD = 0.002;
 
 /** The `move_joints` command: a planned path for the arm's joints, and then the gripper's. */
-export function* moveJoints(world: World, { robotId, joints, speed }: Payload<"move_joints">): Steps<void> {
+export function* moveJoints(world: World, request: Payload<"move_joints">): Steps<void> {
+  const { opening, ...motion } = yield* planAtRest(world, () => planMoveJoints(world, request));
+  const { robot } = motion.arm;
+  yield* keepingLoad(world, robot, driveAlong(world, motion));
+  if (opening !== undefined) yield* grip(world, robot, opening);
+}
+
+/** What `move_joints` would do from here. `opening` is for the gripper, which moves after the arm. */
+export function planMoveJoints(
+  world: World,
+  { robotId, joints, speed }: Payload<"move_joints">,
+): Motion & { opening?: number } {
   const robot = world.robot(robotId);
   const wanted = new Map(
     checkedJoints(world.jointsOf(robot), jointsByName(robot.description, joints)).map(([{ name }, value]) => [
@@ -29,29 +40,25 @@ export function* moveJoints(world: World, { robotId, joints, speed }: Payload<"m
       value,
     ]),
   );
-  const { arm, path, opening } = yield* planAtRest(world, () => {
-    const arm = new Arm(world, robot, robot.tool, speed);
-    const others = robot.joints.filter(
-      ({ name }) => wanted.has(name) && !arm.joints.some((joint) => joint.name === name),
-    );
-    const [opening] = others.map((joint) => openingFor(robot, joint, wanted.get(joint.name) ?? 0));
-    const goal = arm.present.map(
-      (value, index) =>
-        wanted.get(arm.joints[index].name) ?? clamp(value, arm.joints[index].lower, arm.joints[index].upper),
-    );
-    const checker = collisionCheckerOf(world, arm);
-    if (!checker.isClear(goal)) throw wouldCollide(world, checker.deepestAt(goal), "At those joints");
-    return { arm, opening, path: pathTo(arm, checker, goal) };
-  });
-  yield* keepingLoad(world, robot, driveAlong(world, arm, path));
-  if (opening !== undefined) yield* grip(world, robot, opening);
+  const arm = new Arm(world, robot, robot.tool, speed);
+  const others = robot.joints.filter(
+    ({ name }) => wanted.has(name) && !arm.joints.some((joint) => joint.name === name),
+  );
+  const [opening] = others.map((joint) => openingFor(robot, joint, wanted.get(joint.name) ?? 0));
+  const goal = arm.present.map(
+    (value, index) =>
+      wanted.get(arm.joints[index].name) ?? clamp(value, arm.joints[index].lower, arm.joints[index].upper),
+  );
+  const checker = collisionCheckerOf(world, arm);
+  if (!checker.isClear(goal)) throw wouldCollide(world, checker.deepestAt(goal), "At those joints");
+  return { ...motionAlong(arm, pathTo(arm, checker, goal)), opening };
 }
 
-function* driveAlong(world: World, arm: Arm, path: Joints[]): Steps<void> {
-  const goal = path[path.length - 1];
+function* driveAlong(world: World, { arm, trajectory }: Motion): Steps<void> {
+  const goal = trajectory.end;
   const worst = (present: Joints): number =>
     present.reduce((most, value, index) => Math.max(most, Math.abs(value - goal[index])), 0);
-  yield* follow(world, arm, timePath(path, arm.joints, world.timestep));
+  yield* follow(world, arm, trajectory.setpoints(world.timestep));
   yield* settleArm(world, arm, goal, (present) => worst(present) < TOLERANCE_RAD / 2);
   const off = worst(measuredJoints(world, arm));
   if (off > TOLERANCE_RAD) throw stoppedShortError(world, arm.robot, `with a joint ${off.toFixed(4)}`);

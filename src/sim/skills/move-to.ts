@@ -7,12 +7,13 @@ import type { Joints } from "../../robot/joint-space.ts";
 import { ANGLE_TOLERANCE_RAD } from "../../robot/kinematics/inverse-kinematics.ts";
 import type { Goal } from "../../robot/kinematics/levenberg-marquardt.ts";
 import type { Steps } from "../../robot/robot.ts";
-import { timeCurve, timePath } from "../../robot/trajectory/timing.ts";
+import { Trajectory } from "../../robot/trajectory/trajectory.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { poseOfFrame } from "../model/tree.ts";
 import type { IkResult } from "../results.ts";
 import { Arm, frameNamed } from "../world/arm.ts";
 import type { World } from "../world/world.ts";
+import { type Motion, motionAlong } from "./motion.ts";
 import { keepingLoad } from "./outcome.ts";
 import { planLine } from "./plan-line.ts";
 import { errorOf, planReach, type ReachGoal, solveReach } from "./plan-path.ts";
@@ -28,11 +29,15 @@ export function* reach(world: World, request: Payload<"ik">): Steps<IkResult> {
     const joints = solveReach(world, arm, wanted);
     return resultOf(world, arm, joints, arm.chain.poseAt(joints), wanted.goal);
   }
-  const { arm, path } = yield* planAtRest(world, () => {
-    const arm = armNow();
-    return { arm, path: planReach(world, arm, wanted) };
-  });
-  return yield* keepingLoad(world, arm.robot, followAndSettle(world, arm, path, timePath, wanted));
+  const { arm, trajectory } = yield* planAtRest(world, () => planIk(world, request));
+  return yield* keepingLoad(world, arm.robot, followAndSettle(world, arm, trajectory, wanted));
+}
+
+/** What `ik` would do from here. */
+export function planIk(world: World, request: Payload<"ik">): Motion {
+  const { armNow, wanted } = interpret(world, request);
+  const arm = armNow();
+  return motionAlong(arm, planReach(world, arm, wanted));
 }
 
 /** The `move_line` command. */
@@ -42,7 +47,7 @@ export function* reachInLine(world: World, request: Payload<"move_line">): Steps
     const arm = armNow();
     return { arm, path: planLine(world, arm, wanted) };
   });
-  return yield* keepingLoad(world, arm.robot, followAndSettle(world, arm, path, timeCurve, wanted));
+  return yield* keepingLoad(world, arm.robot, followAndSettle(world, arm, new Trajectory(path, arm.joints), wanted));
 }
 
 function interpret(world: World, request: Payload<"ik">): { armNow(): Arm; wanted: ReachGoal } {
@@ -54,16 +59,15 @@ function interpret(world: World, request: Payload<"ik">): { armNow(): Arm; wante
   };
 }
 
-/** Follows a path and settles at its end. Returns where the frame is, or throws if that is not at the goal. */
+/** Follows a trajectory and settles at its end. Returns where the frame is, or throws if that is not at the goal. */
 export function* followAndSettle(
   world: World,
   arm: Arm,
-  path: Joints[],
-  timing: typeof timePath,
+  trajectory: Trajectory,
   { goal, tolerance }: ReachGoal,
 ): Steps<IkResult> {
-  const joints = path[path.length - 1];
-  yield* follow(world, arm, timing(path, arm.joints, world.timestep));
+  const joints = trajectory.end;
+  yield* follow(world, arm, trajectory.setpoints(world.timestep));
   const planned = errorOf(arm.chain.poseAt(joints), goal);
   yield* settleArm(world, arm, joints, (present) => {
     const { distance, angle } = errorOf(arm.chain.poseAt(present), goal);

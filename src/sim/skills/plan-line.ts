@@ -7,6 +7,8 @@ import type { Joints } from "../../robot/joint-space.ts";
 import { ANGLE_TOLERANCE_RAD } from "../../robot/kinematics/inverse-kinematics.ts";
 import type { Goal } from "../../robot/kinematics/levenberg-marquardt.ts";
 import { type CartesianLine, traceLine } from "../../robot/planning/cartesian-line.ts";
+import { isClearAlong } from "../../robot/trajectory/blending.ts";
+import { type Path, splineThrough } from "../../robot/trajectory/path.ts";
 import { collisionCheckerOf } from "../collision/mujoco-poses.ts";
 import type { Arm } from "../world/arm.ts";
 import type { World } from "../world/world.ts";
@@ -30,14 +32,18 @@ export function lineTo({ chain, joints, robot }: Arm, start: Joints, { goal, tol
   return line;
 }
 
-/** The end of the first leg that is not clear. `closest` is the waypoint that is meant to be near things. */
-export function blockedAt(checker: CollisionChecker, path: Joints[], closest: Joints): Joints | undefined {
+/**
+ * The pieces of a line up to the first that is not clear, and the end of that one.
+ * `closest` is the end of the line that is meant to be near things.
+ */
+export function clearPartOf(checker: CollisionChecker, line: Path, closest: Joints): { clear: Path; blocked?: Joints } {
   const space = checker.spaceTo(closest, MARGIN_M);
-  return path.find((joints, index) => index > 0 && !space.canTravel(path[index - 1], joints));
+  const first = line.findIndex((piece) => !isClearAlong(space, piece));
+  return first < 0 ? { clear: line } : { clear: line.slice(0, first), blocked: line[first].at(-1) };
 }
 
-/** Waypoints that take the frame in a straight line to the goal, clear of collisions. */
-export function planLine(world: World, arm: Arm, reach: ReachGoal): Joints[] {
+/** A path that takes the frame in a straight line to the goal, clear of collisions. */
+export function planLine(world: World, arm: Arm, reach: ReachGoal): Path {
   const { path, complete } = lineTo(arm, arm.present, reach);
   const end = path[path.length - 1];
   if (!complete) {
@@ -50,8 +56,9 @@ export function planLine(world: World, arm: Arm, reach: ReachGoal): Joints[] {
     );
   }
   const checker = collisionCheckerOf(world, arm);
-  const blocked = checker.isClear(end) ? blockedAt(checker, path, end) : end;
-  if (!blocked) return path;
+  const line = splineThrough(path, arm.joints);
+  const blocked = checker.isClear(end) ? clearPartOf(checker, line, end).blocked : end;
+  if (!blocked) return line;
   const { a, b } = checker.deepestAt(blocked);
   const between = [a, b].map((geom) => world.compiled.labelOf(geom));
   throw new ArmatureError(

@@ -7,6 +7,7 @@ import { angleBetween, clamp, distance } from "../../robot/geometry/vector.ts";
 import { type Joints, jointDistance } from "../../robot/joint-space.ts";
 import { fullTurnAlternatives, solveIk } from "../../robot/kinematics/inverse-kinematics.ts";
 import type { Goal } from "../../robot/kinematics/levenberg-marquardt.ts";
+import type { FreeSpace } from "../../robot/planning/free-space.ts";
 import { planPath } from "../../robot/planning/rrt-connect.ts";
 import { collisionCheckerOf } from "../collision/mujoco-poses.ts";
 import type { Arm } from "../world/arm.ts";
@@ -32,6 +33,12 @@ export interface ReachGoal {
   tolerance: number;
 }
 
+/** Waypoints from the present joints on, and the space in which the straight lines between them are clear. */
+export interface Route {
+  waypoints: Joints[];
+  space: FreeSpace;
+}
+
 /** How far a pose is from a goal, in metres and radians. */
 export function errorOf(pose: Pose, { position, quat, aim }: Goal): { distance: number; angle: number } {
   const angle = quat
@@ -47,8 +54,8 @@ export function solveReach(world: World, arm: Arm, reach: ReachGoal): Joints {
   return clearSolutions(world, arm, collisionCheckerOf(world, arm), reach).next().value as Joints;
 }
 
-/** Waypoints from the present joints to ones that meet the goal, clear of collisions all along. */
-export function planReach(world: World, arm: Arm, reach: ReachGoal): Joints[] {
+/** A route from the present joints to ones that meet the goal, clear of collisions all along. */
+export function planReach(world: World, arm: Arm, reach: ReachGoal): Route {
   const checker = collisionCheckerOf(world, arm);
   const solutions = clearSolutions(world, arm, checker, reach);
   const tried: Joints[] = [];
@@ -71,7 +78,7 @@ export function planReach(world: World, arm: Arm, reach: ReachGoal): Joints[] {
 }
 
 /** As `planReach`, to given joints that are themselves clear. */
-export function pathTo(arm: Arm, checker: CollisionChecker, goal: Joints): Joints[] {
+export function pathTo(arm: Arm, checker: CollisionChecker, goal: Joints): Route {
   for (const [share, samples] of new Map(SEARCHES as [number, number][])) {
     const path = searchPath(arm, checker, [goal], share, samples);
     if (path) return path;
@@ -86,10 +93,12 @@ export function searchPath(
   goals: Joints[],
   share: number,
   samples: number,
-): Joints[] | undefined {
+): Route | undefined {
   // Room for the servos' lag, which grows with the arm.
   const margin = clamp(arm.chain.span / 100, 0.002, 0.01);
-  return planPath(checker.spaceTo(goals[0], share * margin), arm.present, goals, samples);
+  const space = checker.spaceTo(goals[0], share * margin);
+  const waypoints = planPath(space, arm.present, goals, samples);
+  return waypoints && { waypoints, space };
 }
 
 function noPath(): ArmatureError {

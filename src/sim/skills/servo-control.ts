@@ -2,7 +2,7 @@ import { ArmatureError, listed } from "../../platform/errors.ts";
 import type { Joints } from "../../robot/joint-space.ts";
 import type { Steps } from "../../robot/robot.ts";
 import { settle } from "../../robot/trajectory/settling.ts";
-import type { Setpoint } from "../../robot/trajectory/timing.ts";
+import type { Setpoint } from "../../robot/trajectory/trajectory.ts";
 import type { RobotModel } from "../model/robots.ts";
 import type { Arm } from "../world/arm.ts";
 import { holdStill } from "../world/joints.ts";
