@@ -20,18 +20,22 @@ export class Trajectory {
     this.end = endOf(path);
   }
 
-  /** One for the end of each period. The last is `end`, at rest. The same object is yielded each time. */
-  *setpoints(periodS: number): Generator<Setpoint, void> {
+  /**
+   * One for the end of each period, leaving out the first `from` and any after the first `to`. The last of them all is
+   * `end`, at rest. The same object is yielded each time.
+   */
+  *setpoints(periodS: number, from = 0, to = Infinity): Generator<Setpoint, void> {
     const [position, velocity] = [copyOf(this.end), new Float64Array(this.end.length)];
     const setpoint = { position, velocity };
-    let [tick, beganS] = [1, 0];
+    let [tick, beganS] = [from + 1, 0];
     for (const phase of this.#phases) {
-      for (; tick * periodS < beganS + phase.durationS; tick++) {
+      for (; tick <= to && tick * periodS < beganS + phase.durationS; tick++) {
         sample(phase, tick * periodS - beganS, setpoint);
         yield setpoint;
       }
       beganS += phase.durationS;
     }
+    if (tick > to) return;
     position.set(this.end);
     velocity.fill(0);
     yield setpoint;

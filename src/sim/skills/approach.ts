@@ -8,14 +8,14 @@ import { LevenbergMarquardt } from "../../robot/kinematics/levenberg-marquardt.t
 import { seededRandom } from "../../robot/random.ts";
 import type { Steps } from "../../robot/robot.ts";
 import { blendedPath } from "../../robot/trajectory/blending.ts";
-import { endOf, type Path, reversed, splineThrough } from "../../robot/trajectory/path.ts";
+import { endOf, type Path, partOf, reversed, splineThrough } from "../../robot/trajectory/path.ts";
 import { Trajectory } from "../../robot/trajectory/trajectory.ts";
 import type { Arm } from "../world/arm.ts";
 import type { World } from "../world/world.ts";
-import { followAndSettle } from "./move-to.ts";
+import { settleAt } from "./move-to.ts";
 import { clearPartOf, lineTo } from "./plan-line.ts";
 import { searchPath } from "./plan-path.ts";
-import { follow } from "./servo-control.ts";
+import { follow, isRehearsal } from "./servo-control.ts";
 
 const TOLERANCE_M = 0.001;
 /** How far an arm with fewer than six joints may deviate from a grasp pose's orientation. */
@@ -34,10 +34,15 @@ export interface GraspPose {
   rise: number;
 }
 
-/** The way to a grasp pose: a planned path to a point above it, and then a straight line down. */
-export interface Approach {
-  path: Path;
-  descent: Path;
+/** The way to a grasp pose: a planned path to a point high above it, which blends into a straight line down. */
+export interface Approach<Pose = GraspPose> {
+  graspPose: Pose;
+  /** From the present joints to the grasp pose's `rise`, or a little above. */
+  toAbove: Path;
+  /** From there to the grasp pose. No blend cuts into it. */
+  down: Path;
+  /** The whole straight line, upwards from the grasp pose. */
+  up: Path;
 }
 
 /** Finds an approach to one of many grasp poses, and remembers why the others failed. */
@@ -66,7 +71,7 @@ export class ApproachSearch {
   }
 
   /** Of equally good grasp poses, it prefers the one that takes the least joint movement. */
-  find(checker: CollisionChecker, graspPoses: GraspPose[]): Approach | undefined {
+  find<Pose extends GraspPose>(checker: CollisionChecker, graspPoses: Pose[]): Approach<Pose> | undefined {
     const { present } = this.#arm;
     const tried: Joints[] = [];
     for (const start of this.#starts) {
@@ -79,10 +84,16 @@ export class ApproachSearch {
         if (this.#pathSearches === MAX_PATH_SEARCHES) return undefined;
         if (tried.some((earlier) => jointDistance(earlier, joints) < 0.01)) continue;
         tried.push(joints);
-        const descent = this.#descentTo(checker, joints, graspPose.rise);
-        const route = descent && searchPath(this.#arm, checker, [descent[0][0]], 1, PATH_SAMPLES);
-        if (route) return { path: blendedPath(route.space, route.waypoints), descent };
-        if (descent) this.#pathSearches++;
+        const line = this.#lineUpFrom(checker, joints, graspPose.rise);
+        if (!line) continue;
+        const { up, height } = line;
+        const route = searchPath(this.#arm, checker, [endOf(up)], 1, PATH_SAMPLES);
+        if (route) {
+          const [descent, share] = [reversed(up), 1 - graspPose.rise / height];
+          const toAbove = blendedPath(route.space, route.waypoints, partOf(descent, 0, share));
+          return { graspPose, toAbove, down: partOf(descent, share, 1), up };
+        }
+        this.#pathSearches++;
       }
     }
     return undefined;
@@ -102,8 +113,8 @@ export class ApproachSearch {
     return [];
   }
 
-  /** Starts well above if it can, since a path between two high points seldom needs a detour. */
-  #descentTo(checker: CollisionChecker, joints: Joints, rise: number): Path | undefined {
+  /** Ends well above if it can, since a path between two high points seldom needs a detour. */
+  #lineUpFrom(checker: CollisionChecker, joints: Joints, rise: number): { up: Path; height: number } | undefined {
     const { chain } = this.#arm;
     if (!checker.isClear(joints)) {
       this.collision ??= checker.deepestAt(joints);
@@ -117,29 +128,51 @@ export class ApproachSearch {
       });
       if (!complete) continue;
       const { clear, blocked } = clearPartOf(checker, splineThrough(path, this.#arm.joints), joints);
-      if (!blocked) return reversed(clear);
+      if (!blocked) return { up: clear, height };
       this.collision ??= checker.deepestAt(blocked);
     }
     return undefined;
   }
 }
 
-export function goAbove(world: World, arm: Arm, { path }: Approach): Steps<void> {
-  return follow(world, arm, new Trajectory(path, arm.joints).setpoints(world.timestep));
+/**
+ * Goes to the grasp pose in one motion if `mayGoDown`, which is asked at the last moment that the arm could still stop
+ * above it. Otherwise it stops there. Returns whether it went down.
+ * A real arm always stops above: its servos trail and sag, and are corrected only at rest.
+ */
+export function* goTowards(world: World, arm: Arm, approach: Approach, mayGoDown: () => boolean): Steps<boolean> {
+  const { timestep } = world;
+  const above = new Trajectory(approach.toAbove, arm.joints);
+  if (isRehearsal(world)) {
+    yield* follow(world, arm, above.setpoints(timestep));
+    return false;
+  }
+  const whole = new Trajectory([...approach.toAbove, ...approach.down], arm.joints);
+  const sharedSteps = Math.floor(whole.timeSharedWith(above) / timestep);
+  yield* follow(world, arm, above.setpoints(timestep, 0, sharedSteps));
+  const goesDown = mayGoDown();
+  yield* follow(world, arm, (goesDown ? whole : above).setpoints(timestep, sharedSteps));
+  if (goesDown) yield* arrive(world, arm, whole.end, true);
+  return goesDown;
 }
 
-export function goDown(world: World, arm: Arm, { descent }: Approach): Steps<void> {
-  return along(world, arm, descent);
+/** From where `goTowards` stopped. */
+export function goDown(world: World, arm: Arm, { down }: Approach): Steps<void> {
+  return along(world, arm, down, true);
 }
 
-/** Retraces the descent, as far as it is clear now that the gripper has taken or released its load. */
-export function* goUp(world: World, arm: Arm, checker: CollisionChecker, { descent }: Approach): Steps<void> {
-  const { clear } = clearPartOf(checker, reversed(descent), endOf(descent));
-  if (clear.length) yield* along(world, arm, clear);
+/** Retraces the straight line, as far as it is clear now that the gripper has taken or released its load. */
+export function* goUp(world: World, arm: Arm, checker: CollisionChecker, { up }: Approach): Steps<void> {
+  const { clear } = clearPartOf(checker, up, up[0][0]);
+  if (clear.length) yield* along(world, arm, clear, false);
 }
 
-function* along(world: World, arm: Arm, line: Path): Steps<void> {
-  const { position } = arm.chain.poseAt(endOf(line));
-  const trajectory = new Trajectory(line, arm.joints);
-  yield* followAndSettle(world, arm, trajectory, { goal: { position }, tolerance: 2 * TOLERANCE_M });
+function* along(world: World, arm: Arm, line: Path, goesOn: boolean): Steps<void> {
+  yield* follow(world, arm, new Trajectory(line, arm.joints).setpoints(world.timestep));
+  yield* arrive(world, arm, endOf(line), goesOn);
+}
+
+function* arrive(world: World, arm: Arm, joints: Joints, goesOn: boolean): Steps<void> {
+  const { position } = arm.chain.poseAt(joints);
+  yield* settleAt(world, arm, joints, { goal: { position }, tolerance: 2 * TOLERANCE_M }, goesOn);
 }

@@ -19,6 +19,7 @@ const REST_STROKES_PER_S = 0.02;
 const DEFAULT_STROKES_PER_S = 1;
 /** How far past its first contact such a gripper is told to close. */
 const SQUEEZE_STROKES = 0.1;
+const FULL_FORCE_SHARE = 0.999;
 const CONTACT_CHECK_STEPS = 5;
 /** How far from its target a gripper may stop with nothing in its way. */
 const TOLERANCE_STROKES = 0.1;
@@ -49,25 +50,44 @@ export function openingOf({ model, data }: World, { jaws }: RobotModel): number 
   return rounded(clamp(openingAtPosition(jaw, control), 0, 1), 3);
 }
 
+/** The widest that a gripper opens for a grasp. Opening a wide gripper fully would only make it hit more. */
+export function readyOpening({ profile }: RobotModel): number {
+  const { open = 1, closed = 0, ready = open } = profile?.gripper ?? {};
+  return openingAtPosition({ open, closed }, ready);
+}
+
+/** The gap between the jaws at that opening, in metres. It is a guess for a gripper that has no profile. */
+export function widthOf({ profile }: RobotModel): number {
+  return profile?.gripper?.maxWidth ?? 0.08;
+}
+
 /** The `grip` command. */
 export function* grip(world: World, robot: RobotModel, opening: number): Steps<GripResult> {
   yield* moveJaws(world, robot, opening);
   return checkJaws(world, robot, opening);
 }
 
-/** Moves the gripper towards an opening, and waits until it stops. */
-export function* moveJaws(world: World, robot: RobotModel, opening: number): Steps<void> {
-  const { model, timestep, envelope } = world;
+/**
+ * Moves the gripper towards an opening, and waits until it stops. It does not wait if `isEnough`, which is asked once,
+ * when the servos have been given the whole way.
+ */
+export function* moveJaws(world: World, robot: RobotModel, opening: number, isEnough?: () => boolean): Steps<void> {
+  const { model, data, timestep, envelope } = world;
   const joints = world.jointsOf(requireGripper(robot));
   world.setpointListener?.grip(opening);
   const jaws = robot.jaws.map(({ actuator, open, closed }) => {
-    const { control, drives, servo } = actuator;
+    const { control, drives, servo, maxForce } = actuator;
     const stroke = Math.abs(open - closed);
     const perTravel = Math.abs((servo?.scale ?? 1) * drives[0].gear);
     const maxSpeed = joints.find((joint) => joint.servo === actuator)?.maxSpeed ?? Infinity;
+    const goal = positionAtOpening({ open, closed }, opening);
+    // A jaw that squeezes is far ahead of its control, and would stand still until the control had caught up.
+    const present = restingControl(actuator, (joint) => data.qpos[model.jnt_qposadr[joint]]);
+    if (servo && (present - world.controls[control]) * (goal - present) > 0) world.controls[control] = present;
     return {
       control,
-      goal: positionAtOpening({ open, closed }, opening),
+      goal,
+      maxForce: FULL_FORCE_SHARE * maxForce * Math.abs(drives[0].gear),
       pace:
         Math.min(perTravel * maxSpeed, robot.profile ? Infinity : DEFAULT_STROKES_PER_S * envelope.maxSpeed * stroke) *
         timestep,
@@ -91,10 +111,15 @@ export function* moveJaws(world: World, robot: RobotModel, opening: number): Ste
       controls[control] = Math.abs(left) > pace ? controls[control] + Math.sign(left) * pace : goal;
     }
     yield;
+    const isStill = jaws.every(({ dof, still }) => Math.abs(world.speeds[dof]) < still);
+    // A jaw that is blocked at its servo's full force gains nothing from the rest of the ramp.
+    const isBlocked = (): boolean => jaws.every(({ dof, maxForce }) => Math.abs(data.qfrc_actuator[dof]) >= maxForce);
+    stillFor = isStill && (!ramping || (!awaitingContact && isBlocked())) ? stillFor + timestep : 0;
     if (ramping) continue;
+    if (waited === 0 && isEnough?.()) return;
     waited += timestep;
-    stillFor = jaws.every(({ dof, still }) => Math.abs(world.speeds[dof]) < still) ? stillFor + timestep : 0;
   }
+  for (const { control, goal } of jaws) world.controls[control] = goal;
 }
 
 /** For a gripper whose controls are already set. It takes no time if the gripper has arrived, or has closed on a load. */

@@ -59,24 +59,29 @@ function interpret(world: World, request: Payload<"ik">): { armNow(): Arm; wante
   };
 }
 
-/** Follows a trajectory and settles at its end. Returns where the frame is, or throws if that is not at the goal. */
-export function* followAndSettle(
+function* followAndSettle(world: World, arm: Arm, trajectory: Trajectory, wanted: ReachGoal): Steps<IkResult> {
+  yield* follow(world, arm, trajectory.setpoints(world.timestep));
+  const pose = yield* settleAt(world, arm, trajectory.end, wanted);
+  return resultOf(world, arm, measuredJoints(world, arm), pose, wanted.goal);
+}
+
+/** Settles at `joints`, as `settleArm` does. Returns where the frame is, or throws if that is not at the goal. */
+export function* settleAt(
   world: World,
   arm: Arm,
-  trajectory: Trajectory,
+  joints: Joints,
   { goal, tolerance }: ReachGoal,
-): Steps<IkResult> {
-  const joints = trajectory.end;
-  yield* follow(world, arm, trajectory.setpoints(world.timestep));
+  goesOn = false,
+): Steps<Pose> {
   const planned = errorOf(arm.chain.poseAt(joints), goal);
-  yield* settleArm(world, arm, joints, (present) => {
+  const isCloseEnough = (present: Joints): boolean => {
     const { distance, angle } = errorOf(arm.chain.poseAt(present), goal);
     return distance < (planned.distance + tolerance) / 2 && angle < (planned.angle + ANGLE_TOLERANCE_RAD) / 2;
-  });
+  };
+  yield* settleArm(world, arm, joints, isCloseEnough, goesOn);
   const pose = poseOfFrame(world.posed(), arm.frame);
   const { distance, angle } = errorOf(pose, goal);
-  if (distance <= tolerance && angle <= ANGLE_TOLERANCE_RAD)
-    return resultOf(world, arm, measuredJoints(world, arm), pose, goal);
+  if (distance <= tolerance && angle <= ANGLE_TOLERANCE_RAD) return pose;
   const howFar = `${distance.toFixed(4)} m and ${((angle * 180) / Math.PI).toFixed(1)}°`;
   throw stoppedShortError(world, arm.robot, howFar, { position: rounded(pose.position), distance: rounded(distance) });
 }

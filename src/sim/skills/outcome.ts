@@ -33,6 +33,10 @@ export function shapesTouching(world: World, bodies: Iterable<number>): number[]
   });
 }
 
+export function touchesGripper(world: World, { gripperBodies }: RobotModel, { bodies }: WorldObject): boolean {
+  return shapesTouching(world, bodies).some((geom) => gripperBodies.has(world.model.geom_bodyid[geom]));
+}
+
 export function labelsOf({ compiled }: World, geoms: number[]): string {
   return listed(new Set(geoms.map((geom) => compiled.labelOf(geom))));
 }

@@ -1,6 +1,5 @@
 import { ArmatureError } from "../../platform/errors.ts";
 import type { Payload } from "../../robot/commands.ts";
-import { openingAtPosition } from "../../robot/description.ts";
 import { rotate } from "../../robot/geometry/rotation.ts";
 import { rounded } from "../../robot/geometry/rounding.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
@@ -10,16 +9,17 @@ import type { Steps } from "../../robot/robot.ts";
 import { collisionCheckerOf } from "../collision/mujoco-poses.ts";
 import type { WorldObject } from "../model/objects.ts";
 import type { RobotModel } from "../model/robots.ts";
-import { findContacts, poseOfFrame } from "../model/tree.ts";
+import { poseOfFrame } from "../model/tree.ts";
 import type { HandlingResult } from "../results.ts";
 import { Arm } from "../world/arm.ts";
 import { heldObjects } from "../world/held-objects.ts";
 import { objectNamed, solidOf } from "../world/solids.ts";
 import type { World } from "../world/world.ts";
-import { type Approach, ApproachSearch, type GraspPose, goAbove, goDown, goUp } from "./approach.ts";
-import { grip, moveJaws, openingOf, requireGripper, withOpening } from "./gripper.ts";
+import { type Approach, ApproachSearch, type GraspPose, goDown, goTowards, goUp } from "./approach.ts";
+import { grip, moveJaws, openingOf, readyOpening, requireGripper, withOpening } from "./gripper.ts";
+import { jawsMayMoveOnTheWay, jawsWouldPush } from "./jaw-clearance.ts";
 import { holds, motionFailed, reportingOn } from "./outcome.ts";
-import { planAtRest } from "./servo-control.ts";
+import { alongside, isRehearsal, planAtRest } from "./servo-control.ts";
 
 /** From straight down. Tilting outwards reaches further. */
 const TILTS_RAD = [0, 0.3, 0.6, 0.9];
@@ -31,12 +31,16 @@ const MIN_FINGER_OVERLAP_M = 0.004;
 const JAW_CLEARANCE_M = 0.002;
 /** The share of its stroke that a gripper opens beyond its load, where there is no room to open fully. */
 const EXTRA_OPENING_SHARE = 0.2;
+/** Jaws that are this near to an opening are at it, as a share of their stroke. */
+const AT_OPENING_SHARE = 0.01;
 const MIN_LIFT_M = 0.002;
 
 interface PickPlan {
   arm: Arm;
   approach: Approach;
   opening: number;
+  /** Whether the jaws may go to `opening` while the arm travels. */
+  opensOnTheWay: boolean;
 }
 
 /** The `pick` command. The grasp holds by contact and friction alone. */
@@ -57,12 +61,21 @@ export function* pick(world: World, { object: id, robotId, speed }: Payload<"pic
   return handlingResultOf(world, object);
 }
 
-function* graspAndLift(world: World, { arm, approach, opening }: PickPlan, object: WorldObject): Steps<void> {
+function* goToGraspPose(world: World, { arm, approach, opening, opensOnTheWay }: PickPlan): Steps<void> {
+  const { robot } = arm;
+  const isOpen = (): boolean => Math.abs((openingOf(world, robot) ?? 0) - opening) <= AT_OPENING_SHARE;
+  if (!opensOnTheWay && !isOpen()) yield* grip(world, robot, opening);
+  const travel = goTowards(world, arm, approach, () => !opensOnTheWay || isOpen());
+  if (yield* opensOnTheWay ? alongside(travel, moveJaws(world, robot, opening)) : travel) return;
+  if (opensOnTheWay) yield* grip(world, robot, opening);
+  yield* goDown(world, arm, approach);
+}
+
+function* graspAndLift(world: World, plan: PickPlan, object: WorldObject): Steps<void> {
+  const { arm, approach } = plan;
   const { robot } = arm;
   const { id } = object;
-  if (Math.abs((openingOf(world, robot) ?? 0) - opening) > 0.01) yield* grip(world, robot, opening);
-  yield* goAbove(world, arm, approach);
-  yield* goDown(world, arm, approach);
+  yield* goToGraspPose(world, plan);
   yield* moveJaws(world, robot, 0);
   const badGrasp = (how: string): ArmatureError =>
     motionFailed(`The grasp failed: ${how}. It may be too slippery or heavy, or may have moved.`);
@@ -81,24 +94,13 @@ function* graspAndLift(world: World, { arm, approach, opening }: PickPlan, objec
   if (objectRise < toolRise / 2) throw badGrasp(`the fingers slid up ${id}, and did not lift it`);
 }
 
-/** The opening to approach with. Opening a wide gripper fully would only make it hit more. */
-function readyOpening({ profile }: RobotModel): number {
-  const { open = 1, closed = 0, ready = open } = profile?.gripper ?? {};
-  return openingAtPosition({ open, closed }, ready);
-}
-
 /** The opening to release with: a little wider than now, or less if a finger would then push something. */
 export function releasingOpening(world: World, robot: RobotModel, object: WorldObject): number {
-  const isOther = (body: number): boolean => !robot.bodies.has(body) && !object.bodies.includes(body);
-  const pushes = (): boolean =>
-    findContacts(world.model, world.posed(), 0).some(
-      ({ bodies }) => bodies.some((body) => robot.gripperBodies.has(body)) && bodies.some(isOther),
-    );
   const present = openingOf(world, robot) ?? 1;
   const [wide, half, least] = [1, 0.5, 0.25].map((share) =>
     Math.min(1, present + share * EXTRA_OPENING_SHARE * readyOpening(robot)),
   );
-  return [wide, half].find((opening) => !withOpening(world, robot, opening, pushes)) ?? least;
+  return [wide, half].find((opening) => !jawsWouldPush(world, robot, opening, object.bodies)) ?? least;
 }
 
 export function handlingResultOf(world: World, object: WorldObject): HandlingResult {
@@ -168,13 +170,22 @@ function planPick(world: World, arm: Arm, object: WorldObject): PickPlan {
         for (const depth of depths) {
           const found = search.find(
             checker,
-            fitting.flatMap((pinch) => graspPosesFor(robot, solid, pinch, direction, depth, room)),
+            fitting.flatMap((pinch) =>
+              graspPosesFor(robot, solid, pinch, direction, depth, room).map((pose) => ({ ...pose, pinch })),
+            ),
           );
           if (found) return found;
         }
         return undefined;
       });
-      if (approach) return { arm, approach, opening };
+      if (!approach) continue;
+      // Jaws that come down close beside the object have less far to close. A real object needs all the room.
+      const onTheWay = isRehearsal(world)
+        ? undefined
+        : [...new Set([snug(approach.graspPose.pinch.width), opening])].find((each) =>
+            jawsMayMoveOnTheWay(world, arm, approach, each),
+          );
+      return { arm, approach, opening: onTheWay ?? opening, opensOnTheWay: onTheWay !== undefined };
     }
   }
   throw noApproachError(world, arm, search, `pick ${object.id}`);

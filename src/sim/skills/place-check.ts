@@ -9,7 +9,7 @@ import type { RobotModel } from "../model/robots.ts";
 import { inFrameOf, isInside, solidOf } from "../world/solids.ts";
 import { isSlow, surfaceVelocityAt, withVelocities } from "../world/velocity.ts";
 import type { World } from "../world/world.ts";
-import { motionFailed, shapesTouching, shapeUnder, waitForRest } from "./outcome.ts";
+import { motionFailed, shapeUnder, touchesGripper, waitForRest } from "./outcome.ts";
 import { levelled } from "./place-spots.ts";
 
 const TOLERANCE_M = 0.015;
@@ -35,10 +35,10 @@ export function* checkPlaced(
   object: WorldObject,
   destination: Destination,
 ): Steps<void> {
-  const { id, bodies, form } = object;
+  const { id, form } = object;
   const { where, quat } = destination;
   const rests = yield* waitForRest(world, object);
-  if (shapesTouching(world, bodies).some((geom) => robot.gripperBodies.has(world.model.geom_bodyid[geom])))
+  if (touchesGripper(world, robot, object))
     throw motionFailed(`${id} did not come free of the gripper. Open the gripper further, and move away.`);
   if (!rests) throw motionFailed(`${id} was let go ${where}, and has not come to rest.`);
   if (!isThere(world, object, destination)) throw motionFailed(`${id} was let go, but did not end up ${where}.`);

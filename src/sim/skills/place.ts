@@ -1,4 +1,5 @@
 import { ArmatureError } from "../../platform/errors.ts";
+import type { CollisionChecker } from "../../robot/collision/collision-checker.ts";
 import type { Payload } from "../../robot/commands.ts";
 import { toLocal } from "../../robot/geometry/pose.ts";
 import type { Quat } from "../../robot/geometry/rotation.ts";
@@ -16,13 +17,13 @@ import { Arm } from "../world/arm.ts";
 import { heldObjects } from "../world/held-objects.ts";
 import { objectNamed, solidOf } from "../world/solids.ts";
 import type { World } from "../world/world.ts";
-import { type Approach, ApproachSearch, type GraspPose, goAbove, goDown, goUp } from "./approach.ts";
-import { moveJaws, requireGripper } from "./gripper.ts";
-import { holds, motionFailed, reportingOn } from "./outcome.ts";
+import { type Approach, ApproachSearch, type GraspPose, goDown, goTowards, goUp } from "./approach.ts";
+import { moveJaws, openingOf, requireGripper, widthOf, withOpening } from "./gripper.ts";
+import { holds, motionFailed, reportingOn, touchesGripper } from "./outcome.ts";
 import { approachDirections, handlingResultOf, noApproachError, releasingOpening } from "./pick.ts";
 import { checkPlaced, type Destination } from "./place-check.ts";
 import { levelled, quarterTurns, type Spot, spotsOn, supportUnder } from "./place-spots.ts";
-import { planAtRest } from "./servo-control.ts";
+import { isRehearsal, planAtRest } from "./servo-control.ts";
 
 /** How far above its support an object is released. */
 const DROP_HEIGHT_M = 0.001;
@@ -57,24 +58,40 @@ function* setDown(world: World, robot: RobotModel, object: WorldObject, plan: ()
 
   let { arm, approach, destination } = yield* planAtRest(world, plan);
   const planned = inHand();
-  yield* goAbove(world, arm, approach);
-  checkHeld();
-  if (distance(inHand(), planned) > MAX_SLIP_M) {
+  const hasSlipped = (): boolean => distance(inHand(), planned) > MAX_SLIP_M;
+  const isHeld = (): boolean => holds(world, robot, object);
+  let isDown = yield* goTowards(world, arm, approach, () => !hasSlipped() && isHeld());
+  if (!isDown && hasSlipped()) {
+    checkHeld();
     ({ arm, approach, destination } = yield* planAtRest(world, plan));
-    yield* goAbove(world, arm, approach);
+    isDown = yield* goTowards(world, arm, approach, isHeld);
   }
-  yield* goDown(world, arm, approach);
-  checkHeld();
-  yield* letGo(world, robot, object);
-  yield* goUp(world, arm, collisionCheckerOf(world, new Arm(world, robot, robot.tool)), approach);
+  if (!isDown) {
+    checkHeld();
+    yield* goDown(world, arm, approach);
+  }
+  // Meeting its support can knock a load loose between the jaws. Where it ends up then decides.
+  if (!touchesGripper(world, robot, object)) checkHeld();
+  const opening = yield* letGo(world, robot, object);
+  const checkerNow = (): CollisionChecker => collisionCheckerOf(world, new Arm(world, robot, robot.tool));
+  yield* goUp(world, arm, withOpening(world, robot, opening, checkerNow), approach);
   yield* checkPlaced(world, robot, object, destination);
 }
 
-/** A gripper whose linkage flexes, or whose load has rotated in it, may need to open more than once. */
-function* letGo(world: World, robot: RobotModel, object: WorldObject): Steps<void> {
+/**
+ * Returns the opening that the jaws end at. They may not be there yet, if they are already clear of the object.
+ * A gripper whose linkage flexes, or whose load has rotated in it, may need to open more than once.
+ */
+function* letGo(world: World, robot: RobotModel, object: WorldObject): Steps<number> {
   for (let tries = 0; tries < MAX_RELEASES; tries++) {
-    yield* moveJaws(world, robot, releasingOpening(world, robot, object));
-    if (!holds(world, robot, object)) return;
+    const opening = releasingOpening(world, robot, object);
+    let isFree = false;
+    yield* moveJaws(world, robot, opening, () => {
+      isFree = !isRehearsal(world) && !touchesGripper(world, robot, object);
+      return isFree;
+    });
+    if (isFree) return opening;
+    if (!holds(world, robot, object)) return openingOf(world, robot) ?? opening;
   }
   throw motionFailed(
     `The gripper could not open far enough to let go of ${object.id}. Place it where there is more room.`,
@@ -95,7 +112,7 @@ function planPlace(world: World, arm: Arm, object: WorldObject, { at, yaw }: Pay
   if (target === object) throw new ArmatureError("invalid_argument", `${object.id} cannot be placed on itself.`);
   const given = yaw === undefined ? undefined : headed(fromAxisAngle(UP, yaw));
   // The fingers need room beside the object, and more when they let go. A jaw that moves alone opens twice as far.
-  const room = (robot.oneSided ? 0.5 : 0.3) * (robot.profile?.gripper?.maxWidth ?? 0.08);
+  const room = (robot.oneSided ? 0.5 : 0.3) * widthOf(robot);
   const square = target ? levelled(solidOf(posed, target).quat).quat : level.quat;
   const [straight, left, right, reversed] = quarterTurns(headed(square));
   const spots = target

@@ -41,6 +41,20 @@ export function* planAtRest<Plan extends { arm: Arm }>(world: World, plan: () =>
   return plan();
 }
 
+/** Whether a real arm will play what is sent. It plays one move or one grip at a time. */
+export function isRehearsal({ setpointListener }: World): boolean {
+  return setpointListener !== undefined;
+}
+
+/** Runs `other` in the same steps as `main`, for as long as `main` lasts. */
+export function* alongside<Result>(main: Steps<Result>, other: Steps<unknown>): Steps<Result> {
+  for (let next = main.next(); ; next = main.next()) {
+    if (next.done) return next.value;
+    other.next();
+    yield;
+  }
+}
+
 /** Sends the servos one setpoint per step. */
 export function* follow(world: World, arm: Arm, setpoints: Iterable<Setpoint>): Steps<void> {
   const robot = new SimulatedRobot(world, arm.robot);
@@ -53,18 +67,26 @@ export function* follow(world: World, arm: Arm, setpoints: Iterable<Setpoint>): 
   }
 }
 
-/** Waits at `target` until the measured joints are `closeEnough`, or come no closer. It throws if they do not rest. */
+/**
+ * Waits at `target` until the measured joints are `closeEnough`, or come no closer. It throws if they do not rest.
+ * If the command `goesOn` from here, joints that are close enough need only be slow.
+ */
 export function* settleArm(
   world: World,
   arm: Arm,
   target: Joints,
   closeEnough: (present: Joints) => boolean,
+  goesOn = false,
 ): Steps<void> {
   const joints = arm.joints.map(({ index }) => index);
   const isMoving = (): boolean => fastestJoint(world, arm) > MOVING_SPEED_RAD_PER_S;
   yield* settle(new SimulatedRobot(world, arm.robot), joints, target, {
     ...SETTLING,
-    restTest: () => restTest(world, arm),
+    restTest: () => {
+      const isAtRest = restTest(world, arm);
+      const isSlow = restTest(world, arm, MOVING_SPEED_RAD_PER_S);
+      return () => isAtRest() || (goesOn && isSlow() && closeEnough(measuredJoints(world, arm)));
+    },
     isCloseEnough: (present) => closeEnough(present) && !isMoving(),
   });
   if (isMoving())
@@ -100,11 +122,11 @@ function fastestJoint({ speeds }: World, { joints }: Arm): number {
 }
 
 /** Returns a test to call after each step. It is true once the arm is at rest, or the wait has timed out. */
-function restTest(world: World, arm: Arm): () => boolean {
+function restTest(world: World, arm: Arm, restSpeed = REST_SPEED_RAD_PER_S): () => boolean {
   let [steps, stepsAtRest] = [0, 0];
   return () => {
     steps++;
-    stepsAtRest = fastestJoint(world, arm) < REST_SPEED_RAD_PER_S ? stepsAtRest + 1 : 0;
-    return stepsAtRest === REST_STEPS || steps * world.timestep >= REST_TIMEOUT_S;
+    stepsAtRest = fastestJoint(world, arm) < restSpeed ? stepsAtRest + 1 : 0;
+    return stepsAtRest >= REST_STEPS || steps * world.timestep >= REST_TIMEOUT_S;
   };
 }

@@ -1,0 +1,42 @@
+import { isClearAlong } from "../../robot/trajectory/blending.ts";
+import { endOf } from "../../robot/trajectory/path.ts";
+import { collisionCheckerOf } from "../collision/mujoco-poses.ts";
+import type { RobotModel } from "../model/robots.ts";
+import { findContacts } from "../model/tree.ts";
+import type { Arm } from "../world/arm.ts";
+import type { World } from "../world/world.ts";
+import type { Approach } from "./approach.ts";
+import { openingOf, readyOpening, widthOf, withOpening } from "./gripper.ts";
+import { clearPartOf } from "./plan-line.ts";
+
+/** Moving jaws are checked with this margin, at openings so close that a finger is always this near to one. */
+const MARGIN_M = 0.003;
+
+/** Whether a finger would push something at this opening, where the arm now is. The `ignored` bodies do not count. */
+export function jawsWouldPush(world: World, robot: RobotModel, opening: number, ignored: number[] = []): boolean {
+  const isOther = (body: number): boolean => !robot.bodies.has(body) && !ignored.includes(body);
+  return withOpening(world, robot, opening, () =>
+    findContacts(world.model, world.posed(), 0).some(
+      ({ bodies }) => bodies.some((body) => robot.gripperBodies.has(body)) && bodies.some(isOther),
+    ),
+  );
+}
+
+/** Whether the jaws may move to `opening` at any time on the way to above a grasp pose, and then go down like that. */
+export function jawsMayMoveOnTheWay(world: World, arm: Arm, { toAbove, down }: Approach, opening: number): boolean {
+  const { robot } = arm;
+  const present = openingOf(world, robot) ?? opening;
+  const fingerTravel = (Math.abs(opening - present) * widthOf(robot)) / readyOpening(robot) / (robot.oneSided ? 1 : 2);
+  const steps = Math.ceil(fingerTravel / (2 * MARGIN_M));
+  for (let step = 0; step <= steps; step++) {
+    const isClear = withOpening(world, robot, opening + (step && ((present - opening) * step) / steps), () => {
+      const checker = collisionCheckerOf(world, arm);
+      const [above, end] = [endOf(toAbove), endOf(down)];
+      if (step === 0 && (!checker.isClear(end) || clearPartOf(checker, down, end).blocked)) return false;
+      const space = checker.spaceTo(above, MARGIN_M);
+      return checker.isClear(above) && toAbove.every((piece) => isClearAlong(space, piece));
+    });
+    if (!isClear) return false;
+  }
+  return !jawsWouldPush(world, robot, opening);
+}
