@@ -20,6 +20,8 @@ import { follow, isRehearsal } from "./servo-control.ts";
 const TOLERANCE_M = 0.001;
 /** How far an arm with fewer than six joints may deviate from a grasp pose's orientation. */
 const ANGLE_SLACK_RAD = 0.2;
+/** Over a grasp pose's `rise`, as shares of the arm's span: the two heights tried for its line, and where blends end. */
+const HEADROOM = { high: 1 / 12, low: 1 / 50, above: 1 / 250 };
 const RANDOM_STARTS = 6;
 const PATH_SAMPLES = 500;
 /** The search ends after this many grasp poses that are clear, but have no path to them. */
@@ -37,7 +39,7 @@ export interface GraspPose {
 /** The way to a grasp pose: a planned path to a point high above it, which blends into a straight line down. */
 export interface Approach<Pose = GraspPose> {
   graspPose: Pose;
-  /** From the present joints to the grasp pose's `rise`, or a little above. */
+  /** From the present joints to just over the grasp pose's `rise`. */
   toAbove: Path;
   /** From there to the grasp pose. No blend cuts into it. */
   down: Path;
@@ -89,7 +91,8 @@ export class ApproachSearch {
         const { up, height } = line;
         const route = searchPath(this.#arm, checker, [endOf(up)], 1, PATH_SAMPLES);
         if (route) {
-          const [descent, share] = [reversed(up), 1 - graspPose.rise / height];
+          const descent = reversed(up);
+          const share = 1 - (graspPose.rise + HEADROOM.above * this.#arm.chain.span) / height;
           const toAbove = blendedPath(route.space, route.waypoints, partOf(descent, 0, share));
           return { graspPose, toAbove, down: partOf(descent, share, 1), up };
         }
@@ -121,7 +124,7 @@ export class ApproachSearch {
       return undefined;
     }
     const { position } = chain.poseAt(joints);
-    for (const height of [rise + chain.span / 12, rise + chain.span / 50]) {
+    for (const height of [HEADROOM.high, HEADROOM.low].map((share) => rise + share * chain.span)) {
       const { path, complete } = lineTo(this.#arm, joints, {
         goal: { position: add(position, scale(UP, height)) },
         tolerance: TOLERANCE_M,

@@ -97,7 +97,12 @@ export function* moveJaws(world: World, robot: RobotModel, opening: number, isEn
   });
   // A built-in device's servo has a force limit. A user's model may have one that is strong enough to bend its linkage.
   let awaitingContact = !robot.profile && opening < (openingOf(world, robot) ?? 0);
-  for (let step = 0, waited = 0, stillFor = 0; stillFor < REST_TIME_S && waited < GRIP_TIMEOUT_S; step++) {
+  const isAtFullForce = (): boolean => jaws.every(({ dof, maxForce }) => Math.abs(data.qfrc_actuator[dof]) >= maxForce);
+  for (
+    let step = 0, waited = 0, stillFor = 0;
+    Math.min(stillFor, waited) < REST_TIME_S && waited < GRIP_TIMEOUT_S;
+    step++
+  ) {
     if (awaitingContact && step % CONTACT_CHECK_STEPS === 0 && heldObjects(world, world.posed(), robot).length) {
       awaitingContact = false;
       const squeezed = Math.max(opening, (openingOf(world, robot) ?? 0) - SQUEEZE_STROKES);
@@ -111,10 +116,9 @@ export function* moveJaws(world: World, robot: RobotModel, opening: number, isEn
       controls[control] = Math.abs(left) > pace ? controls[control] + Math.sign(left) * pace : goal;
     }
     yield;
-    const isStill = jaws.every(({ dof, still }) => Math.abs(world.speeds[dof]) < still);
+    stillFor = jaws.every(({ dof, still }) => Math.abs(world.speeds[dof]) < still) ? stillFor + timestep : 0;
     // A jaw that is blocked at its servo's full force gains nothing from the rest of the ramp.
-    const isBlocked = (): boolean => jaws.every(({ dof, maxForce }) => Math.abs(data.qfrc_actuator[dof]) >= maxForce);
-    stillFor = isStill && (!ramping || (!awaitingContact && isBlocked())) ? stillFor + timestep : 0;
+    if (stillFor >= REST_TIME_S && !awaitingContact && isAtFullForce()) break;
     if (ramping) continue;
     if (waited === 0 && isEnough?.()) return;
     waited += timestep;

@@ -49,6 +49,14 @@ export function shapeUnder(world: World, object: WorldObject): number | undefine
   return castRay(model, posed, solidOf(posed, object).position, DOWN, stops)?.geom;
 }
 
+/** Whether an object is at rest, on something that will not carry it away. */
+export function liesStill(world: World, object: WorldObject): boolean {
+  const { model, data } = world;
+  const support = shapeUnder(world, object);
+  const moving = withVelocities(model, data, world.posed());
+  return isAtRest(model, moving, object) && isAtRest(model, moving, object, support);
+}
+
 /** Lets time pass until an object rests on what is under it, which may itself be moving. Returns whether it does. */
 export function* waitForRest(world: World, object: WorldObject): Steps<boolean> {
   const { model, data, timestep } = world;

@@ -18,7 +18,7 @@ import type { World } from "../world/world.ts";
 import { type Approach, ApproachSearch, type GraspPose, goDown, goTowards, goUp } from "./approach.ts";
 import { grip, moveJaws, openingOf, readyOpening, requireGripper, withOpening } from "./gripper.ts";
 import { jawsMayMoveOnTheWay, jawsWouldPush } from "./jaw-clearance.ts";
-import { holds, motionFailed, reportingOn } from "./outcome.ts";
+import { holds, liesStill, motionFailed, reportingOn } from "./outcome.ts";
 import { alongside, isRehearsal, planAtRest } from "./servo-control.ts";
 
 /** From straight down. Tilting outwards reaches further. */
@@ -31,6 +31,8 @@ const MIN_FINGER_OVERLAP_M = 0.004;
 const JAW_CLEARANCE_M = 0.002;
 /** The share of its stroke that a gripper opens beyond its load, where there is no room to open fully. */
 const EXTRA_OPENING_SHARE = 0.2;
+/** The same, beside an object whose place is known exactly. The jaws then have less far to close. */
+const CLOSE_OPENING_SHARE = 0.1;
 /** Jaws that are this near to an opening are at it, as a share of their stroke. */
 const AT_OPENING_SHARE = 0.01;
 const MIN_LIFT_M = 0.002;
@@ -155,8 +157,8 @@ function planPick(world: World, arm: Arm, object: WorldObject): PickPlan {
   const depths = [...new Set(DEPTHS_M.map((depth) => Math.min(depth, halfHeight)))].filter(
     (depth) => depth + robot.overhang >= MIN_FINGER_OVERLAP_M,
   );
-  const snug = (width: number): number =>
-    maxWidth ? readyOpening(robot) * Math.min(1, width / maxWidth + EXTRA_OPENING_SHARE) : 1;
+  const snug = (width: number, extra = EXTRA_OPENING_SHARE): number =>
+    maxWidth ? readyOpening(robot) * Math.min(1, width / maxWidth + extra) : 1;
   const openings = [...new Set([readyOpening(robot), ...pinches.map(({ width }) => snug(width))])];
   // A real object is never exactly where its twin has it.
   const room = JAW_CLEARANCE_M + 2 * (world.envelope.margin ?? 0);
@@ -179,12 +181,10 @@ function planPick(world: World, arm: Arm, object: WorldObject): PickPlan {
         return undefined;
       });
       if (!approach) continue;
-      // Jaws that come down close beside the object have less far to close. A real object needs all the room.
-      const onTheWay = isRehearsal(world)
-        ? undefined
-        : [...new Set([snug(approach.graspPose.pinch.width), opening])].find((each) =>
-            jawsMayMoveOnTheWay(world, arm, approach, each),
-          );
+      // A real object, or one that moves, needs all the room between the jaws.
+      if (isRehearsal(world)) return { arm, approach, opening, opensOnTheWay: false };
+      const close = liesStill(world, object) ? snug(approach.graspPose.pinch.width, CLOSE_OPENING_SHARE) : opening;
+      const onTheWay = [...new Set([close, opening])].find((each) => jawsMayMoveOnTheWay(world, arm, approach, each));
       return { arm, approach, opening: onTheWay ?? opening, opensOnTheWay: onTheWay !== undefined };
     }
   }

@@ -12,6 +12,8 @@ import type { World } from "../world/world.ts";
 
 /** Along each side of a container. */
 const GRID_POINTS = 7;
+/** From each end of a bin. */
+const MAX_SPOTS = 24;
 /** Where rays look for support under an object, as shares of its footprint's half-extents. */
 const SUPPORT_PROBES = [
   [0, 0],
@@ -35,7 +37,8 @@ export function quarterTurns(quat: Quat): Quat[] {
 
 /**
  * Spots on or in a target, the best first: clear of what is already there by `room` metres, and then packed from one
- * end of a bin, or central on anything else. Each group of `headings` gives the carried object one footprint.
+ * end of a bin, or central on anything else. A bin is packed from the end that is already in use, or else from the end
+ * nearer to the load. Each group of `headings` gives the carried object one footprint.
  */
 export function spotsOn(
   world: World,
@@ -59,6 +62,11 @@ export function spotsOn(
         centre[2] - half[2] < halfZ + Math.max(...load.size),
     );
 
+  const [loadX, loadY] = inFrameOf(frame, load).position;
+  const contents = others.filter(({ centre: [x, y] }) => Math.abs(x) < halfX && Math.abs(y) < halfY);
+  const towards = contents.length ? contents.reduce((sum, { centre }) => sum + centre[0], 0) : loadX;
+  const [nearEnd, side] = [towards > 0 ? 1 : -1, loadY > 0 ? 1 : -1];
+
   const spots = headings.flatMap((quats) => {
     const [ownX, ownY, ownZ] = halfOf({ ...load, quat: quats[0] });
     const inset = target.wall ? target.wall + room : 0;
@@ -75,12 +83,15 @@ export function spotsOn(
           above,
           quats,
           crowding: room - Math.min(room, ...gaps),
-          order: target.wall ? x + ownX + (y + ownY) / 4 : Math.hypot(x, y),
+          orderFrom: (end: number) => (target.wall ? ownX - end * x + (ownY - side * y) / 4 : Math.hypot(x, y)),
         };
       }),
     );
   });
-  return spots.sort((a, b) => a.crowding - b.crowding || a.order - b.order);
+  const bestFrom = (end: number): Spot[] =>
+    spots.toSorted((a, b) => a.crowding - b.crowding || a.orderFrom(end) - b.orderFrom(end)).slice(0, MAX_SPOTS);
+  // The first end may be out of reach.
+  return [...new Set([...bestFrom(nearEnd), ...bestFrom(-nearEnd)])];
 }
 
 /**

@@ -29,7 +29,6 @@ import { isRehearsal, planAtRest } from "./servo-control.ts";
 const DROP_HEIGHT_M = 0.001;
 /** If the object slips further than this in the gripper, replan: it would be pressed into its support. */
 const MAX_SLIP_M = 0.002;
-const MAX_SPOTS_TRIED = 24;
 const MAX_RELEASES = 8;
 /** An object that is released with more tilt than this may topple. */
 const MAX_TILT_RAD = 0.65;
@@ -159,7 +158,7 @@ function planPlace(world: World, arm: Arm, object: WorldObject, { at, yaw }: Pay
   const floors = new Map<Spot, number | undefined>();
   // First try the orientation that sets the object down flat (-1), and then each tilted approach.
   for (const lean of [-1, 0, 1, 2, 3]) {
-    for (const spot of spots.slice(0, MAX_SPOTS_TRIED)) {
+    for (const spot of spots) {
       if (!floors.has(spot))
         floors.set(
           spot,
