@@ -9,6 +9,7 @@ import { allocated } from "../model/memory.ts";
 import type { RobotJoint } from "../model/robot-joint.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { matchWeldRounding } from "../model/weld-rounding.ts";
+import { CulledStepper } from "./culling/culled-stepper.ts";
 import { pullSpring } from "./grab-spring-force.ts";
 import { setJoints } from "./joints.ts";
 import { checkRandomization, type Materials, randomize } from "./randomize.ts";
@@ -75,6 +76,8 @@ export class World {
   materials?: Materials;
   /** A copy of the model, made when it is first needed. */
   #ownModel?: MjModel;
+  /** Made at the first step. It is null if the model does not allow culling. */
+  #stepper?: CulledStepper | null;
   #controls: Float64Array = new Float64Array();
   #speeds: Float64Array = new Float64Array();
 
@@ -106,6 +109,7 @@ export class World {
   reset(state = this.definition.state): void {
     const { data, compiled, definition, seed } = this;
     mujoco.mj_resetData(compiled.model, data);
+    this.#stepper?.forget();
     for (const part of ["qpos", "ctrl", "act"] as const) data[part].set(compiled.start[part]);
     for (const { id, joints = {} } of definition.devices ?? []) setJoints(compiled.model, data, this.robot(id), joints);
     const ranges = definition.randomize;
@@ -154,7 +158,9 @@ export class World {
   step(): void {
     this.observer?.beforeStep(this);
     if (this.spring) pullSpring(this.spring, this.model, this.data, this.posed());
-    mujoco.mj_step(this.model, this.data);
+    if (this.#stepper === undefined) this.#stepper = CulledStepper.of(this.model, this.data) ?? null;
+    if (this.#stepper) this.#stepper.step(this.model);
+    else mujoco.mj_step(this.model, this.data);
     this.observer?.afterStep(this);
   }
 
