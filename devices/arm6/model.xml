@@ -149,6 +149,8 @@
   <contact>
     <!-- MuJoCo spares a parent and its child, unless the parent is fixed to the world. -->
     <exclude body1="base" body2="shoulder"/>
+    <!-- These pass within 7 mm at every angle and never touch, so checking them would only cost time. -->
+    <exclude body1="base" body2="upper_arm"/>
     <exclude body1="left_finger" body2="right_finger"/>
   </contact>
 

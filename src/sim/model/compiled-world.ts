@@ -16,7 +16,7 @@ import { compileModel, type Documents, writeDocuments } from "./compile.ts";
 import { type Composition, composeWorld, type WorldSources } from "./compose.ts";
 import { setFriction } from "./friction.ts";
 import { type InitialState, initialStateOf, placeMocapBodies } from "./initial-state.ts";
-import { SCENERY_PREFIX } from "./layout.ts";
+import { BACKDROP, SCENERY_PREFIX } from "./layout.ts";
 import { allocated } from "./memory.ts";
 import { findObjects, type WorldObject } from "./objects.ts";
 import { findRobots, type RobotModel } from "./robots.ts";
@@ -126,7 +126,8 @@ export class CompiledWorld {
     const name = nameOf(this.model, "body", body);
     const owner = this.owners.get(body);
     if (owner) return "prefix" in owner ? `${owner.id}/${name.slice(owner.prefix.length)}` : owner.id;
-    return name.startsWith(SCENERY_PREFIX) ? name.split(":")[1] : name;
+    if (!name.startsWith(SCENERY_PREFIX)) return name;
+    return (name === BACKDROP ? entryNameOf(this.model, geom) : name).split(":")[1];
   }
 
   retain(): this {
@@ -161,6 +162,16 @@ function hashOf(
       JSON.stringify([devices.map(({ device, friction }) => [device, friction]), objects.map(({ kind }) => kind)]),
     )
     .digest("hex");
+}
+
+/** For a shape of the backdrop: the name of the first shape of its scenery entry. */
+function entryNameOf(model: MjModel, geom: number): string {
+  const first: number = model.body_geomadr[model.geom_bodyid[geom]];
+  for (let at = geom; at >= first; at--) {
+    const name = nameOf(model, "geom", at);
+    if (name.startsWith(SCENERY_PREFIX)) return name;
+  }
+  return BACKDROP;
 }
 
 type Parts = Pick<CompiledWorld, "model" | "scratch" | "robots" | "start">;

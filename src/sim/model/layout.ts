@@ -20,6 +20,8 @@ import { element, type XmlNode } from "./xml.ts";
 
 /** The prefix of a scenery entry's body name. It cannot clash with an id, which has no colon. */
 export const SCENERY_PREFIX = "scenery:";
+/** The body of all entries with no solid shape. The first shape of each has the name that its own body would have. */
+export const BACKDROP = SCENERY_PREFIX;
 export const DEFAULT_WALL_M = 0.005;
 const DEFAULT_DENSITY_KG_PER_M3 = 500;
 /** A gripper's squeeze would sink deep into MuJoCo's default contact. */
@@ -34,18 +36,21 @@ export function layoutOf(definition: WorldDefinition, maxShapes: number): XmlNod
     sum(scenery, (entry) => copyCount(entry) * Math.max(1, sum(entry.shapes, copyCount)));
   if (shapes > maxShapes)
     throw overLimit("shapesPerWorld", maxShapes, `The world has ${shapes} shapes`, "Repeat fewer");
-  const from = (origin: string, node: XmlNode): XmlNode => ({ ...node, origin });
   return element("worldbody", {}, [
     ...lights.map((light, index) => from(`lights.${index}`, lightOf(light))),
     ...cameras.map((camera) => from(`camera ${camera.id}`, cameraOf(camera))),
     ...objects.map((object) => from(`object ${object.id}`, objectOf(object))),
-    ...scenery.map((entry, index) => from(`scenery ${entry.name}`, sceneryOf(entry, index))),
+    ...sceneryOf(scenery),
   ]);
 }
 
 export function poseOf(placed: { position?: Vec3; yaw?: number; quat?: Quat }): Pose {
   const quat = multiply(fromAxisAngle(UP, placed.yaw ?? 0), normalized(placed.quat ?? IDENTITY));
   return { position: placed.position ?? ORIGIN, quat };
+}
+
+function from(origin: string, node: XmlNode): XmlNode {
+  return { ...node, origin };
 }
 
 function sum<T>(items: T[], value: (item: T) => number): number {
@@ -91,11 +96,20 @@ function objectOf(object: ObjectDefinition): XmlNode {
   return element("body", { name: id, pos: position, quat }, [...joint, ...solids, ...drawn]);
 }
 
-function sceneryOf(entry: SceneryDefinition, index: number): XmlNode {
-  const geoms = copiesOf(entry).flatMap((pose) =>
-    entry.shapes.flatMap((shape) => geomsOf(shape, pose, `scenery ${entry.name}`)),
-  );
-  return element("body", { name: `${SCENERY_PREFIX}${entry.name}:${index}` }, geoms);
+/** MuJoCo visits every body at each step, fixed or not. So the entries that are only drawn share one. */
+function sceneryOf(entries: SceneryDefinition[]): XmlNode[] {
+  const bodies: XmlNode[] = [];
+  const backdrop: XmlNode[] = [];
+  for (const [index, entry] of entries.entries()) {
+    const [origin, name] = [`scenery ${entry.name}`, `${SCENERY_PREFIX}${entry.name}:${index}`];
+    const geoms = copiesOf(entry).flatMap((pose) => entry.shapes.flatMap((shape) => geomsOf(shape, pose, origin)));
+    if (entry.shapes.some(({ solid }) => solid !== false)) bodies.push(from(origin, element("body", { name }, geoms)));
+    else if (geoms.length) {
+      geoms[0].attributes.name = name;
+      for (const geom of geoms) backdrop.push(from(origin, geom));
+    }
+  }
+  return backdrop.length ? [...bodies, element("body", { name: BACKDROP }, backdrop)] : bodies;
 }
 
 function geomsOf(shape: ShapeDefinition, parent: Pose, owner: string): XmlNode[] {
