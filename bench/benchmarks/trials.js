@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { execFileSync, spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DEFAULT_LIMITS } from "../../src/platform/limits.ts";
@@ -8,25 +7,25 @@ import { programCall } from "../../src/robot/program-calls.ts";
 import { programSteps } from "../../src/sim/skills/run-command.ts";
 import { answerQuery } from "../../src/sim/world/queries.ts";
 import { distance } from "../../test/support/geometry.ts";
-import { BIN } from "../../test/support/host.ts";
+import { ROOT } from "../../test/support/host.ts";
 import { example } from "../../test/support/trials.ts";
 import { finish, openWorld } from "../../test/support/worlds.ts";
 import { exportScene } from "../export-scene.js";
-import { runPeer, SCRATCH } from "../peers.js";
-import { CannotRun, judged } from "../report.js";
+import { runPeer } from "../peers.js";
+import { judged } from "../report.js";
+import { FOLDER, requireCores, timeTrials } from "../timed-trials.js";
+import { run as besideRelease } from "./sorting.js";
 
 const TRIALS = 100;
 const PASSES = 2;
 const MIN_SHARE = 1;
 const MIN_SCALING = 1.9;
-const FOLDER = join(SCRATCH, "trials");
 
 export async function* run() {
-  if (spawnSync("taskset", ["-c", "0,1", "true"]).status !== 0)
-    throw new CannotRun("This benchmark needs taskset and two cores.");
+  requireCores("0,1");
+  yield* besideRelease();
   const input = { ...example("sort-parcels"), trials: TRIALS, seed: 0 };
   const { request, ends, simSeconds } = await record(input);
-  writeFileSync(join(FOLDER, "trials.json"), JSON.stringify(input));
 
   const best = { peer: Infinity, peers: Infinity, one: Infinity, two: Infinity };
   let version;
@@ -43,7 +42,7 @@ export async function* run() {
       alike.length >= 0.9 * TRIALS,
       `Only ${alike.length} of MuJoCo's replays left the parcels where ours did.`,
     );
-    const [one, two] = [timeTrials("0", 1), timeTrials("0,1", 2)];
+    const [one, two] = [timeTrials(ROOT, input, "0"), timeTrials(ROOT, input, "0,1")];
     assert.ok(Math.abs(one.simSeconds - simSeconds) < 0.01, "The recorded controls are not those of the timed trials.");
     assert.equal(one.digest, two.digest);
     version = peer.version;
@@ -70,20 +69,6 @@ export async function* run() {
       row("Armature, two cores", best.two, MIN_SCALING, best.one),
     ],
   };
-}
-
-function timeTrials(cores, workers) {
-  const args = [
-    "-c",
-    cores,
-    process.execPath,
-    BIN,
-    "trials",
-    join(FOLDER, "trials.json"),
-    "--workers",
-    String(workers),
-  ];
-  return JSON.parse(execFileSync("taskset", args, { encoding: "utf8", stdio: ["ignore", "pipe", "ignore"] }));
 }
 
 /** Runs the program in this process, and writes down the controls of each step. */
