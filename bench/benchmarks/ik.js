@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { ArmatureError } from "../../src/platform/errors.ts";
+import { rotate } from "../../src/robot/geometry/rotation.ts";
+import { angleBetween } from "../../src/robot/geometry/vector.ts";
+import { jointDistance } from "../../src/robot/joint-space.ts";
 import { solveIk } from "../../src/robot/kinematics/inverse-kinematics.ts";
 import { reach } from "../../src/sim/skills/move-to.ts";
 import { Arm, frameNamed } from "../../src/sim/world/arm.ts";
@@ -11,7 +14,7 @@ import { exportChain } from "../export-scene.js";
 import { sharedModels } from "../models.js";
 import { runPeer, SCRATCH } from "../peers.js";
 import { judged, speedup } from "../report.js";
-import { median } from "../statistics.js";
+import { mean, median, quantile } from "../statistics.js";
 
 const TARGETS = 1000;
 const PASSES = 3;
@@ -21,6 +24,7 @@ const ANGLE_TOLERANCE_DEG = 0.5;
 const LIMIT_SLACK_RAD = 1e-6;
 const MIN_SOLVED_SHARE = 0.999;
 const MIN_SPEEDUP = 10;
+const MAX_POSE_MICROS = 60;
 
 const ARMS = [
   { name: "so101/so101_new_calib.urdf", frame: "gripper_link" },
@@ -29,6 +33,7 @@ const ARMS = [
   { name: "xarm7/xarm7.xml", frame: "link_tcp" },
   { name: "iiwa14/scene.xml", frame: "attachment_site" },
   { name: "simulation/warehouse", builtIn: true },
+  { name: "panda/panda.xml", posesOnly: true },
 ];
 
 export async function* run() {
@@ -37,14 +42,14 @@ export async function* run() {
   const wanted = `Targets: ${100 * MIN_SOLVED_SHARE}% solved`;
   yield {
     title: `${TARGETS} reachable points, to 1 mm. ${wanted}, and a solver ${MIN_SPEEDUP} times as fast as PyBullet's on each shared arm`,
-    rows: await inTurn(trials, againstPeer),
+    rows: await inTurn(
+      trials.filter(({ posesOnly }) => !posesOnly),
+      againstPeer,
+    ),
   };
   yield {
-    title: `${TARGETS} reachable poses, to 1 mm and ${ANGLE_TOLERANCE_DEG}°. ${wanted}`,
-    rows: await inTurn(
-      trials.filter(({ arm }) => arm.joints.length >= 6),
-      wholePoses,
-    ),
+    title: `${TARGETS} reachable poses, to 1 mm and ${ANGLE_TOLERANCE_DEG}°. An arm with five joints is given axis and along, and the others quat. ${wanted}, and a median of ${MAX_POSE_MICROS} µs for the solver`,
+    rows: await inTurn(trials, wholePoses),
   };
   for (const { world } of trials) world.dispose();
 }
@@ -92,8 +97,11 @@ async function wholePoses(trial) {
   const [solver, whole] = await quietestOf([solverAlone, wholeIk].map((solve) => () => measure(trial, solve, true)));
   return {
     Model: trial.name,
-    "We solve": judgedRate(whole),
-    "Our solver": microseconds(solver),
+    "We solve": judgedRate(solver.rate < whole.rate ? solver : whole),
+    "Our solver": judged(microseconds(solver), solver.micros <= MAX_POSE_MICROS),
+    "Its mean": microseconds({ micros: solver.mean }),
+    "Its 99th percentile": microseconds({ micros: solver.tail }),
+    "Mean distance": `${solver.travel.toFixed(2)} rad`,
     "Whole ik": microseconds(whole),
   };
 }
@@ -104,12 +112,13 @@ async function quietestOf(contenders) {
   return contenders.map((_, index) => passes.map((pass) => pass[index]).sort((a, b) => a.micros - b.micros)[0]);
 }
 
-function prepare({ name, frame, builtIn }) {
+function prepare(entry) {
+  const { name, frame } = entry;
   const world = openWorld(name);
   const robot = world.robot(undefined);
   const arm = new Arm(world, robot, frameNamed(world.model, robot, frame));
   const [targets, warmUp] = [1, 2].map((seed) => reachableTargets(world, TARGETS, seed, frame));
-  return { name, builtIn, world, arm, frame, targets, warmUp };
+  return { ...entry, world, arm, targets, warmUp };
 }
 
 /** The first solution, with no collision check: the work that PyBullet does. */
@@ -120,10 +129,10 @@ function solverAlone({ arm }, goal) {
   return { millis, joints: Object.fromEntries(arm.joints.map(({ name }, index) => [name, value[index]])) };
 }
 
-function wholeIk({ world, frame }, { position, quat }) {
+function wholeIk({ world, frame }, { position, quat, aim }) {
   const began = performance.now();
   try {
-    const { joints } = finish(world, reach(world, { target: position, quat, frame, move: false }));
+    const { joints } = finish(world, reach(world, { target: position, quat, ...aim, frame, move: false }));
     return { millis: performance.now() - began, joints };
   } catch (error) {
     if (!(error instanceof ArmatureError)) throw error;
@@ -132,24 +141,38 @@ function wholeIk({ world, frame }, { position, quat }) {
 }
 
 function measure(trial, solve, fullPose) {
-  const goalOf = ({ position, quat }) => (fullPose ? { position, quat } : { position });
+  const { joints: limits, present, robot } = trial.arm;
+  const axis = robot.approachAxis;
+  const goalOf = ({ position, quat }) => {
+    if (!fullPose) return { position };
+    return limits.length >= 6 ? { position, quat } : { position, aim: { axis, along: rotate(quat, axis) } };
+  };
   for (const pose of trial.warmUp) solve(trial, goalOf(pose));
   const solves = trial.targets.map(goalOf).map((goal) => {
     const { millis, joints } = solve(trial, goal);
-    return { micros: 1000 * millis, solved: joints !== undefined && meets(trial, joints, goal) };
+    const travel =
+      joints &&
+      jointDistance(
+        present,
+        limits.map(({ name }) => joints[name]),
+      );
+    return { micros: 1000 * millis, solved: joints !== undefined && meets(trial, joints, goal), travel };
   });
-  return summarize(solves);
+  const times = solves.map(({ micros }) => micros);
+  const travel = mean(solves.flatMap((one) => one.travel ?? []));
+  return { ...summarize(solves), mean: mean(times), tail: quantile(times, 0.99), travel };
 }
 
 /** Judged by MuJoCo's kinematics, which the solver does not use. */
-function meets({ world, arm, frame }, joints, { position, quat }) {
+function meets({ world, arm, frame }, joints, { position, quat, aim }) {
   const within = ({ name, lower, upper }) =>
     joints[name] >= lower - LIMIT_SLACK_RAD && joints[name] <= upper + LIMIT_SLACK_RAD;
   if (!arm.joints.every(within)) return false;
   const pose = poseAt(world, joints, frame);
   return (
     distance(pose.position, position) <= TOLERANCE_M &&
-    (!quat || degreesBetween(pose.quat, quat) <= ANGLE_TOLERANCE_DEG)
+    (!quat || degreesBetween(pose.quat, quat) <= ANGLE_TOLERANCE_DEG) &&
+    (!aim || angleBetween(rotate(pose.quat, aim.axis), aim.along) <= (ANGLE_TOLERANCE_DEG * Math.PI) / 180)
   );
 }
 

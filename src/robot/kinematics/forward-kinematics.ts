@@ -40,13 +40,24 @@ export class Chain {
   constructor(screws: readonly Screw[], reference: Joints, frame: Pose) {
     this.screws = screws;
     this.reference = reference;
+    const end = 6 * screws.length;
+    const rest = new Float64Array(end + 7);
+    let span = 0;
+    for (let index = 0; index < screws.length; index++) {
+      const { anchor, axis } = screws[index];
+      const link = subtract(index + 1 < screws.length ? screws[index + 1].anchor : frame.position, anchor);
+      span += length(link);
+      for (let k = 0; k < 3; k++) {
+        rest[6 * index + k] = axis[k];
+        rest[6 * index + 3 + k] = link[k];
+      }
+    }
+    rest.set(screws[0]?.anchor ?? frame.position, end);
+    rest.set(frame.quat, end + 3);
+    this.span = span;
     this.jacobian = new Float64Array(6 * reference.length);
-    const points = [...screws.map(({ anchor }) => anchor), frame.position];
-    const links = screws.map(({ anchor }, index) => subtract(points[index + 1], anchor));
-    this.span = links.reduce((sum, link) => sum + length(link), 0);
-    const lines = screws.flatMap(({ axis }, index) => [...axis, ...links[index]]);
-    this.#rest = new Float64Array([...lines, ...points[0], ...frame.quat]);
-    this.#moved = new Float64Array(lines.length);
+    this.#rest = rest;
+    this.#moved = new Float64Array(end);
   }
 
   poseAt(joints: Joints): Pose {
@@ -92,11 +103,16 @@ export class Chain {
         y += travel * ay;
         z += travel * az;
       } else {
-        // One tangent gives both the sine and the cosine of half the angle.
-        const tangent = Math.tan(travel / 4);
-        const share = 2 / (1 + tangent * tangent);
-        const cosine = share - 1;
-        const sine = share * tangent;
+        // One tangent gives both the sine and the cosine of half the angle. It is rise / run, by ten terms of Lambert's
+        // continued fraction, which are exact to rounding within ±π/2 and take a fraction of the time of `Math.tan`.
+        let angle = travel / 4;
+        if (Math.abs(angle) > Math.PI / 2) angle -= Math.PI * Math.round(angle / Math.PI);
+        const s = angle * angle;
+        const rise = angle * (654729075 - s * (91891800 - s * (2837835 - s * (25740 - s * 55))));
+        const run = 654729075 - s * (310134825 - s * (18918900 - s * (315315 - s * (1485 - s))));
+        const share = (2 * run) / (run * run + rise * rise);
+        const cosine = share * run - 1;
+        const sine = share * rise;
         const w = cosine * qw - sine * (qx * vx + qy * vy + qz * vz);
         qx = cosine * qx + sine * (qw * vx + tx / 2);
         qy = cosine * qy + sine * (qw * vy + ty / 2);
