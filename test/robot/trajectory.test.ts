@@ -169,7 +169,12 @@ describe("a blended path", () => {
 
   it("does not stop at a corner that has room, nor where it joins a curve", () => {
     const curve = splineThrough([corner[1], joints(0.05, 0.3), joints(0.15, 0.6), joints(0.3, 0.9)], limits2);
-    for (const path of [blendedPath(open(limits2), corner), blendedPath(open(limits2), corner.slice(0, 2), curve)]) {
+    // The blend ends in a very short piece of the curve.
+    const intoCurve = [
+      ...blendedPath(open(limits2), corner.slice(0, 2), partOf(curve, 0, 0.34)),
+      ...partOf(curve, 0.34, 1),
+    ];
+    for (const path of [blendedPath(open(limits2), corner), intoCurve]) {
       const speeds = usageOf(samplesOf(path, limits2, 0.01), limits2, 0.01).map(({ speed }) => speed);
       expect(Math.min(...speeds.slice(30, -30))).toBeGreaterThan(0.5);
     }

@@ -1,7 +1,7 @@
 import { clamp } from "../geometry/vector.ts";
 import { type Joints, jointDistance } from "../joint-space.ts";
 import type { FreeSpace } from "../planning/free-space.ts";
-import { type Path, type Piece, partOf, split, tangentAt } from "./path.ts";
+import { endOf, type Path, type Piece, partOf, split, type Tangent, tangentAt } from "./path.ts";
 
 /** A curve is checked as at most 2 to this power chords. Each halving brings them four times as near to it. */
 const MAX_HALVINGS = 5;
@@ -67,6 +67,7 @@ interface Blend {
 
 function largestBlend(space: FreeSpace, into: Path, out: Path, maxBefore: number, maxAfter: number): Blend | undefined {
   const [lengthIn, lengthOut] = [lengthOf(into), lengthOf(out)];
+  const corner = endOf(into);
   const longest = Math.max(maxBefore * lengthIn, maxAfter * lengthOut);
   const inRange = (joints: Joints): boolean =>
     space.limits.every(({ lower, upper }, joint) => joints[joint] >= lower && joints[joint] <= upper);
@@ -74,15 +75,15 @@ function largestBlend(space: FreeSpace, into: Path, out: Path, maxBefore: number
     const before = Math.min(maxBefore, (size * longest) / lengthIn);
     const after = Math.min(maxAfter, (size * longest) / lengthOut);
     const [from, to] = [tangentAt(into, 1 - before), tangentAt(out, after)];
-    // Between straight legs, these handles make a parabola.
-    const piece = [
-      from.point,
-      from.point.map((value, joint) => value + (2 / 3) * before * from.slope[joint]),
-      to.point.map((value, joint) => value - (2 / 3) * after * to.slope[joint]),
-      to.point,
-    ];
+    const piece = [from.point, handleOf(from, corner, 1), handleOf(to, corner, -1), to.point];
     // A curve stays among its control points, and only a curved leg can put one out of range.
     if ((out[0].length === 2 || inRange(piece[2])) && isClearAlong(space, piece)) return { piece, before, after };
   }
   return undefined;
+}
+
+/** Two thirds of the way to the corner, along the leg's direction. Between straight legs this makes a parabola. */
+function handleOf({ point, step }: Tangent, corner: Joints, sign: 1 | -1): Joints {
+  const scale = (sign * (2 / 3) * jointDistance(point, corner)) / (Math.hypot(...step) || Infinity);
+  return point.map((value, joint) => value + scale * step[joint]);
 }

@@ -69,13 +69,18 @@ export function partOf(path: Path, from: number, to: number): Path {
   });
 }
 
-/** The point at a share of a path, and how it changes with that share. */
-export function tangentAt(path: Path, share: number): { point: Joints; slope: Joints } {
+/** A point of a path, and a step of any length along its direction there. */
+export interface Tangent {
+  point: Joints;
+  step: Joints;
+}
+
+export function tangentAt(path: Path, share: number): Tangent {
   const index = Math.min(path.length - 1, Math.floor(share * path.length));
   let points = path[index];
-  const [within, scale] = [share * path.length - index, (points.length - 1) * path.length];
+  const within = share * path.length - index;
   while (points.length > 2) points = pointsBetween(points, within);
   const [from, to] = points;
   const point = within === 1 ? endOf(path) : interpolate(from, to, within);
-  return { point, slope: to.map((value, joint) => scale * (value - from[joint])) };
+  return { point, step: to.map((value, joint) => value - from[joint]) };
 }
