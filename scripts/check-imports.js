@@ -5,7 +5,7 @@ import { brokenImportRules } from "./import-rules.js";
 const paths = readdirSync("src", { recursive: true })
   .map((path) => path.replaceAll("\\", "/"))
   // AssemblyScript has a syntax and a compiler of its own.
-  .filter((path) => /\.tsx?$/.test(path) && !path.startsWith("sim/render/assembly/"));
+  .filter((path) => /\.tsx?$/.test(path) && !path.includes("/assembly/"));
 const broken = brokenImportRules(new Map(paths.map((path) => [path, readFileSync(`src/${path}`, "utf8")])));
 
 console.log(broken.join("\n") || `${paths.length} files keep the import rules.`);

@@ -1,6 +1,6 @@
 // Each planner takes a world and the goal joints by name. It gives its time, and a path unless it found none.
 import { ArmatureError } from "../../src/platform/errors.ts";
-import { collisionCheckerOf } from "../../src/sim/collision/mujoco-poses.ts";
+import { collisionCheckerOf } from "../../src/sim/collision/collision-model.ts";
 import { composeWorld } from "../../src/sim/model/compose.ts";
 import { nameOf } from "../../src/sim/model/tree.ts";
 import { element } from "../../src/sim/model/xml.ts";

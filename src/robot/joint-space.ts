@@ -18,6 +18,12 @@ export function jointDistance(a: Joints, b: Joints): number {
   return Math.sqrt(sum);
 }
 
+export function pathLength(path: readonly Joints[]): number {
+  let sum = 0;
+  for (let at = 1; at < path.length; at++) sum += jointDistance(path[at - 1], path[at]);
+  return sum;
+}
+
 /** For a few joints, this is several times as fast as `slice`. */
 export function copyOf(joints: Joints): Joints {
   const copy = new Float64Array(joints.length);
@@ -33,7 +39,9 @@ export function withinLimits(limits: readonly JointLimits[], joints: Joints): Jo
 }
 
 export function interpolate(a: Joints, b: Joints, share: number): Joints {
-  return a.map((value, joint) => value + (b[joint] - value) * share);
+  const mixed = new Float64Array(a.length);
+  for (let joint = 0; joint < a.length; joint++) mixed[joint] = a[joint] + (b[joint] - a[joint]) * share;
+  return mixed;
 }
 
 /** Within the limits. A range of more than a turn is cut to the one turn nearest to `near`: the rest repeats it. */

@@ -42,6 +42,7 @@ describe("the planner", () => {
   /** A wall along x = 0, with a door between these two heights. */
   const wallWith = (low, high) => ({
     limits,
+    lastBlocker: () => undefined,
     canTravel([x0, y0], [x1, y1]) {
       const crossing = y0 + ((y1 - y0) * x0) / (x0 - x1);
       return x0 * x1 > 0 || (crossing > low && crossing < high);

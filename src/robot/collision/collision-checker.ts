@@ -1,227 +1,170 @@
-import { distance, vec3At } from "../geometry/vector.ts";
-import { interpolate, type JointLimits, type Joints, jointDistance } from "../joint-space.ts";
+import type { JointLimits, Joints } from "../joint-space.ts";
 import type { Chain } from "../kinematics/forward-kinematics.ts";
 import { distanceOutside, type Envelope, outsideBox } from "../limits.ts";
 import type { FreeSpace } from "../planning/free-space.ts";
-import {
-  type CollisionModel,
-  type CollisionPair,
-  DEEP_OVERLAP_M,
-  type MovingShape,
-  type ShapePoses,
-} from "./collision-model.ts";
-import { ShapeDistances } from "./shape-distances.ts";
+import { type CollisionModel, DEEP_OVERLAP_M, PAIR } from "./collision-model.ts";
+import { type Clearances, CollisionScene, type Gap, type ToolBox } from "./kernel.ts";
 
-/** A contact that exists at the start may deepen by this much: soft contacts are never exact. */
+/** Shapes this close are in contact, which may deepen by as much: soft contacts are never exact. */
 const CONTACT_SLACK_M = 3e-4;
-/** A line is checked at least once in this much travel of any point, however small the gap. */
-const MIN_STEP_M = 0.001;
-/** Bounds that are farther apart than this stand in for the true shapes. It is twice the widest margin. */
-const EXACT_WITHIN_M = 0.02;
-/** How often the tool is checked against its box. */
-const BOX_STEP_RAD = 0.02;
+/** Shapes that are not in contact keep at least this gap. It is well above the kernel's rounding. */
+const MIN_GAP_M = 2e-5;
+/** The links of one arm pass close by design, and their servos' errors hardly change the gap. */
+const LINKS_MARGIN_SHARE = 0.25;
+/** How far out of its box the tool's goal may be, for rounding. */
+const BOX_TOLERANCE_M = 1e-5;
 
 export interface Collision {
+  /** The shapes' ids. */
   a: number;
   b: number;
   depth: number;
 }
 
-/** An arm as it stands. */
 export interface CheckedArm {
   joints: readonly JointLimits[];
-  present: Joints;
   toolChain: Chain;
 }
 
-/** Checks poses and paths of an arm, with all that it holds, while the rest of the world stays as it is. */
+/**
+ * Checks poses and paths of an arm, with all that it holds, while the rest of the world stays as it is.
+ * The arm starts at the model's reference joints.
+ */
 export class CollisionChecker {
-  readonly #poses: ShapePoses;
+  readonly #model: CollisionModel;
   readonly #arm: CheckedArm;
-  readonly #bodies: Int32Array;
-  readonly #movers: MovingShape[];
-  readonly #pairs: CollisionPair[];
-  readonly #extents: number[];
-  /** The gaps at the ends of lines. A path's waypoints are each the end of several. */
-  readonly #measured = new WeakMap<Joints, Float64Array>();
-  readonly #envelope: Envelope;
-  readonly #gaps: ShapeDistances;
-  #deepest?: Float64Array;
+  readonly #margin: number;
+  readonly #box: ToolBox | undefined;
+  readonly #scene: CollisionScene;
+  /** By the margin that they were measured for. */
+  readonly #startGaps = new Map<number, Gap[]>();
+  #forPoses?: Clearances;
 
-  /** `origins` is n×3: where each body is, as `poses` now stand. */
-  constructor(model: CollisionModel, poses: ShapePoses, origins: Float64Array, arm: CheckedArm, envelope: Envelope) {
-    const { shapes, movers, pairs } = model;
-    this.#poses = poses;
+  constructor(model: CollisionModel, arm: CheckedArm, { margin = 0, box }: Envelope) {
+    this.#model = model;
     this.#arm = arm;
-    this.#bodies = shapes.bodies;
-    this.#movers = movers;
-    this.#pairs = pairs;
-    // For each mover: its farthest point from its carrier's origin.
-    this.#extents = movers.map(
-      ({ shape, carrier }) => distance(vec3At(poses.centres, shape), vec3At(origins, carrier)) + shapes.radii[shape],
-    );
-    this.#envelope = envelope;
-    this.#gaps = new ShapeDistances(shapes, poses);
+    this.#margin = margin;
+    // A tool that starts outside its box may go no further out.
+    this.#box = box && { ...box, outside: distanceOutside(box, model.tool.position) + BOX_TOLERANCE_M };
+    this.#scene = new CollisionScene(model, this.#box);
   }
 
   /** Whether these joints make no overlap that is new, or deeper than it is now. */
   isClear(joints: Joints): boolean {
-    this.#poses.place(joints);
-    const pairs = this.#pairs;
-    for (let index = 0; index < pairs.length; index++) {
-      const { a, b, held, fixed } = pairs[index];
-      const room = fixed && !held ? (this.#envelope.margin ?? 0) : 0;
-      const gap = this.#gaps.between(a, b, room);
-      if (gap >= (held ? -CONTACT_SLACK_M : room)) continue;
-      if (gap < this.#startGaps()[index] - CONTACT_SLACK_M) return false;
-      this.#poses.place(joints);
+    if (!this.#forPoses) {
+      const fixed = Math.max(MIN_GAP_M, this.#margin);
+      const usual = { links: MIN_GAP_M, held: -CONTACT_SLACK_M, loose: MIN_GAP_M, fixed, exceptions: [] };
+      const slackened = this.#gapsAtStart(fixed).map(({ a, b, gap }) => ({ a, b, gap: keptInContact(gap) }));
+      this.#forPoses = this.#except(usual, slackened);
     }
-    return true;
+    return this.#scene.isPoseClear(this.#forPoses, joints);
   }
 
-  /** The worst overlap at joints that are not clear. */
+  /** The pair whose overlap at these joints has grown the most, or else the nearest pair. */
   deepestAt(joints: Joints): Collision {
-    const [gaps, now] = [this.#gapsAt(joints), this.#startGaps()];
-    const deepening = gaps.map((gap, index) => Math.min(0, now[index]) - gap);
-    const worst = deepening.reduce((most, depth, index) => (depth > deepening[most] ? index : most), 0);
-    return { ...this.#pairs[worst], depth: -gaps[worst] };
+    const overlaps = new Map(this.#gapsAtStart(0).map((pair) => [this.#keyOf(pair), Math.min(0, pair.gap)]));
+    const growth = (pair: Gap): number => (overlaps.get(this.#keyOf(pair)) ?? 0) - pair.gap;
+    const within = [0.02, 0.2, Number.MAX_SAFE_INTEGER].map((gap) => sameForAll(gap + this.#margin));
+    let gaps: Gap[] = [];
+    for (const each of within) if (!gaps.length) gaps = this.#scene.gapsAt(each, joints);
+    const { a, b, gap } = gaps.reduce((worst, pair) => (growth(pair) > growth(worst) ? pair : worst));
+    // A link is named before what it holds, or the link further out.
+    const { shapes } = this.#model;
+    const [first, second] = shapes[b].link > 0 && b < a ? [b, a] : [a, b];
+    return { a: shapes[first].id, b: shapes[second].id, depth: -gap };
   }
 
   /**
-   * The space for a path from the present joints to `goal` that keeps `minMargin` metres from everything.
-   * Shapes that are closer than twice that at either end keep half of their gap there.
+   * The space for a path from the start to `goal` that keeps `minMargin` metres from everything. Shapes that are
+   * closer than twice that at either end keep half of their gap there. Throws if the goal is out of the tool's box.
    */
   spaceTo(goal: Joints, minMargin: number): FreeSpace {
-    const margin = Math.max(minMargin, this.#envelope.margin ?? 0);
-    const staysInBox = this.#boxRule(goal);
-    const [atStart, atGoal] = [this.#startGaps(), this.#gapsAt(goal)];
-    const needed = new Float64Array(atGoal.length);
-    for (let index = 0; index < needed.length; index++) {
-      const gap = Math.min(atGoal[index], atStart[index]);
-      // The links of one arm pass close by design, and their servos' errors hardly change the gap.
-      needed[index] = Math.min(this.#pairs[index].other >= 0 ? margin / 4 : margin, gap / 2, gap - CONTACT_SLACK_M);
-    }
+    this.#checkInBox(goal);
+    const margin = Math.max(minMargin, this.#margin);
+    const atStart = this.#gapsAtStart(margin).map(({ a, b, gap }) => ({
+      a,
+      b,
+      gap: Math.min(gap / 2, keptInContact(gap)),
+    }));
+    const atGoal = this.#gapsNear(goal, margin).map(({ a, b, gap }) => ({
+      a,
+      b,
+      gap: gap < (this.#kindOf(a, b) === PAIR.held ? CONTACT_SLACK_M : MIN_GAP_M) ? gap - CONTACT_SLACK_M : gap / 2,
+    }));
+    const clearances = this.#except(marginsOf(margin), [...atStart, ...atGoal]);
+    const scene = this.#scene;
     return {
       limits: this.#arm.joints,
-      canTravel: (from, to, deviation) =>
-        staysInBox(from, to) && this.#canTravel(from, to, deviation ? this.#widened(needed, deviation) : needed),
+      canTravel: (from, to, deviation) => scene.isLineClear(clearances, from, to, deviation),
+      lastBlocker: () => scene.lastBlocker(clearances),
     };
   }
 
-  #widened(needed: Float64Array, deviation: Joints): Float64Array {
-    const sweeps = this.#sweepsOf(new Float64Array(deviation.length), deviation);
-    return needed.map((gap, index) => {
-      const { mover, other, shared } = this.#pairs[index];
-      return gap + sweeps[mover][shared] + (other < 0 ? 0 : sweeps[other][shared]);
-    });
+  #checkInBox(goal: Joints): void {
+    if (!this.#box) return;
+    const { position } = this.#arm.toolChain.poseAt(goal);
+    if (distanceOutside(this.#box, position) > this.#box.outside) throw outsideBox(this.#box, position);
   }
 
-  /** Throws if the goal is out of the tool's box. A tool that starts outside it may go no further out. */
-  #boxRule(goal: Joints): FreeSpace["canTravel"] {
-    const { box } = this.#envelope;
-    if (!box) return () => true;
-    const { toolChain: chain, present } = this.#arm;
-    const outside = (joints: Joints): number => distanceOutside(box, chain.poseAt(joints).position);
-    const allowed = outside(present) + 1e-5;
-    if (outside(goal) > allowed) throw outsideBox(box, chain.position);
-    return (from, to) => {
-      const samples = Math.ceil(jointDistance(from, to) / BOX_STEP_RAD);
-      for (let sample = samples; sample > 0; sample--)
-        if (outside(interpolate(from, to, sample / samples)) > allowed) return false;
-      return true;
-    };
+  /** The pairs that may have to keep less than this margin. */
+  #gapsNear(joints: Joints, margin: number): Gap[] {
+    return this.#scene.gapsAt(marginsOf(2 * margin + CONTACT_SLACK_M / LINKS_MARGIN_SHARE), joints);
   }
 
   /**
-   * The gaps now. Where two links are deep in each other, each pair of their shapes counts as that deep, since one
-   * shape may have to pass through another for the links to part.
+   * Where two bodies are deep in each other, each pair of their shapes counts as that deep, since one shape may have
+   * to pass through another for them to part.
    */
-  #startGaps(): Float64Array {
-    if (this.#deepest) return this.#deepest;
-    const gaps = this.#gapsAt(this.#arm.present);
-    this.#deepest = gaps;
-    if (gaps.every((gap) => gap > -DEEP_OVERLAP_M)) return gaps;
-    const bodyOf = this.#bodies;
-    const links = this.#pairs.map(({ a, b }) => `${bodyOf[a]} ${bodyOf[b]}`);
-    const depths = new Map<string, number>();
-    for (const [index, link] of links.entries())
-      if (gaps[index] < Math.min(-DEEP_OVERLAP_M, depths.get(link) ?? 0)) depths.set(link, gaps[index]);
-    this.#deepest = gaps.map((gap, index) => depths.get(links[index]) ?? gap);
-    return this.#deepest;
-  }
-
-  /**
-   * Conservative advancement: a pair cannot meet before the arm has moved enough to close its gap, so it is next
-   * measured then. Unlike samples at a fixed spacing, this misses no thin obstacle.
-   */
-  #canTravel(from: Joints, to: Joints, needed: Float64Array): boolean {
-    const pairs = this.#pairs;
-    const atEnd = this.#gapsAt(to);
-    for (let index = 0; index < pairs.length; index++) if (atEnd[index] < needed[index]) return false;
-    const atStart = this.#gapsAt(from);
-    const sweeps = this.#sweepsOf(from, to);
-
-    // Each share is of the line. A pair is known to be clear up to `clearTo`, and again from `clearFrom` on.
-    let open: { index: number; rate: number; clearTo: number; clearFrom: number; refreshFrom: number }[] = [];
-    for (let index = 0; index < pairs.length; index++) {
-      if (atStart[index] < needed[index]) return false;
-      const { mover, other, shared } = pairs[index];
-      const rate = sweeps[mover][shared] + (other < 0 ? 0 : sweeps[other][shared]);
-      const [ahead, behind] = [room(atStart[index], needed[index]), room(atEnd[index], needed[index])];
-      if (ahead + behind < rate)
-        open.push({
-          index,
-          rate,
-          clearTo: ahead / rate,
-          clearFrom: 1 - behind / rate,
-          refreshFrom: (0.6 * ahead) / rate,
-        });
-    }
-    while (open.length) {
-      const share = open.reduce((least, { clearTo }) => Math.min(least, clearTo), 1);
-      this.#poses.place(interpolate(from, to, share));
-      for (const pair of open) {
-        // Those that would soon be due are measured too, to save posing the arm again for them.
-        if (share < pair.refreshFrom) continue;
-        const { index, rate } = pair;
-        const gap = this.#gaps.between(pairs[index].a, pairs[index].b, EXACT_WITHIN_M);
-        if (gap < needed[index]) return false;
-        const advance = room(gap, needed[index]) / rate;
-        pair.clearTo = share + advance;
-        pair.refreshFrom = share + 0.6 * advance;
-      }
-      open = open.filter(({ clearTo, clearFrom }) => clearTo < clearFrom);
-    }
-    return true;
-  }
-
-  /** For each mover and count of axes left out, from the base: the farthest that the rest can take any point of it. */
-  #sweepsOf(from: Joints, to: Joints): number[][] {
-    return this.#movers.map(({ axes }, mover) => {
-      const sweeps = new Array<number>(axes.length + 1).fill(0);
-      for (let at = axes.length - 1; at >= 0; at--) {
-        const { joint, ratio, slides, reach } = axes[at];
-        sweeps[at] =
-          sweeps[at + 1] + ratio * Math.abs(to[joint] - from[joint]) * (slides ? 1 : reach + this.#extents[mover]);
-      }
-      return sweeps;
-    });
-  }
-
-  #gapsAt(joints: Joints): Float64Array {
-    const known = this.#measured.get(joints);
+  #gapsAtStart(margin: number): Gap[] {
+    const known = this.#startGaps.get(margin);
     if (known) return known;
-    this.#poses.place(joints);
-    const pairs = this.#pairs;
-    const gaps = new Float64Array(pairs.length);
-    for (let index = 0; index < pairs.length; index++)
-      gaps[index] = this.#gaps.between(pairs[index].a, pairs[index].b, EXACT_WITHIN_M);
-    this.#measured.set(joints, gaps);
-    return gaps;
+    const { shapes, reference } = this.#model;
+    const gaps = this.#gapsNear(reference, margin);
+    const deepestFirst = gaps.filter(({ gap }) => gap < -DEEP_OVERLAP_M).sort((one, other) => one.gap - other.gap);
+    const sameGroup = (shape: number): number[] =>
+      shapes.flatMap(({ group }, index) => (group === shapes[shape].group ? index : []));
+    const deep = new Map<number, Gap>();
+    for (const pair of deepestFirst) {
+      if (deep.has(this.#keyOf(pair))) continue;
+      const others = sameGroup(pair.b);
+      for (const a of sameGroup(pair.a)) for (const b of others) deep.set(this.#keyOf({ a, b }), { ...pair, a, b });
+    }
+    const all = [...gaps.filter((pair) => !deep.has(this.#keyOf(pair))), ...deep.values()];
+    this.#startGaps.set(margin, all);
+    return all;
+  }
+
+  /** Each pair keeps the least of its gaps here and its usual one. */
+  #except(usual: Clearances, gaps: Gap[]): Clearances {
+    const byKind = [0, usual.links, usual.held, usual.loose, usual.fixed];
+    const least = new Map<number, Gap>();
+    for (const pair of gaps) {
+      const key = this.#keyOf(pair);
+      if (pair.gap < (least.get(key)?.gap ?? byKind[this.#kindOf(pair.a, pair.b)])) least.set(key, pair);
+    }
+    return { ...usual, exceptions: [...least.values()] };
+  }
+
+  #keyOf({ a, b }: Omit<Gap, "gap">): number {
+    return a * this.#model.shapes.length + b;
+  }
+
+  #kindOf(a: number, b: number): number {
+    const { shapes, pairs, groupCount } = this.#model;
+    return pairs[shapes[a].group * groupCount + shapes[b].group];
   }
 }
 
-/** How far a pair may close before it is measured again, in metres. */
-function room(gap: number, needed: number): number {
-  return Math.max(gap - Math.max(0, needed) / 2, MIN_STEP_M);
+/** How near a pair that has this gap at the start may come. One that is not in contact may not come into it. */
+function keptInContact(gap: number): number {
+  return gap < CONTACT_SLACK_M ? gap - CONTACT_SLACK_M : Math.max(gap - CONTACT_SLACK_M, MIN_GAP_M);
+}
+
+function sameForAll(gap: number): Clearances {
+  return { links: gap, held: gap, loose: gap, fixed: gap, exceptions: [] };
+}
+
+function marginsOf(margin: number): Clearances {
+  const least = MIN_GAP_M / 2;
+  return { ...sameForAll(Math.max(margin, least)), links: Math.max(LINKS_MARGIN_SHARE * margin, least) };
 }

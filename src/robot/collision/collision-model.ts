@@ -1,58 +1,57 @@
+import type { Vec3 } from "../geometry/vector.ts";
+import type { Joints } from "../joint-space.ts";
+import type { Screw } from "../kinematics/forward-kinematics.ts";
+
 /** In metres. Shapes that overlap by more than this are inside each other, and not in a soft contact. */
 export const DEEP_OVERLAP_M = 0.001;
 
-/** What a move of one arm could hit, as plain data. A shape is named by its index in `shapes`' lists. */
+/** How two groups of shapes are checked. Each kind keeps its own gap. */
+export const PAIR = {
+  unchecked: 0,
+  /** Both move with the arm. */
+  links: 1,
+  /** What the arm holds, and anything that stands still. */
+  held: 2,
+  /** A link, and a loose object or a part of a robot that stands still. */
+  loose: 3,
+  /** A link, and the fixed world. */
+  fixed: 4,
+} as const;
+
+/**
+ * An arm and all that it could hit, as plain data. Everything is in the world, in metres, as it lies when the arm is
+ * at `reference`.
+ */
 export interface CollisionModel {
-  shapes: Shapes;
-  /** The shapes of the arm's links, and of what it holds. */
-  movers: MovingShape[];
-  pairs: CollisionPair[];
+  reference: Joints;
+  /** Link 0 is all that stands still. Link 1 is what the first of these carries, and so on. */
+  links: Link[];
+  /** Those that move come first. */
+  shapes: Shape[];
+  /** A row for each group that moves, which holds a `PAIR` for each group. */
+  pairs: Uint8Array;
+  groupCount: number;
+  tool: { link: number; position: Vec3 };
 }
 
-/** The bounds of every shape, each in its own frame. Lengths are in metres. */
-export interface Shapes {
-  /** The link or object that each is part of. */
-  bodies: Int32Array;
-  /** Of a sphere about the shape's origin. */
-  radii: Float64Array;
-  /** n×6: the centre and the half-extents of a box. */
-  boxes: Float64Array;
-  /** 1 for a plane, which has no bounds and faces along its Z. */
-  planes: Uint8Array;
+export interface Link extends Screw {
+  /** The link that carries its joint, which comes before it. */
+  parent: number;
 }
 
-/** A shape that moves with the arm. */
-export interface MovingShape {
-  shape: number;
-  /** The link that carries it: its own body, or the hand if it is held. */
-  carrier: number;
-  held: boolean;
-  /** The arm's axes above it, from the base outwards, each with the farthest that the carrier can be from it. */
-  axes: { id: number; joint: number; ratio: number; slides: boolean; reach: number }[];
-}
-
-/** Two shapes that a move of the arm could bring together. */
-export interface CollisionPair {
-  a: number;
-  b: number;
-  /** Indices of their movers. `other` is -1 if `b` stands still. */
-  mover: number;
-  other: number;
-  /** How many axes carry both. Those cannot change the gap between them. */
-  shared: number;
-  held: boolean;
-  /** Whether `b` is part of the fixed world, and not of the robot or a loose object. */
-  fixed: boolean;
-}
-
-/** Where the shapes are, and their true distances. The physics engine gives these. */
-export interface ShapePoses {
-  /** n×3, in the world. */
-  readonly centres: Float64Array;
-  /** n×9: each shape's rotation matrix, by rows. */
-  readonly axes: Float64Array;
-  /** Moves the arm, and what it holds, to these joints. */
-  place(joints: Float64Array): void;
-  /** Negative for an overlap, and never more than `max`. */
-  exactDistance(a: number, b: number, max: number): number;
+/** A convex shape. A capsule and a cylinder lie along their Z. */
+export interface Shape {
+  /** The caller's name for it, which a collision gives back. */
+  id: number;
+  kind: "sphere" | "capsule" | "box" | "cylinder" | "ellipsoid" | "hull";
+  link: number;
+  /** The shapes of a group are parts of one body, and are checked against the same others. */
+  group: number;
+  /** Half of its extent along each of its axes. A hull's is not read. */
+  half: Vec3;
+  position: Vec3;
+  xAxis: Vec3;
+  zAxis: Vec3;
+  /** n×3, in its own frame: a hull is the smallest convex shape that holds these. */
+  vertices?: Float32Array;
 }

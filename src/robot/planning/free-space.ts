@@ -8,4 +8,16 @@ export interface FreeSpace {
    * stay that near to the line.
    */
   canTravel(from: Joints, to: Joints, deviation?: Joints): boolean;
+  /** Just after `canTravel` has refused a line: the two shapes that blocked it, if that was the cause. */
+  lastBlocker(): Blocker | undefined;
+}
+
+export interface Blocker {
+  /** How far along the line they were found too close, from 0 to 1. */
+  share: number;
+  /**
+   * How many metres more than their clearance they have at these joints. It sets `gradient` to the rate at which each
+   * joint widens their gap.
+   */
+  spareAt(joints: Joints, gradient: Joints): number;
 }

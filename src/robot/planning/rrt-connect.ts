@@ -1,92 +1,92 @@
-import { interpolate, type Joints, jointDistance, randomJoints } from "../joint-space.ts";
-import { type Random, seededRandom } from "../random.ts";
+import { interpolate, type JointLimits, type Joints, jointDistance, randomJoints } from "../joint-space.ts";
+import { seededRandom } from "../random.ts";
 import type { FreeSpace } from "./free-space.ts";
+import { KdTree } from "./kd-tree.ts";
+import { shorten } from "./shortening.ts";
+import { slideTowards } from "./sliding.ts";
 
 interface Node {
   joints: Joints;
-  parent?: Node;
+  parent: Node | undefined;
 }
 
-/** How far a tree grows towards a sample. */
-const EXTEND_STEP_RAD = 0.5;
-const SHORTCUT_TRIES = 30;
+/** How far a tree grows in one step, as a share of the usual distance between two random poses. */
+const STEP_SHARE = 0.28;
+/** A tree stops growing towards the other when a step gains less than this share of its length. */
+const MIN_PROGRESS_SHARE = 0.1;
 
 /**
- * Waypoints from `start` to one of `goals`, both included, by RRT-Connect (Kuffner and LaValle, 2000).
- * The effort is a count of samples and not a time, so that the answer does not depend on the machine's load.
+ * Waypoints from `start` to one of `goals`, both included, by RRT-Connect (Kuffner and LaValle, 2000) with steps that
+ * slide along obstacles. It gives up after `maxSteps`: a count and not a time, so that the machine's load cannot
+ * change the answer.
  */
-export function planPath(space: FreeSpace, start: Joints, goals: Joints[], samples: number): Joints[] | undefined {
+export function planPath(space: FreeSpace, start: Joints, goals: Joints[], maxSteps: number): Joints[] | undefined {
   const inSight = goals.find((goal) => space.canTravel(start, goal));
   if (inSight) return [start, inSight];
-  const random = seededRandom(1);
-  const trees: Node[][] = [[{ joints: start }], goals.map((joints) => ({ joints }))];
-  for (let sample = 0; sample < samples; sample++) {
-    const side = sample % 2;
-    const around = interpolate(start, goals[(sample >> 1) % goals.length], random());
-    // Samples close by find short detours and the way out of tight places. Far ones find the rest.
-    const target = interpolate(around, randomJoints(space.limits, around, random), Math.min(1, 0.2 + random()));
-    const grown = extend(space, trees[side], nearest(trees[side], target), target);
-    if (!grown) continue;
-    let other: Node | undefined = nearest(trees[1 - side], grown.joints);
-    while (other && other.joints !== grown.joints) other = extend(space, trees[1 - side], other, grown.joints);
-    if (!other) continue;
-    const [fromStart, fromGoal] = side === 0 ? [grown, other] : [other, grown];
-    return shorten(space, [...branch(fromStart).reverse(), ...branch(fromGoal).slice(1)], random);
-  }
-  return undefined;
+  const path = new Search(space, start, goals).run(maxSteps);
+  return path && shorten(space, path);
 }
 
-function nearest(tree: Node[], target: Joints): Node {
-  let best = tree[0];
-  let least = Number.POSITIVE_INFINITY;
-  for (const node of tree) {
-    const away = jointDistance(node.joints, target);
-    if (away < least) [best, least] = [node, away];
-  }
-  return best;
-}
+class Search {
+  readonly #space: FreeSpace;
+  /** The start, and then the goals. */
+  readonly #ends: Joints[];
+  readonly #trees: KdTree<Node>[];
+  readonly #stepLength: number;
+  #steps = 0;
 
-function extend(space: FreeSpace, tree: Node[], parent: Node, target: Joints): Node | undefined {
-  const away = jointDistance(parent.joints, target);
-  for (const step of [EXTEND_STEP_RAD, EXTEND_STEP_RAD / 8]) {
-    const joints = away <= step ? target : interpolate(parent.joints, target, step / away);
-    if (!space.canTravel(parent.joints, joints)) continue;
+  constructor(space: FreeSpace, start: Joints, goals: Joints[]) {
+    this.#space = space;
+    this.#ends = [start, ...goals];
+    this.#trees = [new KdTree<Node>(start.length), new KdTree<Node>(start.length)];
+    this.#stepLength = STEP_SHARE * usualDistance(space.limits);
+    for (const [index, joints] of this.#ends.entries())
+      this.#trees[Math.min(index, 1)].add({ joints, parent: undefined });
+  }
+
+  run(maxSteps: number): Joints[] | undefined {
+    const random = seededRandom(1);
+    const trees = this.#trees;
+    for (let sample = 0; this.#steps < maxSteps; sample++) {
+      // The smaller tree is the one that is hemmed in.
+      const side = trees[0].size < trees[1].size ? 0 : 1;
+      const target = randomJoints(this.#space.limits, this.#ends[sample % this.#ends.length], random);
+      const grown = this.#step(trees[side], trees[side].nearest(target), target);
+      const met = grown && this.#connect(trees[1 - side], grown.joints);
+      if (!met) continue;
+      const [fromStart, fromGoal] = side === 0 ? [grown, met] : [met, grown];
+      return [...branch(fromStart).reverse(), ...branch(fromGoal).slice(1)];
+    }
+    return undefined;
+  }
+
+  #step(tree: KdTree<Node>, parent: Node, target: Joints, mustGain = false): Node | undefined {
+    this.#steps++;
+    const away = jointDistance(parent.joints, target);
+    const length = Math.min(away, this.#stepLength);
+    const wanted = away === length ? target : interpolate(parent.joints, target, length / away);
+    const joints = slideTowards(this.#space, parent.joints, wanted);
+    if (!joints || (mustGain && jointDistance(joints, target) > away - MIN_PROGRESS_SHARE * length)) return undefined;
     const node = { joints, parent };
-    tree.push(node);
+    tree.add(node);
     return node;
   }
-  return undefined;
+
+  /** Grows a tree until it reaches the target, or stops gaining on it. */
+  #connect(tree: KdTree<Node>, target: Joints): Node | undefined {
+    let node: Node | undefined = tree.nearest(target);
+    while (node && node.joints !== target) node = this.#step(tree, node, target, true);
+    return node;
+  }
+}
+
+/** The root mean square. A joint counts for at most one turn, as it does in `randomJoints`. */
+function usualDistance(limits: readonly JointLimits[]): number {
+  return Math.sqrt(limits.reduce((sum, { lower, upper }) => sum + Math.min(upper - lower, 2 * Math.PI) ** 2 / 6, 0));
 }
 
 function branch(tip: Node): Joints[] {
   const path: Joints[] = [];
   for (let node: Node | undefined = tip; node; node = node.parent) path.push(node.joints);
   return path;
-}
-
-/** Drops the waypoints that it can, then draws the others towards the line between their neighbours. */
-function shorten(space: FreeSpace, rough: Joints[], random: Random): Joints[] {
-  const path = skipWaypoints(space, rough);
-  for (let attempt = 0; attempt < SHORTCUT_TRIES && path.length > 2; attempt++) {
-    const at = 1 + (attempt % (path.length - 2));
-    const straight = interpolate(path[at - 1], path[at + 1], random());
-    // Half of the joints at a time: most detours need only one or two of them.
-    const share = random();
-    const drawn = path[at].map((value, joint) => (random() < 0.5 ? value : value + share * (straight[joint] - value)));
-    const lengthVia = (via: Joints): number => jointDistance(path[at - 1], via) + jointDistance(via, path[at + 1]);
-    if (lengthVia(drawn) >= lengthVia(path[at])) continue;
-    if (space.canTravel(path[at - 1], drawn) && space.canTravel(drawn, path[at + 1])) path[at] = drawn;
-  }
-  return skipWaypoints(space, path);
-}
-
-function skipWaypoints(space: FreeSpace, path: Joints[]): Joints[] {
-  const kept = [path[0]];
-  for (let from = 0; from < path.length - 1; ) {
-    let to = path.length - 1;
-    while (to > from + 1 && !space.canTravel(path[from], path[to])) to--;
-    kept.push(path[to]);
-    from = to;
-  }
-  return kept;
 }

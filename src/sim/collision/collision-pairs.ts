@@ -1,148 +1,95 @@
-import type { CollisionModel, MovingShape, Shapes } from "../../robot/collision/collision-model.ts";
-import { distance, length, vec3At } from "../../robot/geometry/vector.ts";
-import { type MjData, type MjModel, mujoco } from "../engine.ts";
+import { PAIR } from "../../robot/collision/collision-model.ts";
+import { type MjModel, mujoco } from "../engine.ts";
 import type { CompiledWorld } from "../model/compiled-world.ts";
-import type { WorldObject } from "../model/objects.ts";
-import { ancestorsOf, collides, geomsOf, JOINT, jointsAbove, jointsOf, PLANE, range } from "../model/tree.ts";
-import type { Arm } from "../world/arm.ts";
+import type { RobotModel } from "../model/robots.ts";
 
-type PairTable = Pick<CollisionModel, "movers" | "pairs">;
-
-/** The travel that is assumed for a slide with no limits. */
-const UNLIMITED_SLIDE_M = 10;
-const MAX_CACHED_TABLES = 64;
-
-const cache = new WeakMap<CompiledWorld, { shapes: Shapes; tables: Map<string, PairTable> }>();
-
-/** Cached, since it depends only on the model and on what is held, not on the pose. */
-export function collisionModelOf(
-  compiled: CompiledWorld,
-  posed: MjData,
-  arm: Arm,
-  held: WorldObject[],
-): CollisionModel {
-  const known = cache.get(compiled) ?? { shapes: shapesOf(compiled.model), tables: new Map<string, PairTable>() };
-  const { shapes, tables } = known;
-  const key = `${arm.robot.tool.body} ${arm.joints.map(({ id }) => id)} ${held.map(({ bodies }) => bodies[0])}`;
-  const table = tables.get(key) ?? findPairs(compiled.model, posed, arm, held);
-  if (tables.size === MAX_CACHED_TABLES) tables.clear();
-  tables.set(key, table);
-  cache.set(compiled, known);
-  return { shapes, ...table };
+/** Geoms of one body that MuJoCo's filters treat alike. */
+export interface GeomSet {
+  geoms: number[];
+  body: number;
+  /** The body that it is fixed to, which is 0 for the world, and the one that carries that. */
+  weld: number;
+  parentWeld: number;
+  type: number;
+  affinity: number;
+  /** The geoms that the model pairs it with, whatever the filters say. Such a geom is a set by itself. */
+  listed?: Set<number>;
 }
 
-function shapesOf(model: MjModel): Shapes {
-  return {
-    bodies: model.geom_bodyid.slice(),
-    radii: model.geom_rbound.slice(),
-    boxes: model.geom_aabb.slice(),
-    planes: Uint8Array.from(model.geom_type, (type) => +(type === PLANE)),
-  };
+/** A set of geoms in a collision model. */
+export interface Group {
+  set: GeomSet;
+  link: number;
+  held: boolean;
 }
 
-function findPairs(model: MjModel, posed: MjData, arm: Arm, held: WorldObject[]): PairTable {
-  const { robot } = arm;
-  const listed = explicitPairs(model);
-  const listedGeoms = new Set([...model.pair_geom1, ...model.pair_geom2]);
-  const matters = (geom: number): boolean => collides(model, geom) || listedGeoms.has(geom);
-  const moversOf = (body: number, carrier: number): MovingShape[] => {
-    const axes = axesAbove(model, arm, carrier);
-    const geoms = axes.length ? geomsOf(model, body).filter(matters) : [];
-    return geoms.map((geom) => ({ shape: geom, carrier, held: body !== carrier, axes }));
-  };
-  const movers = [
-    ...[...robot.bodies].flatMap((body) => moversOf(body, body)),
-    ...held.flatMap(({ bodies }) => bodies).flatMap((body) => moversOf(body, robot.tool.body)),
-  ];
-  const indices = new Map(movers.map(({ shape }, index) => [shape, index]));
-  const solids = range(model.ngeom).filter(matters);
-  const mayCollide = collisionRule(model);
-  const [bodyOf, weldOf]: Int32Array[] = [model.geom_bodyid, model.body_weldid];
+const cache = new WeakMap<CompiledWorld, GeomSet[]>();
 
-  const pairs = movers.flatMap(({ shape: a, axes, held }, mover) => {
-    const isBeyond = beyondReach(model, posed, movers[mover]);
-    return solids.flatMap((b) => {
-      const other = indices.get(b) ?? -1;
-      if (other >= 0 ? other <= mover : isBeyond(b)) return [];
-      if (!mayCollide(a, b) && !listed.has(`${a} ${b}`)) return [];
-      const otherAxes = movers[other]?.axes ?? [];
-      const shared = axes.filter(({ id }, index) => otherAxes[index]?.id === id).length;
-      if (shared === axes.length && shared === otherAxes.length) return [];
-      const gripping = held ? b : movers[other]?.held ? a : undefined;
-      if (gripping !== undefined && robot.gripperBodies.has(bodyOf[gripping])) return [];
-      return {
-        a,
-        b,
-        mover,
-        other,
-        shared,
-        held: gripping !== undefined,
-        fixed: weldOf[bodyOf[b]] === 0 && !robot.bodies.has(bodyOf[b]),
-      };
-    });
-  });
-  return { movers, pairs };
+/** All the geoms that can collide. */
+export function geomSetsOf(compiled: CompiledWorld): GeomSet[] {
+  const sets = cache.get(compiled) ?? findSets(compiled.model);
+  cache.set(compiled, sets);
+  return sets;
 }
 
-function axesAbove(model: MjModel, arm: Arm, carrier: number): MovingShape["axes"] {
-  const axes: MovingShape["axes"] = [];
-  let reach = 0;
-  for (const body of ancestorsOf(model, carrier).reverse()) {
-    for (const id of jointsOf(model, body).reverse()) {
-      const offset = length(vec3At(model.jnt_pos, id));
-      const slides = model.jnt_type[id] === JOINT.slide;
-      const screw = arm.screwOf(id);
-      if (slides) reach += strokeOf(model, arm, id);
-      if (screw) axes.unshift({ id, joint: screw.joint, ratio: Math.abs(screw.ratio), slides, reach: reach + offset });
-      if (!slides) reach += 2 * offset;
+function findSets(model: MjModel): GeomSet[] {
+  const [bodyOf, weldOf, parentOf]: Int32Array[] = [model.geom_bodyid, model.body_weldid, model.body_parentid];
+  const [types, affinities]: Int32Array[] = [model.geom_contype, model.geom_conaffinity];
+  const partners = explicitPairs(model);
+  const sets: GeomSet[] = [];
+  let last: GeomSet | undefined;
+  for (let geom = 0; geom < bodyOf.length; geom++) {
+    const body = bodyOf[geom];
+    const type = types[geom];
+    const affinity = affinities[geom];
+    const listed = partners.get(geom);
+    if (!type && !affinity && !listed) continue;
+    if (listed || last?.body !== body || last.listed || last.type !== type || last.affinity !== affinity) {
+      const weld = weldOf[body];
+      last = { geoms: [], body, weld, parentWeld: weldOf[parentOf[weld]], type, affinity, listed };
+      sets.push(last);
     }
-    reach += length(vec3At(model.body_pos, body));
+    last.geoms.push(geom);
   }
-  return axes;
+  return sets;
 }
 
-/** The farthest that a slide can take its body from where the model draws it. */
-function strokeOf(model: MjModel, { robot }: Arm, joint: number): number {
-  const { leader = joint, offset = 0, ratio = 1 } = robot.couplings.get(joint) ?? {};
-  if (!model.jnt_limited[leader]) return UNLIMITED_SLIDE_M;
-  const from = (end: number): number =>
-    offset + ratio * model.jnt_range[2 * leader + end] - model.qpos0[model.jnt_qposadr[joint]];
-  return Math.max(Math.abs(from(0)), Math.abs(from(1)));
+function explicitPairs(model: MjModel): Map<number, Set<number>> {
+  const partners = new Map<number, Set<number>>();
+  const link = (a: number, b: number): unknown => partners.set(a, (partners.get(a) ?? new Set<number>()).add(b));
+  for (let pair = 0; pair < model.npair; pair++) {
+    link(model.pair_geom1[pair], model.pair_geom2[pair]);
+    link(model.pair_geom2[pair], model.pair_geom1[pair]);
+  }
+  return partners;
 }
 
-/** Returns a test for the fixed shapes that this link of a fixed-base arm can never come near. */
-function beyondReach(
-  model: MjModel,
-  posed: MjData,
-  { shape: geom, carrier, held, axes: [first] }: MovingShape,
-): (other: number) => boolean {
-  if (held || first.slides || jointsAbove(model, carrier)[0] !== first.id) return () => false;
-  const [bodyOf, weldOf, types, radii] = [model.geom_bodyid, model.body_weldid, model.geom_type, model.geom_rbound];
-  const [anchor, centres] = [vec3At(posed.xanchor, first.id), posed.geom_xpos];
-  const reach = first.reach + length(vec3At(model.geom_pos, geom)) + radii[geom] + 0.1;
-  return (other) =>
-    weldOf[bodyOf[other]] === 0 &&
-    types[other] !== PLANE &&
-    distance(vec3At(centres, other), anchor) > reach + radii[other];
-}
-
-function explicitPairs(model: MjModel): Set<string> {
-  const geoms = range(model.npair).map((pair) => [model.pair_geom1[pair], model.pair_geom2[pair]]);
-  return new Set(geoms.flatMap(([a, b]) => [`${a} ${b}`, `${b} ${a}`]));
+/** The table of pairs for groups of which the first `moving` move with the arm. */
+export function pairsOf({ model }: CompiledWorld, robot: RobotModel, groups: Group[], moving: number): Uint8Array {
+  const mayCollide = collisionRule(model);
+  const grips = (gripper: Group, load: Group): boolean => load.held && robot.gripperBodies.has(gripper.set.body);
+  const kindOf = (a: Group, b: Group): number => {
+    if (a.link === b.link || !mayCollide(a.set, b.set) || grips(a, b) || grips(b, a)) return PAIR.unchecked;
+    if (b.link > 0) return PAIR.links;
+    if (a.held) return PAIR.held;
+    return b.set.weld === 0 && !robot.bodies.has(b.set.body) ? PAIR.fixed : PAIR.loose;
+  };
+  const pairs = new Uint8Array(moving * groups.length);
+  for (let row = 0; row < moving; row++)
+    for (let column = 0; column < groups.length; column++)
+      pairs[row * groups.length + column] = kindOf(groups[row], groups[column]);
+  return pairs;
 }
 
 /** The filters of MuJoCo's own collision pass, so that the plan and the physics agree on what can touch. */
-function collisionRule(model: MjModel): (a: number, b: number) => boolean {
-  const [bodyOf, weldOf, parentOf] = [model.geom_bodyid, model.body_weldid, model.body_parentid];
-  const [type, affinity] = [model.geom_contype, model.geom_conaffinity];
+function collisionRule(model: MjModel): (a: GeomSet, b: GeomSet) => boolean {
   const excluded = new Set<number>(model.exclude_signature);
   const sparesParents = !(model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_FILTERPARENT.value);
   return (a, b) => {
-    if (!(type[a] & affinity[b]) && !(type[b] & affinity[a])) return false;
-    const [low, high] = [Math.min(bodyOf[a], bodyOf[b]), Math.max(bodyOf[a], bodyOf[b])];
-    const [first, second] = [weldOf[low], weldOf[high]];
-    if (first === second || excluded.has((low << 16) + high)) return false;
-    const related = weldOf[parentOf[first]] === second || weldOf[parentOf[second]] === first;
-    return !(sparesParents && related && first !== 0 && second !== 0);
+    if (a.listed?.has(b.geoms[0])) return true;
+    if ((!(a.type & b.affinity) && !(b.type & a.affinity)) || a.weld === b.weld) return false;
+    if (excluded.has((Math.min(a.body, b.body) << 16) + Math.max(a.body, b.body))) return false;
+    const related = a.parentWeld === b.weld || b.parentWeld === a.weld;
+    return !(sparesParents && related && a.weld !== 0 && b.weld !== 0);
   };
 }

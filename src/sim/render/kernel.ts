@@ -1,5 +1,4 @@
-import { readFileSync } from "node:fs";
-import { installedPath } from "../../platform/install.ts";
+import { compileWasm } from "../../platform/wasm.ts";
 
 /** An offset in the kernel's memory. */
 export type Address = number;
@@ -47,7 +46,7 @@ export interface Kernel {
   writeDepths(camera: Address, output: Address): void;
 }
 
-const compiled = new WebAssembly.Module(readFileSync(installedPath("dist/sim/render/raster.wasm")));
+const compiled = compileWasm("sim/render/raster");
 
 export function newKernel(): Kernel {
   return new WebAssembly.Instance(compiled).exports as unknown as Kernel;

@@ -4,7 +4,7 @@ import { homePoseOf, jointsByName, openingAtPosition } from "../../robot/descrip
 import { clamp } from "../../robot/geometry/vector.ts";
 import type { Joints } from "../../robot/joint-space.ts";
 import type { Steps } from "../../robot/robot.ts";
-import { collisionCheckerOf } from "../collision/mujoco-poses.ts";
+import { collisionCheckerOf } from "../collision/collision-model.ts";
 import { restingControl } from "../model/actuators.ts";
 import type { RobotJoint } from "../model/robot-joint.ts";
 import type { RobotModel } from "../model/robots.ts";

@@ -6,7 +6,7 @@ import type { Vec3 } from "../../robot/geometry/vector.ts";
 import { add, DOWN, length, normalized, scale, subtract, UP } from "../../robot/geometry/vector.ts";
 import { aligning, extentOf, type GraspAxis, graspAxesOf, type Solid } from "../../robot/grasps.ts";
 import type { Steps } from "../../robot/robot.ts";
-import { collisionCheckerOf } from "../collision/mujoco-poses.ts";
+import { collisionCheckerOf } from "../collision/collision-model.ts";
 import type { WorldObject } from "../model/objects.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { poseOfFrame } from "../model/tree.ts";

@@ -9,7 +9,7 @@ import type { Goal } from "../../robot/kinematics/levenberg-marquardt.ts";
 import { type CartesianLine, traceLine } from "../../robot/planning/cartesian-line.ts";
 import { isClearAlong } from "../../robot/trajectory/blending.ts";
 import { type Path, splineThrough } from "../../robot/trajectory/path.ts";
-import { collisionCheckerOf } from "../collision/mujoco-poses.ts";
+import { collisionCheckerOf } from "../collision/collision-model.ts";
 import type { Arm } from "../world/arm.ts";
 import type { World } from "../world/world.ts";
 import type { ReachGoal } from "./plan-path.ts";

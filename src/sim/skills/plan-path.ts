@@ -9,7 +9,7 @@ import { fullTurnAlternatives, solveIk } from "../../robot/kinematics/inverse-ki
 import type { Goal } from "../../robot/kinematics/levenberg-marquardt.ts";
 import type { FreeSpace } from "../../robot/planning/free-space.ts";
 import { planPath } from "../../robot/planning/rrt-connect.ts";
-import { collisionCheckerOf } from "../collision/mujoco-poses.ts";
+import { collisionCheckerOf } from "../collision/collision-model.ts";
 import type { Arm } from "../world/arm.ts";
 import type { World } from "../world/world.ts";
 
@@ -19,10 +19,10 @@ const SAME_POSTURE_RAD = 0.3;
  * One row per round: the share of the margin to keep, and the number of samples. Each tries the next nearest posture.
  */
 const SEARCHES = [
-  [1, 400],
-  [1, 400],
-  [0.3, 1000],
-  [0.3, 1000],
+  [1, 1500],
+  [1, 1500],
+  [0.3, 2000],
+  [0.3, 2000],
   [0, 3000],
   [0, 3000],
 ];

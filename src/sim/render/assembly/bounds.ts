@@ -1,8 +1,8 @@
 // A rectangle is one v128: (left, top, -right, -bottom). So `minOf` joins two, and `maxOf` intersects them.
 
+import { add, div, minOf, mul, splat, splatW, splatZ, sub, swapHalves } from "../../../platform/assembly/simd";
 import { NEAR_PLANE_M, offsetTo, projectDirection, projectPoint, Raster } from "./raster";
 import { rotateToWorld, Shape } from "./shape";
-import { add, div, minOf, mul, splat, splatW, splatZ, sub, swapHalves } from "./simd";
 
 const FAR_AWAY: f32 = 1e30;
 

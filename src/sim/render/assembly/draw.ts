@@ -1,3 +1,4 @@
+import { add, clamp, div, first, inner, maxOf, minOf, splat, splatW } from "../../../platform/assembly/simd";
 import { boxCorner, boxMayShow, projectBox } from "./bounds";
 import {
   firstPixel,
@@ -12,7 +13,6 @@ import {
 } from "./raster";
 import { aimRaysAt, fillRound } from "./round";
 import { Kind, Shape, shapeAt } from "./shape";
-import { add, clamp, div, first, inner, maxOf, minOf, splat, splatW } from "./simd";
 import { clipAndFill, fillTriangle } from "./triangle";
 
 /** The corners of a box's faces -x, +x, -y, +y, -z, +z, anticlockwise from outside. */

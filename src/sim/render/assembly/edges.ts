@@ -1,8 +1,8 @@
 // Morphological antialiasing (Reshetov, 2009): a run of border between two surfaces is read as one step of a slanted
 // line, and the pixels that this line cuts take on some of their neighbour's colour.
 
+import { mixColors } from "./colors";
 import { Raster } from "./raster";
-import { mixColors } from "./simd";
 
 /** The bits of a pixel's mark: it has a border on its right, or below it. */
 const RIGHT: u8 = 1;

@@ -1,9 +1,10 @@
 // Most tiles show a single flat face. Their shading can then be interpolated from their four corners.
 
+import { add, mul, splat, splatW, splatX, splatY, splatZ } from "../../../platform/assembly/simd";
+import { mixColors, weightOf } from "./colors";
 import { patch } from "./patch";
 import { Raster } from "./raster";
 import { Kind, ownerOf, Shape } from "./shape";
-import { add, mixColors, mul, splat, splatW, splatX, splatY, splatZ, weightOf } from "./simd";
 import { findFaceNormal, findPoints } from "./surface";
 import { QUADS_PER_TILE, Quad, quadAt, quadOffset, TILE_PX } from "./tile";
 

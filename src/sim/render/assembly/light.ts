@@ -1,10 +1,8 @@
 // The last stage of shading. Light adds up linearly, and a colour's linear value is taken to be its square.
 
-import { offsetTo, Raster } from "./raster";
 import {
   add,
   along,
-  channel,
   choose,
   clamp,
   div,
@@ -14,13 +12,14 @@ import {
   minOf,
   mul,
   mulAdd,
-  rounded,
   splat,
   splatX,
   splatY,
   splatZ,
   sub,
-} from "./simd";
+} from "../../../platform/assembly/simd";
+import { channel, rounded } from "./colors";
+import { offsetTo, Raster } from "./raster";
 import { Quad } from "./tile";
 
 /** The colours come first, in the order of `defineColor`'s numbers. The lights follow this record. */

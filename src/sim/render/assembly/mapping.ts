@@ -1,8 +1,5 @@
 // Texture coordinates, matching those of MuJoCo's own renderer.
 
-import { betweenCorners, Patch, patch } from "./patch";
-import { Raster } from "./raster";
-import { END_FACE, Kind, Mapping, Shape } from "./shape";
 import {
   add,
   along,
@@ -22,7 +19,10 @@ import {
   splatY,
   splatZ,
   sub,
-} from "./simd";
+} from "../../../platform/assembly/simd";
+import { betweenCorners, Patch, patch } from "./patch";
+import { Raster } from "./raster";
+import { END_FACE, Kind, Mapping, Shape } from "./shape";
 import { sampleCube, sampleFlat } from "./texture";
 import { Quad } from "./tile";
 

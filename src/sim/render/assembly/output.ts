@@ -1,8 +1,8 @@
 // These write rows without padding, and up to three pixels past the last.
 
+import { div, splat } from "../../../platform/assembly/simd";
 import { CAMERA_EMPTY, Raster } from "./raster";
 import { ownerOf } from "./shape";
-import { div, splat } from "./simd";
 
 function geomOf(owners: usize, surface: u32): i32 {
   return surface ? ownerOf(owners, surface).geom : -1;

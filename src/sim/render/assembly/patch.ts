@@ -1,4 +1,4 @@
-import { mulAdd, sub } from "./simd";
+import { mulAdd, sub } from "../../../platform/assembly/simd";
 
 /** One surface, at the four pixels of a quad. */
 @unmanaged

@@ -1,4 +1,4 @@
-import { add, gather, inner, mul, mulAdd, splat, splatX, splatY, splatZ } from "./simd";
+import { add, gather, inner, mul, mulAdd, splat, splatX, splatY, splatZ } from "../../../platform/assembly/simd";
 
 /** Whatever is closer than this to a camera is clipped. */
 export const NEAR_PLANE_M: f32 = 0.001;

@@ -1,8 +1,5 @@
 // Ellipsoids, capsules and cylinders are not cut into triangles: each pixel's ray meets the exact surface.
 
-import { boxNearness } from "./bounds";
-import { firstPixel, MAX_SIDE_PX, NEAR_PLANE_M, offsetTo, Raster, stepAcross, stepDown } from "./raster";
-import { END_FACE, Kind, Shape } from "./shape";
 import {
   add,
   choose,
@@ -20,7 +17,10 @@ import {
   splatY,
   splatZ,
   sub,
-} from "./simd";
+} from "../../../platform/assembly/simd";
+import { boxNearness } from "./bounds";
+import { firstPixel, MAX_SIDE_PX, NEAR_PLANE_M, offsetTo, Raster, stepAcross, stepDown } from "./raster";
+import { END_FACE, Kind, Shape } from "./shape";
 
 /** Each pixel's ray, in a frame where the shape has radius 1. Origin and direction are both linear in x and y. */
 @unmanaged

@@ -1,4 +1,6 @@
+import { choose, clamp, mul, splat } from "../../../platform/assembly/simd";
 import { boxMayShow, boxRectangle, projectBox } from "./bounds";
+import { mixColors, weightOf } from "./colors";
 import { drawShape } from "./draw";
 import { blendCorners, corners, findFlatFace } from "./flat";
 import { applyLight, hasLamp, Lighting } from "./light";
@@ -6,7 +8,6 @@ import { clearRaster, Raster } from "./raster";
 import { Cover, castShadows, coverOfFace } from "./shadow";
 import { receiverAt } from "./shadow-culling";
 import { Kind, Shape } from "./shape";
-import { choose, clamp, mixColors, mul, splat, weightOf } from "./simd";
 import { findSurfaces } from "./surface";
 import { QUADS_PER_TILE, quadAt, quadOffset, TILE_PX } from "./tile";
 

@@ -1,9 +1,23 @@
 // Finds which tiles a moving shape or its shadow can touch. Rectangles here are in the light's plane.
 
+import {
+  add,
+  choose,
+  div,
+  first,
+  gather,
+  inner,
+  maxLane,
+  maxOf,
+  minLane,
+  minOf,
+  mulAdd,
+  splat,
+  sub,
+} from "../../../platform/assembly/simd";
 import { boxRectangle, emptyRectangle, hasArea, infiniteRectangle, projectBox, REPORTED_RECTANGLE } from "./bounds";
 import { firstPixel, NEAR_PLANE_M, offsetTo, Raster, stepAcross, stepDown } from "./raster";
 import { shapeAt } from "./shape";
-import { add, choose, div, first, gather, inner, maxLane, maxOf, minLane, minOf, mulAdd, splat, sub } from "./simd";
 import { QUADS_PER_TILE, quadOffset, TILE_PX } from "./tile";
 
 /** Something that a shadow may fall on: a tile of the picture, or a translucent shape. */

@@ -1,6 +1,5 @@
 // The second stage of shading: how much of the first light reaches each pixel.
 
-import { NEAR_PLANE_M, offsetTo, RASTER_BYTES, Raster } from "./raster";
 import {
   add,
   along,
@@ -14,7 +13,6 @@ import {
   minOf,
   mul,
   mulAdd,
-  rounded,
   splat,
   splatX,
   splatY,
@@ -22,7 +20,9 @@ import {
   sub,
   swapHalves,
   swapPairs,
-} from "./simd";
+} from "../../../platform/assembly/simd";
+import { rounded } from "./colors";
+import { NEAR_PLANE_M, offsetTo, RASTER_BYTES, Raster } from "./raster";
 import { QUADS_PER_TILE, Quad, quadAt } from "./tile";
 
 /** How far a point is lifted off its surface before the look-up. It hides the facets of smoothed meshes. */

@@ -1,4 +1,4 @@
-import { add, mul, mulAdd, splatX, splatY, splatZ } from "./simd";
+import { add, mul, mulAdd, splatX, splatY, splatZ } from "../../../platform/assembly/simd";
 
 /** In the order of `KINDS` in ../shapes.ts. */
 export enum Kind {

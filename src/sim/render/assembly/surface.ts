@@ -1,9 +1,5 @@
 // The first stage of shading: from each pixel's surface and nearness to its point, normal and colour.
 
-import { findTexture } from "./mapping";
-import { betweenCorners, patch } from "./patch";
-import { offsetTo, Raster } from "./raster";
-import { END_FACE, Kind, ownerOf, Shape } from "./shape";
 import {
   add,
   along,
@@ -21,7 +17,11 @@ import {
   splatY,
   splatZ,
   sub,
-} from "./simd";
+} from "../../../platform/assembly/simd";
+import { findTexture } from "./mapping";
+import { betweenCorners, patch } from "./patch";
+import { offsetTo, Raster } from "./raster";
+import { END_FACE, Kind, ownerOf, Shape } from "./shape";
 import { tinted } from "./texture";
 import { QUADS_PER_TILE, Quad, quadAt, quadOffset } from "./tile";
 

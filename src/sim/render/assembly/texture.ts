@@ -1,4 +1,5 @@
-import { add, choose, clamp, div, maxOf, mixColors, mul, mulAdd, rounded, splat, sub, weightOf } from "./simd";
+import { add, choose, clamp, div, maxOf, mul, mulAdd, splat, sub } from "../../../platform/assembly/simd";
+import { mixColors, rounded, weightOf } from "./colors";
 
 /** One mipmap level. A texture is an array of these, each half the size of the last, down to a single texel. */
 @unmanaged

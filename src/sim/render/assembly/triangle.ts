@@ -1,6 +1,6 @@
+import { add, choose, mulAdd, splat } from "../../../platform/assembly/simd";
 import { NEAR_PLANE_M, Raster } from "./raster";
 import { widenOutline } from "./round";
-import { add, choose, mulAdd, splat } from "./simd";
 
 /** The first pixel at or after a coordinate, kept within 0 to `limit`. NaN gives 0. */
 function pixelFrom(coordinate: f64, limit: i32): i32 {
