@@ -42,7 +42,13 @@ describe("the planner", () => {
   /** A wall along x = 0, with a door between these two heights. */
   const wallWith = (low, high) => ({
     limits,
-    lastBlocker: () => undefined,
+    lastBlocker: () => ({
+      share: 0.5,
+      spareAt([x], gradient) {
+        gradient.set([Math.sign(x), 0]);
+        return Math.abs(x);
+      },
+    }),
     canTravel([x0, y0], [x1, y1]) {
       const crossing = y0 + ((y1 - y0) * x0) / (x0 - x1);
       return x0 * x1 > 0 || (crossing > low && crossing < high);

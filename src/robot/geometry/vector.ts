@@ -1,5 +1,10 @@
 export type Vec3 = [x: number, y: number, z: number];
 
+export interface Ball {
+  centre: Vec3;
+  radius: number;
+}
+
 export const ORIGIN: Vec3 = [0, 0, 0];
 export const UP: Vec3 = [0, 0, 1];
 export const DOWN: Vec3 = [0, 0, -1];

@@ -1,12 +1,12 @@
 import { CollisionChecker } from "../../robot/collision/collision-checker.ts";
 import type { CollisionModel, Link, Shape } from "../../robot/collision/collision-model.ts";
-import { distance, ORIGIN } from "../../robot/geometry/vector.ts";
+import { type Ball, distance, ORIGIN } from "../../robot/geometry/vector.ts";
 import { poseOfFrame } from "../model/tree.ts";
 import type { Arm } from "../world/arm.ts";
 import { heldObjects } from "../world/held-objects.ts";
 import type { World } from "../world/world.ts";
 import { type GeomSet, type Group, geomSetsOf, pairsOf } from "./collision-pairs.ts";
-import { GeomShapes, type Reach } from "./geom-shapes.ts";
+import { GeomShapes } from "./geom-shapes.ts";
 
 /** How far a slide with no limits is checked for. */
 const UNLIMITED_SLIDE_M = 1000;
@@ -31,7 +31,7 @@ export function collisionModelOf(world: World, arm: Arm): CollisionModel {
   const sets = geomSetsOf(compiled);
   const shapes: Shape[] = [];
   const groups: Group[] = [];
-  const add = (set: GeomSet, link: number, reach?: Reach): void => {
+  const add = (set: GeomSet, link: number, reach?: Ball): void => {
     const before = shapes.length;
     for (const geom of set.geoms) source.add(shapes, geom, link, groups.length, reach);
     if (shapes.length > before) groups.push({ set, link, held: heldBodies.has(set.body) });
@@ -71,7 +71,7 @@ function linksOf({ model }: World, arm: Arm): { links: Link[]; linkOfBody: Map<n
 }
 
 /** A ball that holds the moving shapes wherever the joints' limits let them go. */
-function reachOf(arm: Arm, links: Link[], moving: Shape[], source: GeomShapes, spare: number): Reach {
+function reachOf(arm: Arm, links: Link[], moving: Shape[], source: GeomShapes, spare: number): Ball {
   const centre = links[0]?.anchor ?? ORIGIN;
   const toAnchor = [0];
   for (const { parent, anchor, slides, joint, ratio } of links) {

@@ -1,5 +1,6 @@
 import { PAIR } from "../../robot/collision/collision-model.ts";
-import { type MjModel, mujoco } from "../engine.ts";
+import type { MjModel } from "../engine.ts";
+import { collisionRule } from "../model/collision-rule.ts";
 import type { CompiledWorld } from "../model/compiled-world.ts";
 import type { RobotModel } from "../model/robots.ts";
 
@@ -7,11 +8,8 @@ import type { RobotModel } from "../model/robots.ts";
 export interface GeomSet {
   geoms: number[];
   body: number;
-  /** The body that it is fixed to, which is 0 for the world, and the one that carries that. */
-  weld: number;
-  parentWeld: number;
-  type: number;
-  affinity: number;
+  /** Whether it is fixed to the world. */
+  fixed: boolean;
   /** The geoms that the model pairs it with, whatever the filters say. Such a geom is a set by itself. */
   listed?: Set<number>;
 }
@@ -33,23 +31,18 @@ export function geomSetsOf(compiled: CompiledWorld): GeomSet[] {
 }
 
 function findSets(model: MjModel): GeomSet[] {
-  const [bodyOf, weldOf, parentOf]: Int32Array[] = [model.geom_bodyid, model.body_weldid, model.body_parentid];
+  const [bodyOf, weldOf]: Int32Array[] = [model.geom_bodyid, model.body_weldid];
   const [types, affinities]: Int32Array[] = [model.geom_contype, model.geom_conaffinity];
   const partners = explicitPairs(model);
   const sets: GeomSet[] = [];
-  let last: GeomSet | undefined;
+  const isAlike = (geom: number, { body, listed, geoms: [first] }: GeomSet): boolean =>
+    !listed && bodyOf[geom] === body && types[geom] === types[first] && affinities[geom] === affinities[first];
   for (let geom = 0; geom < bodyOf.length; geom++) {
-    const body = bodyOf[geom];
-    const type = types[geom];
-    const affinity = affinities[geom];
     const listed = partners.get(geom);
-    if (!type && !affinity && !listed) continue;
-    if (listed || last?.body !== body || last.listed || last.type !== type || last.affinity !== affinity) {
-      const weld = weldOf[body];
-      last = { geoms: [], body, weld, parentWeld: weldOf[parentOf[weld]], type, affinity, listed };
-      sets.push(last);
-    }
-    last.geoms.push(geom);
+    if (!types[geom] && !affinities[geom] && !listed) continue;
+    const last = sets.at(-1);
+    if (last && !listed && isAlike(geom, last)) last.geoms.push(geom);
+    else sets.push({ geoms: [geom], body: bodyOf[geom], fixed: weldOf[bodyOf[geom]] === 0, listed });
   }
   return sets;
 }
@@ -66,30 +59,19 @@ function explicitPairs(model: MjModel): Map<number, Set<number>> {
 
 /** The table of pairs for groups of which the first `moving` move with the arm. */
 export function pairsOf({ model }: CompiledWorld, robot: RobotModel, groups: Group[], moving: number): Uint8Array {
-  const mayCollide = collisionRule(model);
+  const passesFilters = collisionRule(model);
+  const mayCollide = (a: GeomSet, b: GeomSet): boolean =>
+    passesFilters(a.geoms[0], b.geoms[0]) || a.listed?.has(b.geoms[0]) === true;
   const grips = (gripper: Group, load: Group): boolean => load.held && robot.gripperBodies.has(gripper.set.body);
   const kindOf = (a: Group, b: Group): number => {
     if (a.link === b.link || !mayCollide(a.set, b.set) || grips(a, b) || grips(b, a)) return PAIR.unchecked;
     if (b.link > 0) return PAIR.links;
     if (a.held) return PAIR.held;
-    return b.set.weld === 0 && !robot.bodies.has(b.set.body) ? PAIR.fixed : PAIR.loose;
+    return b.set.fixed && !robot.bodies.has(b.set.body) ? PAIR.fixed : PAIR.loose;
   };
   const pairs = new Uint8Array(moving * groups.length);
   for (let row = 0; row < moving; row++)
     for (let column = 0; column < groups.length; column++)
       pairs[row * groups.length + column] = kindOf(groups[row], groups[column]);
   return pairs;
-}
-
-/** The filters of MuJoCo's own collision pass, so that the plan and the physics agree on what can touch. */
-function collisionRule(model: MjModel): (a: GeomSet, b: GeomSet) => boolean {
-  const excluded = new Set<number>(model.exclude_signature);
-  const sparesParents = !(model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_FILTERPARENT.value);
-  return (a, b) => {
-    if (a.listed?.has(b.geoms[0])) return true;
-    if ((!(a.type & b.affinity) && !(b.type & a.affinity)) || a.weld === b.weld) return false;
-    if (excluded.has((Math.min(a.body, b.body) << 16) + Math.max(a.body, b.body))) return false;
-    const related = a.parentWeld === b.weld || b.parentWeld === a.weld;
-    return !(sparesParents && related && a.weld !== 0 && b.weld !== 0);
-  };
 }

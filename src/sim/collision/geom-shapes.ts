@@ -1,5 +1,5 @@
 import type { Shape } from "../../robot/collision/collision-model.ts";
-import { addScaled, cross, dot, subtract, type Vec3, vec3At } from "../../robot/geometry/vector.ts";
+import { addScaled, type Ball, cross, dot, subtract, vec3At } from "../../robot/geometry/vector.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import { PLANE } from "../model/tree.ts";
 import { terrainBlocks } from "./terrain-blocks.ts";
@@ -14,12 +14,6 @@ const PRIMITIVES = new Map<number, Shape["kind"]>([
   [mjtGeom.mjGEOM_CYLINDER.value, "cylinder"],
   [mjtGeom.mjGEOM_ELLIPSOID.value, "ellipsoid"],
 ]);
-
-/** A ball, in the world. */
-export interface Reach {
-  centre: Vec3;
-  radius: number;
-}
 
 /** For each model, the vertices of its meshes' hulls. */
 const hulls = new WeakMap<MjModel, Map<number, Float32Array>>();
@@ -48,7 +42,7 @@ export class GeomShapes {
   }
 
   /** Adds the shapes that make up a geom. With `reach`, those that lie outside it may be left out. */
-  add(shapes: Shape[], geom: number, link: number, group: number, reach?: Reach): void {
+  add(shapes: Shape[], geom: number, link: number, group: number, reach?: Ball): void {
     const type = this.#types[geom];
     if (reach && type !== PLANE && this.#isBeyond(geom, reach)) return;
     const axes = this.#axes;
@@ -72,7 +66,7 @@ export class GeomShapes {
         shapes.push({ ...shape, vertices });
   }
 
-  #isBeyond(geom: number, { centre, radius }: Reach): boolean {
+  #isBeyond(geom: number, { centre, radius }: Ball): boolean {
     const x = this.#centres[3 * geom] - centre[0];
     const y = this.#centres[3 * geom + 1] - centre[1];
     const z = this.#centres[3 * geom + 2] - centre[2];
@@ -80,13 +74,13 @@ export class GeomShapes {
   }
 }
 
-function inFrameOf({ position, xAxis, zAxis }: Shape, { centre, radius }: Reach): Reach {
+function inFrameOf({ position, xAxis, zAxis }: Shape, { centre, radius }: Ball): Ball {
   const offset = subtract(centre, position);
   return { centre: [dot(offset, xAxis), dot(offset, cross(zAxis, xAxis)), dot(offset, zAxis)], radius };
 }
 
 /** A plane is solid all the way down. Within reach, a box under it is the same. */
-function slabUnder(plane: Shape, { centre, radius }: Reach): Shape[] {
+function slabUnder(plane: Shape, { centre, radius }: Ball): Shape[] {
   const height = dot(subtract(centre, plane.position), plane.zAxis);
   if (height > radius) return [];
   // So large that from any point in reach, the nearest way out is upwards.

@@ -1,6 +1,6 @@
+import type { Ball } from "../../robot/geometry/vector.ts";
 import { clamp } from "../../robot/geometry/vector.ts";
 import type { MjModel } from "../engine.ts";
-import type { Reach } from "./geom-shapes.ts";
 
 /** With more cells than this in reach, squares of them are joined, so that there are about this many blocks. */
 const MAX_CELLS = 2500;
@@ -9,7 +9,7 @@ const MAX_CELLS = 2500;
  * The vertices of convex blocks that make up a height field, in its own frame, as is `reach`. They are MuJoCo's own
  * prisms, two to a cell. Where cells are joined, a block is their hull, which fills in any hollow between them.
  */
-export function terrainBlocks(model: MjModel, geom: number, reach: Reach | undefined): Float32Array[] {
+export function terrainBlocks(model: MjModel, geom: number, reach: Ball | undefined): Float32Array[] {
   const field: number = model.geom_dataid[geom];
   const [halfX, halfY, top, base]: Float64Array = model.hfield_size.subarray(4 * field);
   const [rows, columns]: number[] = [model.hfield_nrow[field], model.hfield_ncol[field]];

@@ -1,6 +1,6 @@
 import { isClearAlong } from "../../robot/trajectory/blending.ts";
 import { endOf } from "../../robot/trajectory/path.ts";
-import { collisionCheckerOf } from "../collision/mujoco-poses.ts";
+import { collisionCheckerOf } from "../collision/collision-model.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { findContacts } from "../model/tree.ts";
 import type { Arm } from "../world/arm.ts";

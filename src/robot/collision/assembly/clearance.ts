@@ -1,13 +1,5 @@
 import { allocate, growTo, heapEnd } from "./memory";
-import { Shape } from "./shape";
-
-/** Two shapes whose gap may be less than that of their kind of pair. */
-@unmanaged
-export class Exception {
-  other: Shape;
-  clearance: f32;
-  next: Exception;
-}
+import { Exception, Shape } from "./shape";
 
 /** The gap to keep, for each kind of pair in ../collision-model.ts. Kind 0 is not checked, and kind 1 is two links. */
 const CLEARANCES = memory.data(4 * 5, 4);

@@ -36,10 +36,10 @@ function gapAlong(direction: v128): f32 {
 
 /** From the nearest point of B's box to A's centre: for a flat obstacle, that is the answer. */
 export function guessNormal(): v128 {
-  const centre = B.axes.inward(sub(A.axes.origin, B.axes.origin));
+  const centre = B.inward(sub(A.origin, B.origin));
   const outside = sub(centre, clamp(centre, f32x4.neg(B.shape.half), B.shape.half));
   const length = lengthOf(outside);
-  return length > 1e-9 ? B.axes.outward(mul(outside, splat(1 / length))) : vectorOf(0, 0, 1);
+  return length > 1e-9 ? B.outward(mul(outside, splat(1 / length))) : vectorOf(0, 0, 1);
 }
 
 /** Starts a measurement from a direction, which gives the first `gap`. */
@@ -56,10 +56,10 @@ export function startFrom(direction: v128): void {
 export function measure(least: f32, enough: f32, roughness: f32): void {
   if (gap >= enough || approach(splat(0), least, enough, roughness) || least >= -roundings()) return;
   // The cores overlap. The way out is found by descent from several directions, which may miss the very shortest.
-  const shallow = isFinite(least) ? least : enough;
+  const shallow = least > -Infinity ? least : enough;
   descend(normal, shallow);
   for (let start = 0; start < 6 && gap < shallow; start++) {
-    const axis = (start < 3 ? B : A).axes.at(start % 3);
+    const axis = (start < 3 ? B : A).at(start % 3);
     const flipped = f32x4.neg(axis);
     descend(gapAlong(axis) > gapAlong(flipped) ? axis : flipped, shallow);
   }

@@ -1,7 +1,6 @@
 import { absOf, add, cross, dot, lengthOf, mul, mulAdd, splat, sub, vectorOf } from "../../../platform/assembly/simd";
 import { Axes, splatAt } from "./axes";
 import { allocate, create, List, none } from "./memory";
-import { Sphere } from "./sphere";
 
 /**
  * All that one joint carries rigidly, in a frame whose Z is that joint's axis. The first link is the still world.
@@ -42,8 +41,6 @@ export class Link {
   /** Its frame at the reference pose: in the world, and in its parent's frame. */
   reference: Axes;
   mount: Axes;
-  /** The root of the tree of spheres around its shapes, if it has any. */
-  tree: Sphere;
   /** The farthest that any point of it is from its origin, and from its axis. */
   radius: f32;
   axisRadius: f32;

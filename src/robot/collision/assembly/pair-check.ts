@@ -82,13 +82,13 @@ function nearOther(sphere: Sphere, b: Shape, sphereOfB: Sphere, within: f32): i3
 
 /** The lanes in which any piece of one shape may come near any piece of the other. */
 function nearPieces(a: Sphere, b: Shape, sphereOfB: Sphere, within: f32): i32 {
-  const piecesOfA = a.shape.pieces;
+  const piecesOfB = sphereOfB ? sphereOfB.pieces : sphereOfB;
   let lanes = 0;
-  for (let own = piecesOfA ? piecesOfA : a; own; own = own.next) {
+  for (let own = a.pieces ? a.pieces : a; own; own = own.next) {
     const near = nearOther(own, b, sphereOfB, within);
-    if (!b.pieces) lanes |= near;
+    if (!piecesOfB) lanes |= near;
     else if (near & ~lanes)
-      for (let piece = b.pieces; piece; piece = piece.next) lanes |= near & nearSphere(own, piece, within);
+      for (let piece = piecesOfB; piece; piece = piece.next) lanes |= near & nearSphere(own, piece, within);
   }
   return lanes;
 }

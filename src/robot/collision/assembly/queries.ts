@@ -17,7 +17,6 @@ import {
   Task,
 } from "./pair-check";
 import { line } from "./scene";
-import { Shape } from "./shape";
 import { lanesLeavingBox } from "./tool-box";
 import { checkAllPairs } from "./traversal";
 

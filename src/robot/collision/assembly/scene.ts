@@ -1,9 +1,9 @@
-import { absOf, add, mul, mulAdd, splat, splatX, splatY, splatZ, sub, vectorOf } from "../../../platform/assembly/simd";
+import { absOf, add, mulAdd, splat, splatX, splatY, splatZ, sub, vectorOf } from "../../../platform/assembly/simd";
 import { Axes } from "./axes";
-import { Exception, except, kindOf, setDefaults } from "./clearance";
+import { except, kindOf, setDefaults } from "./clearance";
 import { commonCarrier, Link, links, startLinks } from "./link";
 import { allocate, create, freeAll, List, none } from "./memory";
-import { Kind, newShape, Shape } from "./shape";
+import { Exception, Kind, newShape, Shape } from "./shape";
 import { Sphere } from "./sphere";
 import { leafOf, treeOf } from "./sphere-tree";
 
@@ -16,7 +16,7 @@ export class LinkPair {
   next: LinkPair;
 }
 
-/** The boxes of four obstacles, along the world's axes. */
+/** The boxes of four obstacles, along the world's shape. */
 @unmanaged
 export class Boxes {
   lowX: v128;
@@ -31,6 +31,8 @@ const PLACED = changetype<Axes>(memory.data(64, 16));
 
 export let shapes = none<List<Shape>>();
 let leaves = none<List<Sphere>>();
+/** For each link that has shapes, the root of the tree of spheres around them. */
+export let trees = none<List<Sphere>>();
 export let obstacles = none<List<Shape>>();
 export let obstacleBoxes: usize = 0;
 /** For each obstacle, a bit for each link that is checked against it. Links past the 32nd share bits. */
@@ -44,13 +46,14 @@ export function startScene(jointCount: i32, linkCount: i32, shapeCount: i32): us
   freeAll();
   startLinks(linkCount);
   shapes = List.of<Shape>(shapeCount);
+  trees = List.of<Sphere>(linkCount + 1);
   leaves = List.of<Sphere>(shapeCount);
   obstacles = List.of<Shape>(shapeCount);
   line = allocate(24 * jointCount);
   return line;
 }
 
-/** Its pose is in the world, at the reference pose: its origin, and then its X and Z axes. */
+/** Its pose is in the world, at the reference pose: its origin, and then its X and Z shape. */
 export function addShape(
   kind: Kind,
   link: i32,
@@ -92,7 +95,7 @@ export function finishScene(): void {
         pairUp(link, shape.group, start);
       leaves.push(leafOf(shape));
     }
-    if (leaves.length > start) link.tree = treeOf(leaves, start, leaves.length);
+    if (leaves.length > start) trees.set(index, treeOf(leaves, start, leaves.length));
   }
   boundObstacles();
 }
@@ -128,11 +131,10 @@ function boundObstacles(): void {
     let high = splat(-Infinity);
     if (index < obstacles.length) {
       const shape = obstacles.at(index);
-      const axes = shape.axes;
-      let half = mulAdd(absOf(axes.x), splatX(shape.half), splat(shape.rounding));
-      half = mulAdd(absOf(axes.y), splatY(shape.half), mulAdd(absOf(axes.z), splatZ(shape.half), half));
-      low = sub(axes.origin, half);
-      high = add(axes.origin, half);
+      let half = mulAdd(absOf(shape.x), splatX(shape.half), splat(shape.rounding));
+      half = mulAdd(absOf(shape.y), splatY(shape.half), mulAdd(absOf(shape.z), splatZ(shape.half), half));
+      low = sub(shape.origin, half);
+      high = add(shape.origin, half);
     }
     const at = obstacleBoxes + (index >> 2) * offsetof<Boxes>() + 4 * (index & 3);
     storeAcross(at, low);

@@ -17,10 +17,8 @@ import {
   vectorOf,
 } from "../../../platform/assembly/simd";
 import { Axes } from "./axes";
-import { Exception } from "./clearance";
 import { Link, links } from "./link";
 import { allocate, create } from "./memory";
-import { Sphere } from "./sphere";
 
 /** In the order of `KINDS` in ../kernel.ts. */
 export enum Kind {
@@ -32,14 +30,20 @@ export enum Kind {
   Hull,
 }
 
-/** A convex core, grown by `rounding`. A sphere's core is a point, and a capsule's is a line along Z. */
+/** One of a list of shapes whose gap from another may be less than that of their kind of pair. */
 @unmanaged
-export class Shape {
-  /** In its link's frame, laid out as `Axes`. */
-  private x: v128;
-  private y: v128;
-  private z: v128;
-  private origin: v128;
+export class Exception {
+  other: Shape;
+  clearance: f32;
+  next: Exception;
+}
+
+/**
+ * A convex core, grown by `rounding`, and posed in its link's frame. A sphere's core is a point, and a capsule's is a
+ * line along Z.
+ */
+@unmanaged
+export class Shape extends Axes {
   /** Half of the box around its core, whose centre is the origin. */
   half: v128;
   rounding: f32;
@@ -52,13 +56,7 @@ export class Shape {
   /** A hull's vertices, in blocks: the X of four, then their Y, then their Z. */
   vertices: usize;
   verticesEnd: usize;
-  /** The first of a row of spheres that enclose a long shape more tightly than one does. */
-  pieces: Sphere;
   exceptions: Exception;
-
-  get axes(): Axes {
-    return changetype<Axes>(this);
-  }
 
   /** The point of its core that is farthest along a direction. Both are in its own frame. */
   support(direction: v128): v128 {
@@ -95,8 +93,8 @@ export function newShape(kind: Kind, linkIndex: i32, axes: Axes, size: v128, poi
   }
   const origin = kind === Kind.Hull ? add(axes.origin, axes.outward(takeVertices(shape, points, count))) : axes.origin;
   const frame = shape.link.reference;
-  shape.axes.orient(frame.inward(axes.x), frame.inward(axes.z));
-  shape.axes.origin = frame.inward(sub(origin, frame.origin));
+  shape.orient(frame.inward(axes.x), frame.inward(axes.z));
+  shape.origin = frame.inward(sub(origin, frame.origin));
   shape.radius = shape.radiusAbout(splat(0));
   return shape;
 }

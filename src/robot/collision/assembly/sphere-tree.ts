@@ -35,20 +35,19 @@ function longestAxis(size: v128): v128 {
 
 /** The leaf for a moving shape. A long shape also gets a row of spheres that enclose the cylinder around it. */
 export function leafOf(shape: Shape): Sphere {
-  const axes = shape.axes;
-  const leaf = newSphere(shape.link, axes.origin, shape.radius + shape.rounding);
+  const leaf = newSphere(shape.link, shape.origin, shape.radius + shape.rounding);
   leaf.shape = shape;
-  shape.link.enclose(axes.origin, leaf.radius);
+  shape.link.enclose(shape.origin, leaf.radius);
   const axis = longestAxis(shape.half);
   const halfLength = first(inner(shape.half, axis));
   const thickness = shape.radiusAbout(axis);
   const count = i32(min(MAX_PIECES, ceil((halfLength * 1.5) / max(thickness + shape.rounding, 1e-9))));
   const reach = halfLength / f32(count);
   for (let index = 0; count > 1 && index < count; index++) {
-    const centre = mulAdd(axes.outward(axis), splat(f32(index * 2 + 1) * reach - halfLength), axes.origin);
+    const centre = mulAdd(shape.outward(axis), splat(f32(index * 2 + 1) * reach - halfLength), shape.origin);
     const piece = newSphere(shape.link, centre, sqrt(thickness * thickness + reach * reach) + shape.rounding);
-    piece.next = shape.pieces;
-    shape.pieces = piece;
+    piece.next = leaf.pieces;
+    leaf.pieces = piece;
   }
   return leaf;
 }

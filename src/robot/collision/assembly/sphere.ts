@@ -22,7 +22,8 @@ export class Sphere {
   shape: Shape;
   left: Sphere;
   right: Sphere;
-  /** In a shape's row of pieces. */
+  /** A long shape's sphere leads to a row of smaller ones, which enclose it more tightly. */
+  pieces: Sphere;
   next: Sphere;
 
   get radius(): f32 {

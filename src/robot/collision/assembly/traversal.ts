@@ -5,7 +5,7 @@ import { widest, widestBetweenLinks } from "./clearance";
 import { Link, links } from "./link";
 import { none } from "./memory";
 import { allowanceFor, blocked, checkPair } from "./pair-check";
-import { Boxes, linkPairs, obstacleBoxes, obstacleLinks, obstacles } from "./scene";
+import { Boxes, linkPairs, obstacleBoxes, obstacleLinks, obstacles, trees } from "./scene";
 import { Shape } from "./shape";
 import { nearObstacle, nearSphere, Sphere } from "./sphere";
 
@@ -17,19 +17,19 @@ export function checkAllPairs(lanes: i32): void {
   // The outer links hit the most, and a line that is blocked should be known for it soon.
   for (let index = links.length - 1; index > 0 && !blocked; index--) {
     const link = links.at(index);
-    if (!link.tree) continue;
+    if (!trees.at(index)) continue;
     within = widest + allowanceFor(link, world, world);
     checkObstacles(link, lanes);
   }
   for (let pair = linkPairs; pair && !blocked; pair = pair.next) {
     within = widestBetweenLinks + allowanceFor(pair.a, pair.b, pair.carrier);
-    checkTrees(pair.a.tree, pair.b.tree, lanes);
+    checkTrees(trees.at(pair.a.index), trees.at(pair.b.index), lanes);
   }
 }
 
 /** Compares the box of all that the link sweeps with those of the obstacles, four at a time. */
 function checkObstacles(link: Link, lanes: i32): void {
-  const root = link.tree;
+  const root = trees.at(link.index);
   root.place();
   const radius = splat(root.radius + within);
   const spanX = add(absOf(root.ux), radius);
