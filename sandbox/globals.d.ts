@@ -50,6 +50,17 @@ interface Arrival {
   joints: Record<string, number>;
 }
 
+/** As for `moveJoints`, or as for `moveTo`. */
+type PlanGoal =
+  (MotionOptions & { joints: Record<string, number> | readonly number[] }) | (ReachOptions & { target: Point });
+
+interface Plan {
+  /** The arm's joints, from where it is to the goal. The straight lines between them are clear. */
+  waypoints: Record<string, number>[];
+  /** Of the arm's motion, without the time that it takes to settle. */
+  duration: number;
+}
+
 interface WorldObject {
   id: string;
   /** A word such as parcel, cube or bin. */
@@ -101,6 +112,8 @@ interface Robot {
     joints: Record<string, number> | readonly number[],
     options?: MotionOptions,
   ): Promise<Record<string, number>>;
+  /** The path that `moveJoints` or `moveTo` would take. Nothing moves, and no time passes. A point is a `target`. */
+  plan(goal: PlanGoal | Point, options?: ReachOptions): Promise<Plan>;
   home(options?: MotionOptions): Promise<Record<string, number>>;
   /** `opening` and `gripper` run from 0, closed, to 1, open. It rejects if the gripper cannot get there, unless it has closed on something. */
   grip(

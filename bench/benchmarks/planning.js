@@ -3,18 +3,34 @@
 import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { Site } from "../../test/support/host.ts";
-import { connect } from "../client.js";
+import { withHost } from "../client.js";
 import { SCRATCH, startOmpl } from "../peers.js";
 import { JUDGE_SPACING_RAD, Judge, lengthOf } from "../planning/judge.js";
-import { OMPL_RESOLUTION_RAD, OMPL_TIMEOUT_S, planInProcess, planWithOmpl } from "../planning/planners.js";
-import { armOf, clutteredProblems, pandaProblems, walledOffProblem, withWorld } from "../planning/problems.js";
+import {
+  load,
+  OMPL_RESOLUTION_RAD,
+  OMPL_TIMEOUT_S,
+  planActionInProcess,
+  planInProcess,
+  plannerOverMcp,
+  planWithOmpl,
+} from "../planning/planners.js";
+import {
+  armOf,
+  clutteredProblems,
+  pandaProblems,
+  sharedSources,
+  walledOffProblem,
+  withWorld,
+} from "../planning/problems.js";
 import { CannotRun, judged, speedup } from "../report.js";
 import { median, quantile } from "../statistics.js";
 
 const WARM_UP_SCENES = 30;
 const WARM_UP_PASSES = 10;
 const CLUTTERED_SCENES = 100;
+/** The whole action is timed on every nth problem. */
+const ACTION_STRIDE = 7;
 const FAILING_RUNS = 5;
 const MAX_FAILING_MS = 300;
 /** The results of `plan` are rounded. */
@@ -36,13 +52,17 @@ const SETS = {
   xarm7: { title: "An xArm7 among random shapes", device: "models/xarm7/xarm7.xml" },
   so101: { title: "An SO-101 among random shapes", device: "models/so101/so101_new_calib.xml" },
 };
-const PARTS = [...Object.keys(SETS), "walled"];
+const PARTS = [...Object.keys(SETS), "action", "walled"];
 
 export async function* run() {
   const { parts, oursAlone, every } = chosen(process.env.ARMATURE_BENCH_PLANNING ?? "");
   const ompl = oursAlone ? undefined : startOmpl();
   try {
-    for (const part of parts) yield part === "walled" ? await walledOff() : await compare(SETS[part], ompl, every);
+    for (const part of parts) {
+      if (part === "action") yield await wholeAction(Math.max(every, ACTION_STRIDE));
+      else if (part === "walled") yield await walledOff();
+      else yield await compare(SETS[part], ompl, every);
+    }
   } finally {
     ompl?.close();
   }
@@ -79,6 +99,27 @@ async function compare({ title, device, problems: listed, targets }, ompl, every
   const peerTerms = ` OMPL checks edges every ${OMPL_RESOLUTION_RAD.toFixed(3)} rad, and has ${OMPL_TIMEOUT_S} s to search.`;
   return {
     title: `${title}. MuJoCo finds ${ours.length} of ${problems.length} valid, and judges each path every ${JUDGE_SPACING_RAD} rad.${ompl ? peerTerms : ""}${wanted(targets)}`,
+    rows,
+  };
+}
+
+async function wholeAction(every) {
+  const rows = [];
+  await withHost({ project: sharedSources().project.root }, async (call) => {
+    await call("launch", { world: "simulation/desk" });
+    const planners = { "In process": planActionInProcess, "At an MCP client": plannerOverMcp(call) };
+    for (const set of ["spheres", "meshes"]) {
+      const { device, problems } = SETS[set];
+      for (const planner of Object.values(planners)) await warmUp(device, planner);
+      const results = await measure(
+        problems(device).filter((_, index) => index % every === 0),
+        Object.values(planners),
+      );
+      rows.push(...Object.keys(planners).map((name, index) => ({ Panda: set, ...rowOf(name, results[index]) })));
+    }
+  });
+  return {
+    title: `The whole action plan, with blending and timing, on one in ${every} of the MotionBenchMaker problems`,
     rows,
   };
 }
@@ -126,7 +167,7 @@ function rowOf(planner, results, targets) {
     Solved: targets ? judged(solved, count("solved") === results.length) : solved,
     "Paths that collide": String(count("collides")),
     ...timesOf(results, targets),
-    "Median length": atMost(length, targets?.length, "rad"),
+    "Median length": count("solved") ? atMost(length, targets?.length, "rad") : "",
   };
 }
 
@@ -165,13 +206,12 @@ async function walledOff() {
     assert.ok(judge.isValid(present) && judge.isValid(end), "The start and the goal must both be clear.");
     return chain.poseAt(end);
   });
-  const site = await Site.start();
   const rows = [];
-  try {
-    const { call, close } = await connect(site, "bench");
-    site.write("worlds/cell.json", JSON.stringify(definition));
-    await call("launch", { world: "cell" });
+  await withHost({}, async (call) => {
+    await call("launch", { world: "simulation/desk" });
+    await load(call, definition);
     for (const [name, payload] of [
+      ["plan", { joints: goal }],
       ["move_joints", { joints: goal }],
       ["ik", { target }],
     ]) {
@@ -187,10 +227,7 @@ async function walledOff() {
         Median: atMost(median(times), MAX_FAILING_MS, "ms"),
       });
     }
-    await close();
-  } finally {
-    await site.close();
-  }
+  });
   return {
     title: `A goal that is clear but walled off, among 200 objects, until an MCP client has the error. Target: ${MAX_FAILING_MS} ms`,
     rows,

@@ -4,6 +4,7 @@ import { collisionCheckerOf } from "../../src/sim/collision/collision-model.ts";
 import { composeWorld } from "../../src/sim/model/compose.ts";
 import { nameOf } from "../../src/sim/model/tree.ts";
 import { element } from "../../src/sim/model/xml.ts";
+import { plan } from "../../src/sim/skills/plan.ts";
 import { pathTo } from "../../src/sim/skills/plan-path.ts";
 import { writeComposition } from "../export-scene.js";
 import { armOf, sharedSources } from "./problems.js";
@@ -31,6 +32,35 @@ export function planInProcess(world, goal) {
     const checker = collisionCheckerOf(world, arm);
     return checker.isClear(joints) ? pathTo(arm, checker, joints) : undefined;
   });
+}
+
+/** The whole of the action `plan`, which also blends the path and times it. */
+export function planActionInProcess(world, goal) {
+  const { millis, path } = timed(() => plan(world, { joints: goal }).waypoints);
+  return { millis, path: path?.map(Object.values) };
+}
+
+/** The action `plan` as an MCP client sees it. `call` is that of a client with a running world, which gets replaced. */
+export function plannerOverMcp(call) {
+  let loaded;
+  return async (world, goal) => {
+    if (world !== loaded) await load(call, world.definition);
+    loaded = world;
+    return planOverMcp(call, goal);
+  };
+}
+
+export function load(call, scene) {
+  return call("act", { action: "load", payload: { world: { name: "problem", scene } } });
+}
+
+async function planOverMcp(call, goal) {
+  const began = performance.now();
+  const { waypoints } = await call("act", { action: "plan", payload: { joints: goal } }).catch((error) => {
+    if (!error.message.includes("would_collide")) throw error;
+    return {};
+  });
+  return { millis: performance.now() - began, path: waypoints?.map(Object.values) };
 }
 
 /** `folder` is for the worlds of one robot. Loading the model is not timed, as compiling ours is not. */

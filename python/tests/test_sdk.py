@@ -24,7 +24,10 @@ def test_goes_from_a_pixel_to_a_reach_and_closes_its_world():
         found = world.locate([(left + right) / 2, (top + bottom) / 2], camera="top")
         assert found["objectId"] == "parcel_red"
         target = np.array(found["position"]) + [0, 0, 0.1]
-        assert world.sim.ik(target=target, along=(0, 0, -1))["error"] < 0.001
+        planned = world.sim.plan(target=target, along=(0, 0, -1))
+        reached = world.sim.ik(target=target, along=(0, 0, -1))
+        assert reached["error"] < 0.001
+        assert reached["simTime"] == pytest.approx(planned["duration"], abs=0.2)
         assert world.evaluate("robot.tool().position")["value"] == pytest.approx(target, abs=0.001)
         assert world.observe(width=64, height=48)[:2] == b"\xff\xd8"
         with pytest.raises(ArmatureError) as refusal:

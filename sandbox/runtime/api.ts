@@ -29,7 +29,7 @@ function idOf(value: unknown): unknown {
   return (value as { id?: string } | undefined)?.id ?? listOf(value);
 }
 
-function reachFor(target: Point, options: ReachOptions = {}): object {
+function reachFor(target: Point | undefined, options: ReachOptions = {}): object {
   return {
     ...options,
     target: listOf(target),
@@ -37,6 +37,15 @@ function reachFor(target: Point, options: ReachOptions = {}): object {
     axis: listOf(options.axis),
     along: listOf(options.along),
   };
+}
+
+function planFor(goal: PlanGoal | Point | undefined, options: ReachOptions | undefined): object {
+  const isPoint = Array.isArray(listOf(goal));
+  const { target, ...rest }: ReachOptions & { target?: Point } = {
+    ...options,
+    ...(isPoint ? { target: goal as Point } : goal),
+  };
+  return reachFor(target, rest);
 }
 
 export function apiOf(ask: Ask): { robot: Robot; world: World; sleep: typeof sleep } {
@@ -57,6 +66,7 @@ export function apiOf(ask: Ask): { robot: Robot; world: World; sleep: typeof sle
       moveTo: (target, options) => command("robot.moveTo", reachFor(target, options)),
       moveLine: (target, options) => command("robot.moveLine", reachFor(target, options)),
       moveJoints: (joints, options) => command("robot.moveJoints", { ...options, joints }),
+      plan: (goal, options) => command("robot.plan", planFor(goal, options)),
       home: (options) => command("robot.home", { ...options }),
       grip: (close, options) => command("robot.grip", { ...options, close }),
       pick: (object, options) => command("robot.pick", { ...options, object: idOf(object) }),

@@ -12,7 +12,7 @@ const tool = toolsOf<CodeServices>("code", ["host", "api"]);
 const evaluateCode = tool({
   name: "evaluate_code",
   description:
-    "Runs a program once, on your running world if you have one, in a sandbox with no network, files or imports. Its value is what it returns, or its last expression. Globals: robot.moveTo([x,y,z], {along?}), moveLine, moveJoints, grip(close), pick(id), place(idOrPoint), home(), joints(), tool(); world.object(id), objects(), inside(a, b), contacts(), time(), step(n), observe(); sleep(seconds), metric(name, value), params, console, THREE. Await what moves or waits. The resource armature://sandbox.d.ts has the types. To learn how often it works, use sim_trials. Example: {\"code\": \"await robot.pick('parcel_red'); await robot.place('bin_left'); world.inside('parcel_red', 'bin_left')\"}.",
+    "Runs a program once, on your running world if you have one, in a sandbox with no network, files or imports. Its value is what it returns, or its last expression. Globals: robot.moveTo([x,y,z], {along?}), moveLine, moveJoints, plan({joints} or {target}), grip(close), pick(id), place(idOrPoint), home(), joints(), tool(); world.object(id), objects(), inside(a, b), contacts(), time(), step(n), observe(); sleep(seconds), metric(name, value), params, console, THREE. Await what moves or waits. The resource armature://sandbox.d.ts has the types. To learn how often it works, use sim_trials. Example: {\"code\": \"await robot.pick('parcel_red'); await robot.place('bin_left'); world.inside('parcel_red', 'bin_left')\"}.",
   input: z.strictObject({
     code: programText,
     params: programParams,

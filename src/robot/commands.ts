@@ -6,6 +6,7 @@ import { direction, quat, vec3 } from "./geometry/schemas.ts";
 export const robotId = z.string().optional().describe("Default: the world's first arm.");
 const speed = z.number().min(0.01).max(1).optional().describe("A share of the top speed. Default: as fast as allowed.");
 export const valuesByName = z.record(z.string(), quantity);
+const joints = z.union([valuesByName, z.array(quantity)]);
 
 const ik = z.strictObject({
   target: vec3.describe("[x, y, z] in metres, in the world's frame. Z is up."),
@@ -22,7 +23,8 @@ const ik = z.strictObject({
 export const COMMANDS = {
   ik,
   move_line: ik.omit({ move: true }),
-  move_joints: z.strictObject({ joints: z.union([valuesByName, z.array(quantity)]), speed, robotId }),
+  move_joints: z.strictObject({ joints, speed, robotId }),
+  plan: ik.omit({ move: true }).extend({ target: ik.shape.target.optional(), joints: joints.optional() }),
   home: z.strictObject({ speed, robotId }),
   grip: z.strictObject({
     robotId,
@@ -56,9 +58,9 @@ export function isCommand<Call extends { name: string }>(call: Call): call is Ex
   return Object.hasOwn(COMMANDS, call.name);
 }
 
-/** Whether it sets a robot moving, and does not only solve or let time pass. */
+/** Whether it sets a robot moving, and does not only solve, plan or let time pass. */
 export function isMotion({ name, payload }: Command): boolean {
-  return name === "ik" ? payload.move !== false : name !== "step" && name !== "sleep";
+  return name === "ik" ? payload.move !== false : name !== "plan" && name !== "step" && name !== "sleep";
 }
 
 /** Whether its result is the robot's joints by name. */

@@ -106,6 +106,6 @@ export function jointsByName(
   if (joints) return Object.fromEntries(joints.map(({ name }, index) => [name, values[index]]));
   throw new ArmatureError(
     "invalid_argument",
-    `robot.moveJoints got ${values.length} values. Give one for each of ${arm.map(({ name }) => name).join(", ")}, or name them.`,
+    `The list of joints has ${values.length} values. Give one for each of ${arm.map(({ name }) => name).join(", ")}, or name them.`,
   );
 }

@@ -10,6 +10,7 @@ const PROGRAM_NAMES: Record<Command["name"], string> = {
   ik: "robot.moveTo",
   move_line: "robot.moveLine",
   move_joints: "robot.moveJoints",
+  plan: "robot.plan",
   home: "robot.home",
   grip: "robot.grip",
   pick: "robot.pick",

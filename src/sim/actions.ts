@@ -40,6 +40,11 @@ export const ACTIONS = {
     label: "Move joints to these values along a planned path that avoids obstacles. The others stay.",
     payload: COMMANDS.move_joints.extend({ joints: valuesByName }),
   },
+  plan: {
+    label:
+      "Plan the path that move_joints would take to joints, or ik to a target, and move nothing. The result has its waypoints, and its duration in seconds.",
+    payload: COMMANDS.plan.extend({ joints: valuesByName.optional().describe("The goal, in place of target.") }),
+  },
   home: { label: "Move the arm to its home pose along a planned path.", payload: COMMANDS.home },
   pick: { label: "As the pick tool.", payload: COMMANDS.pick },
   place: { label: "As the place tool.", payload: COMMANDS.place },

@@ -87,6 +87,13 @@ export type HandlingResult = z.infer<typeof handlingResult>;
 export type LocateResult = z.infer<typeof locateResult>;
 export type RobotControls = z.infer<typeof robotControls>;
 
+export interface PlanResult {
+  /** The arm's joints by name, from where it is to the goal. The straight lines between them are clear. */
+  waypoints: Record<string, number>[];
+  /** In seconds. */
+  duration: number;
+}
+
 interface Detection {
   id: string;
   box: [left: number, top: number, right: number, bottom: number];

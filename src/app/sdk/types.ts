@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import type { roomTools } from "../../services/chat/rooms/tools.ts";
 import type { ACTIONS, ActionName } from "../../sim/actions.ts";
-import type { HandlingResult, IkResult, WorldDescription } from "../../sim/results.ts";
+import type { HandlingResult, IkResult, PlanResult, WorldDescription } from "../../sim/results.ts";
 import type { TOOLS } from "../server/tools.ts";
 
 /** Leaves out the room tools: they are on the host endpoint, and their send_message clashes with the threads'. */
@@ -21,6 +21,7 @@ export interface CallOptions {
 interface ActionResults {
   ik: IkResult;
   move_line: IkResult;
+  plan: PlanResult & { simTime: number };
   pick: HandlingResult;
   place: HandlingResult;
   describe: WorldDescription;

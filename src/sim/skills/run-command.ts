@@ -9,6 +9,7 @@ import { goHome, moveJoints } from "./move-joints.ts";
 import { reach, reachInLine } from "./move-to.ts";
 import { pick } from "./pick.ts";
 import { place } from "./place.ts";
+import { plan } from "./plan.ts";
 
 /** Carries out a command in a world. Every tool, action, program, trial and rehearsal comes through here. */
 export function* runCommand(world: World, { name, payload }: Command, limits: Limits): Steps<unknown> {
@@ -20,6 +21,8 @@ export function* runCommand(world: World, { name, payload }: Command, limits: Li
     case "move_joints":
       yield* moveJoints(world, payload);
       return jointValues(world, world.robot(payload.robotId));
+    case "plan":
+      return plan(world, payload);
     case "home":
       yield* goHome(world, payload);
       return jointValues(world, world.robot(payload.robotId));
