@@ -30,7 +30,7 @@ export function planInProcess(world, goal) {
     const arm = armOf(world);
     const joints = Float64Array.from(arm.joints, ({ name }) => goal[name]);
     const checker = collisionCheckerOf(world, arm);
-    return checker.isClear(joints) ? pathTo(arm, checker, joints) : undefined;
+    return checker.isClear(joints) ? pathTo(arm, checker, joints).waypoints : undefined;
   });
 }
 

@@ -150,7 +150,7 @@ describe("robot.plan", () => {
 
     const code = "[await robot.plan({ joints: { shoulder_pan: 1 } }), await robot.plan([0.25, 0, 0.08])]";
     const { status, value } = await channel.run({ code });
-    expect(status).toBe("completed");
+    expect(status).toBe("done");
     const [turn, reach] = value;
     for (const [name, start] of Object.entries(turn.waypoints[0]))
       expect(start).toBeCloseTo(measured[name].position, 2);
