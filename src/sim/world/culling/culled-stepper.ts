@@ -3,7 +3,7 @@ import { range } from "../../model/tree.ts";
 import { type BodyPair, BodyPairs, type SolidBody, solidBodiesOf } from "./body-pairs.ts";
 
 /** How many steps one choice of bodies is meant to serve. Like the next two, it changes the speed and not the result. */
-const HORIZON_STEPS = 12;
+const HORIZON_STEPS = 8;
 /** A number of `qpos` may go this many times as far as its present speed would take it, and this much farther. */
 const SPEED_ALLOWANCE = 1.1;
 const MIN_LEEWAY = 0.002;
