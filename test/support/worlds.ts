@@ -9,8 +9,8 @@ const MODELS = join(SHARED, "models");
 export const HAS_SHARED_MODELS = existsSync(MODELS);
 
 /** A world in this process, from a built-in's name, a shared model's path or a definition. */
-export function openWorld(world, seed) {
-  const sources = { project: { root: realpathSync(HAS_SHARED_MODELS ? MODELS : ROOT) }, limits: DEFAULT_LIMITS };
+export function openWorld(world, seed, root = HAS_SHARED_MODELS ? MODELS : ROOT) {
+  const sources = { project: { root: realpathSync(root) }, limits: DEFAULT_LIMITS };
   return new World(typeof world === "string" ? readWorld(world, sources) : world, seed, sources);
 }
 

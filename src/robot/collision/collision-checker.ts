@@ -111,27 +111,28 @@ export class CollisionChecker {
     return this.#scene.gapsAt(marginsOf(2 * margin + CONTACT_SLACK_M / LINKS_MARGIN_SHARE), joints);
   }
 
-  /**
-   * Where two bodies are deep in each other, each pair of their shapes counts as that deep, since one shape may have
-   * to pass through another for them to part.
-   */
   #gapsAtStart(margin: number): Gap[] {
-    const known = this.#startGaps.get(margin);
-    if (known) return known;
-    const { shapes, reference } = this.#model;
-    const gaps = this.#gapsNear(reference, margin);
+    const gaps = this.#startGaps.get(margin) ?? this.#deepened(this.#gapsNear(this.#model.reference, margin));
+    this.#startGaps.set(margin, gaps);
+    return gaps;
+  }
+
+  /**
+   * Where a body is deep in a shape, each of its own shapes counts as that deep, since they may have to pass through
+   * for the two to part. For two links that holds both ways. It does not for scenery, whose one body may fill a room.
+   */
+  #deepened(gaps: Gap[]): Gap[] {
+    const { shapes } = this.#model;
     const deepestFirst = gaps.filter(({ gap }) => gap < -DEEP_OVERLAP_M).sort((one, other) => one.gap - other.gap);
-    const sameGroup = (shape: number): number[] =>
+    const bodyOf = (shape: number): number[] =>
       shapes.flatMap(({ group }, index) => (group === shapes[shape].group ? index : []));
     const deep = new Map<number, Gap>();
-    for (const pair of deepestFirst) {
-      if (deep.has(this.#keyOf(pair))) continue;
-      const others = sameGroup(pair.b);
-      for (const a of sameGroup(pair.a)) for (const b of others) deep.set(this.#keyOf({ a, b }), { ...pair, a, b });
+    for (const { a: first, b: second, gap } of deepestFirst) {
+      if (deep.has(this.#keyOf({ a: first, b: second }))) continue;
+      const others = this.#kindOf(first, second) === PAIR.links ? bodyOf(second) : [second];
+      for (const a of bodyOf(first)) for (const b of others) deep.set(this.#keyOf({ a, b }), { a, b, gap });
     }
-    const all = [...gaps.filter((pair) => !deep.has(this.#keyOf(pair))), ...deep.values()];
-    this.#startGaps.set(margin, all);
-    return all;
+    return [...gaps.filter((pair) => !deep.has(this.#keyOf(pair))), ...deep.values()];
   }
 
   /** Each pair keeps the least of its gaps here and its usual one. */

@@ -1,0 +1,59 @@
+import { describe, expect, it } from "vitest";
+import { Arm } from "../../../src/sim/world/arm.ts";
+import { CollisionOracle, clutter } from "../../support/collision-oracle.ts";
+import { SHARED } from "../../support/host.ts";
+import { HAS_SHARED_MODELS, openWorld } from "../../support/worlds.ts";
+
+/** Each shared model that launches, and how far it reaches in metres. */
+const MODELS = [
+  ["models/so101/scene.xml", 0.45],
+  ["models/so101/so101_new_calib.urdf", 0.45],
+  ["models/so100/so100.urdf", 0.45],
+  ["models/xarm7/xarm7.xml", 0.9],
+  ["models/iiwa14/scene.xml", 1],
+  ["models/panda/panda.xml", 0.9],
+  ["models/aloha/scene.xml", 0.7],
+  ["planning/panda_spheres.urdf", 0.9],
+];
+/** A finger and a wheel, which seldom meet anything new as they move. */
+const OTHER_MODELS = [
+  ["models/robotiq_2f85/2f85.xml", 0.15],
+  ["models/turtlebot3_description/urdf/turtlebot3_burger.urdf", 0.15],
+];
+const SEED = 1;
+
+function forEachArm(model, reach, check) {
+  const world = openWorld(
+    { model, scenery: [{ name: "clutter", shapes: clutter(reach, 20, SEED) }] },
+    undefined,
+    SHARED,
+  );
+  try {
+    expect(world.compiled.robots).not.toEqual([]);
+    for (const robot of world.compiled.robots)
+      check(new CollisionOracle(world, new Arm(world, robot, robot.tool), SEED));
+  } finally {
+    world.dispose();
+  }
+}
+
+describe.skipIf(!HAS_SHARED_MODELS)(
+  "the collision checker, on the public models in ../shared",
+  { timeout: 120_000 },
+  () => {
+    it.each(MODELS)("agrees with MuJoCo on the poses, distances and lines of %s", (model, reach) => {
+      forEachArm(model, reach, (oracle) => {
+        expect(oracle.checkPoses(200)).toBeGreaterThan(10);
+        expect(oracle.checkDistances(200)).toBeGreaterThan(20);
+        expect(oracle.checkLines(16, 0.002)).toBe(16);
+      });
+    });
+
+    it.each(OTHER_MODELS)("agrees with MuJoCo on the poses and distances of %s", (model, reach) => {
+      forEachArm(model, reach, (oracle) => {
+        oracle.checkPoses(200);
+        expect(oracle.checkDistances(200)).toBeGreaterThan(20);
+      });
+    });
+  },
+);
