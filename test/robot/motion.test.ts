@@ -3,7 +3,7 @@ import { describe, expect, it } from "vitest";
 import { inverse, multiply } from "../../src/robot/geometry/rotation.ts";
 import { normalized } from "../../src/robot/geometry/vector.ts";
 import { Chain } from "../../src/robot/kinematics/forward-kinematics.ts";
-import { planPath } from "../../src/robot/planning/rrt-connect.ts";
+import { PathSearch } from "../../src/robot/planning/rrt-connect.ts";
 
 const SEEDED = { seed: 1, numRuns: 200 };
 const between = (min, max) => fc.integer({ min: 1000 * min, max: 1000 * max }).map((value) => value / 1000);
@@ -55,6 +55,8 @@ describe("the planner", () => {
     },
   });
   const [start, goal] = [Float64Array.of(-1, -1), Float64Array.of(1, -1)];
+
+  const planPath = (space, from, goals, steps) => new PathSearch(limits, from).run(space, goals, steps);
 
   it("finds a narrow door, the same way each time", () => {
     const space = wallWith(1.4, 1.5);

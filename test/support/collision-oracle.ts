@@ -133,7 +133,7 @@ export class CollisionOracle {
       const from = this.clearPose();
       const [clear, blocked] = [this.clearPose(from), this.clearPose(from)];
       const deviation = checked % 2 ? from.map(() => between(this.random, 0, 0.002)) : undefined;
-      const space = this.checker.spaceTo(clear, 0);
+      const space = this.checker.spaceTo([clear], 0);
       const passes = (share) => space.canTravel(from, interpolate(clear, blocked, share), deviation);
       if (!passes(0) || passes(1)) continue;
       const to = interpolate(clear, blocked, CollisionOracle.boundary(passes)[0]);

@@ -75,22 +75,24 @@ export class CollisionChecker {
   }
 
   /**
-   * The space for a path from the start to `goal` that keeps `minMargin` metres from everything. Shapes that are
-   * closer than twice that at either end keep half of their gap there. Throws if the goal is out of the tool's box.
+   * The space for a path from the start to any of `goals` that keeps `minMargin` metres from everything. Shapes that are
+   * closer than twice that at either end keep half of their gap there. Throws if a goal is out of the tool's box.
    */
-  spaceTo(goal: Joints, minMargin: number): FreeSpace {
-    this.#checkInBox(goal);
+  spaceTo(goals: Joints[], minMargin: number): FreeSpace {
+    for (const goal of goals) this.#checkInBox(goal);
     const margin = Math.max(minMargin, this.#margin);
     const atStart = this.#gapsAtStart(margin).map(({ a, b, gap }) => ({
       a,
       b,
       gap: Math.min(gap / 2, keptInContact(gap)),
     }));
-    const atGoal = this.#gapsNear(goal, margin).map(({ a, b, gap }) => ({
-      a,
-      b,
-      gap: gap < (this.#kindOf(a, b) === PAIR.held ? CONTACT_SLACK_M : MIN_GAP_M) ? gap - CONTACT_SLACK_M : gap / 2,
-    }));
+    const atGoal = goals
+      .flatMap((goal) => this.#gapsNear(goal, margin))
+      .map(({ a, b, gap }) => ({
+        a,
+        b,
+        gap: gap < (this.#kindOf(a, b) === PAIR.held ? CONTACT_SLACK_M : MIN_GAP_M) ? gap - CONTACT_SLACK_M : gap / 2,
+      }));
     const clearances = this.#except(marginsOf(margin), [...atStart, ...atGoal]);
     const scene = this.#scene;
     return {

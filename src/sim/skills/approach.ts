@@ -23,7 +23,7 @@ const ANGLE_SLACK_RAD = 0.2;
 /** Over a grasp pose's `rise`, as shares of the arm's span: the two heights tried for its line, and where blends end. */
 const HEADROOM = { high: 1 / 12, low: 1 / 50, above: 1 / 250 };
 const RANDOM_STARTS = 6;
-const PATH_SAMPLES = 500;
+const PATH_STEPS = 1500;
 /** The search ends after this many grasp poses that are clear, but have no path to them. */
 const MAX_PATH_SEARCHES = 4;
 
@@ -89,7 +89,7 @@ export class ApproachSearch {
         const line = this.#lineUpFrom(checker, joints, graspPose.rise);
         if (!line) continue;
         const { up, height } = line;
-        const route = searchPath(this.#arm, checker, [endOf(up)], 1, PATH_SAMPLES);
+        const route = searchPath(this.#arm, checker, endOf(up), PATH_STEPS);
         if (route) {
           const descent = reversed(up);
           const share = 1 - (graspPose.rise + HEADROOM.above * this.#arm.chain.span) / height;

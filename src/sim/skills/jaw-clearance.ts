@@ -33,7 +33,7 @@ export function jawsMayMoveOnTheWay(world: World, arm: Arm, { toAbove, down }: A
       const checker = collisionCheckerOf(world, arm);
       const [above, end] = [endOf(toAbove), endOf(down)];
       if (step === 0 && (!checker.isClear(end) || clearPartOf(checker, down, end).blocked)) return false;
-      const space = checker.spaceTo(above, MARGIN_M);
+      const space = checker.spaceTo([above], MARGIN_M);
       return checker.isClear(above) && toAbove.every((piece) => isClearAlong(space, piece));
     });
     if (!isClear) return false;

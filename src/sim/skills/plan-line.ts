@@ -37,7 +37,7 @@ export function lineTo({ chain, joints, robot }: Arm, start: Joints, { goal, tol
  * `closest` is the end of the line that is meant to be near things.
  */
 export function clearPartOf(checker: CollisionChecker, line: Path, closest: Joints): { clear: Path; blocked?: Joints } {
-  const space = checker.spaceTo(closest, MARGIN_M);
+  const space = checker.spaceTo([closest], MARGIN_M);
   const first = line.findIndex((piece) => !isClearAlong(space, piece));
   return first < 0 ? { clear: line } : { clear: line.slice(0, first), blocked: line[first].at(-1) };
 }

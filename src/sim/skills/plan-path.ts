@@ -8,23 +8,21 @@ import { type Joints, jointDistance } from "../../robot/joint-space.ts";
 import { fullTurnAlternatives, solveIk } from "../../robot/kinematics/inverse-kinematics.ts";
 import type { Goal } from "../../robot/kinematics/levenberg-marquardt.ts";
 import type { FreeSpace } from "../../robot/planning/free-space.ts";
-import { planPath } from "../../robot/planning/rrt-connect.ts";
+import { PathSearch } from "../../robot/planning/rrt-connect.ts";
 import { collisionCheckerOf } from "../collision/collision-model.ts";
 import type { Arm } from "../world/arm.ts";
 import type { World } from "../world/world.ts";
 
 /** A solution this close to one that had no path is not worth another search. */
 const SAME_POSTURE_RAD = 0.3;
-/**
- * One row per round: the share of the margin to keep, and the number of samples. Each tries the next nearest posture.
- */
-const SEARCHES = [
+/** The search goes on in rounds: each has the share of the margin to keep, and how many more steps it may take. */
+const ROUNDS = [
   [1, 1500],
   [1, 1500],
-  [0.3, 2000],
-  [0.3, 2000],
-  [0, 3000],
-  [0, 3000],
+  [0.3, 1500],
+  [0.3, 1500],
+  [0, 2000],
+  [0, 4000],
 ];
 
 export interface ReachGoal {
@@ -66,39 +64,44 @@ export function planReach(world: World, arm: Arm, reach: ReachGoal): Route {
     }
     return undefined;
   };
-  for (const [round, [share, samples]] of SEARCHES.entries()) {
+  // Each round adds the next nearest posture. From the second on, it also adds those a whole turn of one joint away.
+  return searchInRounds(arm, checker, (round) => {
     const fresh = nextPosture();
-    if (fresh) tried.push(fresh);
-    const goal = fresh ?? tried[round % tried.length];
-    const goals = round === 0 ? [goal] : [goal, ...fullTurnAlternatives(arm.chain, arm.joints, goal)];
-    const path = searchPath(arm, checker, goals, share, samples);
-    if (path) return path;
-  }
-  throw noPath();
+    const postures = fresh ? [fresh] : [];
+    tried.push(...postures);
+    const turned = round === 0 ? [] : round === 1 ? tried : postures;
+    return [...postures, ...turned.flatMap((goal) => fullTurnAlternatives(arm.chain, arm.joints, goal))];
+  });
 }
 
 /** As `planReach`, to given joints that are themselves clear. */
 export function pathTo(arm: Arm, checker: CollisionChecker, goal: Joints): Route {
-  for (const [share, samples] of new Map(SEARCHES as [number, number][])) {
-    const path = searchPath(arm, checker, [goal], share, samples);
-    if (path) return path;
+  return searchInRounds(arm, checker, (round) => (round === 0 ? [goal] : []));
+}
+
+/** A brief search with the whole margin, for a caller that has other goals to try. */
+export function searchPath(arm: Arm, checker: CollisionChecker, goal: Joints, maxSteps: number): Route | undefined {
+  const space = checker.spaceTo([goal], marginOf(arm));
+  const waypoints = new PathSearch(arm.joints, arm.present).run(space, [goal], maxSteps);
+  return waypoints && { waypoints, space };
+}
+
+function searchInRounds(arm: Arm, checker: CollisionChecker, newGoalsFor: (round: number) => Joints[]): Route {
+  const search = new PathSearch(arm.joints, arm.present);
+  const goals: Joints[] = [];
+  for (const [round, [share, steps]] of ROUNDS.entries()) {
+    const added = newGoalsFor(round);
+    goals.push(...added);
+    const space = checker.spaceTo(goals, share * marginOf(arm));
+    const waypoints = search.run(space, added, steps);
+    if (waypoints) return { waypoints, space };
   }
   throw noPath();
 }
 
-/** `goals` are one posture, differing only by full turns of joints. The path keeps `share` of the arm's margin. */
-export function searchPath(
-  arm: Arm,
-  checker: CollisionChecker,
-  goals: Joints[],
-  share: number,
-  samples: number,
-): Route | undefined {
-  // Room for the servos' lag, which grows with the arm.
-  const margin = clamp(arm.chain.span / 100, 0.002, 0.01);
-  const space = checker.spaceTo(goals[0], share * margin);
-  const waypoints = planPath(space, arm.present, goals, samples);
-  return waypoints && { waypoints, space };
+/** In metres: room for the servos' lag, which grows with the arm. */
+function marginOf({ chain }: Arm): number {
+  return clamp(chain.span / 100, 0.002, 0.01);
 }
 
 function noPath(): ArmatureError {

@@ -116,7 +116,7 @@ describe("the collision checker", () => {
     for (let draw = 0; draw < 20; draw++) {
       const wire = between(random, 0.1, 2.8);
       const { world, arm } = swing(`<geom type="cylinder" size=".00005 .5" pos="${at(wire)}"/>`);
-      const space = collisionCheckerOf(world, arm).spaceTo(Float64Array.of(2.9), 0);
+      const space = collisionCheckerOf(world, arm).spaceTo([Float64Array.of(2.9)], 0);
       expect(space.canTravel(arm.present, Float64Array.of(2.9))).toBe(false);
       expect(space.canTravel(arm.present, Float64Array.of(wire - 0.0012))).toBe(true);
     }
@@ -128,7 +128,7 @@ describe("the collision checker", () => {
         `<geom type="box" size=".01 .01 .01" euler="0 0 57.29578" pos="${at(1, 1.011 + gap)}"/>`,
       );
       const goal = Float64Array.of(2);
-      return collisionCheckerOf(world, arm).spaceTo(goal, 0.01).canTravel(arm.present, goal);
+      return collisionCheckerOf(world, arm).spaceTo([goal], 0.01).canTravel(arm.present, goal);
     };
     expect([0.00999, 0.0111].map(passes)).toEqual([false, true]);
   });
@@ -137,7 +137,7 @@ describe("the collision checker", () => {
     const { world, arm } = swing(`<geom size=".05" pos="${at(-0.03)}"/><geom size=".05" pos="${at(1, 1.045)}"/>`);
     const checker = collisionCheckerOf(world, arm);
     const canReach = (angle) =>
-      checker.spaceTo(Float64Array.of(0.5), 0.01).canTravel(arm.present, Float64Array.of(angle));
+      checker.spaceTo([Float64Array.of(0.5)], 0.01).canTravel(arm.present, Float64Array.of(angle));
     expect([0.5, -0.005, 1.5].map(canReach)).toEqual([true, false, false]);
     expect([0.005, -0.005, 1].map((angle) => checker.isClear(Float64Array.of(angle)))).toEqual([true, false, false]);
   });
@@ -162,7 +162,7 @@ describe("the collision checker", () => {
     const box = { min: position.map((value) => value - 0.3), max: position.map((value) => value + 0.1) };
     world.envelope = { maxSpeed: 1, box };
     const oracle = new CollisionOracle(world, arm, 1);
-    const space = oracle.checker.spaceTo(arm.present, 0);
+    const space = oracle.checker.spaceTo([arm.present], 0);
     const farthest = [];
     for (let draw = 0; draw < 40; draw++) {
       const far = oracle.clearPose();

@@ -44,6 +44,9 @@ export class Link {
   /** The farthest that any point of it is from its origin, and from its axis. */
   radius: f32;
   axisRadius: f32;
+  /** How far its origin is from its parent's, and from its parent's axis. */
+  offset: f32;
+  axisOffset: f32;
   /** How far its joint may deviate from the line. */
   deviation: f32;
   /** Two floats for each depth: see `boundMotion`. */
@@ -100,6 +103,8 @@ export function addLink(
   link.reference.origin = vectorOf(anchorX, anchorY, anchorZ);
   link.mount.orient(parent.reference.inward(link.reference.x), parent.reference.inward(axis));
   link.mount.origin = parent.reference.inward(sub(link.reference.origin, parent.reference.origin));
+  link.offset = parent.depth > 0 ? lengthOf(link.mount.origin) : 0;
+  link.axisOffset = fromAxis(link.mount.origin);
 }
 
 function newLink(depth: i32): Link {
@@ -147,8 +152,8 @@ export function boundMotion(tip: Link): f32 {
     stray += link.deviation * lever;
     store<f32>(tip.bounds + 8 * (link.depth - 1), acceleration);
     store<f32>(tip.bounds + 8 * (link.depth - 1), stray, 4);
-    lever = fromOrigin + fromAxis(link.mount.origin);
-    if (link.depth > 1) fromOrigin += lengthOf(link.mount.origin);
+    lever = fromOrigin + link.axisOffset;
+    fromOrigin += link.offset;
   }
   return fromOrigin;
 }
