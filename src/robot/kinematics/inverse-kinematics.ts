@@ -55,7 +55,7 @@ function nearestSolution(problem: IkProblem, solver: LevenbergMarquardt): Joints
   for (let start = 0; start < MAX_QUICK_STARTS && start <= restarts * (distance - near); start++) {
     const joints = start === 0 ? copyOf(origin) : randomJoints(limits, present, random);
     shrinkTowards(origin, joints, RESTART_SHARE * distance);
-    if (!solver.approach(joints, distance)) continue;
+    if (!solver.approach(joints, best)) continue;
     unwind(chain, limits, joints);
     solver.minimize(joints, ROUGH_SHARE * tolerance);
     if (isMet(solver, tolerance) && jointDistance(joints, present) < distance) {

@@ -34,6 +34,8 @@ const MIN_GAIN_SHARE = { careful: 0.02, quick: 0.1 };
 const CONVERGED_M = 1e-7;
 /** A quick descent ends at an error that counts for this angle. */
 const COARSE_RAD = 0.1;
+/** A descent that comes this near to a solution ends at it. */
+const SAME_BASIN_RAD = 0.5;
 const MAX_STEPS = 100;
 /** A longer step leaves the region where the Jacobian holds. */
 const MAX_STEP_RAD = 1;
@@ -56,7 +58,8 @@ export class LevenbergMarquardt {
   /** Both, as one length. */
   error = 0;
   readonly #chain: Chain;
-  readonly #limits: readonly JointLimits[];
+  readonly #lower: Float64Array;
+  readonly #upper: Float64Array;
   readonly #goal: Goal;
   readonly #rows: number;
   /** Metres of error that one radian counts for. */
@@ -65,7 +68,12 @@ export class LevenbergMarquardt {
 
   constructor(chain: Chain, limits: readonly JointLimits[], goal: Goal) {
     this.#chain = chain;
-    this.#limits = limits;
+    this.#lower = new Float64Array(limits.length);
+    this.#upper = new Float64Array(limits.length);
+    for (let joint = 0; joint < limits.length; joint++) {
+      this.#lower[joint] = limits[joint].lower;
+      this.#upper[joint] = limits[joint].upper;
+    }
     this.#goal = goal;
     this.#rows = goal.quat || goal.aim ? 6 : 3;
     this.#metresPerRadian = Math.max(0.02, chain.span / 6);
@@ -78,15 +86,15 @@ export class LevenbergMarquardt {
    * A smaller `minGain` makes it try for longer.
    */
   minimize(joints: Joints, enough = CONVERGED_M, minGain = MIN_GAIN_SHARE.careful): void {
-    this.#descend(joints, CAREFUL, enough, minGain, Number.POSITIVE_INFINITY);
+    this.#descend(joints, CAREFUL, enough, minGain);
   }
 
   /**
    * Moves `joints` close to the goal in a few bold steps, and says whether it got there. It gives up once they are
-   * farther than `maxDistance` from the chain's reference joints.
+   * farther from the chain's reference joints than the solution `known`, or are about to find that one again.
    */
-  approach(joints: Joints, maxDistance: number): boolean {
-    return this.#descend(joints, QUICK, COARSE_RAD * this.#metresPerRadian, MIN_GAIN_SHARE.quick, maxDistance);
+  approach(joints: Joints, known?: Joints): boolean {
+    return this.#descend(joints, QUICK, COARSE_RAD * this.#metresPerRadian, MIN_GAIN_SHARE.quick, known);
   }
 
   /** Slides `joints` towards `preferred` along the motions that leave the frame about where it is. */
@@ -99,10 +107,11 @@ export class LevenbergMarquardt {
     }
   }
 
-  #descend(joints: Joints, descent: Descent, enough: number, minGain: number, maxDistance: number): boolean {
+  #descend(joints: Joints, descent: Descent, enough: number, minGain: number, known?: Joints): boolean {
     const { reference } = this.#chain;
     const { pull } = this.#problem;
     const pullShare = joints.length > constraintsOf(this.#goal) ? descent.pull : 0;
+    const maxDistance = known ? jointDistance(known, reference) : 0;
     let best = Number.POSITIVE_INFINITY;
     let stalls = 0;
     for (let step = 0; ; step++) {
@@ -114,7 +123,8 @@ export class LevenbergMarquardt {
       if (stalls === descent.maxStalls || step === MAX_STEPS) return false;
       for (let joint = 0; joint < joints.length; joint++) pull[joint] = pullShare * (reference[joint] - joints[joint]);
       this.#advance(joints, descent.damping * squared + 1e-10);
-      if (jointDistance(joints, reference) > maxDistance) return false;
+      if (known && (jointDistance(joints, reference) > maxDistance || jointDistance(joints, known) < SAME_BASIN_RAD))
+        return false;
     }
   }
 
@@ -171,22 +181,26 @@ export class LevenbergMarquardt {
     let longest = 0;
     for (let joint = 0; joint < joints.length; joint++) longest = Math.max(longest, Math.abs(step[joint]));
     const share = Math.min(1, MAX_STEP_RAD / longest);
-    for (let joint = 0; joint < joints.length; joint++) {
-      const { lower, upper } = this.#limits[joint];
-      joints[joint] = clamp(joints[joint] + share * step[joint], lower, upper);
-    }
+    const lower = this.#lower;
+    const upper = this.#upper;
+    for (let joint = 0; joint < joints.length; joint++)
+      joints[joint] = clamp(joints[joint] + share * step[joint], lower[joint], upper[joint]);
     return longest;
   }
 
   /** Takes out of the problem each joint that the step would push through a limit, so the others make up for it. */
   #freezeBlocked(joints: Joints): boolean {
+    const { jacobian, pull, step } = this.#problem;
+    const lower = this.#lower;
+    const upper = this.#upper;
     let froze = false;
     for (let joint = 0; joint < joints.length; joint++) {
-      const { lower, upper } = this.#limits[joint];
-      const step = this.#problem.step[joint];
-      if (!((step < 0 && joints[joint] <= lower) || (step > 0 && joints[joint] >= upper))) continue;
-      for (let k = 0; k < 6; k++) this.#chain.jacobian[6 * joint + k] = 0;
-      this.#problem.pull[joint] = 0;
+      // The limit is tested first: a step's sign is a branch that the processor cannot predict.
+      const isBlocked =
+        (joints[joint] <= lower[joint] && step[joint] < 0) || (joints[joint] >= upper[joint] && step[joint] > 0);
+      if (!isBlocked) continue;
+      for (let k = 0; k < 6; k++) jacobian[6 * joint + k] = 0;
+      pull[joint] = 0;
       froze = true;
     }
     return froze;
