@@ -164,10 +164,13 @@ export function goDown(world: World, arm: Arm, { down }: Approach): Steps<void> 
   return along(world, arm, down, true);
 }
 
-/** Retraces the straight line, as far as it is clear now that the gripper has taken or released its load. */
-export function* goUp(world: World, arm: Arm, checker: CollisionChecker, { up }: Approach): Steps<void> {
-  const { clear } = clearPartOf(checker, up, up[0][0]);
+/** Retraces the part of the straight line that is `clear`, now that the gripper has taken or released its load. */
+export function* goUp(world: World, arm: Arm, clear: Path): Steps<void> {
   if (clear.length) yield* along(world, arm, clear, false);
+}
+
+export function clearWayUp(checker: CollisionChecker, { up }: Approach): Path {
+  return clearPartOf(checker, up, up[0][0]).clear;
 }
 
 function* along(world: World, arm: Arm, line: Path, goesOn: boolean): Steps<void> {

@@ -175,15 +175,16 @@ function isAtLimit(
 }
 
 /** Calls `ask` with the gripper set to an opening, and then restores the world exactly. */
-export function withOpening<Answer>(
-  { model, data }: World,
-  robot: RobotModel,
-  opening: number,
-  ask: () => Answer,
-): Answer {
+export function withOpening<Answer>(world: World, robot: RobotModel, opening: number, ask: () => Answer): Answer {
+  const { model, data } = world;
+  return withPositions(world, () => poseJaws(model, data, robot, (jaw) => positionAtOpening(jaw, opening)), ask);
+}
+
+/** The same, for any change that `pose` makes to the world's positions. */
+export function withPositions<Answer>({ data }: World, pose: () => void, ask: () => Answer): Answer {
   const before: Float64Array = data.qpos.slice();
   try {
-    poseJaws(model, data, robot, (jaw) => positionAtOpening(jaw, opening));
+    pose();
     return ask();
   } finally {
     data.qpos.set(before);

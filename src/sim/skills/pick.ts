@@ -15,7 +15,7 @@ import { Arm } from "../world/arm.ts";
 import { heldObjects } from "../world/held-objects.ts";
 import { objectNamed, solidOf } from "../world/solids.ts";
 import type { World } from "../world/world.ts";
-import { type Approach, ApproachSearch, type GraspPose, goDown, goTowards, goUp } from "./approach.ts";
+import { type Approach, ApproachSearch, clearWayUp, type GraspPose, goDown, goTowards, goUp } from "./approach.ts";
 import { grip, moveJaws, openingOf, readyOpening, requireGripper, withOpening } from "./gripper.ts";
 import { jawsMayMoveOnTheWay, jawsWouldPush } from "./jaw-clearance.ts";
 import { holds, liesStill, motionFailed, reportingOn } from "./outcome.ts";
@@ -88,7 +88,7 @@ function* graspAndLift(world: World, plan: PickPlan, object: WorldObject): Steps
     return [poseOfFrame(posed, robot.tool), solidOf(posed, object)].map(({ position }) => position[2]);
   };
   const before = heights();
-  yield* goUp(world, arm, collisionCheckerOf(world, new Arm(world, robot, robot.tool)), approach);
+  yield* goUp(world, arm, clearWayUp(collisionCheckerOf(world, new Arm(world, robot, robot.tool)), approach));
   const [toolRise, objectRise] = heights().map((height, index) => height - before[index]);
   if (!holds(world, robot, object)) throw badGrasp(`${id} slipped out as it was lifted`);
   if (toolRise < MIN_LIFT_M)

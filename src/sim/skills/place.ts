@@ -8,6 +8,7 @@ import type { Vec3 } from "../../robot/geometry/vector.ts";
 import { add, angleBetween, distance, scale, subtract, UP } from "../../robot/geometry/vector.ts";
 import { aligning, extentOf, type Solid } from "../../robot/grasps.ts";
 import type { Steps } from "../../robot/robot.ts";
+import { endOf, type Path } from "../../robot/trajectory/path.ts";
 import { collisionCheckerOf } from "../collision/collision-model.ts";
 import type { WorldObject } from "../model/objects.ts";
 import type { RobotModel } from "../model/robots.ts";
@@ -17,8 +18,8 @@ import { Arm } from "../world/arm.ts";
 import { heldObjects } from "../world/held-objects.ts";
 import { objectNamed, solidOf } from "../world/solids.ts";
 import type { World } from "../world/world.ts";
-import { type Approach, ApproachSearch, type GraspPose, goDown, goTowards, goUp } from "./approach.ts";
-import { moveJaws, openingOf, requireGripper, widthOf, withOpening } from "./gripper.ts";
+import { type Approach, ApproachSearch, clearWayUp, type GraspPose, goDown, goTowards, goUp } from "./approach.ts";
+import { moveJaws, openingOf, requireGripper, widthOf, withOpening, withPositions } from "./gripper.ts";
 import { holds, motionFailed, reportingOn, touchesGripper } from "./outcome.ts";
 import { approachDirections, handlingResultOf, noApproachError, releasingOpening } from "./pick.ts";
 import { checkPlaced, type Destination } from "./place-check.ts";
@@ -29,6 +30,7 @@ import { isRehearsal, planAtRest } from "./servo-control.ts";
 const DROP_HEIGHT_M = 0.001;
 /** If the object slips further than this in the gripper, replan: it would be pressed into its support. */
 const MAX_SLIP_M = 0.002;
+const OUT_OF_THE_WAY_M = 1000;
 const MAX_RELEASES = 8;
 /** An object that is released with more tilt than this may topple. */
 const MAX_TILT_RAD = 0.65;
@@ -72,8 +74,8 @@ function* setDown(world: World, robot: RobotModel, object: WorldObject, plan: ()
   // Meeting its support can knock a load loose between the jaws. Where it ends up then decides.
   if (!touchesGripper(world, robot, object)) checkHeld();
   const opening = yield* letGo(world, robot, object);
-  const checkerNow = (): CollisionChecker => collisionCheckerOf(world, new Arm(world, robot, robot.tool));
-  yield* goUp(world, arm, withOpening(world, robot, opening, checkerNow), approach);
+  const retreat = withOpening(world, robot, opening, () => retreatFrom(world, robot, object, approach));
+  yield* goUp(world, arm, retreat);
   yield* checkPlaced(world, robot, object, destination);
 }
 
@@ -95,6 +97,23 @@ function* letGo(world: World, robot: RobotModel, object: WorldObject): Steps<num
   throw motionFailed(
     `The gripper could not open far enough to let go of ${object.id}. Place it where there is more room.`,
   );
+}
+
+/**
+ * As much of the way up as is clear. Where the jaws had little room to open, a simulated finger may brush past the
+ * object that it has let go, if it is clear of it at each waypoint. Where the object ends up is checked afterwards.
+ */
+function retreatFrom(world: World, robot: RobotModel, { qpos }: WorldObject, approach: Approach): Path {
+  const checkerNow = (): CollisionChecker => collisionCheckerOf(world, new Arm(world, robot, robot.tool));
+  const checker = checkerNow();
+  const clear = clearWayUp(checker, approach);
+  if (clear.length === approach.up.length || isRehearsal(world) || qpos === undefined) return clear;
+  const clearOfOthers = withPositions(
+    world,
+    () => world.data.qpos.set([OUT_OF_THE_WAY_M], qpos + 2),
+    () => clearWayUp(checkerNow(), approach),
+  );
+  return clearOfOthers.every((piece) => checker.isClear(endOf([piece]))) ? clearOfOthers : clear;
 }
 
 function planPlace(world: World, arm: Arm, object: WorldObject, { at, yaw }: Payload<"place">): PlacePlan {
