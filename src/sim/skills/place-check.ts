@@ -49,13 +49,14 @@ export function* checkPlaced(
 
 function isThere(world: World, object: WorldObject, { target, centre, floor }: Destination): boolean {
   const { model, data } = world;
+  const posed = world.posed();
+  const solid = solidOf(posed, object);
+  if (target?.wall) return isInside(solid, solidOf(posed, target));
+  const [, , height] = solid.position;
+  if (target) return isOver(solid, solidOf(posed, target)) && height - extentOf(solid, UP) / 2 > floor - TOLERANCE_M;
+  // A conveyor carries it away from the point.
   const support = shapeUnder(world, object);
   const moving = withVelocities(model, data, world.posed());
-  const solid = solidOf(moving, object);
-  if (target?.wall) return isInside(solid, solidOf(moving, target));
-  const [, , height] = solid.position;
-  if (target) return isOver(solid, solidOf(moving, target)) && height - extentOf(solid, UP) / 2 > floor - TOLERANCE_M;
-  // A conveyor carries it away from the point.
   const carried = support !== undefined && !isSlow(surfaceVelocityAt(model, moving, support, solid.position));
   return (carried ? Math.abs(height - centre[2]) : distance(solid.position, centre)) < TOLERANCE_M;
 }

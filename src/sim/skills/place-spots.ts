@@ -50,7 +50,10 @@ export function spotsOn(
   const posed = world.posed();
   const [top, load] = [solidOf(posed, target), solidOf(posed, carried)];
   const frame = { ...top, quat: levelled(top.quat).quat };
-  const halfOf = (solid: Solid): number[] => AXES.map((axis) => extentOf(inFrameOf(frame, solid), axis) / 2);
+  const halfOf = (solid: Solid): number[] => {
+    const local = inFrameOf(frame, solid);
+    return AXES.map((axis) => extentOf(local, axis) / 2);
+  };
   const [halfX, halfY, halfZ] = halfOf(top);
   const others = world.compiled.objects
     .filter((object) => object !== target && object !== carried)
@@ -75,23 +78,31 @@ export function spotsOn(
       reach ? range(GRID_POINTS).map((step) => reach * ((2 * step) / (GRID_POINTS - 1) - 1)) : [0];
     return places(reachX).flatMap((x) =>
       places(reachY).map((y) => {
-        const gaps = others.map(({ centre, half }) =>
-          Math.max(Math.abs(x - centre[0]) - half[0] - ownX, Math.abs(y - centre[1]) - half[1] - ownY),
-        );
-        const above = add(frame.position, rotate(frame.quat, [x, y, halfZ + 2 * ownZ]));
+        let gap = room;
+        for (const { centre, half } of others)
+          gap = Math.min(
+            gap,
+            Math.max(Math.abs(x - centre[0]) - half[0] - ownX, Math.abs(y - centre[1]) - half[1] - ownY),
+          );
+        const orderFrom = (end: number): number =>
+          target.wall ? ownX - end * x + (ownY - side * y) / 4 : Math.hypot(x, y);
         return {
-          above,
+          inFrame: [x, y, halfZ + 2 * ownZ] as Vec3,
           quats,
-          crowding: room - Math.min(room, ...gaps),
-          orderFrom: (end: number) => (target.wall ? ownX - end * x + (ownY - side * y) / 4 : Math.hypot(x, y)),
+          gap,
+          orders: [orderFrom(nearEnd), orderFrom(-nearEnd)],
         };
       }),
     );
   });
-  const bestFrom = (end: number): Spot[] =>
-    spots.toSorted((a, b) => a.crowding - b.crowding || a.orderFrom(end) - b.orderFrom(end)).slice(0, MAX_SPOTS);
-  // The first end may be out of reach.
-  return [...new Set([...bestFrom(nearEnd), ...bestFrom(-nearEnd)])];
+  // The far end comes second, in case the near one is out of reach.
+  const best = [0, 1].flatMap((end) =>
+    spots.toSorted((a, b) => b.gap - a.gap || a.orders[end] - b.orders[end]).slice(0, MAX_SPOTS),
+  );
+  return [...new Set(best)].map(({ inFrame, quats }) => ({
+    above: add(frame.position, rotate(frame.quat, inFrame)),
+    quats,
+  }));
 }
 
 /**
