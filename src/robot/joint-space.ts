@@ -1,4 +1,3 @@
-import { clamp } from "./geometry/vector.ts";
 import { between, type Random } from "./random.ts";
 
 /** One value a joint: radians, or metres for one that slides. */
@@ -32,10 +31,26 @@ export function copyOf(joints: Joints): Joints {
 }
 
 export function withinLimits(limits: readonly JointLimits[], joints: Joints): Joints {
-  const within = copyOf(joints);
-  for (let joint = 0; joint < joints.length; joint++)
-    within[joint] = clamp(joints[joint], limits[joint].lower, limits[joint].upper);
-  return within;
+  return clampInPlace(limits, copyOf(joints));
+}
+
+export function clampInPlace(limits: readonly JointLimits[], joints: Joints): Joints {
+  for (let joint = 0; joint < joints.length; joint++) {
+    const { lower, upper } = limits[joint];
+    if (joints[joint] < lower) joints[joint] = lower;
+    if (joints[joint] > upper) joints[joint] = upper;
+  }
+  return joints;
+}
+
+export function jointDot(a: Joints, b: Joints): number {
+  let sum = 0;
+  for (let joint = 0; joint < a.length; joint++) sum += a[joint] * b[joint];
+  return sum;
+}
+
+export function addScaledTo(joints: Joints, step: Joints, factor: number): void {
+  for (let joint = 0; joint < joints.length; joint++) joints[joint] += factor * step[joint];
 }
 
 export function interpolate(a: Joints, b: Joints, share: number): Joints {

@@ -34,7 +34,8 @@ export interface CollisionModel {
   tool: { link: number; position: Vec3 };
 }
 
-export interface Link extends Screw {
+export interface Link {
+  screw: Screw;
   /** The link that carries its joint, which comes before it. */
   parent: number;
 }
@@ -52,6 +53,6 @@ export interface Shape {
   position: Vec3;
   xAxis: Vec3;
   zAxis: Vec3;
-  /** n×3, in its own frame: a hull is the smallest convex shape that holds these. */
+  /** n×3, in its own frame: a hull is the smallest convex shape that holds these. See `inSpatialOrder`. */
   vertices?: Float32Array;
 }

@@ -135,11 +135,11 @@ export class CollisionScene {
 /** The kernel works in single precision, so it is given positions from the arm's first joint. */
 function load(kernel: Exports, model: CollisionModel, box: ToolBox | undefined): void {
   const { reference, links, shapes, pairs, groupCount, tool } = model;
-  const origin = links[0]?.anchor ?? ORIGIN;
+  const origin = links[0]?.screw.anchor ?? ORIGIN;
   lineAddress = kernel.startScene(reference.length, links.length, shapes.length);
   line = new Float64Array();
-  for (const { parent, joint, ratio, slides, anchor, axis } of links)
-    kernel.addLink(parent, joint, ratio, slides, ...subtract(anchor, origin), ...axis);
+  for (const { parent, screw } of links)
+    kernel.addLink(parent, screw.joint, screw.ratio, screw.slides, ...subtract(screw.anchor, origin), ...screw.axis);
   const table = kernel.allocateKinds(groupCount && pairs.length / groupCount, groupCount);
   new Uint8Array(kernel.memory.buffer).set(pairs, table);
   for (const shape of shapes) addShape(kernel, shape, origin);

@@ -2,6 +2,8 @@ import type { Joints } from "../joint-space.ts";
 
 /** A leaf is split when it has this many points. Below that, a scan is quicker than a descent. */
 const LEAF_SIZE = 24;
+/** An answer may be this many times as far as the nearest. A sampler needs no more, and it saves most of the search. */
+const SLACK = 1.5;
 
 interface Leaf<Item> {
   items: Item[];
@@ -54,7 +56,7 @@ export class KdTree<Item extends { joints: Joints }> {
     this.#search((over < 0 ? below : above) as Cell<Item>, target, squared);
     const before = this.#outside[joint];
     const toOther = squared - before * before + over * over;
-    if (toOther >= this.#least) return;
+    if (toOther * SLACK ** 2 >= this.#least) return;
     this.#outside[joint] = over;
     this.#search((over < 0 ? above : below) as Cell<Item>, target, toOther);
     this.#outside[joint] = before;

@@ -2,8 +2,15 @@
 // ends. Where that makes two shapes collide, their gap becomes a linear constraint on the next pull, so the string
 // slides round them (after Campana, Lamiraux and Laumond, 2016).
 
-import { clamp } from "../geometry/vector.ts";
-import { interpolate, type Joints, jointDistance, pathLength } from "../joint-space.ts";
+import {
+  addScaledTo,
+  clampInPlace,
+  interpolate,
+  type Joints,
+  jointDistance,
+  jointDot,
+  pathLength,
+} from "../joint-space.ts";
 import type { Blocker, FreeSpace } from "./free-space.ts";
 
 /** A path with fewer legs has its longest cut in two, so that it can bend. */
@@ -102,12 +109,12 @@ function pulled({ limits }: FreeSpace, path: Joints[], share: number, constraint
   for (let at = 1; at < last; at++)
     next.push(interpolate(path[at], interpolate(path[0], path[last], places[at]), share));
   next.push(path[last]);
+  const responses = constraints.map((constraint) => responseTo(constraint, places));
   for (const constraint of constraints) constraint.force = 0;
-  for (let pass = 0; pass < SOLVER_PASSES; pass++)
-    for (const constraint of constraints) enforce(constraint, path, next, places);
-  for (let at = 1; at < last; at++)
-    for (let joint = 0; joint < limits.length; joint++)
-      next[at][joint] = clamp(next[at][joint], limits[joint].lower, limits[joint].upper);
+  // One constraint is met in one pass.
+  for (let pass = 0; pass < (constraints.length > 1 ? SOLVER_PASSES : 1); pass++)
+    for (let index = 0; index < constraints.length; index++) enforce(constraints[index], responses[index], path, next);
+  for (let at = 1; at < last; at++) clampInPlace(limits, next[at]);
   return next;
 }
 
@@ -122,29 +129,26 @@ function placesAlong(path: Joints[]): number[] {
   return places;
 }
 
+/** How far each waypoint moves, for a unit force at a constraint. */
+function responseTo({ blocker: { share }, leg }: Constraint, places: number[]): number[] {
+  const response: number[] = [];
+  for (const place of places)
+    response.push((1 - share) * deflection(place, places[leg]) + share * deflection(place, places[leg + 1]));
+  return response;
+}
+
 /** One step of Hildreth's method: sets a constraint's force to what just meets it, or to nothing, and moves `next`. */
-function enforce(constraint: Constraint, path: Joints[], next: Joints[], places: number[]): void {
-  const {
-    blocker: { share },
-    leg,
-    gradient,
-  } = constraint;
-  let widened = 0;
-  let squared = 1e-12;
-  for (let joint = 0; joint < gradient.length; joint++) {
-    const [before, after] = [next[leg][joint] - path[leg][joint], next[leg + 1][joint] - path[leg + 1][joint]];
-    widened += gradient[joint] * (before + share * (after - before));
-    squared += gradient[joint] * gradient[joint];
-  }
-  const give = (at: number): number =>
-    (1 - share) * deflection(places[at], places[leg]) + share * deflection(places[at], places[leg + 1]);
-  const compliance = squared * ((1 - share) * give(leg) + share * give(leg + 1));
-  const change = Math.max(-constraint.force, (constraint.widening - widened) / compliance);
+function enforce(constraint: Constraint, response: number[], path: Joints[], next: Joints[]): void {
+  const { blocker, leg, gradient } = constraint;
+  const { share } = blocker;
+  const widened =
+    (1 - share) * (jointDot(gradient, next[leg]) - jointDot(gradient, path[leg])) +
+    share * (jointDot(gradient, next[leg + 1]) - jointDot(gradient, path[leg + 1]));
+  const compliance = jointDot(gradient, gradient) * ((1 - share) * response[leg] + share * response[leg + 1]);
+  const change = Math.max(-constraint.force, (constraint.widening - widened) / (compliance + 1e-12));
+  if (change === 0) return;
   constraint.force += change;
-  for (let at = 1; at < path.length - 1; at++) {
-    const push = change * give(at);
-    for (let joint = 0; joint < gradient.length; joint++) next[at][joint] += push * gradient[joint];
-  }
+  for (let at = 1; at < path.length - 1; at++) addScaledTo(next[at], gradient, change * response[at]);
 }
 
 /** How far a taut string of unit length moves at one place, for a unit force at another. */

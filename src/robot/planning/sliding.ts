@@ -1,5 +1,12 @@
-import { clamp } from "../geometry/vector.ts";
-import { copyOf, interpolate, type Joints, jointDistance } from "../joint-space.ts";
+import {
+  addScaledTo,
+  clampInPlace,
+  copyOf,
+  interpolate,
+  type Joints,
+  jointDistance,
+  jointDot,
+} from "../joint-space.ts";
 import type { FreeSpace } from "./free-space.ts";
 
 /** The share of its spare gap that one step may use up. The rest is for the curve of the arm's motion. */
@@ -9,7 +16,7 @@ const MIN_LENGTH_SHARE = 0.1;
 const MAX_HALF_SPACES = 8;
 const MAX_PASSES = 4;
 
-/** To first order, a step `d` from one pose keeps two shapes apart if `gradient`·`d` is at least `least`. */
+/** To first order, a step to `end` keeps two shapes apart if `gradient`·`end` is at least `least`. */
 export interface HalfSpace {
   gradient: Joints;
   /** One over the gradient's squared length. */
@@ -24,15 +31,15 @@ export interface HalfSpace {
  */
 export function slideTowards(space: FreeSpace, from: Joints, to: Joints, known: HalfSpace[]): Joints | undefined {
   const tooShort = MIN_LENGTH_SHARE * jointDistance(from, to);
-  const first = known.length ? deflected(space, known, from, to) : to;
+  const first = known.length ? deflected(space, known, to) : to;
   if (jointDistance(from, first) < tooShort) return undefined;
   if (space.canTravel(from, first)) return first;
 
   const halfSpace = blockingHalfSpace(space, from);
-  const explains = halfSpace !== undefined && shortfallOf(halfSpace, from, first) > 0;
+  const explains = halfSpace !== undefined && shortfallOf(halfSpace, first) > 0;
   if (explains && known.push(halfSpace) > MAX_HALF_SPACES) known.shift();
   // If the first order does not explain the collision, the step was too long for it.
-  const second = explains ? deflected(space, known, from, first) : interpolate(from, first, 0.5);
+  const second = explains ? deflected(space, known, first) : interpolate(from, first, 0.5);
   return jointDistance(from, second) >= tooShort && space.canTravel(from, second) ? second : undefined;
 }
 
@@ -40,32 +47,28 @@ function blockingHalfSpace(space: FreeSpace, from: Joints): HalfSpace | undefine
   const blocker = space.lastBlocker();
   if (!blocker) return undefined;
   const gradient = new Float64Array(from.length);
-  const least = -USED_SHARE * blocker.spareAt(from, gradient);
-  let squared = 1e-12;
-  for (let joint = 0; joint < gradient.length; joint++) squared += gradient[joint] * gradient[joint];
-  return { gradient, scale: 1 / squared, least };
+  const spare = blocker.spareAt(from, gradient);
+  const least = jointDot(gradient, from) - USED_SHARE * spare;
+  return { gradient, scale: 1 / (jointDot(gradient, gradient) + 1e-12), least };
 }
 
 /** The multiple of the gradient that takes `end` into the half-space. */
-function shortfallOf({ gradient, scale, least }: HalfSpace, from: Joints, end: Joints): number {
-  let along = 0;
-  for (let joint = 0; joint < from.length; joint++) along += gradient[joint] * (end[joint] - from[joint]);
-  return (least - along) * scale;
+function shortfallOf({ gradient, scale, least }: HalfSpace, end: Joints): number {
+  return (least - jointDot(gradient, end)) * scale;
 }
 
 /** Projects onto each half-space in turn, and stays within the joints' limits. */
-function deflected({ limits }: FreeSpace, halfSpaces: HalfSpace[], from: Joints, to: Joints): Joints {
+function deflected({ limits }: FreeSpace, halfSpaces: HalfSpace[], to: Joints): Joints {
   const end = copyOf(to);
   for (let pass = 0, moved = true; moved && pass < MAX_PASSES; pass++) {
     moved = false;
     for (const halfSpace of halfSpaces) {
-      const shortfall = shortfallOf(halfSpace, from, end);
+      const shortfall = shortfallOf(halfSpace, end);
       if (shortfall < 1e-6) continue;
       moved = true;
-      const { gradient } = halfSpace;
-      for (let joint = 0; joint < end.length; joint++)
-        end[joint] = clamp(end[joint] + shortfall * gradient[joint], limits[joint].lower, limits[joint].upper);
+      addScaledTo(end, halfSpace.gradient, shortfall);
     }
+    if (moved) clampInPlace(limits, end);
   }
   return end;
 }

@@ -63,7 +63,7 @@ function linksOf({ model }: World, arm: Arm): { links: Link[]; linkOfBody: Map<n
     let parent = linkOfBody.get(parents[body]) ?? 0;
     for (let id = firsts[body]; id < firsts[body] + counts[body]; id++) {
       const screw = arm.screwOf(id);
-      if (screw) parent = links.push({ ...screw, parent });
+      if (screw) parent = links.push({ screw, parent });
     }
     linkOfBody.set(body, parent);
   }
@@ -72,16 +72,17 @@ function linksOf({ model }: World, arm: Arm): { links: Link[]; linkOfBody: Map<n
 
 /** A ball that holds the moving shapes wherever the joints' limits let them go. */
 function reachOf(arm: Arm, links: Link[], moving: Shape[], source: GeomShapes, spare: number): Ball {
-  const centre = links[0]?.anchor ?? ORIGIN;
+  const centre = links[0]?.screw.anchor ?? ORIGIN;
   const toAnchor = [0];
-  for (const { parent, anchor, slides, joint, ratio } of links) {
+  for (const { parent, screw } of links) {
+    const { anchor, slides, joint, ratio } = screw;
     const { lower, upper } = arm.joints[joint];
     const travel = Math.max(upper - arm.present[joint], arm.present[joint] - lower);
     const stroke = slides ? Math.abs(ratio) * Math.min(travel, UNLIMITED_SLIDE_M) : 0;
-    toAnchor.push(toAnchor[parent] + distance(anchor, links[parent - 1]?.anchor ?? centre) + stroke);
+    toAnchor.push(toAnchor[parent] + distance(anchor, links[parent - 1]?.screw.anchor ?? centre) + stroke);
   }
   let radius = 0;
   for (const { id, link, position } of moving)
-    radius = Math.max(radius, toAnchor[link] + distance(position, links[link - 1].anchor) + source.radiusOf(id));
+    radius = Math.max(radius, toAnchor[link] + distance(position, links[link - 1].screw.anchor) + source.radiusOf(id));
   return { centre, radius: radius + spare };
 }

@@ -1,4 +1,5 @@
 import type { Shape } from "../../robot/collision/collision-model.ts";
+import { inSpatialOrder } from "../../robot/collision/vertex-order.ts";
 import { addScaled, type Ball, cross, dot, subtract, vec3At } from "../../robot/geometry/vector.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import { PLANE } from "../model/tree.ts";
@@ -94,7 +95,7 @@ function hullOf(model: MjModel, geom: number): Float32Array {
   const known = hulls.get(model) ?? new Map<number, Float32Array>();
   hulls.set(model, known);
   const mesh: number = model.geom_dataid[geom];
-  const hull = known.get(mesh) ?? hullVertices(model, mesh);
+  const hull = known.get(mesh) ?? inSpatialOrder(hullVertices(model, mesh));
   known.set(mesh, hull);
   return hull;
 }

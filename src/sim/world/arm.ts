@@ -2,7 +2,7 @@ import { unknownName } from "../../platform/errors.ts";
 import { vec3At } from "../../robot/geometry/vector.ts";
 import type { Joints } from "../../robot/joint-space.ts";
 import { Chain, type Screw } from "../../robot/kinematics/forward-kinematics.ts";
-import type { MjData, MjModel } from "../engine.ts";
+import type { MjModel } from "../engine.ts";
 import { jointsCarrying, type RobotJoint } from "../model/robot-joint.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { type Frame, JOINT, jointsAbove, nameOf, poseOfFrame, range } from "../model/tree.ts";
@@ -43,16 +43,16 @@ export class Arm {
   readonly #model: MjModel;
   /** By joint id, for the arm's joints and those that follow them. */
   readonly #screws = new Map<number, Screw>();
-  readonly #addresses: { qpos: number; joint: number; offset: number; ratio: number }[] = [];
 
   /** `speed` is a share of the robot's top speed. */
   constructor(world: World, robot: RobotModel, frame: Frame, speed?: number) {
     const { model, data } = world;
     const posed = world.posed();
+    const positions: Float64Array = data.qpos;
     const candidates = jointsCarrying(model, robot, world.jointsOf(robot, speed), frame.body)
       // A joint that lies past a limit may stay there or come back, and may not go further out.
       .map((joint) => {
-        const [position, { lower, upper }] = [data.qpos[joint.qpos], joint];
+        const [position, { lower, upper }] = [positions[joint.qpos], joint];
         return position < lower - LIMIT_TOLERANCE_RAD || position > upper + LIMIT_TOLERANCE_RAD
           ? { ...joint, lower: Math.min(lower, position), upper: Math.max(upper, position) }
           : joint;
@@ -60,23 +60,15 @@ export class Arm {
     this.robot = robot;
     this.frame = frame;
     this.joints = candidates;
-    this.present = Float64Array.from(candidates, ({ qpos }) => data.qpos[qpos]);
+    this.present = Float64Array.from(candidates, ({ qpos }) => positions[qpos]);
     this.#model = model;
-    const [anchors, axes, types, addresses, positions] = [
-      posed.xanchor,
-      posed.xaxis,
-      model.jnt_type,
-      model.jnt_qposadr,
-      data.qpos,
-    ];
+    const [anchors, axes, types] = [posed.xanchor, posed.xaxis, model.jnt_type];
     for (const id of robot.movable) {
       const { leader = id, ratio = 1 } = robot.couplings.get(id) ?? {};
       const joint = candidates.findIndex((candidate) => candidate.id === leader);
       if (joint < 0) continue;
       const slides = types[id] === JOINT.slide;
       this.#screws.set(id, { anchor: vec3At(anchors, id), axis: vec3At(axes, id), slides, joint, ratio });
-      const qpos = addresses[id];
-      this.#addresses.push({ qpos, joint, ratio, offset: positions[qpos] - ratio * this.present[joint] });
     }
     this.chain = new Chain(this.screwsAbove(frame.body), this.present, poseOfFrame(posed, frame));
     this.toolChain =
@@ -93,10 +85,5 @@ export class Arm {
   /** The arm's axes that carry a body, from the base outwards. */
   screwsAbove(body: number): Screw[] {
     return jointsAbove(this.#model, body).flatMap((joint) => this.#screws.get(joint) ?? []);
-  }
-
-  write(data: MjData, joints: Joints): void {
-    const positions: Float64Array = data.qpos;
-    for (const { qpos, joint, offset, ratio } of this.#addresses) positions[qpos] = offset + ratio * joints[joint];
   }
 }

@@ -1,4 +1,4 @@
-import { cross, gather, inner, mul, mulAdd, splatX, splatY, splatZ } from "../../../platform/assembly/simd";
+import { cross, gather, inner, mul, mulAdd, splatX, splatY, splatZ, vectorOf } from "../../../platform/assembly/simd";
 
 /** A pose: an origin and three unit axes, each a vector in the outer frame. */
 @unmanaged
@@ -33,4 +33,15 @@ export class Axes {
 /** One part of a vector, in every lane. `index` counts the floats of the record from its start. */
 export function splatAt<T>(record: T, index: usize): v128 {
   return v128.load32_splat(changetype<usize>(record) + 4 * index);
+}
+
+/** A vector from one lane of three quads that lie one after another. */
+export function loadAcross(at: usize): v128 {
+  return vectorOf(load<f32>(at), load<f32>(at, 16), load<f32>(at, 32));
+}
+
+export function storeAcross(at: usize, vector: v128): void {
+  v128.store32_lane(at, vector, 0);
+  v128.store32_lane(at + 16, vector, 1);
+  v128.store32_lane(at + 32, vector, 2);
 }

@@ -2,8 +2,8 @@
 
 export { blockingOther, blockingShape, measureBlocker } from "./blocker";
 export { allocateKinds } from "./clearance";
+export { allocateVertices } from "./hull";
 export { addLink } from "./link";
 export { blockedShare, findGaps, foundGap, foundOther, foundShape, isLineClear, isPoseClear } from "./queries";
 export { addException, addShape, finishScene, setClearances, startScene } from "./scene";
-export { allocateVertices } from "./shape";
 export { forgetToolBox, setToolBox } from "./tool-box";

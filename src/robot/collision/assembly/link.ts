@@ -1,5 +1,5 @@
 import { absOf, add, cross, dot, lengthOf, mul, mulAdd, splat, sub, vectorOf } from "../../../platform/assembly/simd";
-import { Axes, splatAt } from "./axes";
+import { Axes, loadAcross, splatAt } from "./axes";
 import { allocate, create, List, none } from "./memory";
 
 /**
@@ -267,6 +267,5 @@ function sineOf(angle: v128): v128 {
 
 /** One of the six vectors that `Link` starts with, at one lane. */
 export function posedVector(link: Link, vector: usize, lane: i32): v128 {
-  const at = changetype<usize>(link) + 48 * vector + 4 * lane;
-  return vectorOf(load<f32>(at), load<f32>(at, 16), load<f32>(at, 32));
+  return loadAcross(changetype<usize>(link) + 48 * vector + 4 * lane);
 }

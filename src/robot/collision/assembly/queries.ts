@@ -24,6 +24,8 @@ import { checkAllPairs } from "./traversal";
 const FIRST_CURVE_SHARE: f32 = 0.02;
 /** Each cut leaves a sixteenth of the curve. A line that is undecided after this many is refused. */
 const MAX_CUTS = 10;
+/** A line that needs more is thousands of turns long. */
+const MAX_VECTORS: f32 = 65536;
 
 let posedFrom: f64 = 0;
 let posedWidth: f64 = 0;
@@ -33,7 +35,7 @@ export function blockedShare(): f64 {
   return posedFrom + posedWidth * (f64(blockedLane) + 0.5);
 }
 
-/** Reads the line that the caller wrote, and returns into how many vectors of intervals to cut it. */
+/** Reads the line that the caller wrote, and returns into how many vectors of intervals to cut it: 0 to refuse it. */
 export function takeLine(): i32 {
   let acceleration: f32 = 0;
   let length: f32 = 1e-6;
@@ -46,7 +48,9 @@ export function takeLine(): i32 {
     length = max(length, boundMotion(link));
     acceleration = max(acceleration, link.acceleration(0));
   }
-  return max(1, i32(ceil(sqrt(acceleration / (8 * FIRST_CURVE_SHARE * length)) / 4)));
+  const count = ceil(sqrt(acceleration / (8 * FIRST_CURVE_SHARE * length)) / 4);
+  // A joint that is not a number fails this too.
+  return count <= MAX_VECTORS ? max(1, i32(count)) : 0;
 }
 
 function poseIntervals(from: f64, width: f64): void {
@@ -60,6 +64,7 @@ export function isLineClear(): bool {
   const count = takeLine();
   const width = 0.25 / f64(count);
   startTask(Task.Line);
+  if (count === 0) return false;
   const start = findingsEnd;
   // The middle first, then the middles of the halves, and so on: that meets an obstacle soonest.
   for (let stride = 1 << (31 - clz(count)); stride > 0; stride >>= 1)
@@ -95,16 +100,16 @@ function settles(from: f64, width: f64, start: usize, cuts: i32): bool {
 }
 
 /** The line must have no length. */
-function checkPose(task: Task): void {
-  takeLine();
+function checkPose(task: Task): bool {
   startTask(task);
+  if (takeLine() === 0) return false;
   poseIntervals(0, 0);
   checkAllPairs(1);
+  return !blocked;
 }
 
 export function isPoseClear(): bool {
-  checkPose(Task.Pose);
-  return !blocked;
+  return checkPose(Task.Pose);
 }
 
 /** Measures the pairs that are nearer than their clearances, and returns how many there are. */

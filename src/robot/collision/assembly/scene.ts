@@ -1,8 +1,9 @@
-import { absOf, add, mulAdd, splat, splatX, splatY, splatZ, sub, vectorOf } from "../../../platform/assembly/simd";
+import { vectorOf } from "../../../platform/assembly/simd";
 import { Axes } from "./axes";
 import { except, kindOf, setDefaults } from "./clearance";
 import { commonCarrier, Link, links, startLinks } from "./link";
 import { allocate, create, freeAll, List, none } from "./memory";
+import { buildObstacleTree } from "./obstacle-tree";
 import { Exception, Kind, newShape, Shape } from "./shape";
 import { Sphere } from "./sphere";
 import { leafOf, treeOf } from "./sphere-tree";
@@ -16,17 +17,6 @@ export class LinkPair {
   next: LinkPair;
 }
 
-/** The boxes of four obstacles, along the world's shape. */
-@unmanaged
-export class Boxes {
-  lowX: v128;
-  lowY: v128;
-  lowZ: v128;
-  highX: v128;
-  highY: v128;
-  highZ: v128;
-}
-
 const PLACED = changetype<Axes>(memory.data(64, 16));
 
 export let shapes = none<List<Shape>>();
@@ -34,7 +24,6 @@ let leaves = none<List<Sphere>>();
 /** For each link that has shapes, the root of the tree of spheres around them. */
 export let trees = none<List<Sphere>>();
 export let obstacles = none<List<Shape>>();
-export let obstacleBoxes: usize = 0;
 /** For each obstacle, a bit for each link that is checked against it. Links past the 32nd share bits. */
 export let obstacleLinks: usize = 0;
 export let linkPairs = none<LinkPair>();
@@ -97,7 +86,7 @@ export function finishScene(): void {
     }
     if (leaves.length > start) trees.set(index, treeOf(leaves, start, leaves.length));
   }
-  boundObstacles();
+  buildObstacleTree(obstacles);
 }
 
 /** Notes what a group of a link's shapes is checked against: obstacles, and the leaves of earlier links. */
@@ -121,31 +110,6 @@ function pairUp(link: Link, group: i32, earlierLeaves: i32): void {
 function isPaired(a: Link, b: Link): bool {
   for (let pair = linkPairs; pair && pair.a === a; pair = pair.next) if (pair.b === b) return true;
   return false;
-}
-
-function boundObstacles(): void {
-  const count = (obstacles.length + 3) & ~3;
-  obstacleBoxes = allocate((count / 4) * offsetof<Boxes>());
-  for (let index = 0; index < count; index++) {
-    let low = splat(Infinity);
-    let high = splat(-Infinity);
-    if (index < obstacles.length) {
-      const shape = obstacles.at(index);
-      let half = mulAdd(absOf(shape.x), splatX(shape.half), splat(shape.rounding));
-      half = mulAdd(absOf(shape.y), splatY(shape.half), mulAdd(absOf(shape.z), splatZ(shape.half), half));
-      low = sub(shape.origin, half);
-      high = add(shape.origin, half);
-    }
-    const at = obstacleBoxes + (index >> 2) * offsetof<Boxes>() + 4 * (index & 3);
-    storeAcross(at, low);
-    storeAcross(at + 48, high);
-  }
-}
-
-function storeAcross(at: usize, vector: v128): void {
-  v128.store32_lane(at, vector, 0);
-  v128.store32_lane(at + 16, vector, 1);
-  v128.store32_lane(at + 32, vector, 2);
 }
 
 /** Sets the gap that each kind of pair keeps, and forgets the exceptions. */

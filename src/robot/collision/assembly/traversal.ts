@@ -1,11 +1,12 @@
 // Finds the pairs of shapes whose spheres may come near, at the four poses that the links are in.
 
-import { absOf, add, maxLane, minLane, splat, sub } from "../../../platform/assembly/simd";
+import { absOf, add, splat, sub } from "../../../platform/assembly/simd";
 import { widest, widestBetweenLinks } from "./clearance";
-import { Link, links } from "./link";
+import { links } from "./link";
 import { none } from "./memory";
+import { Boxes, levels, nodeAt } from "./obstacle-tree";
 import { allowanceFor, blocked, checkPair } from "./pair-check";
-import { Boxes, linkPairs, obstacleBoxes, obstacleLinks, obstacles, trees } from "./scene";
+import { linkPairs, obstacleLinks, obstacles, trees } from "./scene";
 import { Shape } from "./shape";
 import { nearObstacle, nearSphere, Sphere } from "./sphere";
 
@@ -19,7 +20,7 @@ export function checkAllPairs(lanes: i32): void {
     const link = links.at(index);
     if (!trees.at(index)) continue;
     within = widest + allowanceFor(link, world, world);
-    checkObstacles(link, lanes);
+    checkObstacles(trees.at(index), lanes);
   }
   for (let pair = linkPairs; pair && !blocked; pair = pair.next) {
     within = widestBetweenLinks + allowanceFor(pair.a, pair.b, pair.carrier);
@@ -27,31 +28,31 @@ export function checkAllPairs(lanes: i32): void {
   }
 }
 
-/** Compares the box of all that the link sweeps with those of the obstacles, four at a time. */
-function checkObstacles(link: Link, lanes: i32): void {
-  const root = trees.at(link.index);
+/** The box that the link in hand sweeps in each lane, and the one around all four. */
+const SWEPT = changetype<Boxes>(memory.data(offsetof<Boxes>(), 16));
+const ALL_SWEPT = changetype<Boxes>(memory.data(offsetof<Boxes>(), 16));
+
+function checkObstacles(root: Sphere, lanes: i32): void {
   root.place();
   const radius = splat(root.radius + within);
   const spanX = add(absOf(root.ux), radius);
   const spanY = add(absOf(root.uy), radius);
   const spanZ = add(absOf(root.uz), radius);
-  const lowX = minLane(sub(root.x, spanX));
-  const lowY = minLane(sub(root.y, spanY));
-  const lowZ = minLane(sub(root.z, spanZ));
-  const highX = maxLane(add(root.x, spanX));
-  const highY = maxLane(add(root.y, spanY));
-  const highZ = maxLane(add(root.z, spanZ));
-  const bit = 1 << link.index;
-  for (let start = 0, at = obstacleBoxes; start < obstacles.length; start += 4, at += offsetof<Boxes>()) {
-    const boxes = changetype<Boxes>(at);
-    const inX = v128.and(f32x4.le(boxes.lowX, highX), f32x4.ge(boxes.highX, lowX));
-    const inY = v128.and(f32x4.le(boxes.lowY, highY), f32x4.ge(boxes.highY, lowY));
-    const inZ = v128.and(f32x4.le(boxes.lowZ, highZ), f32x4.ge(boxes.highZ, lowZ));
-    for (let near = i32x4.bitmask(v128.and(v128.and(inX, inY), inZ)); near; near &= near - 1) {
-      const index = start + ctz(near);
-      if (load<u32>(obstacleLinks + 4 * index) & bit) checkTree(root, obstacles.at(index), lanes);
-      if (blocked) return;
-    }
+  SWEPT.lowX = sub(root.x, spanX);
+  SWEPT.lowY = sub(root.y, spanY);
+  SWEPT.lowZ = sub(root.z, spanZ);
+  SWEPT.highX = add(root.x, spanX);
+  SWEPT.highY = add(root.y, spanY);
+  SWEPT.highZ = add(root.z, spanZ);
+  ALL_SWEPT.enclose(SWEPT);
+  checkNode(root, levels.length - 1, 0, lanes);
+}
+
+function checkNode(root: Sphere, level: i32, index: i32, lanes: i32): void {
+  for (let near = nodeAt(level, index).overlaps(ALL_SWEPT); near && !blocked; near &= near - 1) {
+    const child = 4 * index + ctz(near);
+    if (level > 0) checkNode(root, level - 1, child, lanes);
+    else if (load<u32>(obstacleLinks + 4 * child) & (1 << root.link.index)) checkTree(root, obstacles.at(child), lanes);
   }
 }
 
