@@ -18,8 +18,8 @@
     <default class="hull">
       <geom type="capsule" group="3" mass="0"/>
     </default>
-    <!-- A held load creeps in proportion to 1 - solimp: here 0.2 mm a minute at 250 g. With stiffer pads the contacts
-         chatter while the arm moves, and the solver needs more iterations. -->
+    <!-- A held load creeps in proportion to 1 - solimp: here 0.2 mm a minute at 250 g. With stiffer pads the solver
+         needs more iterations while the arm moves. -->
     <default class="pad">
       <geom type="box" material="rubber" group="2" mass="0" priority="1" condim="4" friction="1 0.01 0.0001"
             solref="0.004 1" solimp="0.99 0.999 0.0005"/>

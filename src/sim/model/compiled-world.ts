@@ -16,6 +16,7 @@ import { compileModel, type Documents, writeDocuments } from "./compile.ts";
 import { type Composition, composeWorld, type WorldSources } from "./compose.ts";
 import { setFriction } from "./friction.ts";
 import { type InitialState, initialStateOf, placeMocapBodies } from "./initial-state.ts";
+import { chooseIntegrator } from "./integrator.ts";
 import { BACKDROP, SCENERY_PREFIX } from "./layout.ts";
 import { allocated } from "./memory.ts";
 import { findObjects, type WorldObject } from "./objects.ts";
@@ -92,6 +93,7 @@ export class CompiledWorld {
       const friction = definition.devices?.find(({ id }) => id === robot.id)?.friction;
       if (friction !== undefined) for (const body of robot.gripperBodies) setFriction(model, body, friction, 1);
     }
+    chooseIntegrator(model);
     this.key = key;
     this.model = model;
     this.scratch = scratch;

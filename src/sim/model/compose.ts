@@ -6,6 +6,7 @@ import type { Project } from "../../platform/project/project.ts";
 import type { WorldDefinition } from "../definition.ts";
 import { deviceFolder, isModelPath } from "../devices.ts";
 import { ModelFiles } from "./files.ts";
+import { integratorMarkFor } from "./integrator.ts";
 import { layoutOf, poseOf } from "./layout.ts";
 import { arenaSizeFor } from "./memory.ts";
 import { resolveMjcf } from "./mjcf.ts";
@@ -52,7 +53,7 @@ export function composeWorld(
 
   // A later <option> overrides an earlier one, so ours go first, and a model keeps each setting that it states.
   const root = model === undefined ? own : loadModel(model, files);
-  if (root === own) root.children.unshift(graspingOptions());
+  if (root === own) root.children.unshift(graspingOptions(), ...integratorMarkFor(own));
   else if (devices.length) root.children.unshift(element("option", { integrator: "implicitfast" }));
   if (root !== own) attach(root, "layout", "", files.stageDocument(own), {});
   for (const { id, device, at, yaw } of devices) {

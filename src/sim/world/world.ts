@@ -5,6 +5,7 @@ import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import { CompiledWorld } from "../model/compiled-world.ts";
 import type { WorldSources } from "../model/compose.ts";
 import { setFriction } from "../model/friction.ts";
+import { spinsFast, spinsToWatch, withImplicitfast } from "../model/integrator.ts";
 import { allocated } from "../model/memory.ts";
 import type { RobotJoint } from "../model/robot-joint.ts";
 import type { RobotModel } from "../model/robots.ts";
@@ -78,6 +79,7 @@ export class World {
   #ownModel?: MjModel;
   /** Made at the first step. It is null if the model does not allow culling. */
   #stepper?: CulledStepper | null;
+  readonly #spins: number[];
   #controls: Float64Array = new Float64Array();
   #speeds: Float64Array = new Float64Array();
 
@@ -89,6 +91,7 @@ export class World {
     this.compiled = CompiledWorld.acquire(definition, sources);
     this.model = this.compiled.model;
     this.timestep = this.model.opt.timestep;
+    this.#spins = spinsToWatch(this.model);
     try {
       this.data = allocated(() => new mujoco.MjData(this.model));
       this.reset(state);
@@ -158,9 +161,8 @@ export class World {
   step(): void {
     this.observer?.beforeStep(this);
     if (this.spring) pullSpring(this.spring, this.model, this.data, this.posed());
-    if (this.#stepper === undefined) this.#stepper = CulledStepper.of(this.model, this.data) ?? null;
-    if (this.#stepper) this.#stepper.step(this.model);
-    else mujoco.mj_step(this.model, this.data);
+    if (spinsFast(this.#spins, this.speeds, this.timestep)) withImplicitfast(this.model, () => this.#advance());
+    else this.#advance();
     this.observer?.afterStep(this);
   }
 
@@ -199,6 +201,12 @@ export class World {
         robots.map((one) => one.id),
       );
     throw new ArmatureError("wrong_state", "This world has no robot. Add one with the action add_robot.");
+  }
+
+  #advance(): void {
+    if (this.#stepper === undefined) this.#stepper = CulledStepper.of(this.model, this.data) ?? null;
+    if (this.#stepper) this.#stepper.step(this.model);
+    else mujoco.mj_step(this.model, this.data);
   }
 
   #setMaterials(materials: Materials | undefined): void {

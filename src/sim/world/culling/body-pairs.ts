@@ -7,6 +7,8 @@ import { TravelBounds } from "./travel-bounds.ts";
 
 /** With more pairs of shapes than this, keeping track of them could cost more than MuJoCo's own search. */
 const MAX_SHAPE_PAIRS = 20_000;
+/** A clearance this many times what is needed will serve for a while, so a better bound is not worth its cost. */
+const ENOUGH = 2;
 
 /** A body that has shapes which collide. */
 export interface SolidBody {
@@ -106,8 +108,15 @@ export class BodyPairs {
       const since = travelled - this.#measuredAt[index];
       const needed = ahead[pair.entryA] + ahead[pair.entryB];
       if (this.#clearances[index] - since > needed) continue;
-      if (since !== 0) {
-        this.#clearances[index] = this.#clearance.between(pair.a.geoms, pair.b.geoms, positions, rotations);
+      // A pair at rest is measured again only when it is about to move, since a rough bound may have been enough.
+      if (since !== 0 || needed > 0) {
+        this.#clearances[index] = this.#clearance.between(
+          pair.a.geoms,
+          pair.b.geoms,
+          positions,
+          rotations,
+          ENOUGH * needed,
+        );
         this.#measuredAt[index] = travelled;
       }
       if (!(this.#clearances[index] > needed)) close.push(pair);

@@ -27,19 +27,27 @@ export class Clearance {
     }
   }
 
-  /** Between two groups of shapes, given `geom_xpos` and `geom_xmat`. It is at most 0 if they may be in contact. */
-  between(first: number[], second: number[], positions: Float64Array, rotations: Float64Array): number {
+  /**
+   * Between two groups of shapes, given `geom_xpos` and `geom_xmat`. It is 0 if they may be in contact. A rough bound
+   * is not refined if it is more than `enough`.
+   */
+  between(first: number[], second: number[], positions: Float64Array, rotations: Float64Array, enough: number): number {
+    const radii = this.#radii;
     let least = Infinity;
-    for (const a of first) {
-      for (const b of second) {
-        const x = positions[3 * b] - positions[3 * a];
-        const y = positions[3 * b + 1] - positions[3 * a + 1];
-        const z = positions[3 * b + 2] - positions[3 * a + 2];
-        const bySpheres = Math.sqrt(x * x + y * y + z * z) - this.#radii[a] - this.#radii[b];
-        if (bySpheres >= least) continue;
-        const byBoxes = Math.max(this.#gap(a, b, x, y, z, rotations), this.#gap(b, a, -x, -y, -z, rotations));
-        least = Math.min(least, Math.max(bySpheres, byBoxes - this.#skins[a] - this.#skins[b]));
-        if (!(least > 0)) return 0;
+    for (const one of first) {
+      for (const other of second) {
+        const large = radii[one] > radii[other] ? one : other;
+        const small = large === one ? other : one;
+        const x = positions[3 * small] - positions[3 * large];
+        const y = positions[3 * small + 1] - positions[3 * large + 1];
+        const z = positions[3 * small + 2] - positions[3 * large + 2];
+        const wanted = Math.min(least, enough);
+        const skins = this.#skins[large] + this.#skins[small];
+        let bound = Math.sqrt(x * x + y * y + z * z) - radii[large] - radii[small];
+        if (bound < wanted) bound = Math.max(bound, this.#gap(large, small, x, y, z, rotations) - skins);
+        if (bound < wanted) bound = Math.max(bound, this.#gap(small, large, -x, -y, -z, rotations) - skins);
+        if (!(bound > 0)) return 0;
+        least = Math.min(least, bound);
       }
     }
     return least;
