@@ -149,8 +149,11 @@ export interface Contact {
  */
 export const TOUCH_GAP_M = 2e-4;
 
-/** The contacts in data whose kinematics are up to date. With `within`, shapes up to that far apart count too. */
-export function findContacts(model: MjModel, data: MjData, within = 0): Contact[] {
+/**
+ * The contacts in data whose kinematics are up to date. With `within`, shapes up to that far apart count too. With
+ * `of`, only the contacts of those bodies are listed.
+ */
+export function findContacts(model: MjModel, data: MjData, within = 0, of?: ReadonlySet<number>): Contact[] {
   if (model.nflex) mujoco.mj_fwdKinematics(model, data);
   const { opt } = model;
   const { enableflags, o_margin } = opt;
@@ -161,13 +164,13 @@ export function findContacts(model: MjModel, data: MjData, within = 0): Contact[
   const handles = data.contact;
   const bodyOf: Int32Array = model.geom_bodyid;
   const contacts: Contact[] = [];
-  for (let index = 0; index < handles.size(); index++) {
+  for (let index = 0, count = handles.size(); index < count; index++) {
     const handle = handles.get(index);
-    if (handle && handle.geom1 >= 0 && handle.geom2 >= 0) {
-      const geoms: Contact["geoms"] = [handle.geom1, handle.geom2];
-      const bodies = geoms.map((geom) => bodyOf[geom]) as Contact["bodies"];
+    // Each read of a field is a call into MuJoCo. A soft body has the geom -1.
+    const geoms: Contact["geoms"] = handle ? [handle.geom1, handle.geom2] : [-1, -1];
+    const bodies: Contact["bodies"] = [bodyOf[geoms[0]], bodyOf[geoms[1]]];
+    if (handle && Math.min(...geoms) >= 0 && (!of || of.has(bodies[0]) || of.has(bodies[1])))
       contacts.push({ bodies, geoms, distance: handle.dist, normal: vec3At(handle.frame, 0) });
-    }
     handle?.delete();
   }
   handles.delete();

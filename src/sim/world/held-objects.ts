@@ -41,6 +41,6 @@ export function heldObjects({ model, compiled }: World, posed: MjData, robot: Ro
     ({ qpos, bodies }) => qpos !== undefined && bodies.some((body) => fingers.some((finger) => near(body, finger))),
   );
   if (!mayHold) return [];
-  const pinched = pinchedBy(compiled, robot, findContacts(model, posed, TOUCH_GAP_M));
+  const pinched = pinchedBy(compiled, robot, findContacts(model, posed, TOUCH_GAP_M, robot.gripperBodies));
   return compiled.objects.filter((object) => object.qpos !== undefined && pinched.includes(object));
 }

@@ -39,11 +39,13 @@ function besidePlainMujoco(definition) {
   return { world, counts, step, run, both: (edit) => [world, plain].forEach((one) => void edit(one)) };
 }
 
+/** A world that names its integrator keeps it at every step, as plain MuJoCo does. */
 const inline = (bodies, rest = "") => ({
-  mjcf: `<mujoco><worldbody><geom name="floor" type="plane" size="5 5 1"/>${bodies}</worldbody>${rest}</mujoco>`,
+  mjcf: `<mujoco><option integrator="implicitfast"/><worldbody><geom name="floor" type="plane" size="5 5 1"/>${bodies}</worldbody>${rest}</mujoco>`,
 });
 const cube = (id, position) => ({ id, size: [0.05, 0.05, 0.05], position });
 const STACKS = {
+  mjcf: '<mujoco><option integrator="Euler"/></mujoco>',
   objects: [
     { id: "table", size: [3, 3, 0.1], position: [0, 0, -0.05], fixed: true },
     cube("low", [0, 0, 0.025]),
