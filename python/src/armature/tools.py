@@ -1558,7 +1558,7 @@ class SharedTools(Caller):
     def act(
         self,
         *,
-        action: Literal["run", "pause", "step", "speed", "reset", "describe", "params", "load", "ik", "move_line", "move_joints", "home", "pick", "place", "ctrl", "actuator", "pose", "trajectory", "grip", "stop", "grab", "drag", "release", "add_robot", "remove_robot"],
+        action: Literal["run", "pause", "step", "speed", "reset", "describe", "params", "load", "ik", "move_line", "move_joints", "plan", "home", "pick", "place", "ctrl", "actuator", "pose", "trajectory", "grip", "stop", "grab", "drag", "release", "add_robot", "remove_robot"],
         payload: Mapping[str, Any] | None = None,
         embodiment_id: str | None = None,
         thread_id: str | None = None,
@@ -1631,7 +1631,7 @@ class SharedTools(Caller):
         embodiment_id: str | None = None,
         thread_id: str | None = None,
     ) -> EvaluateCode:
-        "Runs a program once, on your running world if you have one, in a sandbox with no network, files or imports. Its value is what it returns, or its last expression. Globals: robot.moveTo([x,y,z], {along?}), moveLine, moveJoints, grip(close), pick(id), place(idOrPoint), home(), joints(), tool(); world.object(id), objects(), inside(a, b), contacts(), time(), step(n), observe(); sleep(seconds), metric(name, value), params, console, THREE. Await what moves or waits. The resource armature://sandbox.d.ts has the types. To learn how often it works, use sim_trials. Example: {\"code\": \"await robot.pick('parcel_red'); await robot.place('bin_left'); world.inside('parcel_red', 'bin_left')\"}."
+        "Runs a program once, on your running world if you have one, in a sandbox with no network, files or imports. Its value is what it returns, or its last expression. Globals: robot.moveTo([x,y,z], {along?}), moveLine, moveJoints, plan({joints} or {target}), grip(close), pick(id), place(idOrPoint), home(), joints(), tool(); world.object(id), objects(), inside(a, b), contacts(), time(), step(n), observe(); sleep(seconds), metric(name, value), params, console, THREE. Await what moves or waits. The resource armature://sandbox.d.ts has the types. To learn how often it works, use sim_trials. Example: {\"code\": \"await robot.pick('parcel_red'); await robot.place('bin_left'); world.inside('parcel_red', 'bin_left')\"}."
         return cast("EvaluateCode", self._call("evaluate_code", {"code": code, "params": params, "timeoutMs": timeout_ms, "embodimentId": embodiment_id, "threadId": thread_id}))
 
     def sim_trials(
@@ -2663,6 +2663,22 @@ class Sim(Caller):
     ) -> dict[str, Any]:
         "Move joints to these values along a planned path that avoids obstacles. The others stay."
         return cast("dict[str, Any]", self._call("move_joints", {"joints": joints, "speed": speed, "robotId": robot_id}))
+
+    def plan(
+        self,
+        *,
+        target: Sequence[float] | None = None,
+        quat: Sequence[float] | None = None,
+        axis: Sequence[float] | None = None,
+        along: Sequence[float] | None = None,
+        frame: str | None = None,
+        tolerance: float | None = None,
+        speed: float | None = None,
+        robot_id: str | None = None,
+        joints: Mapping[str, float] | None = None,
+    ) -> dict[str, Any]:
+        "Plan the path that move_joints would take to joints, or ik to a target, and move nothing. The result has its waypoints, and its duration in seconds."
+        return cast("dict[str, Any]", self._call("plan", {"target": target, "quat": quat, "axis": axis, "along": along, "frame": frame, "tolerance": tolerance, "speed": speed, "robotId": robot_id, "joints": joints}))
 
     def home(
         self,

@@ -17,7 +17,7 @@ import { type Composition, composeWorld, type WorldSources } from "./compose.ts"
 import { setFriction } from "./friction.ts";
 import { type InitialState, initialStateOf, placeMocapBodies } from "./initial-state.ts";
 import { chooseIntegrator } from "./integrator.ts";
-import { BACKDROP, SCENERY_PREFIX } from "./layout.ts";
+import { SCENERY_PREFIX } from "./layout.ts";
 import { allocated } from "./memory.ts";
 import { findObjects, type WorldObject } from "./objects.ts";
 import { findRobots, type RobotModel } from "./robots.ts";
@@ -124,12 +124,10 @@ export class CompiledWorld {
   /** What to call a shape in a message: its object, its robot and link, or its scenery. */
   labelOf(geom: number): string {
     const body = this.model.geom_bodyid[geom];
-    if (body === 0) return nameOf(this.model, "geom", geom);
-    const name = nameOf(this.model, "body", body);
+    const name = body === 0 ? nameOf(this.model, "geom", geom) : nameOf(this.model, "body", body);
     const owner = this.owners.get(body);
     if (owner) return "prefix" in owner ? `${owner.id}/${name.slice(owner.prefix.length)}` : owner.id;
-    if (!name.startsWith(SCENERY_PREFIX)) return name;
-    return (name === BACKDROP ? entryNameOf(this.model, geom) : name).split(":")[1];
+    return name.startsWith(SCENERY_PREFIX) ? name.split(":")[1] : name;
   }
 
   retain(): this {
@@ -164,16 +162,6 @@ function hashOf(
       JSON.stringify([devices.map(({ device, friction }) => [device, friction]), objects.map(({ kind }) => kind)]),
     )
     .digest("hex");
-}
-
-/** For a shape of the backdrop: the name of the first shape of its scenery entry. */
-function entryNameOf(model: MjModel, geom: number): string {
-  const first: number = model.body_geomadr[model.geom_bodyid[geom]];
-  for (let at = geom; at >= first; at--) {
-    const name = nameOf(model, "geom", at);
-    if (name.startsWith(SCENERY_PREFIX)) return name;
-  }
-  return BACKDROP;
 }
 
 type Parts = Pick<CompiledWorld, "model" | "scratch" | "robots" | "start">;

@@ -18,10 +18,8 @@ import { DEFAULT_FOV_RAD } from "../definition.ts";
 import { LOWEST_PRIORITY, priorityOf } from "./friction.ts";
 import { element, type XmlNode } from "./xml.ts";
 
-/** The prefix of a scenery entry's body name. It cannot clash with an id, which has no colon. */
+/** The prefix of a scenery entry's body or shapes. It cannot clash with an id, which has no colon. */
 export const SCENERY_PREFIX = "scenery:";
-/** The body of all entries with no solid shape. The first shape of each has the name that its own body would have. */
-export const BACKDROP = SCENERY_PREFIX;
 export const DEFAULT_WALL_M = 0.005;
 const DEFAULT_DENSITY_KG_PER_M3 = 500;
 /** A gripper's squeeze would sink deep into MuJoCo's default contact. */
@@ -40,7 +38,7 @@ export function layoutOf(definition: WorldDefinition, maxShapes: number): XmlNod
     ...lights.map((light, index) => from(`lights.${index}`, lightOf(light))),
     ...cameras.map((camera) => from(`camera ${camera.id}`, cameraOf(camera))),
     ...objects.map((object) => from(`object ${object.id}`, objectOf(object))),
-    ...sceneryOf(scenery),
+    ...scenery.flatMap((entry, index) => sceneryOf(entry, index).map((node) => from(`scenery ${entry.name}`, node))),
   ]);
 }
 
@@ -96,20 +94,15 @@ function objectOf(object: ObjectDefinition): XmlNode {
   return element("body", { name: id, pos: position, quat }, [...joint, ...solids, ...drawn]);
 }
 
-/** MuJoCo visits every body at each step, fixed or not. So the entries that are only drawn share one. */
-function sceneryOf(entries: SceneryDefinition[]): XmlNode[] {
-  const bodies: XmlNode[] = [];
-  const backdrop: XmlNode[] = [];
-  for (const [index, entry] of entries.entries()) {
-    const [origin, name] = [`scenery ${entry.name}`, `${SCENERY_PREFIX}${entry.name}:${index}`];
-    const geoms = copiesOf(entry).flatMap((pose) => entry.shapes.flatMap((shape) => geomsOf(shape, pose, origin)));
-    if (entry.shapes.some(({ solid }) => solid !== false)) bodies.push(from(origin, element("body", { name }, geoms)));
-    else if (geoms.length) {
-      geoms[0].attributes.name = name;
-      for (const geom of geoms) backdrop.push(from(origin, geom));
-    }
-  }
-  return backdrop.length ? [...bodies, element("body", { name: BACKDROP }, backdrop)] : bodies;
+/** An entry that is only drawn gets no body. MuJoCo would visit that, and each of its shapes, at every step. */
+function sceneryOf(entry: SceneryDefinition, index: number): XmlNode[] {
+  const name = `${SCENERY_PREFIX}${entry.name}:${index}`;
+  const geoms = copiesOf(entry).flatMap((pose) =>
+    entry.shapes.flatMap((shape) => geomsOf(shape, pose, `scenery ${entry.name}`)),
+  );
+  if (entry.shapes.some(({ solid }) => solid !== false)) return [element("body", { name }, geoms)];
+  for (const [at, { attributes }] of geoms.entries()) attributes.name = `${name}:${at}`;
+  return geoms;
 }
 
 function geomsOf(shape: ShapeDefinition, parent: Pose, owner: string): XmlNode[] {

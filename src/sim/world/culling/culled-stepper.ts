@@ -27,9 +27,10 @@ interface Views {
   disabled: number;
   masks: Int32Array[];
   qpos: Float64Array;
-  qvel: Float64Array;
-  jointForces: Float64Array;
-  bodyForces: Float64Array;
+  /** These three hold each number's bits, as two words. */
+  qvel: Int32Array;
+  jointForces: Int32Array;
+  bodyForces: Int32Array;
   /** By tree: negative if it is awake, or else the next of the trees that fell asleep with it. */
   asleep: Int32Array;
   positions: Float64Array;
@@ -195,9 +196,9 @@ function viewsOf(model: MjModel, data: MjData): Views {
     disabled: model.opt.disableflags,
     masks: MASKS.map((name) => model[name]),
     qpos,
-    qvel,
-    jointForces: qfrc_applied,
-    bodyForces: xfrc_applied,
+    qvel: wordsOf(qvel),
+    jointForces: wordsOf(qfrc_applied),
+    bodyForces: wordsOf(xfrc_applied),
     asleep: tree_asleep,
     positions: geom_xpos,
     rotations: geom_xmat,
@@ -216,8 +217,13 @@ function treeOf(model: MjModel, id: number): Tree {
   };
 }
 
+function wordsOf({ buffer, byteOffset, length }: Float64Array): Int32Array {
+  return new Int32Array(buffer, byteOffset, 2 * length);
+}
+
 /** MuJoCo wakes a tree that is given any speed or force, even -0. */
-function isZero(values: Float64Array, { start, end }: Span): boolean {
-  for (let index = start; index < end; index++) if (!Object.is(values[index], 0)) return false;
-  return true;
+function isZero(words: Int32Array, { start, end }: Span): boolean {
+  let bits = 0;
+  for (let index = 2 * start; index < 2 * end; index++) bits |= words[index];
+  return bits === 0;
 }
