@@ -9,7 +9,7 @@ import { Kind, Shape } from "./shape";
 import { nearObstacle, nearSphere, Sphere, squaredDistance } from "./sphere";
 
 /** More than single precision loses, on an arm a few metres long. */
-export const ROUNDING_M: f32 = 3e-6;
+const ROUNDING_M: f32 = 3e-6;
 /**
  * A line is clear if it keeps its clearance everywhere, and is refused at a pose that has less than this much more.
  * Between the two either answer is allowed, which ends the search on a line that just grazes.

@@ -21,7 +21,7 @@ import { Sphere } from "./sphere";
 /** A line may slide along a face of the box. It is refused once it is this far out, and never passes at twice this. */
 const TOLERANCE_M: f32 = 1e-4;
 
-export let tool = none<Sphere>();
+let tool = none<Sphere>();
 let centre = f32x4.splat(0);
 let half = f32x4.splat(0);
 let allowed: f32 = 0;
