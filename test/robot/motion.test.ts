@@ -56,7 +56,8 @@ describe("the planner", () => {
   });
   const [start, goal] = [Float64Array.of(-1, -1), Float64Array.of(1, -1)];
 
-  const planPath = (space, from, goals, steps) => new PathSearch(limits, from).run(space, goals, steps);
+  const planPath = (space, from, goals, steps) =>
+    new PathSearch(limits, from, Float64Array.of(1, 1)).run(space, goals, steps);
 
   it("finds a narrow door, the same way each time", () => {
     const space = wallWith(1.4, 1.5);

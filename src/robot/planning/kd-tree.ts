@@ -7,7 +7,7 @@ const SLACK = 1.5;
 
 interface Leaf<Item> {
   items: Item[];
-  /** Their joints, one item after another. */
+  /** Their weighted joints, one item after another. */
   values: number[];
 }
 
@@ -23,27 +23,41 @@ interface Cell<Item> {
 export class KdTree<Item extends { joints: Joints }> {
   size = 0;
   readonly #root: Cell<Item> = newCell();
+  readonly #weights: Joints;
+  /** The weighted joints that are being added or looked for. */
+  readonly #point: Float64Array;
   /** During a search: how far the target is outside the present cell along each joint, and the best so far. */
   readonly #outside: Float64Array;
   #best?: Item;
   #least = 0;
 
-  constructor(jointCount: number) {
-    this.#outside = new Float64Array(jointCount);
+  /** Each joint is multiplied by its weight before distances are taken. */
+  constructor(weights: Joints) {
+    this.#weights = weights;
+    this.#point = new Float64Array(weights.length);
+    this.#outside = new Float64Array(weights.length);
   }
 
   add(item: Item): void {
     this.size++;
+    const point = this.#weighted(item.joints);
     let cell = this.#root;
-    while (cell.below && cell.above) cell = item.joints[cell.joint] < cell.cut ? cell.below : cell.above;
-    if (addTo(cell, item) % LEAF_SIZE === 0) split(cell);
+    while (cell.below && cell.above) cell = point[cell.joint] < cell.cut ? cell.below : cell.above;
+    const { items, values } = cell.leaf as Leaf<Item>;
+    for (let joint = 0; joint < point.length; joint++) values.push(point[joint]);
+    if (items.push(item) % LEAF_SIZE === 0) split(cell);
   }
 
   /** There must be at least one. */
   nearest(target: Joints): Item {
     this.#least = Number.POSITIVE_INFINITY;
-    this.#search(this.#root, target, 0);
+    this.#search(this.#root, this.#weighted(target), 0);
     return this.#best as Item;
+  }
+
+  #weighted(joints: Joints): Float64Array {
+    for (let joint = 0; joint < joints.length; joint++) this.#point[joint] = joints[joint] * this.#weights[joint];
+    return this.#point;
   }
 
   /** `squared` is the squared distance from the target to the cell. */
@@ -83,17 +97,10 @@ function newCell<Item>(): Cell<Item> {
   return { leaf: { items: [], values: [] }, joint: 0, cut: 0.5, below: undefined, above: undefined };
 }
 
-/** Returns how many the leaf now has. */
-function addTo<Item extends { joints: Joints }>(cell: Cell<Item>, item: Item): number {
+function split<Item>(cell: Cell<Item>): void {
   const { items, values } = cell.leaf as Leaf<Item>;
-  for (let joint = 0; joint < item.joints.length; joint++) values.push(item.joints[joint]);
-  return items.push(item);
-}
-
-function split<Item extends { joints: Joints }>(cell: Cell<Item>): void {
-  const { items, values } = cell.leaf as Leaf<Item>;
-  const count = items[0].joints.length;
-  let widest = 1e-9;
+  const count = values.length / items.length;
+  let widest = 0;
   for (let joint = 0; joint < count; joint++) {
     let low = values[joint];
     let high = low;
@@ -101,14 +108,19 @@ function split<Item extends { joints: Joints }>(cell: Cell<Item>): void {
       low = Math.min(low, values[at]);
       high = Math.max(high, values[at]);
     }
-    if (high - low <= widest) continue;
+    // Values that differ only in their last bit have none between them.
+    if (high - low <= widest || (low + high) / 2 === low) continue;
     widest = high - low;
     cell.joint = joint;
     cell.cut = (low + high) / 2;
   }
   // Items in one place cannot be parted.
-  if (widest === 1e-9) return;
+  if (widest === 0) return;
   const [below, above] = [newCell<Item>(), newCell<Item>()];
-  for (const item of items) addTo(item.joints[cell.joint] < cell.cut ? below : above, item);
+  for (const [index, item] of items.entries()) {
+    const leaf = (values[count * index + cell.joint] < cell.cut ? below : above).leaf as Leaf<Item>;
+    leaf.items.push(item);
+    for (let joint = 0; joint < count; joint++) leaf.values.push(values[count * index + joint]);
+  }
   Object.assign(cell, { leaf: undefined, below, above });
 }

@@ -23,12 +23,15 @@ export class PathSearch {
   readonly #ends: Joints[] = [];
   /** From the start, and from the goals. */
   readonly #trees: KdTree<Node>[];
+  readonly #weights: Joints;
   readonly #stepLength: number;
   readonly #random = seededRandom(1);
   #stepsLeft = 0;
 
-  constructor(limits: readonly JointLimits[], start: Joints) {
-    this.#trees = [new KdTree<Node>(start.length), new KdTree<Node>(start.length)];
+  /** `weights` are from `jointWeights`. */
+  constructor(limits: readonly JointLimits[], start: Joints, weights: Joints) {
+    this.#trees = [new KdTree<Node>(weights), new KdTree<Node>(weights)];
+    this.#weights = weights;
     this.#stepLength = STEP_SHARE * usualDistance(limits);
     this.#addEnd(start);
   }
@@ -68,7 +71,8 @@ export class PathSearch {
     const length = Math.min(away, this.#stepLength);
     const wanted = away === length ? target : interpolate(parent.joints, target, length / away);
     // The step that would join the trees is tried just as it is.
-    const joints = slideTowards(space, parent.joints, wanted, mustGain && away === length ? [] : parent.halfSpaces);
+    const known = mustGain && away === length ? [] : parent.halfSpaces;
+    const joints = slideTowards(space, this.#weights, parent.joints, wanted, known);
     if (!joints || (mustGain && jointDistance(joints, target) > away - MIN_PROGRESS_SHARE * length)) return undefined;
     const node = { joints, parent, halfSpaces: [] };
     tree.add(node);

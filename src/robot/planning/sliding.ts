@@ -19,8 +19,8 @@ const MAX_PASSES = 4;
 /** To first order, a step to `end` keeps two shapes apart if `gradient`·`end` is at least `least`. */
 export interface HalfSpace {
   gradient: Joints;
-  /** One over the gradient's squared length. */
-  scale: number;
+  /** The least weighted move that adds 1 to that product. */
+  way: Joints;
   least: number;
 }
 
@@ -29,13 +29,19 @@ export interface HalfSpace {
  * step is blocked, and this turns many of them into steps along it. `known` holds what has blocked earlier steps from
  * the same pose, and gains what blocks this one.
  */
-export function slideTowards(space: FreeSpace, from: Joints, to: Joints, known: HalfSpace[]): Joints | undefined {
+export function slideTowards(
+  space: FreeSpace,
+  weights: Joints,
+  from: Joints,
+  to: Joints,
+  known: HalfSpace[],
+): Joints | undefined {
   const tooShort = MIN_LENGTH_SHARE * jointDistance(from, to);
   const first = known.length ? deflected(space, known, to) : to;
   if (jointDistance(from, first) < tooShort) return undefined;
   if (space.canTravel(from, first)) return first;
 
-  const halfSpace = blockingHalfSpace(space, from);
+  const halfSpace = blockingHalfSpace(space, weights, from);
   const explains = halfSpace !== undefined && shortfallOf(halfSpace, first) > 0;
   if (explains && known.push(halfSpace) > MAX_HALF_SPACES) known.shift();
   // If the first order does not explain the collision, the step was too long for it.
@@ -43,18 +49,21 @@ export function slideTowards(space: FreeSpace, from: Joints, to: Joints, known: 
   return jointDistance(from, second) >= tooShort && space.canTravel(from, second) ? second : undefined;
 }
 
-function blockingHalfSpace(space: FreeSpace, from: Joints): HalfSpace | undefined {
+function blockingHalfSpace(space: FreeSpace, weights: Joints, from: Joints): HalfSpace | undefined {
   const blocker = space.lastBlocker();
   if (!blocker) return undefined;
   const gradient = new Float64Array(from.length);
   const spare = blocker.spareAt(from, gradient);
-  const least = jointDot(gradient, from) - USED_SHARE * spare;
-  return { gradient, scale: 1 / (jointDot(gradient, gradient) + 1e-12), least };
+  const way = new Float64Array(from.length);
+  for (let joint = 0; joint < way.length; joint++) way[joint] = gradient[joint] / (weights[joint] * weights[joint]);
+  const scale = 1 / (jointDot(gradient, way) + 1e-12);
+  for (let joint = 0; joint < way.length; joint++) way[joint] *= scale;
+  return { gradient, way, least: jointDot(gradient, from) - USED_SHARE * spare };
 }
 
-/** The multiple of the gradient that takes `end` into the half-space. */
-function shortfallOf({ gradient, scale, least }: HalfSpace, end: Joints): number {
-  return (least - jointDot(gradient, end)) * scale;
+/** In metres. */
+function shortfallOf({ gradient, least }: HalfSpace, end: Joints): number {
+  return least - jointDot(gradient, end);
 }
 
 /** Projects onto each half-space in turn, and stays within the joints' limits. */
@@ -66,7 +75,7 @@ function deflected({ limits }: FreeSpace, halfSpaces: HalfSpace[], to: Joints): 
       const shortfall = shortfallOf(halfSpace, end);
       if (shortfall < 1e-6) continue;
       moved = true;
-      addScaledTo(end, halfSpace.gradient, shortfall);
+      addScaledTo(end, halfSpace.way, shortfall);
     }
     if (moved) clampInPlace(limits, end);
   }

@@ -8,6 +8,7 @@ import { type Joints, jointDistance } from "../../robot/joint-space.ts";
 import { fullTurnAlternatives, solveIk } from "../../robot/kinematics/inverse-kinematics.ts";
 import type { Goal } from "../../robot/kinematics/levenberg-marquardt.ts";
 import type { FreeSpace } from "../../robot/planning/free-space.ts";
+import { jointWeights } from "../../robot/planning/joint-weights.ts";
 import { PathSearch } from "../../robot/planning/rrt-connect.ts";
 import { collisionCheckerOf } from "../collision/collision-model.ts";
 import type { Arm } from "../world/arm.ts";
@@ -82,12 +83,12 @@ export function pathTo(arm: Arm, checker: CollisionChecker, goal: Joints): Route
 /** A brief search with the whole margin, for a caller that has other goals to try. */
 export function searchPath(arm: Arm, checker: CollisionChecker, goal: Joints, maxSteps: number): Route | undefined {
   const space = checker.spaceTo([goal], marginOf(arm));
-  const waypoints = new PathSearch(arm.joints, arm.present).run(space, [goal], maxSteps);
+  const waypoints = searchFor(arm).run(space, [goal], maxSteps);
   return waypoints && { waypoints, space };
 }
 
 function searchInRounds(arm: Arm, checker: CollisionChecker, newGoalsFor: (round: number) => Joints[]): Route {
-  const search = new PathSearch(arm.joints, arm.present);
+  const search = searchFor(arm);
   const goals: Joints[] = [];
   for (const [round, [share, steps]] of ROUNDS.entries()) {
     const added = newGoalsFor(round);
@@ -97,6 +98,10 @@ function searchInRounds(arm: Arm, checker: CollisionChecker, newGoalsFor: (round
     if (waypoints) return { waypoints, space };
   }
   throw noPath();
+}
+
+function searchFor({ joints, present, chain }: Arm): PathSearch {
+  return new PathSearch(joints, present, jointWeights(chain, joints));
 }
 
 /** In metres: room for the servos' lag, which grows with the arm. */
