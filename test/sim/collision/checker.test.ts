@@ -1,4 +1,5 @@
 import { describe, expect, it, onTestFinished } from "vitest";
+import { normalized } from "../../../src/robot/geometry/vector.ts";
 import { interpolate } from "../../../src/robot/joint-space.ts";
 import { solveIk } from "../../../src/robot/kinematics/inverse-kinematics.ts";
 import { distanceOutside } from "../../../src/robot/limits.ts";
@@ -119,6 +120,43 @@ describe("the collision checker", () => {
       const space = collisionCheckerOf(world, arm).spaceTo([Float64Array.of(2.9)], 0);
       expect(space.canTravel(arm.present, Float64Array.of(2.9))).toBe(false);
       expect(space.canTravel(arm.present, Float64Array.of(wire - 0.0012))).toBe(true);
+    }
+  });
+
+  it("calls no pose or line clear whose joints are not numbers, or are too far to check", () => {
+    const { world, arm } = opened({ mjcf: randomMjcf(1) });
+    const checker = collisionCheckerOf(world, arm);
+    const space = checker.spaceTo([arm.present], 0);
+    expect(space.canTravel(arm.present, arm.present)).toBe(true);
+    for (const joint of arm.present.keys()) {
+      for (const value of [Number.NaN, Infinity]) {
+        const bad = arm.present.with(joint, value);
+        const answers = [checker.isClear(bad), space.canTravel(arm.present, bad), space.canTravel(bad, arm.present)];
+        expect(answers, `joint ${joint} at ${value}`).toEqual([false, false, false]);
+      }
+      expect(space.canTravel(arm.present, arm.present.with(joint, 1e12))).toBe(false);
+    }
+  });
+
+  it("agrees with MuJoCo on hulls of thousands of vertices", () => {
+    const random = seededRandom(1);
+    const onEgg = () =>
+      normalized([0, 1, 2].map(() => between(random, -1, 1))).map((x, axis) => x * (0.03 + axis / 50));
+    const vertex = Array.from({ length: 2001 }, onEgg).flat().join(" ");
+    const { world, arm } = opened({ mjcf: randomMjcf(2).replace(/vertex="[^"]*"/, `vertex="${vertex}"`) });
+    const oracle = new CollisionOracle(world, arm, 1);
+    expect(oracle.model.shapes.some(({ vertices }) => vertices?.length > 3 * 1900)).toBe(true);
+    expect(oracle.checkPoses(150)).toBeGreaterThan(10);
+    expect(oracle.checkDistances(300)).toBeGreaterThan(20);
+  });
+
+  it("finds the one obstacle in its way among hundreds", () => {
+    for (const index of [0, 3, 64, 255, 256, 300]) {
+      const ball = (_, each) => `<geom size=".001" pos="${at(0.1 + each / 110, each === index ? 1 : 0.99)}"/>`;
+      const { world, arm } = swing(Array.from({ length: 301 }, ball).join(""));
+      const space = collisionCheckerOf(world, arm).spaceTo([Float64Array.of(2.9)], 0);
+      const ends = [0.097 + index / 110, 2.9].map((angle) => Float64Array.of(angle));
+      expect(ends.map((end) => space.canTravel(arm.present, end))).toEqual([true, false]);
     }
   });
 

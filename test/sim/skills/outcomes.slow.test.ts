@@ -47,17 +47,34 @@ async function expectObjectReported(world, error, id, heldBy) {
 }
 
 describe("place", () => {
-  it("fails, and says where the object lies, when it does not go in", async () => {
+  /** A peg that is let go in a shallow dish falls out of it, since gravity leans. */
+  async function holdingPegOverDish() {
+    const world = await cell([
+      PEG,
+      { ...HOLE, id: "dish", wall: 0.002, size: [0.04, 0.04, 0.006], position: [0.45, 0.15, 0.003] },
+    ]);
+    await world.call("pick", { object: "peg" });
+    await world.act("params", { values: { gravity: [4, 0, -9.81] } });
+    return world;
+  }
+
+  it("puts a peg in a hole that is 1 mm wider", async () => {
     const world = await cell([PEG, HOLE]);
     await world.call("pick", { object: "peg" });
-    const error = await world.refusal("place", { at: "hole" });
+    await world.call("place", { at: "hole" });
+    expect(distance((await world.object("peg")).position, [0.45, 0.15, 0.07])).toBeLessThan(0.001);
+  });
+
+  it("fails, and says where the object lies, when it does not stay in", async () => {
+    const world = await holdingPegOverDish();
+    const error = await world.refusal("place", { at: "dish" });
     await expectObjectReported(world, error, "peg", null);
-    expect(error.message).toMatch(/did not end up in hole.*rests against table/);
+    expect(error.message).toMatch(/did not end up in dish.*rests against .*table/);
   });
 
   it("rejects in a program too", async () => {
-    const world = await cell([PEG, HOLE]);
-    const code = `await robot.pick("peg"); await robot.place("hole").catch((error) => error.code)`;
+    const world = await holdingPegOverDish();
+    const code = `await robot.place("dish").catch((error) => error.code)`;
     expect((await world.call("evaluate_code", { code })).value).toBe("device_fault");
   });
 
