@@ -2,7 +2,7 @@ import { type JointLimits, type Joints, randomJoints } from "../joint-space.ts";
 import type { Chain } from "../kinematics/forward-kinematics.ts";
 import { seededRandom } from "../random.ts";
 
-const POSES = 8;
+const POSES = 6;
 /** The tool is taken as a ball of this share of the arm's span, so that a joint which only turns it counts too. */
 const TOOL_RADIUS_SHARE = 0.1;
 /** Over 1, since the joints near the base also move more of the arm. */
@@ -16,12 +16,12 @@ const MIN_WEIGHT = 1e-6;
 export function jointWeights(chain: Chain, limits: readonly JointLimits[]): Joints {
   const { jacobian, reference, span } = chain;
   const random = seededRandom(1);
-  const squares = new Float64Array(limits.length);
+  const squares = limits.map(() => 0);
   for (let pose = 0; pose < POSES; pose++) {
     chain.evaluate(randomJoints(limits, reference, random));
     for (let joint = 0; joint < squares.length; joint++)
       for (let row = 0; row < 6; row++)
         squares[joint] += (jacobian[6 * joint + row] * (row < 3 ? 1 : TOOL_RADIUS_SHARE * span)) ** 2;
   }
-  return squares.map((square) => Math.max(MIN_WEIGHT, Math.sqrt(square / POSES) ** EXPONENT));
+  return new Float64Array(squares.map((square) => Math.max(MIN_WEIGHT, (square / POSES) ** (EXPONENT / 2))));
 }

@@ -14,6 +14,8 @@ interface Node {
 
 /** How far a tree grows in one step, as a share of the usual distance between two random poses. */
 const STEP_SHARE = 0.28;
+/** The first samples are the other end itself, since sliding towards it is often enough. */
+const DIRECT_SAMPLES = 2;
 /** A tree stops growing towards the other when a step gains less than this share of its length. */
 const MIN_PROGRESS_SHARE = 0.1;
 
@@ -50,7 +52,8 @@ export class PathSearch {
     for (let sample = 0; this.#stepsLeft > 0; sample++) {
       // The smaller tree is the one that is hemmed in.
       const side = trees[0].size < trees[1].size ? 0 : 1;
-      const target = randomJoints(space.limits, ends[sample % ends.length], this.#random);
+      const near = ends[sample % ends.length];
+      const target = sample < DIRECT_SAMPLES ? ends[1 - side] : randomJoints(space.limits, near, this.#random);
       const grown = this.#step(space, trees[side], trees[side].nearest(target), target, false);
       const met = grown && this.#connect(space, trees[1 - side], grown.joints);
       if (!met) continue;

@@ -20,7 +20,7 @@ const MAX_PULLS = 20;
 const FIRST_PULL_SHARE = 0.5;
 const BACK_OFF = 0.85;
 /** A pull that would shorten the path by less than this share is not worth its checks. */
-const MIN_GAIN_SHARE = 0.01;
+const MIN_GAIN_SHARE = 0.02;
 /** A pull moves each constrained gap half-way towards this much spare, which leaves room to blend corners. */
 const SPARE_M = 0.02;
 const SOLVER_PASSES = 4;
@@ -106,14 +106,16 @@ function pulled({ limits }: FreeSpace, path: Joints[], share: number, constraint
   const last = path.length - 1;
   const places = placesAlong(path);
   const next = [path[0]];
-  for (let at = 1; at < last; at++)
-    next.push(interpolate(path[at], interpolate(path[0], path[last], places[at]), share));
+  for (let at = 1; at < last; at++) {
+    const joints = interpolate(path[at], path[0], share);
+    addScaledTo(joints, path[last], share * places[at]);
+    addScaledTo(joints, path[0], -share * places[at]);
+    next.push(joints);
+  }
   next.push(path[last]);
-  const responses = constraints.map((constraint) => responseTo(constraint, places));
-  for (const constraint of constraints) constraint.force = 0;
+  const rows = constraints.map((constraint) => rowOf(constraint, path, places));
   // One constraint is met in one pass.
-  for (let pass = 0; pass < (constraints.length > 1 ? SOLVER_PASSES : 1); pass++)
-    for (let index = 0; index < constraints.length; index++) enforce(constraints[index], responses[index], path, next);
+  for (let pass = 0; pass < (rows.length > 1 ? SOLVER_PASSES : 1); pass++) for (const row of rows) enforce(row, next);
   for (let at = 1; at < last; at++) clampInPlace(limits, next[at]);
   return next;
 }
@@ -129,26 +131,38 @@ function placesAlong(path: Joints[]): number[] {
   return places;
 }
 
-/** How far each waypoint moves, for a unit force at a constraint. */
-function responseTo({ blocker: { share }, leg }: Constraint, places: number[]): number[] {
+/** A constraint, as one pull solves it. */
+interface Row {
+  constraint: Constraint;
+  /** How far each waypoint moves along the gradient, for a unit force. */
+  response: number[];
+  /** What `alongGradient` must at least be, and how much a unit force adds to it. */
+  least: number;
+  compliance: number;
+}
+
+function rowOf(constraint: Constraint, path: Joints[], places: number[]): Row {
+  const { blocker, leg, gradient, widening } = constraint;
+  const { share } = blocker;
+  constraint.force = 0;
   const response: number[] = [];
   for (const place of places)
     response.push((1 - share) * deflection(place, places[leg]) + share * deflection(place, places[leg + 1]));
-  return response;
+  const compliance = jointDot(gradient, gradient) * ((1 - share) * response[leg] + share * response[leg + 1]) + 1e-12;
+  return { constraint, response, least: alongGradient(constraint, path) + widening, compliance };
 }
 
-/** One step of Hildreth's method: sets a constraint's force to what just meets it, or to nothing, and moves `next`. */
-function enforce(constraint: Constraint, response: number[], path: Joints[], next: Joints[]): void {
-  const { blocker, leg, gradient } = constraint;
-  const { share } = blocker;
-  const widened =
-    (1 - share) * (jointDot(gradient, next[leg]) - jointDot(gradient, path[leg])) +
-    share * (jointDot(gradient, next[leg + 1]) - jointDot(gradient, path[leg + 1]));
-  const compliance = jointDot(gradient, gradient) * ((1 - share) * response[leg] + share * response[leg + 1]);
-  const change = Math.max(-constraint.force, (constraint.widening - widened) / (compliance + 1e-12));
+/** How far along a constraint's gradient its point of a path is. */
+function alongGradient({ blocker: { share }, leg, gradient }: Constraint, path: Joints[]): number {
+  return (1 - share) * jointDot(gradient, path[leg]) + share * jointDot(gradient, path[leg + 1]);
+}
+
+/** One step of Hildreth's method: sets a constraint's force to what just meets it, or to nothing, and moves `path`. */
+function enforce({ constraint, response, least, compliance }: Row, path: Joints[]): void {
+  const change = Math.max(-constraint.force, (least - alongGradient(constraint, path)) / compliance);
   if (change === 0) return;
   constraint.force += change;
-  for (let at = 1; at < path.length - 1; at++) addScaledTo(next[at], gradient, change * response[at]);
+  for (let at = 1; at < path.length - 1; at++) addScaledTo(path[at], constraint.gradient, change * response[at]);
 }
 
 /** How far a taut string of unit length moves at one place, for a unit force at another. */

@@ -107,8 +107,9 @@ function buildRobot(
       const name = nameOf(model, "joint", joint).slice(prefix.length);
       const servo = actuatorsOf(joint).find((actuator) => actuator.servo);
       const { maxSpeed, maxAcceleration } = profile?.joints[name] ?? assumedLimits(model, joint);
-      const address = { qpos: model.jnt_qposadr[joint], dof: model.jnt_dofadr[joint] };
-      return { name, id: joint, index, ...address, ...travelOf(model, joint, servo), maxSpeed, maxAcceleration, servo };
+      const [qpos, dof] = [model.jnt_qposadr[joint], model.jnt_dofadr[joint]];
+      const { lower, upper } = travelOf(model, joint, servo);
+      return { name, id: joint, index, qpos, dof, lower, upper, maxSpeed, maxAcceleration, servo };
     });
 
   const key = idOf(model, "key", `${prefix}home`);

@@ -60,7 +60,7 @@ export class Arm {
     this.robot = robot;
     this.frame = frame;
     this.joints = candidates;
-    this.present = Float64Array.from(candidates, ({ qpos }) => positions[qpos]);
+    this.present = new Float64Array(candidates.map(({ qpos }) => positions[qpos]));
     this.#model = model;
     const [anchors, axes, types] = [posed.xanchor, posed.xaxis, model.jnt_type];
     for (const id of robot.movable) {
@@ -84,6 +84,8 @@ export class Arm {
 
   /** The arm's axes that carry a body, from the base outwards. */
   screwsAbove(body: number): Screw[] {
-    return jointsAbove(this.#model, body).flatMap((joint) => this.#screws.get(joint) ?? []);
+    return jointsAbove(this.#model, body)
+      .map((joint) => this.#screws.get(joint))
+      .filter((screw) => screw !== undefined);
   }
 }
