@@ -34,7 +34,7 @@ function roundDisc() {
 }
 
 describe("a k-d tree", () => {
-  it("finds an item within 1.5 times the least weighted distance, and mostly the nearest", () => {
+  it("finds an item within 2.5 times the least weighted distance, and mostly the nearest", () => {
     const random = seededRandom(1);
     const weights = point(3, 1, 1, 0.5, 0.1, 0.01);
     const draw = () => weights.map(() => between(random, -3, 3));
@@ -47,7 +47,7 @@ describe("a k-d tree", () => {
       const target = draw();
       const away = ({ joints }) => jointDistance(weighted(joints), weighted(target));
       const ratio = away(tree.nearest(target)) / Math.min(...all.map(away));
-      expect(ratio).toBeLessThanOrEqual(1.5);
+      expect(ratio).toBeLessThanOrEqual(2.5);
       if (ratio === 1) exact++;
     }
     expect(exact).toBeGreaterThan(900);

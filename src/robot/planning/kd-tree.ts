@@ -3,7 +3,7 @@ import type { Joints } from "../joint-space.ts";
 /** A leaf is split when it has this many points. Below that, a scan is quicker than a descent. */
 const LEAF_SIZE = 24;
 /** An answer may be this many times as far as the nearest. A sampler needs no more, and it saves most of the search. */
-const SLACK = 1.5;
+const SLACK = 2.5;
 
 interface Leaf<Item> {
   items: Item[];
