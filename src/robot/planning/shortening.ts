@@ -20,7 +20,7 @@ const MAX_PULLS = 20;
 const FIRST_PULL_SHARE = 0.5;
 const BACK_OFF = 0.85;
 /** A pull that would shorten the path by less than this share is not worth its checks. */
-const MIN_GAIN_SHARE = 0.02;
+const MIN_GAIN_SHARE = 0.01;
 /** A pull moves each constrained gap half-way towards this much spare, which leaves room to blend corners. */
 const SPARE_M = 0.02;
 const SOLVER_PASSES = 4;
