@@ -119,13 +119,18 @@ describe("a world's recording", { timeout: 120_000 }, () => {
   );
 
   it("recovers a finished file that lost its end", async () => {
-    const bytes = readFileSync(made.file);
-    writeFileSync(join(site.folder, "cut.mcap"), bytes.subarray(0, 0.7 * bytes.length));
+    const whole = await readMcap(made.file);
+    const { chunkIndexes, statistics } = whole.reader;
+    const [kept, lost] = chunkIndexes.slice(-2);
+    const cut = Number(lost.chunkStartOffset + lost.chunkLength / 2n);
+    writeFileSync(join(site.folder, "cut.mcap"), readFileSync(made.file).subarray(0, cut));
     await expect(readMcap(join(site.folder, "cut.mcap"))).rejects.toThrow();
     const { file, seconds, remark } = await site.json("recordings", "recover", "cut.mcap");
     expect(remark).toMatch(/cut short/);
-    expect(seconds).toBeGreaterThan(0.3 * made.seconds);
-    const [{ joints }, whole] = [await readMcap(file), await readMcap(made.file)];
+    // All but the chunk that was cut.
+    expect(seconds).toBeCloseTo(Number(kept.messageEndTime - statistics.messageStartTime) / 1e9, 2);
+    const { joints } = await readMcap(file);
+    expect(joints.length).toBeGreaterThan(10);
     expect(joints).toEqual(whole.joints.slice(0, joints.length));
   });
 
