@@ -107,6 +107,7 @@ function pulled({ limits }: FreeSpace, path: Joints[], share: number, constraint
   const places = placesAlong(path);
   const next = [path[0]];
   for (let at = 1; at < last; at++) {
+    // Towards its place on the straight line, with one new array.
     const joints = interpolate(path[at], path[0], share);
     addScaledTo(joints, path[last], share * places[at]);
     addScaledTo(joints, path[0], -share * places[at]);

@@ -20,7 +20,7 @@ const MAX_PASSES = 4;
 export interface HalfSpace {
   gradient: Joints;
   /** The least weighted move that adds 1 to that product. */
-  way: Joints;
+  direction: Joints;
   least: number;
 }
 
@@ -54,11 +54,12 @@ function blockingHalfSpace(space: FreeSpace, weights: Joints, from: Joints): Hal
   if (!blocker) return undefined;
   const gradient = new Float64Array(from.length);
   const spare = blocker.spareAt(from, gradient);
-  const way = new Float64Array(from.length);
-  for (let joint = 0; joint < way.length; joint++) way[joint] = gradient[joint] / (weights[joint] * weights[joint]);
-  const scale = 1 / (jointDot(gradient, way) + 1e-12);
-  for (let joint = 0; joint < way.length; joint++) way[joint] *= scale;
-  return { gradient, way, least: jointDot(gradient, from) - USED_SHARE * spare };
+  const direction = new Float64Array(from.length);
+  for (let joint = 0; joint < direction.length; joint++)
+    direction[joint] = gradient[joint] / (weights[joint] * weights[joint]);
+  const scale = 1 / (jointDot(gradient, direction) + 1e-12);
+  for (let joint = 0; joint < direction.length; joint++) direction[joint] *= scale;
+  return { gradient, direction, least: jointDot(gradient, from) - USED_SHARE * spare };
 }
 
 /** In metres. */
@@ -75,7 +76,7 @@ function deflected({ limits }: FreeSpace, halfSpaces: HalfSpace[], to: Joints): 
       const shortfall = shortfallOf(halfSpace, end);
       if (shortfall < 1e-6) continue;
       moved = true;
-      addScaledTo(end, halfSpace.way, shortfall);
+      addScaledTo(end, halfSpace.direction, shortfall);
     }
     if (moved) clampInPlace(limits, end);
   }

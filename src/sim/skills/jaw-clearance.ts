@@ -16,9 +16,7 @@ const MARGIN_M = 0.003;
 export function jawsWouldPush(world: World, robot: RobotModel, opening: number, ignored: number[] = []): boolean {
   const isOther = (body: number): boolean => !robot.bodies.has(body) && !ignored.includes(body);
   return withOpening(world, robot, opening, () =>
-    findContacts(world.model, world.posed(), 0).some(
-      ({ bodies }) => bodies.some((body) => robot.gripperBodies.has(body)) && bodies.some(isOther),
-    ),
+    findContacts(world.model, world.posed(), 0, robot.gripperBodies).some(({ bodies }) => bodies.some(isOther)),
   );
 }
 

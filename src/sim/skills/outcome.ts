@@ -27,7 +27,7 @@ export function holds(world: World, robot: RobotModel, object: WorldObject): boo
 /** The shapes of other things that touch any of `bodies`. */
 export function shapesTouching(world: World, bodies: Iterable<number>): number[] {
   const own = new Set(bodies);
-  return findContacts(world.model, world.posed(), TOUCH_GAP_M).flatMap((contact) => {
+  return findContacts(world.model, world.posed(), TOUCH_GAP_M, own).flatMap((contact) => {
     const others = contact.geoms.filter((_, side) => !own.has(contact.bodies[side]));
     return others.length === 1 ? others : [];
   });

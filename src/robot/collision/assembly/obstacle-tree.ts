@@ -34,19 +34,7 @@ export class Boxes {
     const inZ = v128.and(f32x4.le(this.lowZ, other.highZ), f32x4.ge(this.highZ, other.lowZ));
     return i32x4.bitmask(v128.and(v128.and(inX, inY), inZ));
   }
-
-  /** Sets every lane to the box around all four of another's. */
-  enclose(other: Boxes): void {
-    this.lowX = minLane(other.lowX);
-    this.lowY = minLane(other.lowY);
-    this.lowZ = minLane(other.lowZ);
-    this.highX = maxLane(other.highX);
-    this.highY = maxLane(other.highY);
-    this.highZ = maxLane(other.highZ);
-  }
 }
-
-const SCRATCH = changetype<Boxes>(memory.data(offsetof<Boxes>(), 16));
 
 /** Where each level's nodes start, from the obstacles' own up to the root. */
 export let levels = none<List<usize>>();
@@ -83,7 +71,7 @@ function boundShape(at: usize, shape: Shape): void {
 }
 
 function boundNode(at: usize, node: Boxes): void {
-  const all = SCRATCH;
-  all.enclose(node);
-  storeBox(at, gather(all.lowX, all.lowY, all.lowZ, all.lowZ), gather(all.highX, all.highY, all.highZ, all.highZ));
+  const low = gather(minLane(node.lowX), minLane(node.lowY), minLane(node.lowZ), splat(0));
+  const high = gather(maxLane(node.highX), maxLane(node.highY), maxLane(node.highZ), splat(0));
+  storeBox(at, low, high);
 }

@@ -1,6 +1,6 @@
 // Finds the pairs of shapes whose spheres may come near, at the four poses that the links are in.
 
-import { absOf, add, splat, sub } from "../../../platform/assembly/simd";
+import { absOf, add, maxLane, minLane, splat, sub } from "../../../platform/assembly/simd";
 import { widest, widestBetweenLinks } from "./clearance";
 import { links } from "./link";
 import { none } from "./memory";
@@ -28,9 +28,8 @@ export function checkAllPairs(lanes: i32): void {
   }
 }
 
-/** The box that the link in hand sweeps in each lane, and the one around all four. */
+/** Every lane has the box that the link in hand sweeps in all four intervals. */
 const SWEPT = changetype<Boxes>(memory.data(offsetof<Boxes>(), 16));
-const ALL_SWEPT = changetype<Boxes>(memory.data(offsetof<Boxes>(), 16));
 
 function checkObstacles(root: Sphere, lanes: i32): void {
   root.place();
@@ -38,18 +37,17 @@ function checkObstacles(root: Sphere, lanes: i32): void {
   const spanX = add(absOf(root.ux), radius);
   const spanY = add(absOf(root.uy), radius);
   const spanZ = add(absOf(root.uz), radius);
-  SWEPT.lowX = sub(root.x, spanX);
-  SWEPT.lowY = sub(root.y, spanY);
-  SWEPT.lowZ = sub(root.z, spanZ);
-  SWEPT.highX = add(root.x, spanX);
-  SWEPT.highY = add(root.y, spanY);
-  SWEPT.highZ = add(root.z, spanZ);
-  ALL_SWEPT.enclose(SWEPT);
+  SWEPT.lowX = minLane(sub(root.x, spanX));
+  SWEPT.lowY = minLane(sub(root.y, spanY));
+  SWEPT.lowZ = minLane(sub(root.z, spanZ));
+  SWEPT.highX = maxLane(add(root.x, spanX));
+  SWEPT.highY = maxLane(add(root.y, spanY));
+  SWEPT.highZ = maxLane(add(root.z, spanZ));
   checkNode(root, levels.length - 1, 0, lanes);
 }
 
 function checkNode(root: Sphere, level: i32, index: i32, lanes: i32): void {
-  for (let near = nodeAt(level, index).overlaps(ALL_SWEPT); near && !blocked; near &= near - 1) {
+  for (let near = nodeAt(level, index).overlaps(SWEPT); near && !blocked; near &= near - 1) {
     const child = 4 * index + ctz(near);
     if (level > 0) checkNode(root, level - 1, child, lanes);
     else if (load<u32>(obstacleLinks + 4 * child) & (1 << root.link.index)) checkTree(root, obstacles.at(child), lanes);
