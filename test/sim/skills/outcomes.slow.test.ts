@@ -69,7 +69,7 @@ describe("place", () => {
     const world = await holdingPegOverDish();
     const error = await world.refusal("place", { at: "dish" });
     await expectObjectReported(world, error, "peg", null);
-    expect(error.message).toMatch(/did not end up in dish.*rests against .*table/);
+    expect(error.message).toMatch(/did not end up in dish.*rests against table/);
   });
 
   it("rejects in a program too", async () => {
