@@ -1,11 +1,9 @@
 import { basename, extname } from "node:path";
 import { quoted } from "../../../platform/errors.ts";
-import { inverse, rotate } from "../../../robot/geometry/rotation.ts";
-import type { Vec3 } from "../../../robot/geometry/vector.ts";
-import { dot, length } from "../../../robot/geometry/vector.ts";
 import type { ModelFiles } from "../files.ts";
 import { childNamed, childrenNamed, descendants, element, faultAt, type XmlNode } from "../xml.ts";
 import { numbersOf, originOf, requiredNumbers, requiredText } from "./attributes.ts";
+import { inertialOf, type LinkBody } from "./inertia.ts";
 import { MeshPaths } from "./mesh-paths.ts";
 
 /** A <numeric> named after a link, with this suffix, marks a link whose only shape is a mesh that could not be read. */
@@ -15,15 +13,6 @@ const READABLE_MESH = /\.(stl|obj)$/i;
 const DEFAULT_RGBA = [0.7, 0.7, 0.72, 1];
 /** By MuJoCo's convention, group 2 is drawn and group 3 is not. */
 const GROUP = { drawn: 2, hidden: 3 };
-/** For a link that gives no inertia: a light part a few centimetres across. */
-const DEFAULT_INERTIAL = { mass: 0.1, inertia: 1e-4 };
-
-/** The MJCF of one link's mass and shapes. `inertia` is an upper bound about any axis through its origin. */
-interface LinkBody {
-  nodes: XmlNode[];
-  mass: number;
-  inertia: number;
-}
 
 /** Converts the mass and shapes of a URDF's links, and gathers the meshes that they use. */
 export class LinkShapes {
@@ -55,7 +44,7 @@ export class LinkShapes {
     ];
     if (drawn.length < visuals.length && !collisions.length)
       this.marks.children.push(element("numeric", { name: link.attributes.name + UNREAD_SUFFIX, data: 1 }));
-    const inertial = this.#inertial(link, geoms.length > 0);
+    const inertial = inertialOf(link, geoms.length > 0, this.#files);
     return { ...inertial, nodes: [...inertial.nodes, ...geoms] };
   }
 
@@ -76,41 +65,6 @@ export class LinkShapes {
       `Only STL and OBJ meshes are read: links with ${extname(filename)} visuals show their collision shapes.`,
     );
     return false;
-  }
-
-  #inertial(link: XmlNode, hasShape: boolean): LinkBody {
-    const inertial = childNamed(link, "inertial");
-    const [mass] = numbersOf(childNamed(inertial, "mass"), "value", [0]);
-    if (!inertial || mass <= 0) {
-      const { mass, inertia } = hasShape ? DEFAULT_INERTIAL : { mass: 0, inertia: 0 };
-      if (hasShape) this.#files.notes.add(`Links with no mass were given ${DEFAULT_INERTIAL.mass} kg.`);
-      return {
-        nodes: [element("inertial", { pos: [0, 0, 0], mass, diaginertia: [inertia, inertia, inertia] })],
-        mass,
-        inertia,
-      };
-    }
-    const { position, quat } = originOf(inertial);
-    const tensor = childNamed(inertial, "inertia");
-    const [xx, yy, zz, xy, xz, yz] = ["ixx", "iyy", "izz", "ixy", "ixz", "iyz"].map(
-      (name) => numbersOf(tensor, name, [0])[0],
-    );
-    // MJCF wants a full tensor in the link's axes, and URDF gives it in the inertial frame's.
-    const [x, y, z] = [0, 1, 2].map((k) => rotate(inverse(quat), [+(k === 0), +(k === 1), +(k === 2)]));
-    const entry = (a: Vec3, b: Vec3): number =>
-      dot(a, [dot([xx, xy, xz], b), dot([xy, yy, yz], b), dot([xz, yz, zz], b)]);
-    // A point mass has a tensor of zeros, which MuJoCo refuses.
-    const floor = 1e-9;
-    const fullinertia = [
-      entry(x, x) + floor,
-      entry(y, y) + floor,
-      entry(z, z) + floor,
-      entry(x, y),
-      entry(x, z),
-      entry(y, z),
-    ];
-    const node = { ...element("inertial", { pos: position, mass, fullinertia }), origin: inertial.origin };
-    return { nodes: [node], mass, inertia: Math.max(xx, yy, zz) + mass * length(position) ** 2 };
   }
 
   #geom(shape: XmlNode, visual: XmlNode | undefined, role: Record<string, number>): XmlNode {
