@@ -49,3 +49,6 @@ export function waitSeconds(
     .describe(`Seconds to wait, or true for the maximum, which is ${MAX_WAIT_S}.`)
     .transform((wait) => Math.min(MAX_WAIT_S, wait === true ? MAX_WAIT_S : Number(wait)));
 }
+
+/** A xacro file's arguments, by name. */
+export const modelArgs = z.record(z.string().max(200), z.union([z.string().max(4096), z.number(), z.boolean()]));

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { fixedArray, identifier, positive, quantity, type Range } from "../platform/schemas.ts";
+import { fixedArray, identifier, modelArgs, positive, quantity, type Range } from "../platform/schemas.ts";
 import { direction } from "./geometry/schemas.ts";
 
 /** In machine coordinates, in millimetres. */
@@ -21,8 +21,9 @@ const armProfile = z.strictObject({
     .string()
     .optional()
     .describe(
-      "Its twin: a built-in device's id, or an MJCF or URDF file beside the profile. With none, it takes joint commands only.",
+      "Its twin: a built-in device's id, or an MJCF, URDF or xacro file beside the profile. With none, it takes joint commands only.",
     ),
+  args: modelArgs.optional().describe("The xacro arguments of `model`."),
   tool: z.string().optional().describe("The site that ik places."),
   approachAxis: direction.optional().describe("The way that the gripper points, in the tool's frame."),
   tip: quantity

@@ -10,7 +10,7 @@ export const COMMAND = { on: "sim:*", verb: "command" } as const;
 export const worldName = z
   .string()
   .max(1024)
-  .describe("A name from list_worlds, or the path of an MJCF (.xml) or URDF file in the project.");
+  .describe("A name from list_worlds, or the path of an MJCF (.xml), URDF or xacro file in the project.");
 
 export const seed = z
   .int()

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { fixedArray, identifier, positive, quantity } from "../platform/schemas.ts";
+import { fixedArray, identifier, modelArgs, positive, quantity } from "../platform/schemas.ts";
 import { direction, quat, vec3 } from "../robot/geometry/schemas.ts";
 import type { Vec3 } from "../robot/geometry/vector.ts";
 import { NAMED_COLORS } from "./colors.ts";
@@ -69,7 +69,8 @@ const scenery = z.strictObject({
 
 export const devicePlacement = z.strictObject({
   id: identifier.describe("The robotId that it will have."),
-  device: z.string().describe("An id from list_devices, or the path of an MJCF or URDF file in the project."),
+  device: z.string().describe("An id from list_devices, or the path of an MJCF, URDF or xacro file in the project."),
+  args: modelArgs.optional().describe("Its xacro arguments."),
   at: vec3.optional().describe("Where its base stands, in metres. Default [0, 0, 0]."),
   yaw: quantity.optional().describe("A rotation about Z, in radians."),
   joints: z.record(z.string(), quantity).optional().describe("Where its joints start. Default: its home pose."),
@@ -147,7 +148,8 @@ export const worldDefinition = z
     $schema: z.string().optional(),
     version: z.literal(1).optional().describe("The version of this format."),
     description: z.string().max(1000).optional(),
-    model: z.string().optional().describe("An MJCF or URDF file in the project. All else is added to it."),
+    model: z.string().optional().describe("An MJCF, URDF or xacro file in the project. All else is added to it."),
+    args: modelArgs.optional().describe("The xacro arguments of `model`."),
     physics: physics.optional(),
     devices: z.array(devicePlacement).optional(),
     objects: z.array(object).optional().describe("What describe_world and observe report."),
@@ -164,6 +166,7 @@ export const worldDefinition = z
   .meta({ title: "Armature world" });
 
 export type WorldDefinition = z.infer<typeof worldDefinition>;
+export type ModelArgs = z.infer<typeof modelArgs>;
 export type ShapeDefinition = z.infer<typeof shape>;
 export type ObjectDefinition = z.infer<typeof object>;
 export type SceneryDefinition = z.infer<typeof scenery>;

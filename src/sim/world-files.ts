@@ -6,7 +6,7 @@ import { overLimit } from "../platform/limits.ts";
 import { decodeText, parseJson, validate } from "../platform/parse.ts";
 import { outsideProject, projectPath, realPathIn } from "../platform/project/project.ts";
 import { needsNoGrant, resolvePath } from "../platform/project/resolve-path.ts";
-import { type WorldDefinition, worldDefinition } from "./definition.ts";
+import { type ModelArgs, type WorldDefinition, worldDefinition } from "./definition.ts";
 import { isModelPath } from "./devices.ts";
 import type { WorldSources } from "./model/compose.ts";
 
@@ -64,7 +64,7 @@ export function readWorld(name: string, sources: WorldSources): WorldDefinition 
     if (/(^|[/\\])\.\.[/\\]/.test(name)) throw outsideProject(name);
     throw new ArmatureError(
       "not_found",
-      `There is no world ${quoted(name)}. Choose from: ${listed([...builtIns.keys(), ...files.keys()])}. Or give the path of an MJCF (.xml) or URDF file in the project; no other kind of model is read. A world's JSON file belongs in worlds/.`,
+      `There is no world ${quoted(name)}. Choose from: ${listed([...builtIns.keys(), ...files.keys()])}. Or give the path of an MJCF (.xml), URDF or xacro file in the project; no other kind of model is read. A world's JSON file belongs in worlds/.`,
     );
   }
   const shown = `${WORLDS_FOLDER}/${file}`;
@@ -73,6 +73,18 @@ export function readWorld(name: string, sources: WorldSources): WorldDefinition 
   });
   if (!stats?.isFile()) throw new ArmatureError("not_found", `${shown} is not a file.`);
   return parseWorldFile(absolute, shown, sources);
+}
+
+/** Gives `args` to each of the world's xacro files. They replace its own of the same names. */
+export function withArgs(world: WorldDefinition, args: ModelArgs = {}): WorldDefinition {
+  if (!Object.keys(args).length) return world;
+  const takesArgs = (path = ""): boolean => /\.(urdf|xacro)$/i.test(path);
+  if (world.model === undefined && !world.devices?.some(({ device }) => takesArgs(device)))
+    throw new ArmatureError("invalid_argument", "This world has no xacro file to take `args`. Leave them out.");
+  const devices = world.devices?.map((one) =>
+    takesArgs(one.device) ? { ...one, args: { ...one.args, ...args } } : one,
+  );
+  return { ...world, ...(devices && { devices }), ...(world.model && { args: { ...world.args, ...args } }) };
 }
 
 function parseWorldFile(path: string, shown: string, { limits }: WorldSources): WorldDefinition {

@@ -93,8 +93,8 @@ class CommandAGI:
         endpoint = self._host_endpoint if tool in tools.HOST_ONLY else self._api_endpoint
         return self._send(endpoint, tool, {**(arguments or {}), **more})
 
-    def launch(self, world: str, *, seed: int | None = None) -> World:
-        return World(self.call, self.api.launch(world=world, seed=seed))
+    def launch(self, world: str, *, seed: int | None = None, args: dict[str, Any] | None = None) -> World:
+        return World(self.call, self.api.launch(world=world, seed=seed, args=args))
 
     def trials(self, world: str, *, pictures: bool = False, **arguments: Any) -> dict[str, Any]:
         """Takes what `api.sim_trials` does, and waits however long they take. An interrupt cancels them."""

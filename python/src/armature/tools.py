@@ -1432,10 +1432,11 @@ class SharedTools(Caller):
         *,
         world: str,
         seed: int | None = None,
+        args: Mapping[str, Any] | None = None,
         record: bool | None = None,
     ) -> Launch:
         "Starts a simulated world with real contact physics, and describes it: robots, objects and cameras. Next, call observe to look and ik to move. Its clock stands still between commands. Units are metres, radians and seconds; Z is up; quaternions are [w, x, y, z]. Example: {\"world\": \"simulation/warehouse\"}."
-        return cast("Launch", self._call("launch", {"world": world, "seed": seed, "record": record}))
+        return cast("Launch", self._call("launch", {"world": world, "seed": seed, "args": args, "record": record}))
 
     def list_embodiments(
         self,
@@ -2798,13 +2799,14 @@ class Sim(Caller):
         *,
         id: str,
         device: str,
+        args: Mapping[str, Any] | None = None,
         at: Sequence[float],
         yaw: float | None = None,
         joints: Mapping[str, float] | None = None,
         friction: float | None = None,
     ) -> dict[str, Any]:
         "Add a robot. All else stays as it is."
-        return cast("dict[str, Any]", self._call("add_robot", {"id": id, "device": device, "at": at, "yaw": yaw, "joints": joints, "friction": friction}))
+        return cast("dict[str, Any]", self._call("add_robot", {"id": id, "device": device, "args": args, "at": at, "yaw": yaw, "joints": joints, "friction": friction}))
 
     def remove_robot(
         self,

@@ -9,10 +9,10 @@ import { overLimit } from "../../platform/limits.ts";
 import type { Project } from "../../platform/project/project.ts";
 import { cancelled } from "../../platform/rpc.ts";
 import type { Store } from "../../platform/store/store.ts";
-import type { WorldDefinition } from "../definition.ts";
+import type { ModelArgs, WorldDefinition } from "../definition.ts";
 import { isModelPath } from "../devices.ts";
 import type { WorldSources } from "../model/compose.ts";
-import { isBuiltIn, readWorld } from "../world-files.ts";
+import { isBuiltIn, readWorld, withArgs } from "../world-files.ts";
 import { LoadedWorld } from "./loaded-world.ts";
 import { ScriptWorlds } from "./script-worlds.ts";
 import { deleteWorld, type Embodiment } from "./stored-worlds.ts";
@@ -32,6 +32,7 @@ export interface WorldChoice {
   name: string;
   definition?: WorldDefinition;
   seed?: number;
+  args?: ModelArgs;
 }
 
 /** The running worlds, and their owners. */
@@ -118,8 +119,8 @@ export class Embodiments {
   }
 
   /** Opens a temporary world, which is not listed as an embodiment. The caller closes it. */
-  open(caller: Principal, { name, seed, definition: given }: WorldChoice): Promise<LoadedWorld> {
-    const definition = given ?? readWorld(name, this.#sources);
+  open(caller: Principal, { name, seed, args, definition: given }: WorldChoice): Promise<LoadedWorld> {
+    const definition = withArgs(given ?? readWorld(name, this.#sources), args);
     const files = [definition.model, ...(definition.devices ?? []).map(({ device }) => device).filter(isModelPath)];
     const group = !given && isBuiltIn(name) ? SHARED_GROUP : [caller.id, ...new Set(files)].join(" ");
     return LoadedWorld.open(this.#pool, group, { definition, seed }, { ...this.#sources, principal: caller.id });

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { ArmatureError, quoted } from "../../platform/errors.ts";
 import type { Limits } from "../../platform/limits.ts";
 import type { Project } from "../../platform/project/project.ts";
-import type { WorldDefinition } from "../definition.ts";
+import type { ModelArgs, WorldDefinition } from "../definition.ts";
 import { deviceFolder, isModelPath } from "../devices.ts";
 import { ModelFiles } from "./files.ts";
 import { integratorMarkFor } from "./integrator.ts";
@@ -12,6 +12,7 @@ import { arenaSizeFor } from "./memory.ts";
 import { resolveMjcf } from "./mjcf.ts";
 import { addLayout } from "./split-large-mjcf.ts";
 import { urdfToMjcf } from "./urdf/to-mjcf.ts";
+import { expandXacro } from "./xacro/expand.ts";
 import { element, parseXml, type XmlNode } from "./xml.ts";
 
 /** Where a world's files come from, and how large they may be. */
@@ -44,7 +45,7 @@ export function composeWorld(
   { project, limits, launchedFrom, composed }: WorldSources,
 ): Composition {
   if (composed) return structuredClone(composed);
-  const { model, mjcf, physics, devices = [] } = definition;
+  const { model, args, mjcf, physics, devices = [] } = definition;
   refuseRepeatedIds(definition);
   refuseTooManyBodies(definition);
   const files = new ModelFiles(project, limits.modelBytes, launchedFrom);
@@ -52,12 +53,12 @@ export function composeWorld(
   addLayout(own, layoutOf(definition, limits.shapesPerWorld), files);
 
   // A later <option> overrides an earlier one, so ours go first, and a model keeps each setting that it states.
-  const root = model === undefined ? own : loadModel(model, files);
+  const root = model === undefined ? own : loadModel(model, files, args);
   if (root === own) root.children.unshift(graspingOptions(), ...integratorMarkFor(own));
   else if (devices.length) root.children.unshift(element("option", { integrator: "implicitfast" }));
   if (root !== own) attach(root, "layout", "", files.stageDocument(own), {});
-  for (const { id, device, at, yaw } of devices) {
-    const document = isModelPath(device) ? loadModel(device, files) : builtInDevice(device, files);
+  for (const { id, device, args, at, yaw } of devices) {
+    const document = isModelPath(device) ? loadModel(device, files, args) : builtInDevice(device, files);
     const { position, quat } = poseOf({ position: at, yaw });
     attach(root, `device ${id}`, `${id}/`, files.stageDocument(document), { pos: position, quat });
   }
@@ -96,11 +97,16 @@ function attach(root: XmlNode, name: string, prefix: string, file: string, frame
   root.children.push(...sections.map((section) => ({ ...section, origin: name })));
 }
 
-function loadModel(written: string, files: ModelFiles): XmlNode {
+function loadModel(written: string, files: ModelFiles, args: ModelArgs = {}): XmlNode {
   if (!isModelPath(written))
-    throw new ArmatureError("invalid_argument", `${quoted(written)} is not a model: give a .xml, .mjcf or .urdf file.`);
+    throw new ArmatureError(
+      "invalid_argument",
+      `${quoted(written)} is not a model: give a .xml, .mjcf, .urdf or .xacro file.`,
+    );
   const path = files.find("The model", written, [written]);
-  const document = files.readXml(path, ["mujoco", "robot"]);
+  const read = files.readXml(path, ["mujoco", "robot"]);
+  const document = read.tag === "robot" || /\.xacro$/i.test(path) ? expandXacro(read, path, args, files) : read;
+  if (document === read && Object.keys(args).length) files.notes.add(`${written} is MJCF, which takes no arguments.`);
   return document.tag === "robot"
     ? urdfToMjcf(document, path, files)
     : resolveMjcf(document, dirname(path), files, [path]);

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname, extname, resolve } from "node:path";
 import { ArmatureError, quoted } from "../../platform/errors.ts";
 import { overLimit } from "../../platform/limits.ts";
-import { checkDecoded, decodeLoosely } from "../../platform/parse.ts";
+import { checkDecoded, decodeLoosely, decodeText } from "../../platform/parse.ts";
 import {
   fileIn,
   inProject,
@@ -85,6 +85,10 @@ export class ModelFiles {
     for (const { attributes, origin = path } of [root, ...descendants(root)])
       checkDecoded(bytes, Object.values(attributes).join(), () => origin);
     return root;
+  }
+
+  readText(path: string): string {
+    return decodeText(this.#read(path), projectPath(this.project, path));
   }
 
   /** Copies a mesh, texture or height field for MuJoCo, and returns its name there. */

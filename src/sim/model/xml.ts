@@ -11,6 +11,9 @@ export interface XmlNode {
 
 type AttributeValue = string | number | boolean | readonly number[] | undefined;
 
+/** The tag of a text in a URDF that has a xacro expression. Its `value` is the text. No other text is kept. */
+export const EXPRESSION_TEXT = "#text";
+
 /** MuJoCo's own parser stops at 500. */
 const MAX_DEPTH = 400;
 const NEEDS_ESCAPE = /[&<>"\r\n]/g;
@@ -74,7 +77,7 @@ export function parseXml(text: string, name: string, roots: string[]): XmlNode {
   if (fault || !root) throw new ArmatureError("invalid_argument", `${name} is not well-formed XML, at ${fault}.`);
   if (!roots.includes(root.tagName))
     throw new ArmatureError("invalid_argument", `${name} is not a model: its root is not one of ${roots.join(", ")}.`);
-  return toNode(root, name, 0);
+  return toNode(root, name, 0, root.tagName !== "mujoco" && root.tagName !== "mujocoinclude");
 }
 
 /**
@@ -87,11 +90,18 @@ function withoutComments(text: string): string {
   );
 }
 
-function toNode(source: Element, name: string, depth: number): XmlNode {
+function toNode(source: Element, name: string, depth: number, keepsExpressions: boolean): XmlNode {
   if (depth > MAX_DEPTH) throw tooDeep(name);
   const children: XmlNode[] = [];
-  for (let child = source.firstChild; child; child = child.nextSibling)
-    if (child.nodeType === child.ELEMENT_NODE) children.push(toNode(child as Element, name, depth + 1));
+  for (let child = source.firstChild; child; child = child.nextSibling) {
+    if (child.nodeType === child.ELEMENT_NODE)
+      children.push(toNode(child as Element, name, depth + 1, keepsExpressions));
+    else if (keepsExpressions && child.nodeValue?.includes("${")) {
+      const blankLines = child.nodeValue.slice(0, child.nodeValue.indexOf("${")).split("\n").length - 1;
+      const origin = `${name}, line ${(child.lineNumber ?? 1) + blankLines}`;
+      children.push({ ...element(EXPRESSION_TEXT, { value: child.nodeValue }), origin });
+    }
+  }
   const attributes = Object.fromEntries([...source.attributes].map((attribute) => [attribute.name, attribute.value]));
   return { tag: source.tagName, attributes, children, origin: `${name}, line ${source.lineNumber}` };
 }

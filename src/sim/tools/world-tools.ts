@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type Call, type Need, toolsOf } from "../../platform/access/tool.ts";
 import { validateArguments } from "../../platform/parse.ts";
-import { briefJsonSchema } from "../../platform/schemas.ts";
+import { briefJsonSchema, modelArgs } from "../../platform/schemas.ts";
 import { ACTIONS, type ActionName, type WorldAction } from "../actions.ts";
 import { address, COMMAND, LAUNCH, READ, seed, worldName } from "../arguments.ts";
 import { isModelPath } from "../devices.ts";
@@ -50,17 +50,22 @@ export const worldTools = [
     name: "launch",
     description:
       'Starts a simulated world with real contact physics, and describes it: robots, objects and cameras. Next, call observe to look and ik to move. Its clock stands still between commands. Units are metres, radians and seconds; Z is up; quaternions are [w, x, y, z]. Example: {"world": "simulation/warehouse"}.',
-    input: z.strictObject({ world: worldName, seed, record: z.boolean().optional().describe("Also start_recording.") }),
+    input: z.strictObject({
+      world: worldName,
+      seed,
+      args: modelArgs.optional().describe("A xacro file's arguments."),
+      record: z.boolean().optional().describe("Also start_recording."),
+    }),
     output: launchResult,
     effect: "changes",
     needs: LAUNCH,
-    async handler({ world: name, seed, record }, services, call) {
+    async handler({ world: name, seed, args, record }, services, call) {
       const { threads, embodiments, recordings } = services;
       const thread = (): string =>
         call.memory.thread
           ? threads.getOpen(call.caller, call.memory.thread).threadId
           : threads.create(call.caller, { title: name, agentless: true, implicit: true });
-      const embodiment = await embodiments.launch(call, { name, seed }, thread);
+      const embodiment = await embodiments.launch(call, { name, seed, args }, thread);
       const { threadId, embodimentId } = embodiment;
       const launchInfo = await embodiments.use(embodiment, async (world) => world.launchInfo);
       const giveUp = async (error: unknown): Promise<never> => {

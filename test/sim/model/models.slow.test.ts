@@ -115,7 +115,7 @@ describe("a URDF", () => {
 
   it.each([
     ["decimal commas", armUrdf().replace("0.2 0 0", "0,2 0 0"), /broken.urdf, line \d+.*point for decimals/],
-    ["xacro in it", armUrdf().replace("<link", "<xacro:property/><link"), /Run xacro/],
+    ["a broken xacro tag", armUrdf().replace("<link", "<xacro:property/><link"), /line 3: <xacro:property> needs name/],
     ["a cut end", armUrdf().slice(0, -40), /not well-formed/],
     ["an unknown parent", armUrdf().replace('parent link="upper"', 'parent link="uper"'), /"uper" is not defined/],
     ["a path of thousands of folders", meshAt(`${"a/".repeat(25_000)}a.stl`), /too long a path/],

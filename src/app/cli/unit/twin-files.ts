@@ -35,7 +35,10 @@ export function twinFor(profile: DeviceProfile, world: WorldDefinition = TABLE):
     throw new ArmatureError("invalid_argument", "A twin's world lists its arm under devices, and has no `model`.");
   const [first = { id: "arm" }, ...others] = world.devices ?? [];
   const { state: _, randomize: __, physics: ___, ...layout } = world;
-  return { ...layout, devices: [{ ...first, joints: undefined, device: profile.model }, ...others] };
+  return {
+    ...layout,
+    devices: [{ ...first, joints: undefined, device: profile.model, args: profile.args }, ...others],
+  };
 }
 
 /**

@@ -31,7 +31,7 @@ export function sceneFor(
       "invalid_argument",
       `The world ${name} has no ${profile.model} among its devices. Choose one that has, such as simulation/desk.`,
     );
-  const placed = { ...robot, device: profile.model };
+  const placed = { ...robot, device: profile.model, args: profile.args };
   const withArm = { ...definition, devices: devices.map((device) => (device === robot ? placed : device)) };
   return { definition: withArm, seed, sources, robotId: robot.id };
 }

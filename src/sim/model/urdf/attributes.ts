@@ -17,7 +17,7 @@ export function requiredNumbers(node: XmlNode, attribute: string, count: number)
   if (words.length === count && words.every((word) => DECIMAL.test(word) && Number.isFinite(+word)))
     return words.map(Number);
   const wayOut = /\$[{(]/.test(text)
-    ? "Run xacro, and launch the URDF that it writes."
+    ? "Define the xacro property or argument that it uses."
     : "Use a point for decimals, and spaces between numbers.";
   throw faultAt(node, `${attribute}=${quoted(text)} should be ${count} number${count > 1 ? "s" : ""}. ${wayOut}`);
 }

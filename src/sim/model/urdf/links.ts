@@ -4,7 +4,7 @@ import type { ModelFiles } from "../files.ts";
 import { childNamed, childrenNamed, descendants, element, faultAt, type XmlNode } from "../xml.ts";
 import { numbersOf, originOf, requiredNumbers, requiredText } from "./attributes.ts";
 import { inertialOf, type LinkBody } from "./inertia.ts";
-import { MeshPaths } from "./mesh-paths.ts";
+import { RosPaths } from "./ros-paths.ts";
 
 /** A <numeric> named after a link, with this suffix, marks a link whose only shape is a mesh that could not be read. */
 export const UNREAD_SUFFIX = ":unreadShape";
@@ -18,13 +18,17 @@ const GROUP = { drawn: 2, hidden: 3 };
 export class LinkShapes {
   readonly assets: XmlNode = element("asset");
   readonly marks: XmlNode = element("custom");
-  readonly #meshPaths: MeshPaths;
+  readonly #meshPaths: RosPaths;
   readonly #files: ModelFiles;
   readonly #colors = new Map<string, number[]>();
   readonly #meshes = new Map<string, string>();
 
   constructor(robot: XmlNode, path: string, files: ModelFiles) {
-    this.#meshPaths = new MeshPaths(robot, path, files.project);
+    this.#meshPaths = new RosPaths(
+      path,
+      files,
+      childNamed(childNamed(robot, "mujoco"), "compiler")?.attributes.meshdir,
+    );
     this.#files = files;
     // A material may be defined in any link, and then used by name in the others.
     for (const node of descendants(robot)) {
@@ -97,11 +101,9 @@ export class LinkShapes {
 
   #mesh(form: XmlNode): string {
     const written = requiredText(form, "filename");
-    if (/\$[{(]/.test(written))
-      throw faultAt(form, `${quoted(written)} is for xacro. Run xacro, and launch the URDF that it writes.`);
     if (!READABLE_MESH.test(written))
       throw faultAt(form, `${quoted(written)} is not an STL or OBJ mesh. Convert it to one.`);
-    const path = this.#files.find(`${form.origin}: the mesh`, written, this.#meshPaths.candidates(written));
+    const path = this.#meshPaths.find(`${form.origin}: the mesh`, written);
     const scale = numbersOf(form, "scale", [1, 1, 1]);
     const key = `${scale} ${path}`;
     let name = this.#meshes.get(key);

@@ -1,7 +1,7 @@
 import { quoted } from "../../../platform/errors.ts";
 import { length } from "../../../robot/geometry/vector.ts";
 import type { ModelFiles } from "../files.ts";
-import { childNamed, childrenNamed, descendants, element, faultAt, tooDeep, type XmlNode } from "../xml.ts";
+import { childNamed, childrenNamed, element, faultAt, tooDeep, type XmlNode } from "../xml.ts";
 import { numbersOf, originOf, requiredText } from "./attributes.ts";
 import { LinkShapes } from "./links.ts";
 
@@ -28,9 +28,6 @@ interface Subtree {
  * and speed limits, gives no servos, and cannot follow package:// paths.
  */
 export function urdfToMjcf(robot: XmlNode, path: string, files: ModelFiles): XmlNode {
-  for (const node of descendants(robot))
-    if (node.tag.startsWith("xacro:"))
-      throw faultAt(node, "this is a xacro macro. Run xacro, and launch the URDF that it writes.");
   return new Conversion(robot, new LinkShapes(robot, path, files), files).document();
 }
 
