@@ -28,7 +28,7 @@ export interface GripperGeometry {
   maxForce: number;
 }
 
-export function maxWidthOf({ stroke }: GripperGeometry): number {
+export function maxWidthOf({ stroke }: Pick<GripperGeometry, "stroke">): number {
   return stroke[stroke.length - 1].width;
 }
 

@@ -75,6 +75,12 @@ export const devicePlacement = z.strictObject({
   yaw: quantity.optional().describe("A rotation about Z, in radians."),
   joints: z.record(z.string(), quantity).optional().describe("Where its joints start. Default: its home pose."),
   friction: halfRange.optional().describe("Its gripper's sliding friction. Default: its model's."),
+  tool: z.string().optional().describe("The site or link that ik places. Default: the grasp point, or the arm's end."),
+  gripper: z
+    .union([z.string(), z.array(z.string()).min(1), z.literal(false)])
+    .optional()
+    .describe("The actuators or joints that work its gripper, or false for none. Default: found by moving each one."),
+  keyframe: z.string().optional().describe("Its model's keyframe to start from. Default: home, or else the first."),
 });
 
 const camera = z.strictObject({

@@ -2804,9 +2804,12 @@ class Sim(Caller):
         yaw: float | None = None,
         joints: Mapping[str, float] | None = None,
         friction: float | None = None,
+        tool: str | None = None,
+        gripper: str | Sequence[str] | bool | None = None,
+        keyframe: str | None = None,
     ) -> dict[str, Any]:
         "Add a robot. All else stays as it is."
-        return cast("dict[str, Any]", self._call("add_robot", {"id": id, "device": device, "args": args, "at": at, "yaw": yaw, "joints": joints, "friction": friction}))
+        return cast("dict[str, Any]", self._call("add_robot", {"id": id, "device": device, "args": args, "at": at, "yaw": yaw, "joints": joints, "friction": friction, "tool": tool, "gripper": gripper, "keyframe": keyframe}))
 
     def remove_robot(
         self,

@@ -3,6 +3,7 @@ import { JOINT, nameOf, range } from "./tree.ts";
 
 export interface Actuator {
   name: string;
+  id: number;
   /** Its index in `ctrl`. */
   control: number;
   /** Infinite where the model sets no limit. */
@@ -30,6 +31,7 @@ export function findActuators(model: MjModel): Actuator[] {
     const filter = filters.includes(model.actuator_dyntype[id]) ? model.actuator_actadr[id] : undefined;
     return {
       name: nameOf(model, "actuator", id),
+      id,
       control,
       range: model.actuator_ctrllimited[control] ? [limits[2 * control], limits[2 * control + 1]] : unlimited,
       maxForce: model.actuator_forcelimited[id] ? model.actuator_forcerange[2 * id + 1] : Infinity,

@@ -159,7 +159,14 @@ function hashOf(
   // These affect the compiled world, but are not in the documents.
   return hash
     .update(
-      JSON.stringify([devices.map(({ device, friction }) => [device, friction]), objects.map(({ kind }) => kind)]),
+      JSON.stringify([
+        devices.map(({ device, friction, tool, gripper, keyframe }) => [
+          device,
+          friction,
+          ...((tool ?? gripper ?? keyframe) === undefined ? [] : [tool, gripper, keyframe]),
+        ]),
+        objects.map(({ kind }) => kind),
+      ]),
     )
     .digest("hex");
 }

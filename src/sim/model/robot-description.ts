@@ -1,7 +1,8 @@
 import { type Gripper, type RobotDescription, singleArm } from "../../robot/description.ts";
 import type { SimulatedDevice } from "../devices.ts";
 import { type MjModel, mujoco } from "../engine.ts";
-import type { EndEffector, Linkage } from "./end-effector.ts";
+import type { EndEffector } from "./end-effector.ts";
+import type { Linkage } from "./linkage.ts";
 import { jointsCarrying, type RobotJoint } from "./robot-joint.ts";
 import { nameOf, range } from "./tree.ts";
 

@@ -1,7 +1,8 @@
 import type { JointLimits } from "../../robot/joint-space.ts";
 import type { MjModel } from "../engine.ts";
 import type { Actuator } from "./actuators.ts";
-import type { EndEffector, Linkage } from "./end-effector.ts";
+import type { EndEffector } from "./end-effector.ts";
+import type { Linkage } from "./linkage.ts";
 import { jointsAbove } from "./tree.ts";
 
 export interface RobotJoint extends JointLimits {

@@ -6,8 +6,8 @@ import type { DevicePlacement } from "../definition.ts";
 import { isModelPath, type SimulatedDevice, simulatedDevice } from "../devices.ts";
 import type { MjData, MjModel } from "../engine.ts";
 import { type Actuator, findActuators, restingControl } from "./actuators.ts";
-import { type EndEffector, endEffectorOf, guessEndEffector, type Linkage } from "./end-effector.ts";
-import { type JawGeometry, jawGeometryOf } from "./jaws.ts";
+import { type EndEffector, findEndEffector } from "./end-effector.ts";
+import type { Linkage } from "./linkage.ts";
 import { findCouplings } from "./mimic-joints.ts";
 import { describeRobot } from "./robot-description.ts";
 import type { RobotJoint } from "./robot-joint.ts";
@@ -20,7 +20,7 @@ const ASSUMED_LIMITS = {
   sliding: { maxSpeed: 0.4, maxAcceleration: 1 },
 };
 
-export interface RobotModel extends Linkage, EndEffector, JawGeometry {
+export interface RobotModel extends Linkage, EndEffector {
   id: string;
   description: RobotDescription;
   /** Where the values of each of the description's sensors start in `sensordata`. */
@@ -83,7 +83,7 @@ export function findRobots(model: MjModel, scratch: MjData, devices: DevicePlace
       );
     }
     const profile = isModelPath(device.device) ? undefined : simulatedDevice(device.device);
-    return buildRobot(model, scratch, device.id, found[0].linkage, profile);
+    return buildRobot(model, scratch, device.id, found[0].linkage, device, profile);
   });
   return [...own, ...placed];
 }
@@ -93,10 +93,11 @@ function buildRobot(
   scratch: MjData,
   id: string,
   linkage: Linkage,
+  device?: DevicePlacement,
   profile?: SimulatedDevice,
 ): RobotModel {
   const { prefix, movable, couplings, actuators } = linkage;
-  const endEffector = profile ? endEffectorOf(model, linkage, profile) : guessEndEffector(model, scratch, linkage);
+  const endEffector = findEndEffector(model, scratch, linkage, device ?? {}, profile);
   const carriesTool = new Set(jointsAbove(model, endEffector.tool.body));
   const actuatorsOf = (joint: number): Actuator[] =>
     actuators.filter(({ drives }) => drives.length === 1 && drives[0].joint === joint);
@@ -135,7 +136,6 @@ function buildRobot(
     profile,
     ...linkage,
     ...endEffector,
-    ...jawGeometryOf(model, scratch, { ...linkage, ...endEffector }),
     gripperBodies,
     joints,
     home,

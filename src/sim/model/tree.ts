@@ -1,4 +1,4 @@
-import type { Pose } from "../../robot/geometry/pose.ts";
+import { compose, type Pose } from "../../robot/geometry/pose.ts";
 import { quatAt, rotate } from "../../robot/geometry/rotation.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
 import { add, length, vec3At } from "../../robot/geometry/vector.ts";
@@ -103,9 +103,12 @@ export interface Frame {
   name: string;
   body: number;
   site?: number;
+  /** For a frame that the model does not have: its pose in the body's. */
+  offset?: Pose;
 }
 
-export function poseOfFrame(data: MjData, { body, site }: Omit<Frame, "name">): Pose {
+export function poseOfFrame(data: MjData, { body, site, offset }: Omit<Frame, "name">): Pose {
+  if (offset) return compose(poseOfFrame(data, { body }), offset);
   if (site === undefined) return { position: vec3At(data.xpos, body), quat: quatAt(data.xquat, body) };
   return { position: vec3At(data.site_xpos, site), quat: quatAt(data.site_xquat, site) };
 }

@@ -4,7 +4,7 @@ import { rounded } from "../../robot/geometry/rounding.ts";
 import { clamp } from "../../robot/geometry/vector.ts";
 import type { Steps } from "../../robot/robot.ts";
 import { restingControl } from "../model/actuators.ts";
-import { poseJaws } from "../model/jaws.ts";
+import { poseJaws } from "../model/gripper/jaws.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { findContacts, TOUCH_GAP_M } from "../model/tree.ts";
 import { heldObjects, pinchedBy } from "../world/held-objects.ts";

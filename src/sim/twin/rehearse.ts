@@ -9,7 +9,7 @@ import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
 import type { Envelope } from "../../robot/limits.ts";
 import { SAMPLE_PERIOD_S, type Segment } from "../../robot/trajectory/segments.ts";
 import type { WorldState } from "../definition.ts";
-import { poseJaws } from "../model/jaws.ts";
+import { poseJaws } from "../model/gripper/jaws.ts";
 import type { WorldObject } from "../model/objects.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { type Contact, findContacts, poseOfFrame } from "../model/tree.ts";

@@ -3,24 +3,18 @@ import { vec3At } from "../../robot/geometry/vector.ts";
 import type { Joints } from "../../robot/joint-space.ts";
 import { Chain, type Screw } from "../../robot/kinematics/forward-kinematics.ts";
 import type { MjModel } from "../engine.ts";
+import { framesIn } from "../model/linkage.ts";
 import { jointsCarrying, type RobotJoint } from "../model/robot-joint.ts";
 import type { RobotModel } from "../model/robots.ts";
-import { type Frame, JOINT, jointsAbove, nameOf, poseOfFrame, range } from "../model/tree.ts";
+import { type Frame, JOINT, jointsAbove, poseOfFrame } from "../model/tree.ts";
 import type { World } from "./world.ts";
 
 /** Limits are soft: a joint that is driven against one may pass it by this much. */
 const LIMIT_TOLERANCE_RAD = 2e-4;
 
 /** A robot's sites and bodies, under the names that callers use. A site hides a body of the same name. */
-export function framesOf(model: MjModel, { bodies, prefix }: RobotModel): Map<string, Frame> {
-  const frames: Frame[] = [
-    ...[...bodies].map((body) => ({ name: nameOf(model, "body", body), body })),
-    ...range(model.nsite).map((site) => ({ name: nameOf(model, "site", site), body: model.site_bodyid[site], site })),
-  ];
-  const own = frames
-    .filter(({ body }) => bodies.has(body))
-    .map((frame) => ({ ...frame, name: frame.name.replace(prefix, "") }));
-  return new Map(own.map((frame) => [frame.name, frame]));
+export function framesOf(model: MjModel, robot: RobotModel): Map<string, Frame> {
+  return new Map([...framesIn(model, robot), robot.tool].map((frame) => [frame.name, frame]));
 }
 
 export function frameNamed(model: MjModel, robot: RobotModel, name: string | undefined): Frame {

@@ -1,0 +1,189 @@
+import { ArmatureError, listed, unknownName } from "../../../platform/errors.ts";
+import { openingAtPosition } from "../../../robot/description.ts";
+import { maxWidthOf } from "../../../robot/gripper-geometry.ts";
+import type { SimulatedDevice } from "../../devices.ts";
+import type { MjData, MjModel } from "../../engine.ts";
+import { restingControl } from "../actuators.ts";
+import type { Linkage } from "../linkage.ts";
+import { ancestorsOf, JOINT, jointsAbove, nameOf } from "../tree.ts";
+import { findOpposition, type Hand, type Opposition } from "./jaw-axes.ts";
+import { type Jaw, reversed } from "./jaws.ts";
+import { type Measurements, measureJaws } from "./measure.ts";
+import { type Mechanism, mechanismsOf, travelOf } from "./mechanism.ts";
+
+/** With more fingers it is a hand, which no one opening describes. */
+const MAX_FINGERS = 3;
+/** Each way of pairing the servos' ends is tried, so their number is bounded. */
+const MAX_JAW_SERVOS = 6;
+/** The gap between closed jaws, as a share of the widest. Fingers on slides may be set far apart for large parts. */
+const MAX_CLOSED_SHARE = { oneSided: 0.35, hinged: 0.5, sliding: 0.85 };
+/** A fixed jaw ends about where the moving one does. As a share of the finger's length. */
+const MAX_UNEVENNESS = 0.35;
+
+export interface FoundGripper extends Hand {
+  /** Both are missing if it is a gripper only because it was said to be. */
+  opposition?: Opposition;
+  measurements?: Measurements;
+}
+
+/** Finds grippers in one robot, by moving its actuators in the scratch data. */
+export class GripperSearch {
+  readonly #model: MjModel;
+  readonly #scratch: MjData;
+  readonly #linkage: Linkage;
+  readonly #mechanisms: Mechanism[];
+  readonly #jaws = new Map<Mechanism, Jaw | undefined>();
+
+  constructor(model: MjModel, scratch: MjData, linkage: Linkage) {
+    this.#model = model;
+    this.#scratch = scratch;
+    this.#linkage = linkage;
+    this.#mechanisms = mechanismsOf(model, linkage);
+  }
+
+  /** Every gripper at the end of a limb, with that of the longest limb first. */
+  byMechanics(): FoundGripper[] {
+    const model = this.#model;
+    const byPalm = new Map<number, Mechanism[]>();
+    for (const mechanism of this.#mechanisms) {
+      const link = model.body_weldid[this.#palmOf([mechanism])];
+      byPalm.set(link, [...(byPalm.get(link) ?? []), mechanism]);
+    }
+    const carriesAnother = ({ bodies, joints }: Mechanism): boolean =>
+      this.#mechanisms.some(({ actuator: { drives } }) =>
+        drives.some(({ joint }) => !joints.includes(joint) && bodies.includes(model.jnt_bodyid[joint])),
+      );
+    const reach = ({ palm }: Hand): number => jointsAbove(model, palm).length;
+    return [...byPalm.values()]
+      .filter((group) => group.length <= MAX_FINGERS && !group.some(carriesAnother))
+      .flatMap((group) => this.#amongFingers(group.filter((mechanism) => this.#jawOf(mechanism))) ?? [])
+      .sort((a, b) => reach(b) - reach(a));
+  }
+
+  /** The gripper that these actuators or joints work. */
+  named(names: string[]): FoundGripper {
+    const group = names.map((name) => {
+      const mechanism = this.#mechanisms.find((one) => this.#namesOf(one).includes(name));
+      if (!mechanism)
+        throw unknownName(
+          "gripper actuator",
+          name,
+          this.#mechanisms.map(({ actuator }) => actuator.name),
+        );
+      if (this.#jawOf(mechanism)) return mechanism;
+      throw new ArmatureError(
+        "invalid_argument",
+        `${name} cannot work a gripper: that takes a position servo with a range. Give the model one.`,
+      );
+    });
+    if (group.length > MAX_JAW_SERVOS)
+      throw new ArmatureError(
+        "invalid_argument",
+        `A gripper has at most ${MAX_JAW_SERVOS} servos, not ${listed(names)}.`,
+      );
+    return this.#assumed([...new Set(group)]);
+  }
+
+  /** The gripper whose servos or joints have such names, if they are few and stand on one link. */
+  namedLike(isFinger: (name: string) => boolean): FoundGripper | undefined {
+    const group = this.#mechanisms.filter((one) => this.#namesOf(one).some(isFinger) && this.#jawOf(one));
+    const roots = group.filter((one) => !group.some(({ bodies }) => bodies.includes(this.#palmOf([one]))));
+    const links = new Set(roots.map((one) => this.#model.body_weldid[this.#palmOf([one])]));
+    const fits = links.size === 1 && roots.length <= MAX_FINGERS && group.length <= MAX_JAW_SERVOS;
+    return fits ? this.#assumed(group) : undefined;
+  }
+
+  /** A built-in device's, whose profile gives its joint and its ends. */
+  fromProfile({ joint, open, closed, ready = open }: NonNullable<SimulatedDevice["gripper"]>): FoundGripper {
+    const mechanism = this.#mechanisms.find((one) => this.#namesOf(one).includes(joint)) as Mechanism;
+    const at = (position: number): number => restingControl(mechanism.actuator, () => position);
+    const hand = this.#handOf(
+      [mechanism],
+      [{ ...(this.#jawOf(mechanism) as Jaw), open: at(open), closed: at(closed) }],
+    );
+    const widest = openingAtPosition({ open, closed }, ready);
+    return this.#measured(hand, false, widest) ?? this.#measured(hand, true, widest) ?? hand;
+  }
+
+  /** Two moving fingers are tried before one: a finger of a pair might pass for a jaw that closes on the palm. */
+  #amongFingers(group: Mechanism[]): FoundGripper | undefined {
+    const singles = group.map((one) => [one]);
+    const pairs = group.length > 2 ? group.map((left) => group.filter((one) => one !== left)) : [];
+    for (const [oneSided, sets] of [
+      [false, [...singles, ...(group.length > 1 ? [group] : []), ...pairs]],
+      [true, singles],
+    ] as const) {
+      for (const set of sets) {
+        const found = this.#best(set, oneSided);
+        if (found) return found;
+      }
+    }
+    return undefined;
+  }
+
+  /** If nothing is seen to close, the jaws are closed at the end that is nearer to the model's zero. */
+  #assumed(group: Mechanism[]): FoundGripper {
+    const model = this.#model;
+    const jaws = group.map((mechanism) => {
+      const jaw = this.#jawOf(mechanism) as Jaw;
+      const zero = restingControl(jaw.actuator, (joint) => model.qpos0[model.jnt_qposadr[joint]]);
+      return openingAtPosition(jaw, zero) > 0.5 ? reversed(jaw) : jaw;
+    });
+    return this.#best(group, false) ?? this.#best(group, true) ?? this.#handOf(group, jaws);
+  }
+
+  /** Of all ways to call each servo's ends open and closed, the one with the longest stroke. */
+  #best(group: Mechanism[], oneSided: boolean): FoundGripper | undefined {
+    let ways: Jaw[][] = [[]];
+    for (const jaw of group.map((one) => this.#jawOf(one) as Jaw))
+      ways = ways.flatMap((way) => [jaw, reversed(jaw)].map((next) => [...way, next]));
+    const strokeOf = ({ measurements: found }: Required<FoundGripper>): number =>
+      maxWidthOf(found) - Math.abs(found.closedGap);
+    return ways
+      .flatMap((jaws) => this.#measured(this.#handOf(group, jaws), oneSided) ?? [])
+      .sort((a, b) => strokeOf(b) - strokeOf(a))[0];
+  }
+
+  #measured(hand: Hand, oneSided: boolean, widest?: number): Required<FoundGripper> | undefined {
+    const model = this.#model;
+    const opposition = findOpposition(model, this.#scratch, hand, oneSided);
+    const measurements = opposition && measureJaws(model, this.#scratch, hand, opposition, widest);
+    if (!measurements) return undefined;
+    const slides = hand.jaws.every(({ travel }) =>
+      travel.joints.every((joint) => model.jnt_type[joint] === JOINT.slide),
+    );
+    const share = MAX_CLOSED_SHARE[oneSided ? "oneSided" : slides ? "sliding" : "hinged"];
+    const closes = Math.abs(measurements.closedGap) <= share * maxWidthOf(measurements);
+    return closes && measurements.unevenness <= MAX_UNEVENNESS ? { ...hand, opposition, measurements } : undefined;
+  }
+
+  #handOf(group: Mechanism[], jaws: Jaw[]): Hand {
+    const palm = this.#palmOf(group);
+    const welds: Int32Array = this.#model.body_weldid;
+    const fixed = [...this.#linkage.bodies].filter((body) => welds[body] === welds[palm]);
+    return { jaws, palm, fixed, fingers: [...new Set(group.flatMap(({ bodies }) => bodies))] };
+  }
+
+  /** The last body that carries all that they move. It is the world if they move the whole robot. */
+  #palmOf(group: Mechanism[]): number {
+    const moved = group.flatMap(({ bodies }) => bodies);
+    const lineages = moved.map((body) => ancestorsOf(this.#model, body).slice(0, -1));
+    return lineages[0].findLast((body) => lineages.every((lineage) => lineage.includes(body))) ?? 0;
+  }
+
+  #jawOf(mechanism: Mechanism): Jaw | undefined {
+    if (!this.#jaws.has(mechanism)) {
+      const travel = travelOf(this.#model, this.#scratch, this.#linkage, mechanism);
+      this.#jaws.set(
+        mechanism,
+        travel && { actuator: mechanism.actuator, closed: travel.from, open: travel.to, travel },
+      );
+    }
+    return this.#jaws.get(mechanism);
+  }
+
+  #namesOf({ actuator, joints }: Mechanism): string[] {
+    const { prefix } = this.#linkage;
+    return [actuator.name, ...joints.map((joint) => nameOf(this.#model, "joint", joint).slice(prefix.length))];
+  }
+}
