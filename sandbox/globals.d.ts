@@ -80,6 +80,16 @@ interface WorldObject {
   atRest: boolean;
 }
 
+/** An object, its id, or a point on its surface, as `locate` gives. */
+type PickTarget = string | WorldObject | Point | { at: Point };
+
+interface PickOptions extends MotionOptions {
+  /** The way that the gripper must point. Default: down, or what suits. */
+  along?: Point;
+  /** Newtons at each finger. Default: what the load needs. */
+  force?: number;
+}
+
 interface Shot {
   /** Default: the first. A name that the world or the unit does not have is an error. */
   camera?: string;
@@ -120,8 +130,8 @@ interface Robot {
     close: boolean,
     options?: { opening?: number; robotId?: string },
   ): Promise<{ gripper: number; holding: string | null; blocked?: string }>;
-  /** Grasps from above and lifts. It rejects unless the object is then held and lifted. */
-  pick(object: string | WorldObject, options?: MotionOptions): Promise<{ object: string; position: Vec3 }>;
+  /** Grasps from above or the side, and lifts. It rejects unless the object is then held and lifted. */
+  pick(object: PickTarget, options?: PickOptions): Promise<{ object: string; position: Vec3 }>;
   /** Sets the held object down in or on another, or on the surface at a point. It rejects unless that is then there, released and at rest. */
   place(
     at: string | WorldObject | Point,

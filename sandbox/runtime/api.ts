@@ -48,6 +48,16 @@ function planFor(goal: PlanGoal | Point | undefined, options: ReachOptions | und
   return reachFor(target, rest);
 }
 
+function pickOf(target: PickTarget, options: PickOptions = {}): object {
+  const what = idOf(target);
+  const isPoint = Array.isArray(what);
+  const { at, along, ...rest }: PickOptions & { at?: Point } = {
+    ...options,
+    ...(isPoint ? { at: target as Point } : typeof what === "object" ? what : { object: what }),
+  };
+  return { ...rest, at: listOf(at), along: listOf(along) };
+}
+
 export function apiOf(ask: Ask): { robot: Robot; world: World; sleep: typeof sleep } {
   let last: { failure: Failure; error: unknown } | undefined;
   const command = <Result>(name: string, payload: unknown): Promise<Result> => {
@@ -69,7 +79,7 @@ export function apiOf(ask: Ask): { robot: Robot; world: World; sleep: typeof sle
       plan: (goal, options) => command("robot.plan", planFor(goal, options)),
       home: (options) => command("robot.home", { ...options }),
       grip: (close, options) => command("robot.grip", { ...options, close }),
-      pick: (object, options) => command("robot.pick", { ...options, object: idOf(object) }),
+      pick: (object, options) => command("robot.pick", pickOf(object, options)),
       place: (at, options) => command("robot.place", { ...options, at: idOf(at) }),
       joints: (robotId) => ask("robot.joints", { robotId }),
       tool: (robotId) => ask("robot.tool", { robotId }),

@@ -1,6 +1,6 @@
 // The one vocabulary of commands. Tools, `act`, programs and `send_command` each spell these in their own way.
 import { z } from "zod";
-import { OVER_LIMIT, quantity } from "../platform/schemas.ts";
+import { OVER_LIMIT, positive, quantity } from "../platform/schemas.ts";
 import { direction, quat, vec3 } from "./geometry/schemas.ts";
 
 export const robotId = z.string().optional().describe("Default: the world's first arm.");
@@ -31,7 +31,14 @@ export const COMMANDS = {
     close: z.boolean(),
     opening: z.number().min(0).max(1).optional().describe("How far to open, from 0 to 1. Default 1."),
   }),
-  pick: z.strictObject({ object: z.string().describe("An id from describe_world."), speed, robotId }),
+  pick: z.strictObject({
+    object: z.string().optional().describe("An id from describe_world."),
+    at: vec3.optional().describe("In place of object: a point on its surface, as locate gives."),
+    along: direction.optional().describe("The way that the gripper must point. Default: down, or what suits."),
+    force: positive.optional().describe("Newtons at each finger. Default: what the load needs."),
+    speed,
+    robotId,
+  }),
   place: z.strictObject({
     at: z
       .union([vec3, z.string()])

@@ -1,5 +1,5 @@
 import { ArmatureError } from "../../platform/errors.ts";
-import { add, cross, length, normalized, scale, subtract, UP, type Vec3 } from "./vector.ts";
+import { add, cross, dot, length, normalized, perpendicularTo, scale, subtract, UP, type Vec3 } from "./vector.ts";
 
 export type Quat = [w: number, x: number, y: number, z: number];
 
@@ -62,4 +62,19 @@ export function lookingAt(position: Vec3, target: Vec3, up?: Vec3): Quat {
       "A camera's lookAt must differ from its position, and not lie along its up.",
     );
   return fromAxes(normalized(right), normalized(cross(back, right)), normalized(back));
+}
+
+/** The orientation that aligns two of a frame's `own` axes with two in the `world`: the first exactly, the second nearly. */
+export function aligning(own: [Vec3, Vec3], world: [Vec3, Vec3]): Quat | undefined {
+  const frameOf = ([first, second]: [Vec3, Vec3]): Quat | undefined => {
+    const rest = perpendicularTo(first, second);
+    return rest && fromAxes(first, rest, cross(first, rest));
+  };
+  const [from, to] = [frameOf(own), frameOf(world)];
+  return from && to && multiply(to, inverse(from));
+}
+
+/** The smallest rotation that takes one unit direction to another, which is not its opposite. */
+export function rotationBetween(from: Vec3, to: Vec3): Quat {
+  return normalized<Quat>([1 + dot(from, to), ...cross(from, to)]);
 }

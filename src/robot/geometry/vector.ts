@@ -49,3 +49,19 @@ export function capped(a: Vec3, limit: number): Vec3 {
 export function angleBetween(a: Vec3, b: Vec3): number {
   return Math.atan2(length(cross(a, b)), dot(a, b));
 }
+
+/** The unit direction nearest to `near` that is square to the unit `axis`, unless `near` lies along it. */
+export function perpendicularTo(axis: Vec3, near: Vec3): Vec3 | undefined {
+  const rest = addScaled(near, axis, -dot(axis, near));
+  const size = length(rest);
+  return size < 1e-6 ? undefined : scale(rest, 1 / size);
+}
+
+/** Unit directions spread evenly over a sphere, on a Fibonacci spiral. */
+export function evenDirections(count: number): Vec3[] {
+  return Array.from({ length: count }, (_, index) => {
+    const z = 1 - (2 * index + 1) / count;
+    const [radius, angle] = [Math.sqrt(1 - z * z), index * Math.PI * (3 - Math.sqrt(5))];
+    return [radius * Math.cos(angle), radius * Math.sin(angle), z];
+  });
+}

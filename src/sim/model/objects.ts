@@ -1,10 +1,14 @@
+import { compose } from "../../robot/geometry/pose.ts";
+import { IDENTITY } from "../../robot/geometry/rotation.ts";
+import type { Solid } from "../../robot/geometry/solid.ts";
 import { ORIGIN, vec3At } from "../../robot/geometry/vector.ts";
-import type { Solid } from "../../robot/grasps.ts";
+import type { ObjectShape } from "../../robot/grasping/object-shape.ts";
 import { colorName, toRgb } from "../colors.ts";
 import type { ObjectDefinition } from "../definition.ts";
 import type { MjData, MjModel } from "../engine.ts";
 import { type Bounds, boundsIn } from "./bounds.ts";
 import { DEFAULT_WALL_M, SCENERY_PREFIX } from "./layout.ts";
+import { objectShapeIn } from "./object-shape.ts";
 import type { RobotModel } from "./robots.ts";
 import {
   collides,
@@ -25,7 +29,9 @@ export interface WorldObject {
   color: string;
   /** The box around its shapes, in its own frame. `posed` has up-to-date kinematics. */
   bounds(posed: MjData): Bounds;
-  form: Solid["form"];
+  form: Solid["form"] | "irregular";
+  /** What it collides by, about the centre of its bounds. */
+  shape(posed: MjData): ObjectShape;
   /** The thickness of a bin's walls. */
   wall?: number;
   /** Its own body, and then those that it carries. */
@@ -38,6 +44,8 @@ export interface WorldObject {
 const GEOM_KINDS = ["plane", "terrain", "sphere", "capsule", "ellipsoid", "cylinder", "box", "mesh"];
 
 const FORMS: Record<string, Solid["form"] | undefined> = {
+  box: "box",
+  bin: "box",
   sphere: "ball",
   ellipsoid: "ball",
   cylinder: "cylinder",
@@ -69,14 +77,22 @@ export function findObjects(
     const measure = (now: MjData): Bounds =>
       boundsIn(model, now, real.length ? real : geoms, poseOfFrame(now, { body: bodies[0] }));
     const bounds = definition ? { size: definition.size, centre: ORIGIN } : measure(posed);
+    const isPrimitive = real.filter((geom) => collides(model, geom)).length <= 1 && model.geom_quat[4 * largest] === 1;
     const rigid = bodies.slice(1).every((body) => model.body_jntnum[body] === 0);
+    const boundsOf = rigid ? () => bounds : measure;
+    let known: ObjectShape | undefined;
     return {
       id,
       kind: definition?.kind ?? definition?.shape ?? shape,
       color: colorName(definition?.color ? toRgb(definition.color) : vec3At(rgbaOf(model, largest), 0)),
-      bounds: rigid ? () => bounds : measure,
-      form:
-        FORMS[definition?.shape ?? (geoms.length === 1 && model.geom_quat[4 * largest] === 1 ? shape : "")] ?? "box",
+      bounds: boundsOf,
+      shape: (now) => {
+        if (known && rigid) return known;
+        const centred = { position: boundsOf(now).centre, quat: IDENTITY };
+        known = objectShapeIn(model, now, bodies, compose(poseOfFrame(now, { body: bodies[0] }), centred));
+        return known;
+      },
+      form: FORMS[definition?.shape ?? (isPrimitive ? shape : "")] ?? "irregular",
       wall: definition?.shape === "bin" ? (definition.wall ?? DEFAULT_WALL_M) : undefined,
       bodies,
       qpos: free === undefined ? undefined : qposAddresses[free],

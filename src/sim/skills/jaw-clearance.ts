@@ -7,7 +7,6 @@ import type { Arm } from "../world/arm.ts";
 import type { World } from "../world/world.ts";
 import type { Approach } from "./approach.ts";
 import { openingOf, readyOpening, widthOf, withOpening } from "./gripper.ts";
-import { clearPartOf } from "./plan-line.ts";
 
 /** Moving jaws are checked with this margin, at openings so close that a finger is always this near to one. */
 const MARGIN_M = 0.003;
@@ -20,8 +19,8 @@ export function jawsWouldPush(world: World, robot: RobotModel, opening: number, 
   );
 }
 
-/** Whether the jaws may move to `opening` at any time on the way to above a grasp pose, and then go down like that. */
-export function jawsMayMoveOnTheWay(world: World, arm: Arm, { toAbove, down }: Approach, opening: number): boolean {
+/** Whether the jaws may move to `opening`, for which the approach is planned, at any time on the way to its standoff. */
+export function jawsMayMoveOnTheWay(world: World, arm: Arm, { toStandoff }: Approach, opening: number): boolean {
   const { robot } = arm;
   const present = openingOf(world, robot) ?? opening;
   const fingerTravel = (Math.abs(opening - present) * widthOf(robot)) / readyOpening(robot) / (robot.oneSided ? 1 : 2);
@@ -29,10 +28,9 @@ export function jawsMayMoveOnTheWay(world: World, arm: Arm, { toAbove, down }: A
   for (let step = 0; step <= steps; step++) {
     const isClear = withOpening(world, robot, opening + (step && ((present - opening) * step) / steps), () => {
       const checker = collisionCheckerOf(world, arm);
-      const [above, end] = [endOf(toAbove), endOf(down)];
-      if (step === 0 && (!checker.isClear(end) || clearPartOf(checker, down, end).blocked)) return false;
-      const space = checker.spaceTo([above], MARGIN_M);
-      return checker.isClear(above) && toAbove.every((piece) => isClearAlong(space, piece));
+      const standoff = endOf(toStandoff);
+      const space = checker.spaceTo([standoff], MARGIN_M);
+      return checker.isClear(standoff) && toStandoff.every((piece) => isClearAlong(space, piece));
     });
     if (!isClear) return false;
   }

@@ -6,6 +6,7 @@ import { castRay } from "../collision/raycast.ts";
 import type { WorldObject } from "../model/objects.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { collides, findContacts, TOUCH_GAP_M } from "../model/tree.ts";
+import type { HandlingResult } from "../results.ts";
 import { heldObjects } from "../world/held-objects.ts";
 import { solidOf } from "../world/solids.ts";
 import { isAtRest, withVelocities } from "../world/velocity.ts";
@@ -18,6 +19,11 @@ const SETTLE_TIMEOUT_S = 3;
 /** The error for a command that moved, but did not succeed. */
 export function motionFailed(message: string, details: Record<string, unknown> = {}): ArmatureError {
   return new ArmatureError("device_fault", message, details);
+}
+
+export function handlingResultOf(world: World, object: WorldObject): HandlingResult {
+  const { position } = solidOf(world.posed(), object);
+  return { object: object.id, position: rounded(position, 6), simTime: rounded<number>(world.data.time) };
 }
 
 export function holds(world: World, robot: RobotModel, object: WorldObject): boolean {

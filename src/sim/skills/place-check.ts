@@ -1,8 +1,9 @@
+import { footprintHeadingOf } from "../../robot/geometry/resting.ts";
 import type { Quat } from "../../robot/geometry/rotation.ts";
 import { rotationAngleBetween } from "../../robot/geometry/rotation.ts";
+import { extentOf, reachOf, type Solid } from "../../robot/geometry/solid.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
-import { distance, UP } from "../../robot/geometry/vector.ts";
-import { extentOf, type Solid } from "../../robot/grasps.ts";
+import { DOWN, distance } from "../../robot/geometry/vector.ts";
 import type { Steps } from "../../robot/robot.ts";
 import type { WorldObject } from "../model/objects.ts";
 import type { RobotModel } from "../model/robots.ts";
@@ -10,7 +11,6 @@ import { inFrameOf, isInside, solidOf } from "../world/solids.ts";
 import { isSlow, surfaceVelocityAt, withVelocities } from "../world/velocity.ts";
 import type { World } from "../world/world.ts";
 import { motionFailed, shapeUnder, touchesGripper, waitForRest } from "./outcome.ts";
-import { levelled } from "./place-spots.ts";
 
 const TOLERANCE_M = 0.015;
 const TOLERANCE_RAD = 0.2;
@@ -21,6 +21,8 @@ export interface Destination {
   where: string;
   /** What it goes in or on, unless a point was given. */
   target?: WorldObject;
+  /** Whether it goes in the target, and not on it. */
+  contains: boolean;
   centre: Vec3;
   /** The height of the surface there. */
   floor: number;
@@ -47,13 +49,13 @@ export function* checkPlaced(
     throw motionFailed(`${id} is ${where}, but turned ${yawError.toFixed(2)} rad from the yaw that was asked.`);
 }
 
-function isThere(world: World, object: WorldObject, { target, centre, floor }: Destination): boolean {
+function isThere(world: World, object: WorldObject, { target, contains, centre, floor }: Destination): boolean {
   const { model, data } = world;
   const posed = world.posed();
   const solid = solidOf(posed, object);
-  if (target?.wall) return isInside(solid, solidOf(posed, target));
+  if (target && contains) return isInside(solid, solidOf(posed, target));
   const [, , height] = solid.position;
-  if (target) return isOver(solid, solidOf(posed, target)) && height - extentOf(solid, UP) / 2 > floor - TOLERANCE_M;
+  if (target) return isOver(solid, solidOf(posed, target)) && height - reachOf(solid, DOWN) > floor - TOLERANCE_M;
   // A conveyor carries it away from the point.
   const support = shapeUnder(world, object);
   const moving = withVelocities(model, data, world.posed());
@@ -63,7 +65,7 @@ function isThere(world: World, object: WorldObject, { target, centre, floor }: D
 
 /** Whether the first's centre is within the second's outline, seen from above. */
 function isOver(solid: Solid, base: Solid): boolean {
-  const frame = { ...base, quat: levelled(base.quat).quat };
+  const frame = { ...base, quat: footprintHeadingOf(base) };
   const [x, y] = inFrameOf(frame, solid).position;
   const outline = inFrameOf(frame, base);
   return Math.abs(x) < extentOf(outline, [1, 0, 0]) / 2 && Math.abs(y) < extentOf(outline, [0, 1, 0]) / 2;

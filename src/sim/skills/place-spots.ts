@@ -1,8 +1,9 @@
+import { footprintHeadingOf } from "../../robot/geometry/resting.ts";
 import type { Quat } from "../../robot/geometry/rotation.ts";
 import { fromAxisAngle, multiply, rotate } from "../../robot/geometry/rotation.ts";
+import { extentOf, reachOf, type Solid } from "../../robot/geometry/solid.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
 import { AXES, add, DOWN, scale, UP } from "../../robot/geometry/vector.ts";
-import { extentOf, type Solid } from "../../robot/grasps.ts";
 import { castRay } from "../collision/raycast.ts";
 import type { MjData } from "../engine.ts";
 import type { WorldObject } from "../model/objects.ts";
@@ -49,10 +50,10 @@ export function spotsOn(
 ): Spot[] {
   const posed = world.posed();
   const [top, load] = [solidOf(posed, target), solidOf(posed, carried)];
-  const frame = { ...top, quat: levelled(top.quat).quat };
+  const frame = { ...top, quat: footprintHeadingOf(top) };
   const halfOf = (solid: Solid): number[] => {
     const local = inFrameOf(frame, solid);
-    return AXES.map((axis) => extentOf(local, axis) / 2);
+    return AXES.map((axis) => Math.max(reachOf(local, axis), reachOf(local, scale(axis, -1))));
   };
   const [halfX, halfY, halfZ] = halfOf(top);
   const others = world.compiled.objects
@@ -105,28 +106,15 @@ export function spotsOn(
   }));
 }
 
-/**
- * `rotation` is the smallest that makes one of the orientation's axes vertical. `quat` is the heading about Z after it.
- */
-export function levelled(quat: Quat): { quat: Quat; rotation: Quat } {
-  const axes = AXES.map((axis) => rotate(quat, axis));
-  const [upright, first] = axes.toSorted((a, b) => Math.abs(b[2]) - Math.abs(a[2]));
-  const [x, y, z] = scale(upright, Math.sign(upright[2]));
-  const size = Math.hypot(1 + z, y, x);
-  const rotation: Quat = [(1 + z) / size, y / size, -x / size, 0];
-  const [headX, headY] = rotate(rotation, Math.abs(axes[2][2]) > Math.SQRT1_2 ? axes[0] : first);
-  return { quat: fromAxisAngle(UP, Math.atan2(headY, headX)), rotation };
-}
-
 /** The height of the surface under a load, if the load would stand there without tipping. */
 export function supportUnder({ model }: World, posed: MjData, load: Solid, ignored: Set<number>): number | undefined {
-  const { quat } = levelled(load.quat);
+  const quat = footprintHeadingOf(load);
   const sides = AXES.slice(0, 2)
     .map((axis) => rotate(quat, axis))
     .map((side) => scale(side, extentOf(load, side) / 2));
   const bodyOf: Int32Array = model.geom_bodyid;
   const heights = (load.form === "ball" ? SUPPORT_PROBES.slice(0, 1) : SUPPORT_PROBES).map((shares) => {
-    const [x, y] = shares.map((share) => (load.form === "box" ? share : share * Math.SQRT1_2));
+    const [x, y] = shares.map((share) => (load.form === "box" && !load.irregular ? share : share * Math.SQRT1_2));
     const from = add(load.position, add(scale(sides[0], x), scale(sides[1], y)));
     const hit = castRay(model, posed, from, DOWN, (geom) => collides(model, geom) && !ignored.has(bodyOf[geom]));
     return from[2] - (hit?.distance ?? Infinity);

@@ -45,7 +45,7 @@ export const motionTools = [
   tool({
     name: "pick",
     description:
-      'Picks up an object: finds a grasp from above, goes there around obstacles, closes the gripper and lifts. Only friction holds it. If it is not held and lifted, the error says where it is. Example: {"object": "parcel_red"}.',
+      'Picks up an object: finds a grasp from above or the side, goes there around obstacles, squeezes and lifts. Only friction holds it. If it slips, another grasp is tried, and then the error says where it is. Examples: {"object": "parcel_red"}; by a point from locate, {"at": [0.5, 0.1, 0.04]}.',
     input: COMMANDS.pick.extend(address),
     output: handlingResult,
     effect: "changes",

@@ -1,9 +1,9 @@
 import { unknownName } from "../../platform/errors.ts";
-import { compose, toLocal } from "../../robot/geometry/pose.ts";
+import { compose, type Pose, toLocal } from "../../robot/geometry/pose.ts";
 import { IDENTITY, inverse, multiply } from "../../robot/geometry/rotation.ts";
+import { reachOf, type Solid } from "../../robot/geometry/solid.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
-import { UP } from "../../robot/geometry/vector.ts";
-import { extentOf, type Solid } from "../../robot/grasps.ts";
+import { DOWN } from "../../robot/geometry/vector.ts";
 import type { MjData } from "../engine.ts";
 import type { WorldObject } from "../model/objects.ts";
 import { poseOfFrame } from "../model/tree.ts";
@@ -23,13 +23,14 @@ export function objectNamed({ compiled: { objects } }: World, id: string): World
   return object;
 }
 
-export function solidOf(posed: MjData, { bodies, bounds, form }: WorldObject): Solid {
+export function solidOf(posed: MjData, { bodies, bounds, form, shape }: WorldObject): Solid {
   const { centre, size } = bounds(posed);
-  return { ...compose(poseOfFrame(posed, { body: bodies[0] }), { position: centre, quat: IDENTITY }), size, form };
+  const pose = compose(poseOfFrame(posed, { body: bodies[0] }), { position: centre, quat: IDENTITY });
+  return form === "irregular" ? { ...pose, size, form: "box", irregular: shape(posed) } : { ...pose, size, form };
 }
 
-/** A solid's pose in another solid's frame. */
-export function inFrameOf(frame: Solid, solid: Solid): Solid {
+/** A solid's pose in another frame. */
+export function inFrameOf(frame: Pose, solid: Solid): Solid {
   return { ...solid, position: toLocal(frame, solid.position), quat: multiply(inverse(frame.quat), solid.quat) };
 }
 
@@ -38,7 +39,7 @@ export function isInside(solid: Solid, container: Solid): boolean {
   const local = inFrameOf(container, solid);
   const [x, y, z] = local.position;
   const [halfX, halfY, halfZ] = container.size.map((side) => side / 2) as Vec3;
-  const lowest = z - extentOf(local, UP) / 2;
+  const lowest = z - reachOf(local, DOWN);
   return (
     Math.abs(x) < halfX &&
     Math.abs(y) < halfY &&

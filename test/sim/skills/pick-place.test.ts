@@ -197,9 +197,9 @@ describe("pick and place", () => {
     expect(refusal("robot.place", { at: "far" }).code).toBe("unreachable");
   });
 
-  it("say so when the object is too heavy to lift", () => {
-    const { run } = cell([{ ...BOX, mass: 60 }]);
-    expect(() => run("robot.pick", { object: "thing" })).toThrow(/grasp failed/);
+  it("refuse an object that is too heavy for the gripper", () => {
+    const { refusal } = cell([{ ...BOX, mass: 60 }]);
+    expect(refusal("robot.pick", { object: "thing" }).message).toMatch(/too heavy.* 294.3 N, and arm has 40 N/);
   });
 
   it("lean the SO-101 out to reach a far cube", () => {
