@@ -1494,14 +1494,17 @@ class SharedTools(Caller):
     def pick(
         self,
         *,
-        object: str,
+        object: str | None = None,
+        at: Sequence[float] | None = None,
+        along: Sequence[float] | None = None,
+        force: float | None = None,
         speed: float | None = None,
         robot_id: str | None = None,
         embodiment_id: str | None = None,
         thread_id: str | None = None,
     ) -> Pick:
-        "Picks up an object: finds a grasp from above, goes there around obstacles, closes the gripper and lifts. Only friction holds it. If it is not held and lifted, the error says where it is. Example: {\"object\": \"parcel_red\"}."
-        return cast("Pick", self._call("pick", {"object": object, "speed": speed, "robotId": robot_id, "embodimentId": embodiment_id, "threadId": thread_id}))
+        "Picks up an object: finds a grasp from above or the side, goes there around obstacles, squeezes and lifts. Only friction holds it. If it slips, another grasp is tried, and then the error says where it is. Examples: {\"object\": \"parcel_red\"}; by a point from locate, {\"at\": [0.5, 0.1, 0.04]}."
+        return cast("Pick", self._call("pick", {"object": object, "at": at, "along": along, "force": force, "speed": speed, "robotId": robot_id, "embodimentId": embodiment_id, "threadId": thread_id}))
 
     def place(
         self,
@@ -2693,12 +2696,15 @@ class Sim(Caller):
     def pick(
         self,
         *,
-        object: str,
+        object: str | None = None,
+        at: Sequence[float] | None = None,
+        along: Sequence[float] | None = None,
+        force: float | None = None,
         speed: float | None = None,
         robot_id: str | None = None,
     ) -> Pick:
         "As the pick tool."
-        return cast("Pick", self._call("pick", {"object": object, "speed": speed, "robotId": robot_id}))
+        return cast("Pick", self._call("pick", {"object": object, "at": at, "along": along, "force": force, "speed": speed, "robotId": robot_id}))
 
     def place(
         self,
