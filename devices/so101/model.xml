@@ -158,6 +158,8 @@
                 <geom class="print" pos="0.056 0 -0.025" size="0.017 0.009 0.005" euler="0 -0.349 0"/>
                 <geom class="print" pos="0.0855 0 -0.017" size="0.017 0.0049 0.0025" euler="0 -0.349 0"/>
                 <site name="gripperframe" pos="0.0981274 -0.0002181 -0.0079" size="0.002" group="4"/>
+                <!-- Where the printed mount holds a 32 mm camera module: beside the jaws, and tilted 33° towards them. -->
+                <camera name="wrist" pos="0.045 0.055 0" xyaxes="0 0 1 0.54 0.842 0" fovy="70"/>
 
                 <body name="jaw" pos="0.0234 0 0.0202" gravcomp="1">
                   <inertial pos="0.03 0 -0.0016" mass="0.012" diaginertia="0.0000019 0.0000053 0.0000066"/>

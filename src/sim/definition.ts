@@ -85,6 +85,10 @@ export const devicePlacement = z.strictObject({
 
 const camera = z.strictObject({
   id: identifier,
+  on: z
+    .string()
+    .optional()
+    .describe("`robotId/link`: it rides on that link, and position, lookAt and up are in the link's frame."),
   position: vec3,
   lookAt: vec3,
   up: direction.optional().describe("The direction that is up in the picture. Default Z, or X when looking along Z."),

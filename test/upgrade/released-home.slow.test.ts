@@ -14,6 +14,8 @@ import { newSite } from "../support/unit-setup.ts";
 
 const FIXTURE = join(ROOT, "test/upgrade/home-0.1.0");
 const released = JSON.parse(readFileSync(join(FIXTURE, "answers.json"), "utf8"));
+// The SO-101 has gained a camera since then.
+for (const { answer } of released.calls) if (answer.robots?.[0]?.id === "so101") answer.cameras?.push("wrist");
 
 const site = new Site();
 execFileSync("tar", ["-xzf", join(FIXTURE, "home.tar.gz"), "-C", site.folder]);

@@ -57,9 +57,11 @@ export class CompiledWorld {
     const { twin = false } = sources;
     const documents = writeDocuments(composition);
     const key = hashOf(composition, documents, definition) + (twin ? " twin" : "");
-    const compiled = cache.get(key) ?? new CompiledWorld(key, composition, documents, definition, twin);
-    cache.delete(key);
-    cache.set(key, compiled);
+    // Files may give the same model by other guesses, and so with other notes.
+    const entry = [key, ...composition.files.notes].join("\n");
+    const compiled = cache.get(entry) ?? new CompiledWorld(key, composition, documents, definition, twin);
+    cache.delete(entry);
+    cache.set(entry, compiled);
     return compiled.retain();
   }
 
@@ -137,9 +139,9 @@ export class CompiledWorld {
 
   release(): void {
     this.#users--;
-    const unused = [...cache.values()].filter((compiled) => compiled.#users === 0);
-    for (const compiled of unused.slice(0, -MAX_UNUSED_MODELS)) {
-      cache.delete(compiled.key);
+    const unused = [...cache].filter(([, compiled]) => compiled.#users === 0);
+    for (const [entry, compiled] of unused.slice(0, -MAX_UNUSED_MODELS)) {
+      cache.delete(entry);
       discard(compiled);
       // If the scene failed to build, its caller has the error, and there is nothing to free.
       compiled.#scene?.then((scene) => scene.dispose()).catch(() => {});
@@ -151,12 +153,13 @@ export class CompiledWorld {
 function hashOf(
   composition: Composition,
   { texts }: Documents,
-  { devices = [], objects = [] }: WorldDefinition,
+  { devices = [], objects = [], cameras = [] }: WorldDefinition,
 ): string {
   const hash = createHash("sha256");
   for (const text of texts.values()) hash.update(text);
   for (const entry of composition.files.digests) hash.update(entry.join());
   // These affect the compiled world, but are not in the documents.
+  if (cameras.some(({ on }) => on !== undefined)) hash.update(JSON.stringify(cameras));
   return hash
     .update(
       JSON.stringify([

@@ -36,7 +36,7 @@ export function layoutOf(definition: WorldDefinition, maxShapes: number): XmlNod
     throw overLimit("shapesPerWorld", maxShapes, `The world has ${shapes} shapes`, "Repeat fewer");
   return element("worldbody", {}, [
     ...lights.map((light, index) => from(`lights.${index}`, lightOf(light))),
-    ...cameras.map((camera) => from(`camera ${camera.id}`, cameraOf(camera))),
+    ...cameras.filter(({ on }) => on === undefined).map((camera) => from(`camera ${camera.id}`, cameraOf(camera))),
     ...objects.map((object) => from(`object ${object.id}`, objectOf(object))),
     ...scenery.flatMap((entry, index) => sceneryOf(entry, index).map((node) => from(`scenery ${entry.name}`, node))),
   ]);

@@ -121,7 +121,7 @@ export async function viewerSceneOf(world: World): Promise<ViewerScene> {
             position: vec3At(model.cam_pos, source),
             quat: quatAt(model.cam_quat, source),
           }
-        : { body: 0, ...source }),
+        : source),
     }));
     const assets = { meshes: meshes.map(packed), textures: await Promise.all(textures.map(dataUrlOf)) };
     return { key: compiled.key, ...lighting, bodies, moving, shapes, cameras, ...assets };

@@ -8,7 +8,7 @@ import { checkPixel } from "../arguments.ts";
 import { castRay } from "../collision/raycast.ts";
 import { type MjData, mujoco } from "../engine.ts";
 import type { Camera } from "../model/cameras.ts";
-import { LAST_DRAWN_GROUP, range, rgbaOf } from "../model/tree.ts";
+import { LAST_DRAWN_GROUP, poseOfFrame, range, rgbaOf } from "../model/tree.ts";
 import { type DrawResult, draw } from "../render/drawing.ts";
 import type { Output } from "../render/outputs.ts";
 import type { View } from "../render/scene.ts";
@@ -183,7 +183,7 @@ function cameraNamed({ compiled: { cameras } }: World, id: string | undefined): 
 }
 
 function cameraPose({ model }: World, posed: MjData, { source }: Camera): Pose {
-  if (typeof source !== "number") return source;
+  if (typeof source !== "number") return poseOfFrame(posed, { body: source.body, offset: source });
   mujoco.mj_comPos(model, posed);
   mujoco.mj_camlight(model, posed);
   const rows: Float64Array = posed.cam_xmat.subarray(9 * source);

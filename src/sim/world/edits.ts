@@ -37,7 +37,9 @@ export function withoutRobot(world: World, { robotId }: ActionPayload<"remove_ro
       "wrong_state",
       `${id} is part of the world's own model. Only robots under \`devices\`, or from add_robot, can be removed.`,
     );
-  return edited(world, { devices: world.definition.devices?.filter((device) => device.id !== id) }, sources);
+  const devices = world.definition.devices?.filter((device) => device.id !== id);
+  const cameras = world.definition.cameras?.filter(({ on }) => !on?.startsWith(`${id}/`));
+  return edited(world, { devices, ...(cameras && { cameras }) }, sources);
 }
 
 /** Measured shape by shape, since MuJoCo finds no contact between a fixed base and other fixed things. */
