@@ -1,36 +1,10 @@
-import { describe, expect, it, onTestFinished } from "vitest";
-import { DEFAULT_LIMITS } from "../../../src/platform/limits.ts";
-import { programCall } from "../../../src/robot/program-calls.ts";
-import { programSteps } from "../../../src/sim/skills/run-command.ts";
-import { answerQuery } from "../../../src/sim/world/queries.ts";
-import { digestOf } from "../../../src/sim/world/state.ts";
+import { describe, expect, it } from "vitest";
+import { cell } from "../../support/cell.ts";
 import { degreesBetween, distance, rotated } from "../../support/geometry.ts";
-import { finish, HAS_SHARED_MODELS, openWorld } from "../../support/worlds.ts";
+import { HAS_SHARED_MODELS } from "../../support/worlds.ts";
 
-const TABLE = { id: "table", size: [2, 2, 0.1], position: [0, 0, -0.05], fixed: true };
 const BOX = { id: "thing", size: [0.05, 0.04, 0.06], position: [0.5, 0, 0.03], yaw: 0.4 };
 const DOWN = [0, 0, -1];
-
-function cell(objects, device = "arm6") {
-  const world = openWorld(
-    typeof objects === "string" ? objects : { devices: [{ id: "arm", device }], objects: [TABLE, ...objects] },
-  );
-  onTestFinished(() => world.dispose());
-  const run = (name, payload = {}, afterStep = undefined) =>
-    finish(world, programSteps(world, programCall(name, payload), DEFAULT_LIMITS), afterStep);
-  const ask = (name, payload = {}) => answerQuery(world, programCall(name, payload), DEFAULT_LIMITS);
-  const refusal = (name, payload) => {
-    const before = digestOf(world.data);
-    try {
-      run(name, payload);
-    } catch (error) {
-      expect(digestOf(world.data), error.message).toBe(before);
-      return error;
-    }
-    throw new Error(`${name} succeeded.`);
-  };
-  return { world, run, ask, refusal, object: (id = "thing") => ask("world.object", { id }) };
-}
 
 describe("a straight line", () => {
   it.each([
