@@ -70,7 +70,7 @@ export function parseXml(text: string, name: string, roots: string[]): XmlNode {
   });
   let root: Element | null = null;
   try {
-    root = parser.parseFromString(withoutComments(text), "text/xml").documentElement;
+    root = parser.parseFromString(withoutComments(text).replace(/\0\s*$/, ""), "text/xml").documentElement;
   } catch {
     // onError has the cause.
   }

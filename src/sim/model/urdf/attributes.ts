@@ -13,7 +13,9 @@ export function requiredText(node: XmlNode, attribute: string): string {
 
 export function requiredNumbers(node: XmlNode, attribute: string, count: number): number[] {
   const text = requiredText(node, attribute);
-  const words = text.trim().split(/\s+/);
+  // A comma between two digits may be a decimal one, unless nothing else parts the numbers.
+  const separator = count > 1 && !/\s/.test(text.trim()) ? "," : /,?\s+/;
+  const words = text.trim().split(separator).map((word) => word.replace(/(?<=\d)[.f]$/, ""));
   if (words.length === count && words.every((word) => DECIMAL.test(word) && Number.isFinite(+word)))
     return words.map(Number);
   const wayOut = /\$[{(]/.test(text)
@@ -25,7 +27,7 @@ export function requiredNumbers(node: XmlNode, attribute: string, count: number)
 /** As many numbers as `fallback` has. */
 export function numbersOf<T extends number[]>(node: XmlNode | undefined, attribute: string, fallback: [...T]): T {
   return (
-    node?.attributes[attribute] === undefined ? fallback : requiredNumbers(node, attribute, fallback.length)
+    node?.attributes[attribute]?.trim() ? requiredNumbers(node, attribute, fallback.length) : fallback
   ) as T;
 }
 

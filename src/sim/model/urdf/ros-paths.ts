@@ -107,10 +107,13 @@ export class RosPaths {
       .filter(
         ({ file, parts, length }) => !isVariant(wanted, parts, length) && !this.#isForeign(file, wanted, length, name),
       );
-    const longest = fits.reduce((most, { length }) => Math.max(most, length), 0);
-    const best = fits.filter(({ length }) => length === longest).map(({ file }) => file);
-    const beside = best.filter((file) => isUnder(this.#folders[0], file));
-    if (best.length <= 1 || beside.length === 1) return beside[0] ?? best[0];
+    // A file of the model's own package fits better than any other robot's.
+    const home = this.#folders.find((folder) => this.#index.packages.has(folder)) ?? this.#folders[/^(urdf|xacro|robots)$/i.test(basename(this.#folders[0])) ? 1 : 0];
+    const own = fits.filter(({ file }) => home && isUnder(home, file));
+    const near = own.length ? own : fits;
+    const longest = near.reduce((most, { length }) => Math.max(most, length), 0);
+    const best = near.filter(({ length }) => length === longest).map(({ file }) => file);
+    if (best.length <= 1) return best[0];
     const places = best.map((file) => projectPath(this.#files.project, file));
     throw new ArmatureError(
       "invalid_argument",

@@ -1,8 +1,11 @@
 import { quoted } from "../../../platform/errors.ts";
 import { length } from "../../../robot/geometry/vector.ts";
 import type { ModelFiles } from "../files.ts";
-import { childNamed, childrenNamed, element, faultAt, tooDeep, type XmlNode } from "../xml.ts";
-import { numbersOf, originOf, requiredText } from "./attributes.ts";
+import { childNamed, element, faultAt, tooDeep, type XmlNode } from "../xml.ts";
+import { numbersOf, requiredText } from "./attributes.ts";
+import { noteRepairedInertias } from "./inertia.ts";
+import { type JointMeaning, type Motion, meaningsOf } from "./joint-motion.ts";
+import { type LinkTree, linkAt, linkTreeOf } from "./link-tree.ts";
 import { LinkShapes } from "./links.ts";
 
 /** A joint's speed limit passes through MuJoCo as a <numeric> named after the joint, with this suffix. */
@@ -34,10 +37,10 @@ export function urdfToMjcf(robot: XmlNode, path: string, files: ModelFiles): Xml
 class Conversion {
   readonly #robot: XmlNode;
   readonly #shapes: LinkShapes;
-  readonly #files: ModelFiles;
-  readonly #links = new Map<string, XmlNode>();
+  readonly #notes: Set<string>;
+  readonly #tree: LinkTree;
+  readonly #meanings: Map<XmlNode, JointMeaning>;
   readonly #jointsFrom = new Map<string, XmlNode[]>();
-  readonly #jointInto = new Map<string, XmlNode>();
   readonly #converted = new Set<string>();
   readonly #actuators = element("actuator");
   readonly #equalities = element("equality");
@@ -47,36 +50,23 @@ class Conversion {
   constructor(robot: XmlNode, shapes: LinkShapes, files: ModelFiles) {
     this.#robot = robot;
     this.#shapes = shapes;
-    this.#files = files;
-    for (const link of childrenNamed(robot, "link")) {
-      const name = requiredText(link, "name");
-      if (this.#links.has(name)) throw faultAt(link, `there are two links named ${quoted(name)}.`);
-      this.#links.set(name, link);
-      this.#jointsFrom.set(name, []);
-    }
-    for (const joint of childrenNamed(robot, "joint")) {
-      const child = this.#linkAt(joint, "child");
-      if (this.#jointInto.has(child)) throw faultAt(joint, `link ${quoted(child)} has two parents. A URDF is a tree.`);
-      this.#jointInto.set(child, joint);
-      this.#jointsFrom.get(this.#linkAt(joint, "parent"))?.push(joint);
-    }
+    this.#notes = files.notes;
+    this.#tree = linkTreeOf(robot, files.notes);
+    this.#meanings = meaningsOf(this.#tree.joints, files.notes);
+    for (const name of this.#tree.links.keys()) this.#jointsFrom.set(name, []);
+    for (const joint of this.#tree.joints) this.#jointsFrom.get(linkAt(joint, "parent"))?.push(joint);
   }
 
   document(): XmlNode {
-    const roots = [...this.#links.keys()].filter((name) => !this.#jointInto.has(name));
-    if (roots.length !== 1)
-      throw faultAt(
-        this.#robot,
-        `a URDF needs one link with no parent, and this has ${roots.length}: ${roots.join(", ")}.`,
-      );
     const base: string[] = [];
     const firstLinks: string[] = [];
-    const { body } = this.#subtree(roots[0], 0, { base, firstLinks });
-    const loose = [...this.#links].find(([name]) => !this.#converted.has(name));
+    const { body } = this.#subtree(this.#tree.root, 0, { base, firstLinks });
+    const loose = [...this.#tree.links].find(([name]) => !this.#converted.has(name));
     if (loose) throw faultAt(loose[1], `link ${quoted(loose[0])} is in a loop of joints. A URDF is a tree.`);
     // MuJoCo lets a link overlap its parent, unless the parent is fixed to the world.
     for (const body1 of base)
       for (const body2 of firstLinks) this.#contacts.children.push(element("exclude", { body1, body2 }));
+    noteRepairedInertias([...this.#tree.links.values()], this.#notes);
     const sections = [
       element("compiler", { angle: "radian", balanceinertia: true, boundmass: 1e-6, boundinertia: 1e-10 }),
       element("option", { integrator: "implicitfast" }),
@@ -91,15 +81,9 @@ class Conversion {
     return { ...element("mujoco", { model: this.#robot.attributes.name }, sections), origin: this.#robot.origin };
   }
 
-  #linkAt(joint: XmlNode, end: "parent" | "child"): string {
-    const name = childNamed(joint, end)?.attributes.link ?? "";
-    if (!this.#links.has(name)) throw faultAt(joint, `the ${end} link ${quoted(name)} is not defined.`);
-    return name;
-  }
-
   /** `movesAbove` counts the movable joints between the root and this link. */
   #subtree(name: string, movesAbove: number, near: { base: string[]; firstLinks: string[] }, depth = 0): Subtree {
-    const link = this.#links.get(name) as XmlNode;
+    const link = this.#tree.links.get(name) as XmlNode;
     if (depth > MAX_LINKS_IN_SERIES) throw tooDeep(link.origin ?? name, MAX_LINKS_IN_SERIES);
     this.#converted.add(name);
     const bodyName = name === "world" ? "world_link" : name;
@@ -109,11 +93,11 @@ class Conversion {
       [near.base, near.firstLinks][movesAbove]?.push(bodyName);
     const tree = { body, mass: own.mass, inertia: own.inertia };
     for (const joint of this.#jointsFrom.get(name) ?? []) {
-      const type = this.#typeOf(joint);
-      const child = this.#subtree(this.#linkAt(joint, "child"), movesAbove + (type ? 1 : 0), near, depth + 1);
-      const { position, quat } = originOf(joint);
+      const { origin, motion } = this.#meanings.get(joint) as JointMeaning;
+      const child = this.#subtree(linkAt(joint, "child"), movesAbove + (motion ? 1 : 0), near, depth + 1);
+      const { position, quat } = origin;
       Object.assign(child.body.attributes, element("body", { pos: position, quat }).attributes);
-      if (type) child.body.children.unshift(this.#joint(joint, type, child));
+      if (motion) child.body.children.unshift(this.#joint(joint, motion, child));
       body.children.push(child.body);
       const offset = length(position);
       tree.mass += child.mass;
@@ -122,45 +106,24 @@ class Conversion {
     return tree;
   }
 
-  #typeOf(joint: XmlNode): "hinge" | "slide" | undefined {
-    const type = requiredText(joint, "type").toLowerCase();
-    if (type === "revolute" || type === "continuous") return "hinge";
-    if (type === "prismatic") return "slide";
-    if (type === "floating" || type === "planar")
-      this.#files.notes.add(`The ${type} joint ${joint.attributes.name} is held fixed. Use MJCF for a moving base.`);
-    else if (type !== "fixed") throw faultAt(joint, `${quoted(type)} is not a URDF joint type.`);
-    return undefined;
-  }
-
-  #joint(joint: XmlNode, type: "hinge" | "slide", moved: Subtree): XmlNode {
+  #joint(joint: XmlNode, { type, axis, range, mimic }: Motion, moved: Subtree): XmlNode {
     const name = requiredText(joint, "name");
     const limit = childNamed(joint, "limit");
     const dynamics = childNamed(joint, "dynamics");
-    const mimic = childNamed(joint, "mimic");
     const load = type === "hinge" ? moved.inertia : moved.mass;
     const rotor = Math.max(MIN_ROTOR_INERTIA[type], ROTOR_SHARE * load);
-    // A follower's own range would only fight its leader's.
-    const range = mimic ? undefined : this.#rangeOf(joint, limit);
     if (mimic) this.#couple(name, mimic);
     else this.#addServo(joint, limit, range, load + rotor);
     const attributes = {
       name,
       type,
-      axis: numbersOf(childNamed(joint, "axis"), "xyz", [1, 0, 0]),
+      axis,
       range,
       armature: rotor,
       damping: numbersOf(dynamics, "damping", [0]),
       frictionloss: numbersOf(dynamics, "friction", [0]),
     };
     return { ...element("joint", attributes), origin: joint.origin };
-  }
-
-  #rangeOf(joint: XmlNode, limit: XmlNode | undefined): number[] | undefined {
-    if (joint.attributes.type.toLowerCase() === "continuous") return undefined;
-    const range = [...numbersOf(limit, "lower", [0]), ...numbersOf(limit, "upper", [0])];
-    if (range[0] < range[1]) return range;
-    const wayOut = 'Give it <limit lower="…" upper="…"/> with lower below upper, or make it continuous or fixed.';
-    throw faultAt(joint, `joint ${quoted(joint.attributes.name)} has no range. ${wayOut}`);
   }
 
   #couple(follower: string, mimic: XmlNode): void {

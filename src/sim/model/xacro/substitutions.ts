@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import { quoted } from "../../../platform/errors.ts";
+import { listed, quoted } from "../../../platform/errors.ts";
 import { projectPath } from "../../../platform/project/project.ts";
 import type { ModelArgs } from "../../definition.ts";
 import type { ModelFiles } from "../files.ts";
@@ -117,6 +117,10 @@ export class Substitutions {
 
   /** A file that is missing is often named after an argument, so the error says which. */
   find(what: string, written: string): string {
+    if (!written.trim()) {
+      const empty = [...this.#defaults].filter(([, value]) => !value).map(([name]) => name);
+      throw new XacroFault(`${what} has an empty path. These arguments are empty: ${listed(empty)}. Pass "args" ${HOW_TO_PASS}`);
+    }
     // Looking for a file takes about as long as this many steps.
     this.#budget.spend(500);
     try {
