@@ -15,7 +15,10 @@ export function requiredNumbers(node: XmlNode, attribute: string, count: number)
   const text = requiredText(node, attribute);
   // A comma between two digits may be a decimal one, unless nothing else parts the numbers.
   const separator = count > 1 && !/\s/.test(text.trim()) ? "," : /,?\s+/;
-  const words = text.trim().split(separator).map((word) => word.replace(/(?<=\d)[.f]$/, ""));
+  const words = text
+    .trim()
+    .split(separator)
+    .map((word) => word.replace(/(?<=\d)[.f]$/, ""));
   if (words.length === count && words.every((word) => DECIMAL.test(word) && Number.isFinite(+word)))
     return words.map(Number);
   const wayOut = /\$[{(]/.test(text)
@@ -26,9 +29,7 @@ export function requiredNumbers(node: XmlNode, attribute: string, count: number)
 
 /** As many numbers as `fallback` has. */
 export function numbersOf<T extends number[]>(node: XmlNode | undefined, attribute: string, fallback: [...T]): T {
-  return (
-    node?.attributes[attribute]?.trim() ? requiredNumbers(node, attribute, fallback.length) : fallback
-  ) as T;
+  return (node?.attributes[attribute]?.trim() ? requiredNumbers(node, attribute, fallback.length) : fallback) as T;
 }
 
 /** A node's <origin>. Roll, pitch and yaw turn about the parent's X, Y and Z, in that order. */

@@ -15,7 +15,8 @@ const ROUNDING = 1e-3;
 /** A link this light only marks a frame. */
 const MAX_FRAME_KG = 0.001;
 const REPAIRS = {
-  impossible: "These links have an inertia that no body can have, and were given the mean of its diagonal about every axis",
+  impossible:
+    "These links have an inertia that no body can have, and were given the mean of its diagonal about every axis",
   point: "These links have a mass and no inertia, and are point masses",
 };
 
@@ -59,7 +60,9 @@ export function inertialOf(link: XmlNode, hasShape: boolean, files: ModelFiles):
 
 /** `repair` says why it is not as written. The order is xx, yy, zz, xy, xz, yz. */
 function repairedTensorOf(inertial: XmlNode, mass: number): { tensor: number[]; repair?: keyof typeof REPAIRS } {
-  const tensor = ["ixx", "iyy", "izz", "ixy", "ixz", "iyz"].map((name) => numbersOf(childNamed(inertial, "inertia"), name, [0])[0]);
+  const tensor: number[] = ["ixx", "iyy", "izz", "ixy", "ixz", "iyz"].map(
+    (name) => numbersOf(childNamed(inertial, "inertia"), name, [0])[0],
+  );
   const trace = tensor.slice(0, 3).reduce((sum, moment) => sum + Math.abs(moment), 0);
   if (!trace) return { tensor: [0, 0, 0, 0, 0, 0], repair: mass > MAX_FRAME_KG ? "point" : undefined };
   const padded = (by: number): number[] => tensor.map((entry, at) => (at < 3 ? entry + by : entry));

@@ -32,11 +32,17 @@ type Repair = (kind: keyof typeof REPAIRS) => void;
 /** What each joint means. Each kind of repair adds one of `notes`. */
 export function meaningsOf(joints: XmlNode[], notes: Set<string>): Map<XmlNode, JointMeaning> {
   const repaired = new Map<string, string[]>();
-  const repairOf = ({ attributes: { name } }: XmlNode): Repair => (kind) => {
-    if (!repaired.get(REPAIRS[kind])?.push(name)) repaired.set(REPAIRS[kind], [name]);
-  };
-  const meanings = new Map(joints.map((joint) => [joint, meaningOf(joint, childNamed(joint, "mimic"), repairOf(joint), notes)]));
-  const moving = new Map(joints.filter((joint) => meanings.get(joint)?.motion).map((joint) => [joint.attributes.name, joint]));
+  const repairOf =
+    ({ attributes: { name } }: XmlNode): Repair =>
+    (kind) => {
+      if (!repaired.get(REPAIRS[kind])?.push(name)) repaired.set(REPAIRS[kind], [name]);
+    };
+  const meanings = new Map(
+    joints.map((joint) => [joint, meaningOf(joint, childNamed(joint, "mimic"), repairOf(joint), notes)]),
+  );
+  const moving = new Map(
+    joints.filter((joint) => meanings.get(joint)?.motion).map((joint) => [joint.attributes.name, joint]),
+  );
   const leaderOf = (joint: XmlNode): XmlNode | undefined => {
     const mimic = meanings.get(joint)?.motion?.mimic;
     return mimic && moving.get(requiredText(mimic, "joint"));
@@ -61,7 +67,13 @@ export function meaningsOf(joints: XmlNode[], notes: Set<string>): Map<XmlNode, 
 }
 
 /** `mustMove` is for a joint that others may already follow. */
-function meaningOf(joint: XmlNode, mimic: XmlNode | undefined, repair: Repair, notes: Set<string>, mustMove = false): JointMeaning {
+function meaningOf(
+  joint: XmlNode,
+  mimic: XmlNode | undefined,
+  repair: Repair,
+  notes: Set<string>,
+  mustMove = false,
+): JointMeaning {
   const origin = originOf(joint);
   const written = requiredText(joint, "type").trim().toLowerCase();
   if (written === "fixed") return { origin };
@@ -75,7 +87,10 @@ function meaningOf(joint: XmlNode, mimic: XmlNode | undefined, repair: Repair, n
   const type = written === "prismatic" ? "slide" : "hinge";
   const axis = numbersOf(childNamed(joint, "axis"), "xyz", [1, 0, 0]);
   if (!length(axis))
-    throw faultAt(joint, `joint ${quoted(joint.attributes.name)} has an axis of zero. Give it a direction, or make it fixed.`);
+    throw faultAt(
+      joint,
+      `joint ${quoted(joint.attributes.name)} has an axis of zero. Give it a direction, or make it fixed.`,
+    );
   if (mimic || written === "continuous") return { origin, motion: { type, axis, mimic } };
 
   const limit = childNamed(joint, "limit");

@@ -22,7 +22,10 @@ export function linkTreeOf(robot: XmlNode, notes: Set<string>): LinkTree {
     links.set(name, link);
   }
   if (!links.size)
-    throw faultAt(robot, "this has no <link>. If it only defines xacro macros, launch the file that includes it and calls them.");
+    throw faultAt(
+      robot,
+      "this has no <link>. If it only defines xacro macros, launch the file that includes it and calls them.",
+    );
   const joints = withOwnNames(withoutCopies(childrenNamed(robot, "joint"), notes), notes);
 
   const children = new Set<string>();
@@ -45,15 +48,19 @@ export function linkTreeOf(robot: XmlNode, notes: Set<string>): LinkTree {
   const roots = parentless.every(isStray) ? parentless.slice(0, 1) : parentless.filter((name) => !isStray(name));
   if (roots.length !== 1 || (missing.size && parentless.length > 1)) {
     // A link that is misspelt in a joint is both missing and left without a parent or a child.
-    for (const [name, { joint, end }] of missing) throw faultAt(joint, `the ${end} link ${quoted(name)} is not defined.`);
-    const wayOut = roots.length ? "Join them with fixed joints, or put each in a file of its own." : "Its joints form a loop.";
+    for (const [name, { joint, end }] of missing)
+      throw faultAt(joint, `the ${end} link ${quoted(name)} is not defined.`);
+    const wayOut = roots.length
+      ? "Join them with fixed joints, or put each in a file of its own."
+      : "Its joints form a loop.";
     throw faultAt(robot, `a URDF needs one link with no parent, and this has ${listed(roots)}. ${wayOut}`);
   }
   const strays = parentless.filter((name) => name !== roots[0]);
   for (const name of strays) links.delete(name);
   if (strays.length) notes.add(`These links have no joint and no shape, and were left out: ${listed(strays)}.`);
   for (const [name, { joint }] of missing) links.set(name, { ...element("link", { name }), origin: joint.origin });
-  if (missing.size) notes.add(`These links are not defined, and were taken as empty frames: ${listed(missing.keys())}.`);
+  if (missing.size)
+    notes.add(`These links are not defined, and were taken as empty frames: ${listed(missing.keys())}.`);
   return { root: roots[0], links, joints };
 }
 

@@ -1,7 +1,8 @@
 import { type Dirent, readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { decodeLoosely } from "../../../platform/parse.ts";
 import { inProject, type Project } from "../../../platform/project/project.ts";
+import { isModelPath } from "../../devices.ts";
 
 const MAX_FOLDERS_SEARCHED = 20_000;
 
@@ -11,6 +12,8 @@ export interface ProjectIndex {
   files: Map<string, string[]>;
   /** The name in each package.xml, by its folder, the shallowest first. */
   packages: Map<string, string>;
+  /** The project's folder, and each that has a model or a package in it or under it. */
+  withModels: Set<string>;
 }
 
 export function folded(name: string): string {
@@ -19,7 +22,7 @@ export function folded(name: string): string {
 
 /** The search is breadth first, skips hidden folders, and follows no symlink. */
 export function indexProject(project: Project): ProjectIndex {
-  const index: ProjectIndex = { files: new Map(), packages: new Map() };
+  const index: ProjectIndex = { files: new Map(), packages: new Map(), withModels: new Set([project.root]) };
   const folders = [project.root];
   for (let next = 0; next < Math.min(folders.length, MAX_FOLDERS_SEARCHED); next++) {
     for (const entry of entriesOf(folders[next])) {
@@ -27,6 +30,8 @@ export function indexProject(project: Project): ProjectIndex {
       if (entry.isDirectory() && !/^(\.|node_modules$)/.test(entry.name) && inProject(project, path))
         folders.push(path);
       if (!entry.isFile()) continue;
+      if (isModelPath(entry.name))
+        for (let up = folders[next]; !index.withModels.has(up); up = dirname(up)) index.withModels.add(up);
       const namesakes = index.files.get(folded(entry.name));
       if (namesakes) namesakes.push(path);
       else index.files.set(folded(entry.name), [path]);

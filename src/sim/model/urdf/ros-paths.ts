@@ -101,16 +101,16 @@ export class RosPaths {
   #byEnd(what: string, written: string, path: string, name: string | undefined): string | undefined {
     if (!name && !ABSOLUTE.test(path)) return undefined;
     const wanted = partsOf(path);
-    const fits = (this.#index.files.get(wanted[wanted.length - 1]) ?? [])
-      .map((file) => ({ file, parts: partsOf(projectPath(this.#files.project, file)) }))
-      .map(({ file, parts }) => ({ file, parts, length: commonEnd(wanted, parts) }))
-      .filter(
-        ({ file, parts, length }) => !isVariant(wanted, parts, length) && !this.#isForeign(file, wanted, length, name),
-      );
-    // A file of the model's own package fits better than any other robot's.
-    const home = this.#folders.find((folder) => this.#index.packages.has(folder)) ?? this.#folders[/^(urdf|xacro|robots)$/i.test(basename(this.#folders[0])) ? 1 : 0];
-    const own = fits.filter(({ file }) => home && isUnder(home, file));
-    const near = own.length ? own : fits;
+    const fits = (this.#index.files.get(wanted[wanted.length - 1]) ?? []).flatMap((file) => {
+      const parts = partsOf(projectPath(this.#files.project, file));
+      const length = commonEnd(wanted, parts);
+      const home = this.#homeOf(file);
+      const isOwn = this.#folders.includes(home) || wanted.includes(folded(this.#index.packages.get(home) ?? "/"));
+      // Another robot's file of the same name is no match, unless its whole path in there is the one wanted.
+      const isRenamed = !(name && this.#declared(name).length) && length >= partsOf(file.slice(home.length)).length;
+      return (isOwn || isRenamed) && !isVariant(wanted, parts, length) ? [{ file, length, isOwn }] : [];
+    });
+    const near = fits.some(({ isOwn }) => isOwn) ? fits.filter(({ isOwn }) => isOwn) : fits;
     const longest = near.reduce((most, { length }) => Math.max(most, length), 0);
     const best = near.filter(({ length }) => length === longest).map(({ file }) => file);
     if (best.length <= 1) return best[0];
@@ -122,12 +122,11 @@ export class RosPaths {
     );
   }
 
-  /** Whether a file belongs to some other package, and not even its path in there is the one wanted. */
-  #isForeign(file: string, wanted: string[], length: number, name: string | undefined): boolean {
-    const [folder, owner] = [...this.#index.packages].findLast(([folder]) => isUnder(folder, file)) ?? [];
-    if (!folder || !owner || wanted.includes(folded(owner)) || this.#folders.includes(folder)) return false;
-    if (name && this.#declared(name).length) return true;
-    return length < partsOf(file.slice(folder.length)).length;
+  /** The nearest folder above a file that has a model in it or under it. */
+  #homeOf(file: string): string {
+    let folder = dirname(file);
+    while (!this.#index.withModels.has(folder)) folder = dirname(folder);
+    return folder;
   }
 
   /** One note covers all the files that moved together. */

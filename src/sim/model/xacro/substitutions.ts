@@ -119,7 +119,9 @@ export class Substitutions {
   find(what: string, written: string): string {
     if (!written.trim()) {
       const empty = [...this.#defaults].filter(([, value]) => !value).map(([name]) => name);
-      throw new XacroFault(`${what} has an empty path. These arguments are empty: ${listed(empty)}. Pass "args" ${HOW_TO_PASS}`);
+      throw new XacroFault(
+        `${what} has an empty path. These arguments are empty: ${listed(empty)}. Pass "args" ${HOW_TO_PASS}`,
+      );
     }
     // Looking for a file takes about as long as this many steps.
     this.#budget.spend(500);
