@@ -1,5 +1,6 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { constants, getPriority, setPriority } from "node:os";
+import { cachePath } from "./cache-path.ts";
 import { installedPath } from "./install.ts";
 
 /** By default V8 lets a heap grow to several times what is live before it collects: 50 MiB more in a long run. */
@@ -15,7 +16,7 @@ export function forkProgram(entry: string, execArgv: string[] = []): ChildProces
   return fork(installedPath(`dist/${entry}`), {
     execArgv,
     // glibc seldom gives back the memory of its per-thread arenas.
-    env: { MALLOC_ARENA_MAX: "1", PATH: process.env.PATH },
+    env: { MALLOC_ARENA_MAX: "1", PATH: process.env.PATH, ARMATURE_CACHE: cachePath() },
     serialization: "advanced",
     stdio: ["ignore", 2, 2, "ipc"],
   });

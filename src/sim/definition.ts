@@ -49,15 +49,33 @@ const shape = z
   })
   .meta({ id: "shape" });
 
-const object = z.strictObject({
+const objectFields = z.strictObject({
   id: identifier,
   kind: identifier.optional().describe("A word such as parcel or bin. Default: the shape."),
   ...form,
+  size: form.size.optional().describe("Full extents along X, Y and Z, in metres. Required without `mesh`."),
+  mesh: z.string().optional().describe("A mesh file in the project, in place of shape and size."),
+  scale: z
+    .union([positive, fixedArray<Vec3>(3, positive)])
+    .optional()
+    .describe("Multiplies the mesh, as a whole or along X, Y and Z. 0.001 for a file in millimetres."),
   ...placement,
   fixed: z.boolean().optional().describe("true: it never moves."),
   mass: positive.optional().describe("In kilograms. Default: 500 kg per cubic metre."),
   friction: halfRange.optional().describe("Sliding friction. Default 1. Of two things that touch, the lower counts."),
   decals: z.array(shape).optional().describe("Shapes in the object's frame that are only drawn, such as tape."),
+});
+
+const object = objectFields.superRefine((given, context) => {
+  const refuse = (field: keyof typeof given, message: string): void =>
+    context.addIssue({ code: "custom", path: [field], message });
+  if (given.mesh === undefined) {
+    if (!given.size) refuse("size", "give a size, or a mesh in its place");
+    if (given.scale !== undefined) refuse("scale", "only a mesh is scaled. Change the size instead");
+    return;
+  }
+  for (const field of ["shape", "size", "wall"] as const)
+    if (given[field] !== undefined) refuse(field, "the mesh gives the shape and size. Remove this, or use scale");
 });
 
 const scenery = z.strictObject({

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { ArmatureError, messageOf } from "../../platform/errors.ts";
 import { type MjModel, mujoco } from "../engine.ts";
 import type { Composition } from "./compose.ts";
@@ -37,12 +38,12 @@ export function compileModel(composition: Composition, documents = writeDocument
 
 function load(composition: Composition, { texts, origins }: Documents): MjModel {
   // Write to MuJoCo's in-memory file system. An MjVFS would work too, but is filled one byte at a time.
-  const { assets, sources, digests } = composition.files;
+  const { assets, sources } = composition.files;
   for (const [name, text] of texts) mujoco.FS.writeFile(name, new TextEncoder().encode(text), { canOwn: true });
   for (const [name, bytes] of assets) {
     mujoco.FS.writeFile(name, bytes, { canOwn: true });
     // MuJoCo caches a file by its name and modification time, so derive that time from the content.
-    const digest = digests.get(sources.get(name) as string) as string;
+    const digest = createHash("sha256").update(bytes).digest("hex");
     const stamp = 1000 * Number.parseInt(digest.slice(0, 10), 16);
     mujoco.FS.utime(name, stamp, stamp);
   }

@@ -50,7 +50,9 @@ export function composeWorld(
   refuseTooManyBodies(definition);
   const files = new ModelFiles(project, limits.modelBytes, launchedFrom);
   const own = mjcf?.length ? inlineMjcf(mjcf, files) : element("mujoco");
-  addLayout(own, layoutOf(definition, limits.shapesPerWorld), files);
+  const { worldbody, assets } = layoutOf(definition, limits.shapesPerWorld, files);
+  own.children.push(...assets);
+  addLayout(own, worldbody, files);
 
   // A later <option> overrides an earlier one, so ours go first, and a model keeps each setting that it states.
   const root = model === undefined ? own : loadModel(model, files, args);

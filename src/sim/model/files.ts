@@ -79,7 +79,7 @@ export class ModelFiles {
   }
 
   readXml(path: string, roots: string[]): XmlNode {
-    const bytes = this.#read(path);
+    const bytes = this.read(path);
     const root = parseXml(decodeLoosely(bytes), projectPath(this.project, path), roots);
     // Only attributes are used, so an author's name in a comment may be in any encoding.
     for (const { attributes, origin = path } of [root, ...descendants(root)])
@@ -88,7 +88,7 @@ export class ModelFiles {
   }
 
   readText(path: string): string {
-    return decodeText(this.#read(path), projectPath(this.project, path));
+    return decodeText(this.read(path), projectPath(this.project, path));
   }
 
   /** Copies a mesh, texture or height field for MuJoCo, and returns its name there. */
@@ -97,11 +97,17 @@ export class ModelFiles {
     if (known) return known;
     const extension = extname(path).toLowerCase();
     const source = projectPath(this.project, path);
-    const asset = readableAsset(this.#read(path), /^\.\w+$/.test(extension) ? extension : "", source);
-    // MuJoCo caches each name that it has ever seen, so the same few names are used again.
-    const name = `asset_${this.assets.size}${asset.extension}`;
-    this.assets.set(name, asset.bytes);
+    const asset = readableAsset(this.read(path), /^\.\w+$/.test(extension) ? extension : "", source);
+    const name = this.stageBytes(asset.bytes, asset.extension, source);
     this.#staged.set(path, name);
+    return name;
+  }
+
+  /** As `stageAsset`, for what was made from the file `source`. */
+  stageBytes(bytes: Uint8Array, extension: string, source: string): string {
+    // MuJoCo caches each name that it has ever seen, so the same few names are used again.
+    const name = `asset_${this.assets.size}${extension}`;
+    this.assets.set(name, bytes);
     this.sources.set(name, source);
     return name;
   }
@@ -112,7 +118,8 @@ export class ModelFiles {
     return name;
   }
 
-  #read(path: string): Buffer {
+  /** `path` is one that `find` gave. */
+  read(path: string): Buffer {
     // Each read counts as at least a disk block, so that files that include each other many times soon hit the limit.
     this.#bytes += Math.max(4096, statSync(path).size);
     if (this.#bytes > this.#maxBytes) {

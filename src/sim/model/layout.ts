@@ -15,31 +15,48 @@ import type {
   WorldDefinition,
 } from "../definition.ts";
 import { DEFAULT_FOV_RAD } from "../definition.ts";
-import { LOWEST_PRIORITY, priorityOf } from "./friction.ts";
+import type { ModelFiles } from "./files.ts";
+import { LOWEST_PRIORITY } from "./friction.ts";
+import { MeshObjects } from "./mesh-objects.ts";
+import { contactOf, DEFAULT_DENSITY_KG_PER_M3, STIFF_CONTACT } from "./object-contact.ts";
 import { element, type XmlNode } from "./xml.ts";
 
 /** The prefix of a scenery entry's body or shapes. It cannot clash with an id, which has no colon. */
 export const SCENERY_PREFIX = "scenery:";
 export const DEFAULT_WALL_M = 0.005;
-const DEFAULT_DENSITY_KG_PER_M3 = 500;
-/** A gripper's squeeze would sink deep into MuJoCo's default contact. */
-const STIFF_CONTACT = { solref: [0.004, 1], solimp: [0.997, 0.999, 0.0005] };
 const AT_ORIGIN: Pose = { position: ORIGIN, quat: IDENTITY };
 
-/** The <worldbody> of a definition's objects, scenery, cameras and lights. */
-export function layoutOf(definition: WorldDefinition, maxShapes: number): XmlNode {
+/** The <worldbody> of a definition's objects, scenery, cameras and lights, and any <asset> that they need. */
+export function layoutOf(
+  definition: WorldDefinition,
+  maxShapes: number,
+  files: ModelFiles,
+): { worldbody: XmlNode; assets: XmlNode[] } {
   const { objects = [], scenery = [], cameras = [], lights = [] } = definition;
-  const shapes =
+  let shapes = 0;
+  const count = (more: number): void => {
+    shapes += more;
+    if (shapes > maxShapes)
+      throw overLimit("shapesPerWorld", maxShapes, `The world has ${shapes} shapes`, "Repeat fewer");
+  };
+  count(
     sum(objects, (object) => 1 + sum(object.decals ?? [], copyCount)) +
-    sum(scenery, (entry) => copyCount(entry) * Math.max(1, sum(entry.shapes, copyCount)));
-  if (shapes > maxShapes)
-    throw overLimit("shapesPerWorld", maxShapes, `The world has ${shapes} shapes`, "Repeat fewer");
-  return element("worldbody", {}, [
+      sum(scenery, (entry) => copyCount(entry) * Math.max(1, sum(entry.shapes, copyCount))),
+  );
+  const meshes = new MeshObjects(files);
+  const contentOf = (object: ObjectDefinition): XmlNode[] => {
+    if (object.mesh === undefined) return primitiveObjectOf(object);
+    const nodes = meshes.nodesOf(object, object.mesh);
+    count(nodes.filter(({ tag }) => tag === "geom").length - 1);
+    return nodes;
+  };
+  const worldbody = element("worldbody", {}, [
     ...lights.map((light, index) => from(`lights.${index}`, lightOf(light))),
     ...cameras.filter(({ on }) => on === undefined).map((camera) => from(`camera ${camera.id}`, cameraOf(camera))),
-    ...objects.map((object) => from(`object ${object.id}`, objectOf(object))),
+    ...objects.map((object) => from(`object ${object.id}`, objectOf(object, contentOf(object)))),
     ...scenery.flatMap((entry, index) => sceneryOf(entry, index).map((node) => from(`scenery ${entry.name}`, node))),
   ]);
+  return { worldbody, assets: meshes.assets.node.children.length ? [meshes.assets.node] : [] };
 }
 
 export function poseOf(placed: { position?: Vec3; yaw?: number; quat?: Quat }): Pose {
@@ -69,29 +86,24 @@ function copiesOf(item: ShapeDefinition | SceneryDefinition): Pose[] {
   return poses;
 }
 
-function objectOf(object: ObjectDefinition): XmlNode {
-  const { id, mass, friction, fixed, decals = [] } = object;
+/** `content` is its mass and shapes. */
+function objectOf(object: ObjectDefinition, content: XmlNode[]): XmlNode {
+  const { id, fixed, decals = [] } = object;
   const { position, quat } = poseOf(object);
-  const parts = primitivesOf(object, `object ${id}`);
-  const density = mass === undefined ? DEFAULT_DENSITY_KG_PER_M3 : mass / sum(parts, (part) => part.volume);
-  const rolls = object.shape === "sphere" || object.shape === "cylinder";
-  const solids = parts.map(({ type, size, position }) =>
-    element("geom", {
-      type,
-      size,
-      pos: position,
-      ...appearanceOf(object),
-      density,
-      friction: [friction ?? 1, 0.005, 0.0005],
-      // Without rolling friction a ball never comes to rest.
-      condim: rolls && !fixed ? 6 : undefined,
-      priority: fixed && friction === undefined ? LOWEST_PRIORITY : priorityOf(friction ?? 1),
-      ...STIFF_CONTACT,
-    }),
-  );
   const drawn = decals.flatMap((decal) => geomsOf({ ...decal, solid: false }, AT_ORIGIN, `object ${id}`));
   const joint = fixed ? [] : [element("freejoint", { name: id, align: false })];
-  return element("body", { name: id, pos: position, quat }, [...joint, ...solids, ...drawn]);
+  return element("body", { name: id, pos: position, quat }, [...joint, ...content, ...drawn]);
+}
+
+function primitiveObjectOf(object: ObjectDefinition): XmlNode[] {
+  const { id, mass } = object;
+  // The schema asks for a size unless a file gives the shape.
+  const parts = primitivesOf(object as ShapeDefinition, `object ${id}`);
+  const density = mass === undefined ? DEFAULT_DENSITY_KG_PER_M3 : mass / sum(parts, (part) => part.volume);
+  const contact = contactOf(object, object.shape === "sphere" || object.shape === "cylinder");
+  return parts.map(({ type, size, position }) =>
+    element("geom", { type, size, pos: position, ...appearanceOf(object), density, ...contact }),
+  );
 }
 
 /** An entry that is only drawn gets no body. MuJoCo would visit that, and each of its shapes, at every step. */
@@ -124,7 +136,10 @@ function geomsOf(shape: ShapeDefinition, parent: Pose, owner: string): XmlNode[]
   );
 }
 
-function appearanceOf({ color, material }: ShapeDefinition): { rgba?: number[]; material?: string } {
+function appearanceOf({ color, material }: Pick<ShapeDefinition, "color" | "material">): {
+  rgba?: number[];
+  material?: string;
+} {
   return { material, rgba: color || !material ? [...toRgb(color ?? "grey"), 1] : undefined };
 }
 

@@ -46,7 +46,7 @@ function cornersIn(line: string): number {
 }
 
 /** MuJoCo reads a number up to the first character that it does not know, and skips a line that starts with one. */
-function checkedObj(file: Buffer, name: string): Uint8Array {
+export function checkedObjLines(file: Buffer, name: string): string[] {
   const lines = decodeLoosely(file).split(/\r\n?|\n/);
   const bad = lines.findIndex((line) => OBJ_VERTEX.test(line) && !WHOLE_OBJ_VERTEX.test(line));
   if (bad >= 0) throw badVertex(name, bad + 1);
@@ -57,8 +57,19 @@ function checkedObj(file: Buffer, name: string): Uint8Array {
       `${name}, line ${vast + 1}: a face has over ${MAX_FACE_CORNERS} corners. Export the mesh as triangles.`,
     );
   if (!lines.some((line) => OBJ_VERTEX.test(line))) throw incompleteMesh(name, "OBJ");
-  // Drop the `o`, `g` and `usemtl` lines: given several parts, MuJoCo keeps the faces of only the first.
-  return new TextEncoder().encode(lines.filter((line) => !OBJ_PART.test(line)).join("\n"));
+  return lines;
+}
+
+/** Drops the `o`, `g` and `usemtl` lines: given several parts, MuJoCo keeps the faces of only the first. */
+function checkedObj(file: Buffer, name: string): Uint8Array {
+  const lines = checkedObjLines(file, name).filter((line) => !OBJ_PART.test(line));
+  return new TextEncoder().encode(lines.join("\n"));
+}
+
+/** Nine coordinates for each face of an STL file, binary or text. */
+export function stlVertices(file: Buffer, name: string): Float32Array {
+  const stl = binaryStl(file, name);
+  return new Float32Array(9 * stl.readUInt32LE(80)).map((_, index) => stl.readFloatLE(offsetOf(index)));
 }
 
 /** MuJoCo reads only the binary form, with nothing after it. CAD programs write both forms, and some pad the end. */

@@ -8,6 +8,7 @@ import type { ObjectDefinition } from "../definition.ts";
 import type { MjData, MjModel } from "../engine.ts";
 import { type Bounds, boundsIn } from "./bounds.ts";
 import { DEFAULT_WALL_M, SCENERY_PREFIX } from "./layout.ts";
+import { mainColorOf } from "./object-color.ts";
 import { objectShapeIn } from "./object-shape.ts";
 import type { RobotModel } from "./robots.ts";
 import {
@@ -76,15 +77,18 @@ export function findObjects(
     const real = geoms.filter((geom) => collides(model, geom) || (drawn.includes(geom) && rgbaOf(model, geom)[3] > 0));
     const measure = (now: MjData): Bounds =>
       boundsIn(model, now, real.length ? real : geoms, poseOfFrame(now, { body: bodies[0] }));
-    const bounds = definition ? { size: definition.size, centre: ORIGIN } : measure(posed);
+    const bounds = definition?.size ? { size: definition.size, centre: ORIGIN } : measure(posed);
     const isPrimitive = real.filter((geom) => collides(model, geom)).length <= 1 && model.geom_quat[4 * largest] === 1;
     const rigid = bodies.slice(1).every((body) => model.body_jntnum[body] === 0);
     const boundsOf = rigid ? () => bounds : measure;
     let known: ObjectShape | undefined;
+    const meshes = drawn.filter((geom) => GEOM_KINDS[geomTypes[geom]] === "mesh" && rgbaOf(model, geom)[3] > 0);
+    const ownColor = (): string =>
+      meshes.includes(largest) ? mainColorOf(model, meshes) : colorName(vec3At(rgbaOf(model, largest), 0));
     return {
       id,
       kind: definition?.kind ?? definition?.shape ?? shape,
-      color: colorName(definition?.color ? toRgb(definition.color) : vec3At(rgbaOf(model, largest), 0)),
+      color: definition?.color ? colorName(toRgb(definition.color)) : ownColor(),
       bounds: boundsOf,
       shape: (now) => {
         if (known && rigid) return known;

@@ -8,6 +8,8 @@ export const JOINT = { free: 0, ball: 1, slide: 2, hinge: 3 } as const;
 export const PLANE = mujoco.mjtGeom.mjGEOM_PLANE.value;
 /** By MuJoCo's convention, higher groups hold collision shapes and markers. */
 export const LAST_DRAWN_GROUP = 2;
+/** By MuJoCo's convention, for the shapes that show a body and those by which it collides. */
+export const GEOM_GROUP = { drawn: 2, hidden: 3 };
 
 const KINDS = {
   body: { type: mujoco.mjtObj.mjOBJ_BODY.value, addresses: "name_bodyadr" },

@@ -7,11 +7,12 @@ import { heightFieldTriangles } from "../render/heightfield.ts";
 import { gather, type IndexedTriangles, prepareMesh } from "../render/mesh.ts";
 import { Scene } from "../render/scene.ts";
 import { allocated } from "./memory.ts";
+import { colorTextureOf } from "./object-color.ts";
 import { LAST_DRAWN_GROUP, rgbaOf } from "./tree.ts";
 
 // Every array of the model is read afresh after an await, since a view dies when MuJoCo's memory grows.
 
-const { mjtGeom, mjtLightType, mjtTexture, mjtTextureRole } = mujoco;
+const { mjtGeom, mjtLightType, mjtTexture } = mujoco;
 /** What MuJoCo gives a geom without a material. */
 const DEFAULT_MATERIAL = { specular: 0.5, shininess: 0.5, emission: 0 };
 
@@ -126,10 +127,7 @@ function materialOf(model: MjModel, geom: number, textures: (id: number) => Text
   const [red, green, blue, alpha] = rgbaOf(model, geom);
   const color: Color = [red, green, blue];
   if (id < 0) return { color, alpha, ...DEFAULT_MATERIAL };
-  const roles: Int32Array = model.mat_texid.subarray(id * mjtTextureRole.mjNTEXROLE.value);
-  const texture = [mjtTextureRole.mjTEXROLE_RGB, mjtTextureRole.mjTEXROLE_RGBA]
-    .map((role) => roles[role.value])
-    .find((each) => each >= 0);
+  const texture = colorTextureOf(model, id);
   return {
     color,
     alpha,

@@ -1,5 +1,6 @@
 import type { SimplifierFlags } from "meshoptimizer/simplifier";
 import type { Mesh } from "./description.ts";
+import { firstOfEqualVertices } from "./weld.ts";
 
 /** Faces that meet at more than 35° keep a sharp edge. */
 const CREASE_COSINE = Math.cos((35 * Math.PI) / 180);
@@ -39,19 +40,10 @@ function faceNormals({ vertices, corners }: IndexedTriangles): Float32Array {
   return faces;
 }
 
-/** Numbers the vertices so that those in one place, as along a texture's seam, count as one. */
-function weldedIndices(vertices: Float32Array): Uint32Array {
-  const known = new Map<string, number>();
-  return Uint32Array.from({ length: vertices.length / 3 }, (_, vertex) => {
-    const place = `${vertices[3 * vertex]} ${vertices[3 * vertex + 1]} ${vertices[3 * vertex + 2]}`;
-    if (!known.has(place)) known.set(place, vertex);
-    return known.get(place) as number;
-  });
-}
-
 /** Each corner takes the mean, by area, of the faces around it that lie on its side of any crease. */
 function cornerNormals(triangles: IndexedTriangles): Float32Array {
-  const places = triangles.uvs && weldedIndices(triangles.vertices);
+  // Vertices in one place, as along a texture's seam, count as one.
+  const places = triangles.uvs && firstOfEqualVertices(triangles.vertices);
   const corners = places ? triangles.corners.map((vertex) => places[vertex]) : triangles.corners;
   const faces = faceNormals(triangles);
   // The corners at each vertex, as linked lists.

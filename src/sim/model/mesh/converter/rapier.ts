@@ -1,0 +1,84 @@
+import RAPIER from "@dimforge/rapier3d-compat";
+import type { Ball, Vec3 } from "../../../../robot/geometry/vector.ts";
+import { distance, normalized } from "../../../../robot/geometry/vector.ts";
+import { boundsOf, type Triangles } from "../triangles.ts";
+
+await RAPIER.init();
+
+/** Nothing is simulated in it. Rapier answers questions only about shapes that are in a world. */
+const world = new RAPIER.World({ x: 0, y: 0, z: 0 });
+
+/** The voxels in a mesh's bounding box, which set the time that V-HACD takes. */
+const MAX_VOXELS = 600_000;
+const RESOLUTION = { least: 32, most: 256 };
+/** Far finer than is needed, since V-HACD judges by volume, and a thin bridge across a hollow has little of it. */
+const FINE_CUT = { concavity: 0.0003, maxConvexHulls: 512 };
+/** Towards the faces, edges and corners of a cube, turned a little so that no ray runs along a modelled edge. */
+const RAYS = [-1, 0, 1]
+  .flatMap((x) => [-1, 0, 1].flatMap((y) => [-1, 0, 1].map((z): Vec3 => [x, y, z])))
+  .filter((direction) => direction.some(Boolean))
+  .map(([x, y, z]) => normalized<Vec3>([x + 0.013 * y, y + 0.017 * z, z + 0.011 * x]));
+
+const MAX_INNER_BALLS = 2000;
+
+const vectorOf = ([x, y, z]: Vec3): RAPIER.Vector => ({ x, y, z });
+
+/** Undefined for points that lie in one plane. */
+export function hullOf(points: Float32Array): Triangles | undefined {
+  try {
+    const collider = world.createCollider(RAPIER.ColliderDesc.convexHull(points) as RAPIER.ColliderDesc);
+    const hull = { vertices: collider.vertices(), corners: collider.indices() as Uint32Array };
+    world.removeCollider(collider, false);
+    return hull;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Cuts a mesh into many convex parts with V-HACD. `voxel` is the smallest detail worth telling apart. */
+export function finePartsOf({ vertices, corners }: Triangles, voxel: number): Triangles[] {
+  const { size } = boundsOf(vertices);
+  const side = Math.max(voxel, Math.cbrt((size[0] * size[1] * size[2]) / MAX_VOXELS));
+  const resolution = Math.round(Math.min(RESOLUTION.most, Math.max(RESOLUTION.least, Math.max(...size) / side)));
+  const compound = RAPIER.ColliderDesc.convexDecomposition(vertices, corners, { ...FINE_CUT, resolution })?.shape;
+  const parts = (compound as RAPIER.Compound | undefined)?.shapes ?? [];
+  return parts.flatMap((part) => hullOf((part as RAPIER.ConvexPolyhedron).vertices) ?? []);
+}
+
+/** Questions about a mesh that need neither a closed surface nor faces that all point outwards. */
+export class Surface {
+  readonly #collider: RAPIER.Collider;
+  /** Balls that are known to lie inside. Each spares many rays. */
+  readonly #inner: Ball[] = [];
+
+  constructor({ vertices, corners }: Triangles) {
+    this.#collider = world.createCollider(RAPIER.ColliderDesc.trimesh(vertices, corners));
+  }
+
+  distanceTo(point: Vec3): number {
+    const { x, y, z } = (this.#collider.projectPoint(vectorOf(point), false) as RAPIER.PointProjection).point;
+    return distance(point, [x, y, z]);
+  }
+
+  /** Whether the mesh is within `reach` of a point, along a unit direction. */
+  isMet(point: Vec3, direction: Vec3, reach = 1e9): boolean {
+    return this.#collider.intersectsRay(new RAPIER.Ray(vectorOf(point), vectorOf(direction)), reach);
+  }
+
+  /** Whether a point, `gap` from the mesh, can be seen from afar. A sealed cavity counts as solid. */
+  isOutside(point: Vec3, gap: number): boolean {
+    // No surface lies between two balls that overlap, and are each clear of it.
+    const depth = this.depthOf(point);
+    const inside = depth > -0.9 * gap || RAYS.every((ray) => this.isMet(point, ray));
+    if (inside && depth < 0 && this.#inner.length < MAX_INNER_BALLS) this.#inner.push({ centre: point, radius: gap });
+    return !inside;
+  }
+
+  /** How far inside the mesh a point is known to be, from earlier answers. Negative if it is not known to be inside. */
+  depthOf([x, y, z]: Vec3): number {
+    let depth = -Infinity;
+    for (const { centre, radius } of this.#inner)
+      depth = Math.max(depth, radius - Math.sqrt((x - centre[0]) ** 2 + (y - centre[1]) ** 2 + (z - centre[2]) ** 2));
+    return depth;
+  }
+}

@@ -1,0 +1,113 @@
+import { ArmatureError } from "../../../../platform/errors.ts";
+import { addScaled, cross, length, scale, subtract } from "../../../../robot/geometry/vector.ts";
+import type { Triangles } from "../triangles.ts";
+import { boundsOf, facesOf, flatnessOf, isClosed, joined, scaling, transformed, welded } from "../triangles.ts";
+import { hugs, merged, simplified } from "./hulls.ts";
+import { type MassShape, massShapeOf } from "./mass.ts";
+import { finePartsOf, hullOf, Surface } from "./rapier.ts";
+
+/** A mesh as physics needs it, in the mesh's own frame. */
+export interface ConvexSolid extends MassShape {
+  /** Convex hulls that together have its shape. They may overlap. */
+  parts: Triangles[];
+  /** About how far a part may stand clear of the mesh, in metres. */
+  tolerance: number;
+}
+
+/** A small mesh is followed more closely and a large one less, as shares of its longest side. */
+const TOLERANCE = { metres: 0.0015, least: 0.004, most: 0.025 };
+/**
+ * One hull is much faster and stands steadier, so it may cover shallow dents, such as the ends of a can. Their depth is at
+ * most this many tolerances, and this share of the mesh's thickness.
+ */
+const DENT = { tolerances: 6, share: 0.4 };
+const MAX_PARTS = 96;
+const MAX_HULL_VERTICES = 64;
+/** In tolerances: what a hull may lose along with its vertices, and how thick a surface with no inside is made. */
+const SIMPLIFY = { single: 0.05, part: 0.15 };
+const SHEET_THICKNESS = 0.5;
+
+export function solidOf(mesh: Triangles): ConvexSolid {
+  const { centre, size } = boundsOf(mesh.vertices);
+  const unit = Math.max(...size);
+  // Rapier works in single precision, with thresholds that suit sizes near 1.
+  const normal = welded(transformed(mesh, scaling([1 / unit, 1 / unit, 1 / unit]), scale(centre, -1 / unit)));
+  const shells = shellsOf(normal);
+  const wanted = Math.min(TOLERANCE.most, Math.max(TOLERANCE.least, TOLERANCE.metres / unit));
+  const { hulls, tolerance } = decomposed(normal, shells, wanted);
+  if (!hulls.length) throw new ArmatureError("invalid_argument", "has no area, so nothing can collide with it.");
+  const mass = massShapeOf(shells, hulls);
+  const loss = wanted * (hulls.length === 1 ? SIMPLIFY.single : SIMPLIFY.part);
+  return {
+    parts: hulls.map((hull) =>
+      transformed(simplified(hull, MAX_HULL_VERTICES, loss), scaling([unit, unit, unit]), centre),
+    ),
+    tolerance: tolerance * unit,
+    volume: mass.volume * unit ** 3,
+    centre: addScaled(centre, mass.centre, unit),
+    inertia: mass.inertia.map((moment) => moment * unit ** 2),
+  };
+}
+
+function decomposed(mesh: Triangles, shells: Triangles[], wanted: number): { hulls: Triangles[]; tolerance: number } {
+  const surface = new Surface(mesh);
+  const hullAround = ({ vertices }: Triangles): Triangles | undefined =>
+    thickHullOf(vertices, SHEET_THICKNESS * wanted);
+  const whole = hullAround(mesh);
+  const thickness = Math.min(...boundsOf(mesh.vertices).size, 2 * flatnessOf(mesh.vertices).thickness);
+  const dent = Math.min(DENT.tolerances * wanted, DENT.share * thickness);
+  if (whole && hugs(whole, surface, wanted, dent)) return { hulls: [whole], tolerance: wanted };
+
+  // A mesh that is put together from convex pieces needs no cutting, and keeps its exact shape.
+  const pieces = shells.length > 1 && shells.length <= MAX_PARTS ? shells.map(hullAround) : [undefined];
+  if (pieces.every((piece) => piece && hugs(piece, surface, wanted)))
+    return { hulls: pieces as Triangles[], tolerance: wanted };
+
+  const thick = isClosed(mesh) ? mesh : withBacking(mesh, SHEET_THICKNESS * wanted);
+  let [hulls, tolerance] = [merged(finePartsOf(thick, wanted), surface, wanted), wanted];
+  while (hulls.length > MAX_PARTS && tolerance < 1) {
+    tolerance *= 1.5;
+    hulls = merged(hulls, surface, tolerance);
+  }
+  return { hulls, tolerance };
+}
+
+function thickHullOf(vertices: Float32Array, least: number): Triangles | undefined {
+  const { normal, thickness } = flatnessOf(vertices);
+  if (thickness > least / 10) return hullOf(vertices);
+  const side = (sign: number): number[] =>
+    [...vertices].map((value, at) => value + (sign * least * normal[at % 3]) / 2);
+  return hullOf(Float32Array.from([...side(1), ...side(-1)]));
+}
+
+/** Adds a copy of each face just behind it. V-HACD drops a part that is flat, as that of an open sheet would be. */
+function withBacking(mesh: Triangles, depth: number): Triangles {
+  const copies = [...facesOf(mesh)].flatMap(([a, b, c]) => {
+    const normal = cross(subtract(b, a), subtract(c, a));
+    return length(normal) > 0 ? [a, b, c].flatMap((corner) => addScaled(corner, normal, -depth / length(normal))) : [];
+  });
+  const corners = Uint32Array.from({ length: copies.length / 3 }, (_, at) => at);
+  return joined([mesh, { vertices: Float32Array.from(copies), corners }]);
+}
+
+/** The pieces of a welded mesh that share no vertex. Past `MAX_PARTS` of them, the last holds all the rest. */
+function shellsOf({ vertices, corners }: Triangles): Triangles[] {
+  const parents = Uint32Array.from({ length: vertices.length / 3 }, (_, vertex) => vertex);
+  const rootOf = (vertex: number): number => {
+    let at = vertex;
+    while (parents[at] !== at) {
+      parents[at] = parents[parents[at]];
+      at = parents[at];
+    }
+    return at;
+  };
+  for (const [at, vertex] of corners.entries()) parents[rootOf(vertex)] = rootOf(corners[at - (at % 3)]);
+  const shells = new Map<number, number[]>();
+  for (const vertex of corners) {
+    const root = rootOf(vertex);
+    const key = shells.has(root) || shells.size < MAX_PARTS ? root : -1;
+    if (!shells.has(key)) shells.set(key, []);
+    shells.get(key)?.push(vertex);
+  }
+  return [...shells.values()].map((own) => welded({ vertices, corners: Uint32Array.from(own) }));
+}

@@ -1,0 +1,143 @@
+import { basename, dirname, extname, resolve } from "node:path";
+import { ArmatureError, quoted } from "../../../platform/errors.ts";
+import { decodeLoosely } from "../../../platform/parse.ts";
+import { inProject, projectPath } from "../../../platform/project/project.ts";
+import type { Vec3 } from "../../../robot/geometry/vector.ts";
+import type { ModelFiles } from "../files.ts";
+import { stlVertices } from "../meshes.ts";
+import { cached } from "./cache.ts";
+import { MAX_TRIANGLES, type MeshFile, type Piece, tooManyTriangles, VERTEX_COLORS } from "./mesh-file.ts";
+import { type ObjMaterial, readMtl } from "./mtl.ts";
+import { readObj } from "./obj.ts";
+import { type Axes, surfaceOf, type Triangles, transformed, welded } from "./triangles.ts";
+
+/** A picture that a mesh uses, which is read only if it is drawn. */
+export interface Image {
+  /** For notes. */
+  name: string;
+  read(): Uint8Array;
+}
+
+export interface LoadedMesh extends MeshFile<Image> {
+  /** Its path in the project. */
+  name: string;
+}
+
+type Reader = (path: string, name: string, files: ModelFiles) => MeshFile<Image>;
+
+const READERS: Record<string, Reader | undefined> = { ".stl": loadStl, ".obj": loadObj };
+
+/** Reads a mesh file of any format, with the files that it names. */
+export function loadMesh(path: string, files: ModelFiles): LoadedMesh {
+  const name = projectPath(files.project, path);
+  const reader = READERS[extname(path).toLowerCase()];
+  if (!reader)
+    throw new ArmatureError("invalid_argument", `${name} is not an STL or OBJ mesh. Convert it to one of those.`);
+  const mesh = reader(path, name, files);
+  const pieces = mesh.pieces.filter(({ triangles }) => triangles.corners.length > 0);
+  if (!pieces.length) throw new ArmatureError("invalid_argument", `${name} has no faces. Export it as a surface mesh.`);
+  if (!pieces.every(({ triangles }) => triangles.vertices.every(Number.isFinite)))
+    throw new ArmatureError("invalid_argument", `${name} has a vertex that is not a finite number. Export it again.`);
+  return { ...mesh, pieces, name };
+}
+
+/** Exporters often write the path that a file had on their own machine, so its name alone is tried too. */
+function findBeside(path: string, written: string, what: string, files: ModelFiles): string {
+  const slashed = written.replaceAll("\\", "/");
+  const folders = [".", "textures", "../textures", "../materials/textures"];
+  const guesses = folders.map((folder) => resolve(dirname(path), folder, basename(slashed)));
+  const stated = resolve(dirname(path), slashed);
+  return files.find(what, written, [...(inProject(files.project, stated) ? [stated] : []), ...guesses]);
+}
+
+function imageBeside(path: string, written: string, files: ModelFiles): Image {
+  return { name: written, read: () => files.read(findBeside(path, written, "The texture", files)) };
+}
+
+function loadStl(path: string, name: string, files: ModelFiles): MeshFile<Image> {
+  const vertices = stlVertices(files.read(path), name);
+  if (vertices.length > 9 * MAX_TRIANGLES) throw tooManyTriangles(name);
+  const corners = new Uint32Array(vertices.length / 3).map((_, at) => at);
+  return { pieces: [{ triangles: welded({ vertices, corners }) }], remarks: [] };
+}
+
+function loadObj(path: string, name: string, files: ModelFiles): MeshFile<Image> {
+  const bytes = files.read(path);
+  const { libraries, groups, vertexColor } = cached(["obj", bytes], () => readObj(bytes, name));
+  const remarks: string[] = [];
+  const materials = new Map<string, ObjMaterial & { library: string }>();
+  // One line may name several libraries, or one whose name holds spaces.
+  for (const written of new Set(libraries.flatMap((line) => line.split(/(?<=\.mtl)\s+/i)))) {
+    try {
+      const library = findBeside(path, written, "The material library", files);
+      for (const [key, material] of readMtl(decodeLoosely(files.read(library))))
+        materials.set(key, { ...material, library });
+    } catch (error) {
+      if (!isUnreadable(error)) throw error;
+      remarks.push(`names the material library ${quoted(written)}, which is not in the project.`);
+    }
+  }
+  // Some scanners name their one material in the library alone.
+  const [only] = materials.size === 1 ? materials.values() : [];
+  const pieces = [...groups].map(([key, triangles]): Piece<Image> => {
+    const material = materials.get(key) ?? (groups.size === 1 ? only : undefined);
+    if (!material?.texture || !triangles.uvs)
+      return { triangles, rgba: vertexColor ? [...vertexColor, 1] : material?.rgba };
+    // Exporters write a grey or black Kd beside a texture, and mean the texture as it is.
+    const rgba = [1, 1, 1, material.rgba?.[3] ?? 1];
+    return {
+      triangles: tiled(triangles, material),
+      rgba,
+      texture: imageBeside(material.library, material.texture, files),
+    };
+  });
+  if (vertexColor && pieces.some(({ texture }) => !texture)) remarks.push(VERTEX_COLORS);
+  return { pieces, remarks };
+}
+
+function tiled(triangles: Triangles, { tiling }: ObjMaterial): Triangles {
+  if (!tiling) return triangles;
+  const { scale, offset } = tiling;
+  // An MTL's v runs up the picture.
+  const uvs = triangles.uvs?.map((value, at) =>
+    at % 2 ? 1 - ((1 - value) * scale[1] + offset[1]) : value * scale[0] + offset[0],
+  );
+  return { ...triangles, uvs };
+}
+
+/** Whether an error is the fault of one file, so that a world can do without that file. */
+export function isUnreadable(error: unknown): error is ArmatureError {
+  return error instanceof ArmatureError && error.code !== "wrong_state" && error.details?.limit === undefined;
+}
+
+const Z_UP: Record<"X" | "Y", Axes> = {
+  X: [
+    [0, 0, 1],
+    [0, 1, 0],
+    [-1, 0, 0],
+  ],
+  Y: [
+    [1, 0, 0],
+    [0, 0, 1],
+    [0, -1, 0],
+  ],
+};
+
+/** Turns a mesh so that the axis that its file calls up is Z. */
+export function upright(mesh: LoadedMesh): LoadedMesh {
+  return mesh.up ? { ...mapped(mesh, Z_UP[mesh.up]), up: undefined } : mesh;
+}
+
+export function mapped(mesh: LoadedMesh, axes: Axes, offset?: Vec3): LoadedMesh {
+  const pieces = mesh.pieces.map((piece) => ({ ...piece, triangles: transformed(piece.triangles, axes, offset) }));
+  return { ...mesh, pieces };
+}
+
+export function shapeOf({ pieces }: LoadedMesh): Triangles {
+  return surfaceOf(pieces.map(({ triangles }) => triangles));
+}
+
+/** Tells the caller what the reader left out or guessed. */
+export function noteRemarks({ name, remarks }: LoadedMesh, files: ModelFiles): void {
+  for (const remark of remarks) files.notes.add(`${name} ${remark}`);
+}
