@@ -70,7 +70,7 @@ function hasUncoveredVolume(model: MjModel, posed: MjData, { bodies }: RobotMode
 export function shapelessTwinError(links: Link[]): ArmatureError {
   return new ArmatureError(
     "invalid_argument",
-    `These links of the twin have no shape to check for collisions, so no motion can be rehearsed: ${namesOf(links)}. Give each a <collision> (in MJCF, a <geom>) of a box, a cylinder, or an STL or OBJ mesh; if one is only a frame, take its mass away. The owner then adds the unit again.`,
+    `These links of the twin have no shape to check for collisions, so no motion can be rehearsed: ${namesOf(links)}. Give each a <collision> (in MJCF, a <geom>) of a box, a cylinder, or a mesh; if one is only a frame, take its mass away. The owner then adds the unit again.`,
   );
 }
 

@@ -7,7 +7,7 @@ const FACE_BYTES = 50;
 /** MuJoCo's limit. It has none for an OBJ. */
 const MAX_STL_FACES = 200_000;
 /** MuJoCo's time to cut a face into triangles grows with the square of this. */
-const MAX_FACE_CORNERS = 4096;
+export const MAX_FACE_CORNERS = 4096;
 const NUMBER = String.raw`[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?`;
 const OBJ_PART = /^[ \t]*(o|g|usemtl)(\s|$)/;
 const OBJ_VERTEX = /^[ \t]*v[ \t]/;

@@ -1,5 +1,6 @@
 import { basename, dirname, extname, resolve } from "node:path";
 import type { ModelFiles } from "./files.ts";
+import { FOREIGN_MESH, stageForeignMeshes } from "./mjcf-meshes.ts";
 import { childrenNamed, descendants, faultAt, type XmlNode } from "./xml.ts";
 
 const FILE_ATTRIBUTE = /^file(right|left|up|down|front|back)?$/;
@@ -30,6 +31,7 @@ export function resolveMjcf(document: XmlNode, folder: string, files: ModelFiles
   expand(document, folder, 0);
 
   const settings = takeFolderSettings(document);
+  const foreignMeshes = new Map<XmlNode, string>();
   for (const node of descendants(document)) {
     for (const [attribute, value] of Object.entries(node.attributes)) {
       if (!FILE_ATTRIBUTE.test(attribute) || value === "") continue;
@@ -46,9 +48,11 @@ export function resolveMjcf(document: XmlNode, folder: string, files: ModelFiles
       // An unnamed asset is named after its file, so fix the name before the file is renamed.
       const needsName = attribute === "file" && !(node.tag === "texture" && node.attributes.type === "skybox");
       if (needsName) node.attributes.name ??= basename(written.replaceAll("\\", "/"), extname(written));
-      node.attributes[attribute] = files.stageAsset(path);
+      if (node.tag === "mesh" && FOREIGN_MESH.test(path)) foreignMeshes.set(node, path);
+      else node.attributes[attribute] = files.stageAsset(path);
     }
   }
+  stageForeignMeshes(document, foreignMeshes, files);
   nameTheUnnamed(document);
   return document;
 }

@@ -84,7 +84,7 @@ export function parseXml(text: string, name: string, roots: string[]): XmlNode {
  * MuJoCo and ROS accept `--` in a comment, and anything before the declaration, and many models rely on that. CDATA is
  * removed too: no text is read, and `<!--` inside it does not start a comment.
  */
-function withoutComments(text: string): string {
+export function withoutComments(text: string): string {
   return text.replace(/<!--[\s\S]*?(-->|$)|<\?xml[\s\S]*?(\?>|$)|<!\[CDATA\[[\s\S]*?(\]\]>|$)/g, (comment) =>
     comment.replace(/[^\n]+/g, ""),
   );

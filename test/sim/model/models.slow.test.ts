@@ -119,7 +119,7 @@ describe("a URDF", () => {
     ["a cut end", armUrdf().slice(0, -40), /not well-formed/],
     ["an unknown parent", armUrdf().replace('parent link="upper"', 'parent link="uper"'), /"uper" is not defined/],
     ["a path of thousands of folders", meshAt(`${"a/".repeat(25_000)}a.stl`), /too long a path/],
-    ["a Collada mesh", meshAt("base.dae"), /not an STL or OBJ/],
+    ["a mesh of another format", meshAt("broken.urdf"), /not an STL, OBJ, Collada or glTF mesh/],
   ])("with %s is refused, with the cause", async (_, text, cause) => {
     expect(await launchRefusal(site.write("broken.urdf", text))).toMatchObject({
       code: "invalid_argument",

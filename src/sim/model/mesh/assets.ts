@@ -5,10 +5,10 @@ import type { ModelFiles } from "../files.ts";
 import { element, type XmlNode } from "../xml.ts";
 import { cached } from "./cache.ts";
 import { convert } from "./convert.ts";
-import { type Image, isUnreadable } from "./load.ts";
-import type { Piece } from "./mesh-file.ts";
+import { isUnreadable } from "./load.ts";
+import type { Image, Piece } from "./mesh-file.ts";
 import { mshOf } from "./msh.ts";
-import type { Triangles } from "./triangles.ts";
+import { surfaceOf, type Triangles } from "./triangles.ts";
 
 /** The attributes of a <geom> that draws one piece. It has neither colour nor material if the piece has none. */
 export interface Look {
@@ -16,6 +16,11 @@ export interface Look {
   rgba?: number[];
   material?: string;
 }
+
+type Placing = Record<string, string | undefined>;
+
+/** Overrides any default that the document gives its meshes. */
+const UNSCALED: Placing = { scale: "1 1 1" };
 
 /** Gathers the meshes, textures and materials of one MJCF document. Each is named after its content, and added once. */
 export class MeshAssets {
@@ -31,19 +36,19 @@ export class MeshAssets {
     this.#files = files;
   }
 
-  /** Returns the mesh's name. `source` is the file that it came from. */
-  addMesh(triangles: Triangles, source: string): string {
+  /** Returns the mesh's name. `source` is the file that it came from, and `placing` any attributes that move or scale it. */
+  addMesh(triangles: Triangles, source: string, placing: Placing = UNSCALED): string {
     const bytes = mshOf(triangles);
     // With shell inertia, MuJoCo also accepts an open mesh. No mass is taken from it.
-    return this.#add(source, bytes, (name) => [
-      element("mesh", { name, file: this.#files.stageBytes(bytes, ".msh", source), ...UNCHANGED, inertia: "shell" }),
+    return this.#add(source, [bytes, JSON.stringify(placing)], (name) => [
+      element("mesh", { name, file: this.#files.stageBytes(bytes, ".msh", source), ...placing, inertia: "shell" }),
     ]);
   }
 
-  addLooks(pieces: Piece<Image>[], source: string): Look[] {
+  addLooks(pieces: Piece<Image>[], source: string, placing?: Placing): Look[] {
     return pieces.map(({ triangles, rgba, texture }) => {
-      const material = texture && triangles.uvs && this.addTexture(texture, source);
-      const mesh = this.addMesh(material ? triangles : { ...triangles, uvs: undefined }, source);
+      const material = texture && this.addTexture(texture, source);
+      const mesh = this.addMesh(material || !triangles.uvs ? triangles : surfaceOf([triangles]), source, placing);
       // Without its texture, the colour that multiplied it means nothing.
       return { mesh, material, rgba: texture && !material ? undefined : rgba?.map(inUnitRange) };
     });
@@ -62,22 +67,20 @@ export class MeshAssets {
       this.#files.notes.add(`${source} is drawn without its texture ${quoted(image.name)}, which ${png}.`);
       return undefined;
     }
-    return this.#add(source, png, (name) => [
+    return this.#add(source, [png], (name) => [
       element("texture", { name, type: "2d", file: this.#files.stageBytes(png, ".png", source) }),
       element("material", { name, texture: name, rgba: [1, 1, 1, 1], specular: 0.1 }),
     ]);
   }
 
-  #add(source: string, content: Uint8Array, nodes: (name: string) => XmlNode[]): string {
-    const name = `${this.#prefix}${basename(source)}#${createHash("sha256").update(content).digest("hex").slice(0, 12)}`;
+  #add(source: string, content: (Uint8Array | string)[], nodes: (name: string) => XmlNode[]): string {
+    const hash = content.reduce((sum, part) => sum.update(part), createHash("sha256"));
+    const name = `${this.#prefix}${basename(source)}#${hash.digest("hex").slice(0, 12)}`;
     if (!this.#names.has(name)) this.node.children.push(...nodes(name).map((node) => ({ ...node, origin: source })));
     this.#names.add(name);
     return name;
   }
 }
-
-/** Overrides any default that the document gives its meshes. */
-const UNCHANGED = { scale: [1, 1, 1] };
 
 function inUnitRange(value: number): number {
   return Math.min(1, Math.max(0, value || 0));

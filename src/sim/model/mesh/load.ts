@@ -1,4 +1,5 @@
 import { basename, dirname, extname, resolve } from "node:path";
+import { unescape as percentDecoded } from "node:querystring";
 import { ArmatureError, quoted } from "../../../platform/errors.ts";
 import { decodeLoosely } from "../../../platform/parse.ts";
 import { inProject, projectPath } from "../../../platform/project/project.ts";
@@ -6,17 +7,12 @@ import type { Vec3 } from "../../../robot/geometry/vector.ts";
 import type { ModelFiles } from "../files.ts";
 import { stlVertices } from "../meshes.ts";
 import { cached } from "./cache.ts";
-import { MAX_TRIANGLES, type MeshFile, type Piece, tooManyTriangles, VERTEX_COLORS } from "./mesh-file.ts";
+import { readCollada } from "./collada.ts";
+import { readGltf } from "./gltf.ts";
+import { type Image, MAX_TRIANGLES, type MeshFile, type Piece, tooManyTriangles, VERTEX_COLORS } from "./mesh-file.ts";
 import { type ObjMaterial, readMtl } from "./mtl.ts";
 import { readObj } from "./obj.ts";
 import { type Axes, surfaceOf, type Triangles, transformed, welded } from "./triangles.ts";
-
-/** A picture that a mesh uses, which is read only if it is drawn. */
-export interface Image {
-  /** For notes. */
-  name: string;
-  read(): Uint8Array;
-}
 
 export interface LoadedMesh extends MeshFile<Image> {
   /** Its path in the project. */
@@ -25,14 +21,23 @@ export interface LoadedMesh extends MeshFile<Image> {
 
 type Reader = (path: string, name: string, files: ModelFiles) => MeshFile<Image>;
 
-const READERS: Record<string, Reader | undefined> = { ".stl": loadStl, ".obj": loadObj };
+const READERS: Record<string, Reader | undefined> = {
+  ".stl": loadStl,
+  ".obj": loadObj,
+  ".dae": loadCollada,
+  ".gltf": loadGltf,
+  ".glb": loadGltf,
+};
 
 /** Reads a mesh file of any format, with the files that it names. */
 export function loadMesh(path: string, files: ModelFiles): LoadedMesh {
   const name = projectPath(files.project, path);
   const reader = READERS[extname(path).toLowerCase()];
   if (!reader)
-    throw new ArmatureError("invalid_argument", `${name} is not an STL or OBJ mesh. Convert it to one of those.`);
+    throw new ArmatureError(
+      "invalid_argument",
+      `${name} is not an STL, OBJ, Collada or glTF mesh. Convert it to one of those.`,
+    );
   const mesh = reader(path, name, files);
   const pieces = mesh.pieces.filter(({ triangles }) => triangles.corners.length > 0);
   if (!pieces.length) throw new ArmatureError("invalid_argument", `${name} has no faces. Export it as a surface mesh.`);
@@ -59,6 +64,24 @@ function loadStl(path: string, name: string, files: ModelFiles): MeshFile<Image>
   if (vertices.length > 9 * MAX_TRIANGLES) throw tooManyTriangles(name);
   const corners = new Uint32Array(vertices.length / 3).map((_, at) => at);
   return { pieces: [{ triangles: welded({ vertices, corners }) }], remarks: [] };
+}
+
+/** Collada and glTF name files by URI. */
+function pathOfUri(uri: string): string {
+  return percentDecoded(uri.replace(/^file:\/\//i, ""));
+}
+
+function loadCollada(path: string, name: string, files: ModelFiles): MeshFile<Image> {
+  const bytes = files.read(path);
+  const mesh = cached(["collada", bytes], () => readCollada(bytes, name));
+  const imageOf = (uri?: string): Image | undefined => (uri ? imageBeside(path, pathOfUri(uri), files) : undefined);
+  return { ...mesh, pieces: mesh.pieces.map((piece) => ({ ...piece, texture: imageOf(piece.texture) })) };
+}
+
+function loadGltf(path: string, name: string, files: ModelFiles): MeshFile<Image> {
+  return readGltf(files.read(path), name, (uri) =>
+    files.read(findBeside(path, pathOfUri(uri), `${name}: the file`, files)),
+  );
 }
 
 function loadObj(path: string, name: string, files: ModelFiles): MeshFile<Image> {
@@ -126,6 +149,11 @@ const Z_UP: Record<"X" | "Y", Axes> = {
 /** Turns a mesh so that the axis that its file calls up is Z. */
 export function upright(mesh: LoadedMesh): LoadedMesh {
   return mesh.up ? { ...mapped(mesh, Z_UP[mesh.up]), up: undefined } : mesh;
+}
+
+/** RViz and Gazebo ignore a Collada file's up axis, so robots' models are written to suit that. */
+export function uprightAsInRos(mesh: LoadedMesh): LoadedMesh {
+  return /\.dae$/i.test(mesh.name) ? mesh : upright(mesh);
 }
 
 export function mapped(mesh: LoadedMesh, axes: Axes, offset?: Vec3): LoadedMesh {

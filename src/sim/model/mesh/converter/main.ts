@@ -2,10 +2,13 @@
 import { Console } from "node:console";
 import { buffer } from "node:stream/consumers";
 import { deserialize, serialize } from "node:v8";
-import { ArmatureError, messageOf } from "../../../../platform/errors.ts";
+import { ArmatureError } from "../../../../platform/errors.ts";
+import { cannotBeRead } from "../mesh-file.ts";
 import type { Triangles } from "../triangles.ts";
+import type { GltfFiles } from "./gltf.ts";
 
 const conversions = {
+  gltf: async (files: GltfFiles) => (await import("./gltf.ts")).meshOf(files),
   solid: async (mesh: Triangles) => (await import("./solid.ts")).solidOf(mesh),
   texture: async (image: Uint8Array) => (await import("./texture.ts")).textureOf(image),
 };
@@ -20,7 +23,7 @@ async function answer(): Promise<Answer> {
     return { output: await conversions[kind as keyof Conversions](input) };
   } catch (error) {
     if (error instanceof ArmatureError) return { code: error.code, problem: error.message };
-    return { code: "invalid_argument", problem: `cannot be read: ${messageOf(error).slice(0, 200)}. Export it again.` };
+    return { code: "invalid_argument", problem: cannotBeRead(error) };
   }
 }
 

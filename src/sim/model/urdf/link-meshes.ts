@@ -1,0 +1,83 @@
+import { memoize } from "../../../platform/memoize.ts";
+import { projectPath } from "../../../platform/project/project.ts";
+import type { ModelFiles } from "../files.ts";
+import { type Look, MeshAssets } from "../mesh/assets.ts";
+import { type LoadedMesh, loadMesh, mapped, noteRemarks, shapeOf, uprightAsInRos } from "../mesh/load.ts";
+import { facingOutwards } from "../mesh/looks.ts";
+import type { Image } from "../mesh/mesh-file.ts";
+import { scaling } from "../mesh/triangles.ts";
+import { childNamed, faultAt, type XmlNode } from "../xml.ts";
+import { numbersOf, requiredText } from "./attributes.ts";
+import { RosPaths } from "./ros-paths.ts";
+
+/** What a <visual> says of its own appearance. */
+export interface LinkMaterial {
+  rgba?: number[];
+  /** Its <texture> element. */
+  texture?: XmlNode;
+}
+
+/** The meshes and textures that a URDF names, as MJCF assets. */
+export class LinkMeshes {
+  readonly assets: MeshAssets;
+  readonly #paths: RosPaths;
+  readonly #files: ModelFiles;
+  readonly #source: string;
+  readonly #load = memoize((path: string) => loadMesh(path, this.#files));
+  readonly #solids = new Map<string, string>();
+  readonly #looks = new Map<string, Look[]>();
+
+  constructor(robot: XmlNode, path: string, files: ModelFiles) {
+    this.assets = new MeshAssets(files);
+    this.#paths = new RosPaths(path, files, childNamed(childNamed(robot, "mujoco"), "compiler")?.attributes.meshdir);
+    this.#files = files;
+    this.#source = projectPath(files.project, path);
+  }
+
+  /** The name of the whole of a <mesh>, to collide by. */
+  solidOf(form: XmlNode): string {
+    const key = keyOf(form);
+    if (!this.#solids.has(key)) {
+      const mesh = this.#meshOf(form);
+      this.#solids.set(key, this.assets.addMesh(shapeOf(mesh), mesh.name));
+    }
+    return this.#solids.get(key) as string;
+  }
+
+  /** As in RViz, a mesh's own materials come before the visual's. As in PyBullet, the plain colours of an OBJ do not. */
+  looksOf(form: XmlNode, { rgba, texture }: LinkMaterial): Look[] {
+    const key = `${keyOf(form)} ${rgba} ${texture?.attributes.filename}`;
+    if (!this.#looks.has(key)) {
+      const mesh = this.#meshOf(form);
+      noteRemarks(mesh, this.#files);
+      const isObj = /\.obj$/i.test(mesh.name);
+      const pieces = mesh.pieces.map((piece) => {
+        if (piece.texture || (piece.rgba && !(isObj && (rgba || texture)))) return piece;
+        return { ...piece, rgba, texture: texture && this.#imageOf(texture) };
+      });
+      this.#looks.set(key, this.assets.addLooks(facingOutwards(pieces), mesh.name));
+    }
+    return this.#looks.get(key) as Look[];
+  }
+
+  /** The name of a material that shows a <texture>, unless that cannot be read. */
+  materialOf(texture: XmlNode): string | undefined {
+    return this.assets.addTexture(this.#imageOf(texture), this.#source);
+  }
+
+  #imageOf({ attributes: { filename } }: XmlNode): Image {
+    return { name: filename, read: () => this.#files.read(this.#paths.find("The texture", filename)) };
+  }
+
+  #meshOf(form: XmlNode): LoadedMesh {
+    const path = this.#paths.find(`${form.origin}: the mesh`, requiredText(form, "filename"));
+    const scaled = mapped(uprightAsInRos(this.#load(path)), scaling(numbersOf(form, "scale", [1, 1, 1])));
+    if (!scaled.pieces.every(({ triangles }) => triangles.vertices.every(Number.isFinite)))
+      throw faultAt(form, "this mesh's scale is far out of range. Correct it.");
+    return scaled;
+  }
+}
+
+function keyOf({ attributes: { scale, filename } }: XmlNode): string {
+  return `${scale} ${filename}`;
+}
