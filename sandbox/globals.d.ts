@@ -75,6 +75,8 @@ interface WorldObject {
   /** The id of the robot that holds it. */
   heldBy: string | null;
   fixed?: true;
+  /** The value of each hinge and slide, if it has any. */
+  joints?: Record<string, number>;
   velocity: Vec3;
   /** Every part of it is slower than 2 mm/s and 0.05 rad/s. */
   atRest: boolean;

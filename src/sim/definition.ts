@@ -53,8 +53,12 @@ const objectFields = z.strictObject({
   id: identifier,
   kind: identifier.optional().describe("A word such as parcel or bin. Default: the shape."),
   ...form,
-  size: form.size.optional().describe("Full extents along X, Y and Z, in metres. Required without `mesh`."),
+  size: form.size.optional().describe("Full extents along X, Y and Z, in metres. Required without `mesh` or `model`."),
   mesh: z.string().optional().describe("A mesh file in the project, in place of shape and size."),
+  model: z
+    .string()
+    .optional()
+    .describe("An MJCF or URDF file in the project, in place of shape and size. It may have joints."),
   scale: z
     .union([positive, fixedArray<Vec3>(3, positive)])
     .optional()
@@ -69,13 +73,14 @@ const objectFields = z.strictObject({
 const object = objectFields.superRefine((given, context) => {
   const refuse = (field: keyof typeof given, message: string): void =>
     context.addIssue({ code: "custom", path: [field], message });
-  if (given.mesh === undefined) {
-    if (!given.size) refuse("size", "give a size, or a mesh in its place");
-    if (given.scale !== undefined) refuse("scale", "only a mesh is scaled. Change the size instead");
-    return;
-  }
-  for (const field of ["shape", "size", "wall"] as const)
-    if (given[field] !== undefined) refuse(field, "the mesh gives the shape and size. Remove this, or use scale");
+  const file = given.mesh !== undefined ? "mesh" : given.model !== undefined ? "model" : undefined;
+  if (!file && !given.size) refuse("size", "give a size, or a mesh or a model in its place");
+  if (file !== "mesh" && given.scale !== undefined) refuse("scale", "only a mesh can be scaled. Remove this");
+  if (file === "mesh" && given.model !== undefined) refuse("model", "give a mesh or a model, not both");
+  if (file === "model" && given.material !== undefined)
+    refuse("material", "a model has its own materials. Remove this");
+  for (const field of file ? (["shape", "size", "wall"] as const) : [])
+    if (given[field] !== undefined) refuse(field, `the ${file} gives the shape and size. Remove this`);
 });
 
 const scenery = z.strictObject({

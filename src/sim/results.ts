@@ -34,6 +34,7 @@ export const worldDescription = z.object({
       size: point,
       heldBy: z.string().nullable(),
       fixed: z.boolean().optional(),
+      joints: valuesByName.optional(),
     }),
   ),
   cameras: z.array(z.string()),

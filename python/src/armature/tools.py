@@ -105,6 +105,7 @@ LaunchObjects = TypedDict("LaunchObjects", {
     "size": "list[float]",
     "heldBy": "str | None",
     "fixed": "NotRequired[bool]",
+    "joints": "NotRequired[dict[str, float]]",
 })
 
 Launch = TypedDict("Launch", {
@@ -166,6 +167,7 @@ DescribeWorldObjects = TypedDict("DescribeWorldObjects", {
     "size": "list[float]",
     "heldBy": "str | None",
     "fixed": "NotRequired[bool]",
+    "joints": "NotRequired[dict[str, float]]",
 })
 
 DescribeWorld = TypedDict("DescribeWorld", {

@@ -2,7 +2,7 @@ import { ArmatureError, listed } from "../../platform/errors.ts";
 import { distance, vec3At } from "../../robot/geometry/vector.ts";
 import type { MjData, MjModel } from "../engine.ts";
 import { boundsIn } from "./bounds.ts";
-import type { Composition } from "./compose.ts";
+import type { Composition } from "./composition.ts";
 import type { RobotModel } from "./robots.ts";
 import { collides, geomsOf, idOf, nameOf, poseOfFrame } from "./tree.ts";
 import { UNREAD_SUFFIX } from "./urdf/links.ts";

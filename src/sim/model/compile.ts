@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { ArmatureError, messageOf } from "../../platform/errors.ts";
 import { type MjModel, mujoco } from "../engine.ts";
-import type { Composition } from "./compose.ts";
+import type { Composition } from "./composition.ts";
 import { unusableNumberIn } from "./finite-check.ts";
 import { allocated } from "./memory.ts";
 import { matchWeldRounding } from "./weld-rounding.ts";

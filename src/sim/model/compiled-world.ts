@@ -13,7 +13,8 @@ import {
   shapelessTwinError,
 } from "./collision-shapes.ts";
 import { compileModel, type Documents, writeDocuments } from "./compile.ts";
-import { type Composition, composeWorld, type WorldSources } from "./compose.ts";
+import { composeWorld, type WorldSources } from "./compose.ts";
+import type { Composition } from "./composition.ts";
 import { setFriction } from "./friction.ts";
 import { type InitialState, initialStateOf, placeMocapBodies } from "./initial-state.ts";
 import { chooseIntegrator } from "./integrator.ts";
@@ -177,13 +178,17 @@ function hashOf(
 type Parts = Pick<CompiledWorld, "model" | "scratch" | "robots" | "start">;
 
 /** Leaves the scratch data at the start. */
-function assemble(composition: Composition, { devices = [] }: WorldDefinition, documents?: Documents): Parts {
+function assemble(
+  composition: Composition,
+  { devices = [], objects = [] }: WorldDefinition,
+  documents?: Documents,
+): Parts {
   const model = compileModel(composition, documents);
   placeMocapBodies(model);
   let scratch: MjData | undefined;
   try {
     scratch = allocated(() => new mujoco.MjData(model));
-    const robots = findRobots(model, scratch, devices);
+    const robots = findRobots(model, scratch, devices, new Set(objects.map(({ id }) => id)));
     const start = initialStateOf(model, robots, devices);
     scratch.qpos.set(start.qpos);
     mujoco.mj_kinematics(model, scratch);

@@ -5,12 +5,16 @@ import type { Limits } from "../../platform/limits.ts";
 import type { Project } from "../../platform/project/project.ts";
 import type { ModelArgs, WorldDefinition } from "../definition.ts";
 import { deviceFolder, isModelPath } from "../devices.ts";
+import type { Composition } from "./composition.ts";
 import { ModelFiles } from "./files.ts";
 import { integratorMarkFor } from "./integrator.ts";
 import { layoutOf, poseOf } from "./layout.ts";
 import { arenaSizeFor } from "./memory.ts";
+import { MeshObjects } from "./mesh-objects.ts";
 import { resolveMjcf } from "./mjcf.ts";
+import { ModelObjects } from "./model-objects.ts";
 import { addLayout } from "./split-large-mjcf.ts";
+import type { UrdfRole } from "./urdf/links.ts";
 import { urdfToMjcf } from "./urdf/to-mjcf.ts";
 import { expandXacro } from "./xacro/expand.ts";
 import { element, parseXml, type XmlNode } from "./xml.ts";
@@ -34,12 +38,6 @@ export interface WorldSources {
  */
 const MAX_BODIES = 5000;
 
-/** A world as MuJoCo takes it. */
-export interface Composition {
-  root: XmlNode;
-  files: Pick<ModelFiles, "assets" | "documents" | "sources" | "notes" | "digests">;
-}
-
 export function composeWorld(
   definition: WorldDefinition,
   { project, limits, launchedFrom, composed }: WorldSources,
@@ -50,9 +48,7 @@ export function composeWorld(
   refuseTooManyBodies(definition);
   const files = new ModelFiles(project, limits.modelBytes, launchedFrom);
   const own = mjcf?.length ? inlineMjcf(mjcf, files) : element("mujoco");
-  const { worldbody, assets } = layoutOf(definition, limits.shapesPerWorld, files);
-  own.children.push(...assets);
-  addLayout(own, worldbody, files);
+  addObjects(own, definition, limits, files);
 
   // A later <option> overrides an earlier one, so ours go first, and a model keeps each setting that it states.
   const root = model === undefined ? own : loadModel(model, files, args);
@@ -67,6 +63,18 @@ export function composeWorld(
   if (physics) root.children.push(element("option", physics));
   root.children.unshift(...arenaSizeFor(root, files.documents.values()));
   return { root, files };
+}
+
+/** Adds the objects, scenery, cameras and lights, and the assets of the objects that come from files. */
+function addObjects(document: XmlNode, definition: WorldDefinition, limits: Limits, files: ModelFiles): void {
+  const meshes = new MeshObjects(files);
+  const models = new ModelObjects(files, (written) => loadModel(written, files, {}, "object"));
+  const layout = layoutOf(definition, limits.shapesPerWorld, (object) => {
+    if (object.mesh !== undefined) return meshes.contentOf(object, object.mesh);
+    return object.model === undefined ? undefined : models.contentOf(object, object.model);
+  });
+  document.children.push(...[meshes.assets.node, models.assets].filter(({ children }) => children.length));
+  addLayout(document, layout, files);
 }
 
 /**
@@ -99,7 +107,7 @@ function attach(root: XmlNode, name: string, prefix: string, file: string, frame
   root.children.push(...sections.map((section) => ({ ...section, origin: name })));
 }
 
-function loadModel(written: string, files: ModelFiles, args: ModelArgs = {}): XmlNode {
+function loadModel(written: string, files: ModelFiles, args: ModelArgs = {}, role: UrdfRole = "robot"): XmlNode {
   if (!isModelPath(written))
     throw new ArmatureError(
       "invalid_argument",
@@ -110,7 +118,7 @@ function loadModel(written: string, files: ModelFiles, args: ModelArgs = {}): Xm
   const document = read.tag === "robot" || /\.xacro$/i.test(path) ? expandXacro(read, path, args, files) : read;
   if (document === read && Object.keys(args).length) files.notes.add(`${written} is MJCF, which takes no arguments.`);
   return document.tag === "robot"
-    ? urdfToMjcf(document, path, files)
+    ? urdfToMjcf(document, path, files, role)
     : resolveMjcf(document, dirname(path), files, [path]);
 }
 

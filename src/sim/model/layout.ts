@@ -15,9 +15,7 @@ import type {
   WorldDefinition,
 } from "../definition.ts";
 import { DEFAULT_FOV_RAD } from "../definition.ts";
-import type { ModelFiles } from "./files.ts";
 import { LOWEST_PRIORITY } from "./friction.ts";
-import { MeshObjects } from "./mesh-objects.ts";
 import { contactOf, DEFAULT_DENSITY_KG_PER_M3, STIFF_CONTACT } from "./object-contact.ts";
 import { element, type XmlNode } from "./xml.ts";
 
@@ -26,12 +24,18 @@ export const SCENERY_PREFIX = "scenery:";
 export const DEFAULT_WALL_M = 0.005;
 const AT_ORIGIN: Pose = { position: ORIGIN, quat: IDENTITY };
 
-/** The <worldbody> of a definition's objects, scenery, cameras and lights, and any <asset> that they need. */
+/** The mass and shapes of an object that comes from a file, and how many shapes those are. */
+export interface ObjectContent {
+  nodes: XmlNode[];
+  shapes: number;
+}
+
+/** The <worldbody> of a definition's objects, scenery, cameras and lights. */
 export function layoutOf(
   definition: WorldDefinition,
   maxShapes: number,
-  files: ModelFiles,
-): { worldbody: XmlNode; assets: XmlNode[] } {
+  fromFile: (object: ObjectDefinition) => ObjectContent | undefined,
+): XmlNode {
   const { objects = [], scenery = [], cameras = [], lights = [] } = definition;
   let shapes = 0;
   const count = (more: number): void => {
@@ -43,20 +47,17 @@ export function layoutOf(
     sum(objects, (object) => 1 + sum(object.decals ?? [], copyCount)) +
       sum(scenery, (entry) => copyCount(entry) * Math.max(1, sum(entry.shapes, copyCount))),
   );
-  const meshes = new MeshObjects(files);
   const contentOf = (object: ObjectDefinition): XmlNode[] => {
-    if (object.mesh === undefined) return primitiveObjectOf(object);
-    const nodes = meshes.nodesOf(object, object.mesh);
-    count(nodes.filter(({ tag }) => tag === "geom").length - 1);
-    return nodes;
+    const content = fromFile(object);
+    if (content) count(content.shapes - 1);
+    return content?.nodes ?? primitiveObjectOf(object);
   };
-  const worldbody = element("worldbody", {}, [
+  return element("worldbody", {}, [
     ...lights.map((light, index) => from(`lights.${index}`, lightOf(light))),
     ...cameras.filter(({ on }) => on === undefined).map((camera) => from(`camera ${camera.id}`, cameraOf(camera))),
     ...objects.map((object) => from(`object ${object.id}`, objectOf(object, contentOf(object)))),
     ...scenery.flatMap((entry, index) => sceneryOf(entry, index).map((node) => from(`scenery ${entry.name}`, node))),
   ]);
-  return { worldbody, assets: meshes.assets.node.children.length ? [meshes.assets.node] : [] };
 }
 
 export function poseOf(placed: { position?: Vec3; yaw?: number; quat?: Quat }): Pose {

@@ -3,6 +3,7 @@ import { scale, type Vec3 } from "../../robot/geometry/vector.ts";
 import { toRgb } from "../colors.ts";
 import type { ObjectDefinition } from "../definition.ts";
 import type { ModelFiles } from "./files.ts";
+import type { ObjectContent } from "./layout.ts";
 import { type Look, MeshAssets } from "./mesh/assets.ts";
 import type { ConvexSolid } from "./mesh/converter/solid.ts";
 import { decompose } from "./mesh/decompose.ts";
@@ -11,7 +12,7 @@ import { facingOutwards } from "./mesh/looks.ts";
 import { boundsOf, scaling } from "./mesh/triangles.ts";
 import { contactOf, DEFAULT_DENSITY_KG_PER_M3 } from "./object-contact.ts";
 import { GEOM_GROUP } from "./tree.ts";
-import { element, type XmlNode } from "./xml.ts";
+import { element } from "./xml.ts";
 
 /** The longest side, in metres, past which a mesh with no `scale` gets a note, or is refused, as not in metres. */
 const ODD_SIZE_M = { loose: { note: 1.5, refuse: 5 }, fixed: { note: 5, refuse: 100 } };
@@ -42,7 +43,7 @@ export class MeshObjects {
   }
 
   /** The elements inside the object's <body>, whose origin is the centre of the mesh's bounding box. */
-  nodesOf(object: ObjectDefinition, written: string): XmlNode[] {
+  contentOf(object: ObjectDefinition, written: string): ObjectContent {
     const path = this.#files.find(`object ${object.id}: the mesh`, written, [written]);
     const key = `${object.scale} ${object.fixed} ${path}`;
     const prepared = this.#prepared.get(key) ?? this.#prepare(object, path);
@@ -51,11 +52,12 @@ export class MeshObjects {
     const mass = object.mass ?? DEFAULT_DENSITY_KG_PER_M3 * volume;
     const solid = { type: "mesh", group: GEOM_GROUP.hidden, mass: 0, ...contactOf(object, true) };
     const drawn = { type: "mesh", group: GEOM_GROUP.drawn, mass: 0, contype: 0, conaffinity: 0 };
-    return [
-      element("inertial", { pos: centre, mass, fullinertia: inertia.map((moment) => mass * moment) }),
+    const inertial = element("inertial", { pos: centre, mass, fullinertia: inertia.map((moment) => mass * moment) });
+    const geoms = [
       ...prepared.parts.map((mesh) => element("geom", { ...solid, mesh })),
       ...this.#looksOf(object, prepared).map((look) => element("geom", { ...drawn, ...look })),
     ];
+    return { nodes: [inertial, ...geoms], shapes: geoms.length };
   }
 
   #prepare(object: ObjectDefinition, path: string): Prepared {

@@ -39,6 +39,8 @@ export interface WorldObject {
   bodies: number[];
   /** Where its pose starts in `qpos`, if it moves freely. */
   qpos?: number;
+  /** Where the value of each hinge and slide is in `qpos`, by the name that its model gives it. */
+  joints: Map<string, number>;
 }
 
 /** In the order of mjtGeom. */
@@ -85,9 +87,11 @@ export function findObjects(
     const meshes = drawn.filter((geom) => GEOM_KINDS[geomTypes[geom]] === "mesh" && rgbaOf(model, geom)[3] > 0);
     const ownColor = (): string =>
       meshes.includes(largest) ? mainColorOf(model, meshes) : colorName(vec3At(rgbaOf(model, largest), 0));
+    const joints = bodies.flatMap((body) => jointsOf(model, body)).filter((joint) => jointTypes[joint] >= JOINT.slide);
+    const ownName = (joint: number): string => nameOf(model, "joint", joint).slice(definition ? id.length + 1 : 0);
     return {
       id,
-      kind: definition?.kind ?? definition?.shape ?? shape,
+      kind: definition?.kind ?? definition?.shape ?? (definition?.model === undefined ? shape : "model"),
       color: definition?.color ? colorName(toRgb(definition.color)) : ownColor(),
       bounds: boundsOf,
       shape: (now) => {
@@ -100,6 +104,7 @@ export function findObjects(
       wall: definition?.shape === "bin" ? (definition.wall ?? DEFAULT_WALL_M) : undefined,
       bodies,
       qpos: free === undefined ? undefined : qposAddresses[free],
+      joints: new Map(joints.map((joint) => [ownName(joint), qposAddresses[joint]])),
     };
   });
 }

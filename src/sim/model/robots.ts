@@ -38,7 +38,12 @@ export interface RobotModel extends Linkage, EndEffector {
 }
 
 /** A robot is a device, or a tree of the model that has actuators. If no tree has any, each jointed one is. */
-export function findRobots(model: MjModel, scratch: MjData, devices: DevicePlacement[]): RobotModel[] {
+export function findRobots(
+  model: MjModel,
+  scratch: MjData,
+  devices: DevicePlacement[],
+  objectIds: Set<string>,
+): RobotModel[] {
   const actuators = findActuators(model);
   const driven = new Set(actuators.flatMap(({ drives }) => (drives.length === 1 ? drives[0].joint : [])));
   const couplings = findCouplings(model, driven);
@@ -55,11 +60,13 @@ export function findRobots(model: MjModel, scratch: MjData, devices: DevicePlace
         .map((actuator) => ({ ...actuator, name: actuator.name.slice(prefix.length) })),
     };
   };
-  const trees = treesOf(model).map((bodies) => {
-    const name = nameOf(model, "body", bodies[0]);
-    const device = devices.find(({ id }) => name.startsWith(`${id}/`));
-    return { name, device, linkage: linkageOf(bodies, device ? `${device.id}/` : "") };
-  });
+  const trees = treesOf(model)
+    .filter(([root]) => !objectIds.has(nameOf(model, "body", root)))
+    .map((bodies) => {
+      const name = nameOf(model, "body", bodies[0]);
+      const device = devices.find(({ id }) => name.startsWith(`${id}/`));
+      return { name, device, linkage: linkageOf(bodies, device ? `${device.id}/` : "") };
+    });
   const flexPoints = new Set<number>([...model.flex_vertbodyid, ...model.flex_nodebodyid]);
   const robotsOf = (device: DevicePlacement | undefined): typeof trees => {
     const jointed = trees.filter(

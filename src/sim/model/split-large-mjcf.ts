@@ -4,6 +4,8 @@ import { element, type XmlNode } from "./xml.ts";
 const ELEMENTS_PER_PART = 1000;
 
 const sizeOf = (node: XmlNode): number => node.children.reduce((sum, child) => sum + sizeOf(child), 1);
+/** An attachment must stay in the document that lists its model. */
+const attaches = (node: XmlNode): boolean => node.tag === "attach" || node.children.some(attaches);
 
 /**
  * MuJoCo's reader lists a document's whole tree again for each element that it adds. So a large layout's bodies and
@@ -25,7 +27,7 @@ export function addLayout(root: XmlNode, layout: XmlNode, files: ModelFiles): vo
     let [part, room]: [XmlNode[], number] = [[], 0];
     for (const child of node.children) {
       const size = sizeOf(child);
-      if (size > ELEMENTS_PER_PART || (child.tag !== "body" && child.tag !== "geom")) {
+      if (size > ELEMENTS_PER_PART || attaches(child) || (child.tag !== "body" && child.tag !== "geom")) {
         children.push(parted(child));
         room = 0;
         continue;

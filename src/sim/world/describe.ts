@@ -83,7 +83,7 @@ export function describeObject(
   object: WorldObject,
   holders: Map<string, string>,
 ): WorldDescription["objects"][number] {
-  const { id, kind, color, bodies } = object;
+  const { id, kind, color, bodies, joints } = object;
   const { position, quat, size } = solidOf(posed, object);
   return {
     id,
@@ -94,6 +94,9 @@ export function describeObject(
     size: rounded(size, OBJECT_DECIMALS),
     heldBy: holders.get(id) ?? null,
     fixed: model.body_jntnum[bodies[0]] === 0 || undefined,
+    joints: joints.size
+      ? Object.fromEntries([...joints].map(([name, at]) => [name, rounded<number>(posed.qpos[at], OBJECT_DECIMALS)]))
+      : undefined,
   };
 }
 

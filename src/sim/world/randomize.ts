@@ -8,7 +8,7 @@ import type { Randomization, WorldState } from "../definition.ts";
 import { type MjData, mujoco } from "../engine.ts";
 import type { CompiledWorld } from "../model/compiled-world.ts";
 import type { WorldObject } from "../model/objects.ts";
-import { findContacts } from "../model/tree.ts";
+import { collides, findContacts, geomsOf } from "../model/tree.ts";
 
 export type Materials = NonNullable<WorldState["materials"]>;
 type HalfRanges = Randomization["objects"][string];
@@ -47,7 +47,8 @@ export function randomize(
   const chosen = checkRandomization(compiled, ranges);
 
   const materials = chosen.flatMap(([{ id, bodies }, { mass, friction }]) => {
-    const nominalFriction = model.geom_friction[3 * model.body_geomadr[bodies[0]]] ?? 1;
+    const solid = bodies.flatMap((body) => geomsOf(model, body)).find((geom) => collides(model, geom));
+    const nominalFriction = solid === undefined ? 1 : model.geom_friction[3 * solid];
     const drawn = {
       mass: mass ? model.body_subtreemass[bodies[0]] + spread(mass) : undefined,
       friction: friction ? Math.max(0, nominalFriction + spread(friction)) : undefined,

@@ -4,6 +4,8 @@ import { gather } from "../../render/mesh.ts";
 import { firstOfEqualVertices } from "../../render/weld.ts";
 import type { Bounds } from "../bounds.ts";
 
+const MAX_PLAIN_VERTICES = 500;
+
 /** Triangles over shared vertices, anticlockwise from outside. */
 export interface Triangles {
   /** x, y, z for each vertex. */
@@ -107,6 +109,19 @@ export function isClosed({ vertices, corners }: Triangles): boolean {
   }
   backward.sort();
   return forward.sort().every((edge, at) => edge === backward[at]);
+}
+
+/** Whether a small mesh has all its vertices behind each face. It is false for a large one, which would take too long. */
+export function isPlainlyConvex(mesh: Triangles): boolean {
+  const count = mesh.vertices.length / 3;
+  if (count > MAX_PLAIN_VERTICES) return false;
+  const points = Array.from({ length: count }, (_, vertex) => vec3At(mesh.vertices, vertex));
+  const slack = 1e-3 * length(boundsOf(mesh.vertices).size);
+  return [...facesOf(mesh)].every(([a, b, c]) => {
+    const normal = cross(subtract(b, a), subtract(c, a));
+    const limit = dot(normal, a) + slack * length(normal);
+    return points.every((point) => dot(normal, point) <= limit);
+  });
 }
 
 /** A plane through three vertices that lie far apart, and how far the others reach from it. */

@@ -2,10 +2,11 @@ import { memoize } from "../../../platform/memoize.ts";
 import { projectPath } from "../../../platform/project/project.ts";
 import type { ModelFiles } from "../files.ts";
 import { type Look, MeshAssets } from "../mesh/assets.ts";
+import { decompose } from "../mesh/decompose.ts";
 import { type LoadedMesh, loadMesh, mapped, noteRemarks, shapeOf, uprightAsInRos } from "../mesh/load.ts";
 import { facingOutwards } from "../mesh/looks.ts";
 import type { Image } from "../mesh/mesh-file.ts";
-import { scaling } from "../mesh/triangles.ts";
+import { isPlainlyConvex, scaling } from "../mesh/triangles.ts";
 import { childNamed, faultAt, type XmlNode } from "../xml.ts";
 import { numbersOf, requiredText } from "./attributes.ts";
 import { RosPaths } from "./ros-paths.ts";
@@ -24,7 +25,7 @@ export class LinkMeshes {
   readonly #files: ModelFiles;
   readonly #source: string;
   readonly #load = memoize((path: string) => loadMesh(path, this.#files));
-  readonly #solids = new Map<string, string>();
+  readonly #solids = new Map<string, string[]>();
   readonly #looks = new Map<string, Look[]>();
 
   constructor(robot: XmlNode, path: string, files: ModelFiles) {
@@ -34,14 +35,19 @@ export class LinkMeshes {
     this.#source = projectPath(files.project, path);
   }
 
-  /** The name of the whole of a <mesh>, to collide by. */
-  solidOf(form: XmlNode): string {
+  /** The names of the meshes by which a <mesh> collides: itself, or its convex parts. */
+  solidsOf(form: XmlNode, inParts: boolean): string[] {
     const key = keyOf(form);
     if (!this.#solids.has(key)) {
       const mesh = this.#meshOf(form);
-      this.#solids.set(key, this.assets.addMesh(shapeOf(mesh), mesh.name));
+      const shape = shapeOf(mesh);
+      const parts = inParts && !isPlainlyConvex(shape) ? decompose(shape, mesh.name).parts : [shape];
+      this.#solids.set(
+        key,
+        parts.map((part) => this.assets.addMesh(part, mesh.name)),
+      );
     }
-    return this.#solids.get(key) as string;
+    return this.#solids.get(key) as string[];
   }
 
   /** As in RViz, a mesh's own materials come before the visual's. As in PyBullet, the plain colours of an OBJ do not. */

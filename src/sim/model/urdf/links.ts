@@ -14,6 +14,9 @@ const DEFAULT_RGBA = [0.7, 0.7, 0.72, 1];
 /** A package that is missing as a whole would otherwise give a note for each link. */
 const MAX_UNREAD_NOTES = 5;
 
+/** An object has no servos, and collides by its meshes' real shapes instead of their hulls. */
+export type UrdfRole = "robot" | "object";
+
 interface Primitive {
   type: string;
   size: number[];
@@ -21,6 +24,7 @@ interface Primitive {
 
 /** Converts the mass and shapes of a URDF's links, and gathers the meshes that they use. */
 export class LinkShapes {
+  readonly role: UrdfRole;
   readonly assets: XmlNode;
   readonly marks: XmlNode = element("custom");
   readonly #meshes: LinkMeshes;
@@ -28,7 +32,8 @@ export class LinkShapes {
   readonly #materials = new Map<string, LinkMaterial>();
   #unread = 0;
 
-  constructor(robot: XmlNode, path: string, files: ModelFiles) {
+  constructor(robot: XmlNode, path: string, files: ModelFiles, role: UrdfRole) {
+    this.role = role;
     this.#meshes = new LinkMeshes(robot, path, files);
     this.assets = this.#meshes.assets.node;
     this.#files = files;
@@ -43,13 +48,11 @@ export class LinkShapes {
     const unread = drawn.some((geoms) => !geoms.length);
     const group = unread || !visuals.length ? GEOM_GROUP.drawn : GEOM_GROUP.hidden;
     const { rgba = DEFAULT_RGBA } = this.#materialOf(childNamed(visuals[0], "material"));
-    const collisions = this.#shapesOf(link, "collision").map((shape) => {
-      const mesh = meshOf(shape);
-      return geomOf(shape, {
-        ...(mesh ? { type: "mesh", mesh: this.#meshes.solidOf(mesh) } : primitiveOf(shape)),
-        rgba,
-        group,
-      });
+    const collisions = this.#shapesOf(link, "collision").flatMap((shape) => {
+      const form = meshOf(shape);
+      const solids =
+        form && this.#meshes.solidsOf(form, this.role === "object").map((mesh) => ({ type: "mesh", mesh }));
+      return (solids ?? [primitiveOf(shape)]).map((solid) => geomOf(shape, { ...solid, rgba, group }));
     });
     if (unread && !collisions.length)
       this.marks.children.push(element("numeric", { name: link.attributes.name + UNREAD_SUFFIX, data: 1 }));

@@ -6,7 +6,7 @@ import { numbersOf, requiredText } from "./attributes.ts";
 import { noteRepairedInertias } from "./inertia.ts";
 import { type JointMeaning, type Motion, meaningsOf } from "./joint-motion.ts";
 import { type LinkTree, linkAt, linkTreeOf } from "./link-tree.ts";
-import { LinkShapes } from "./links.ts";
+import { LinkShapes, type UrdfRole } from "./links.ts";
 
 /** A joint's speed limit passes through MuJoCo as a <numeric> named after the joint, with this suffix. */
 export const SPEED_SUFFIX = ":maxSpeed";
@@ -30,8 +30,8 @@ interface Subtree {
  * Writes a URDF as MJCF, with a position servo on each independent joint. MuJoCo's own importer drops mimic joints
  * and speed limits, gives no servos, and cannot follow package:// paths.
  */
-export function urdfToMjcf(robot: XmlNode, path: string, files: ModelFiles): XmlNode {
-  return new Conversion(robot, new LinkShapes(robot, path, files), files).document();
+export function urdfToMjcf(robot: XmlNode, path: string, files: ModelFiles, role: UrdfRole): XmlNode {
+  return new Conversion(robot, new LinkShapes(robot, path, files, role), files).document();
 }
 
 class Conversion {
@@ -111,9 +111,10 @@ class Conversion {
     const limit = childNamed(joint, "limit");
     const dynamics = childNamed(joint, "dynamics");
     const load = type === "hinge" ? moved.inertia : moved.mass;
-    const rotor = Math.max(MIN_ROTOR_INERTIA[type], ROTOR_SHARE * load);
+    const isDriven = this.#shapes.role === "robot";
+    const rotor = !isDriven ? 0 : Math.max(MIN_ROTOR_INERTIA[type], ROTOR_SHARE * load);
     if (mimic) this.#couple(name, mimic);
-    else this.#addServo(joint, limit, range, load + rotor);
+    else if (isDriven) this.#addServo(joint, limit, range, load + rotor);
     const attributes = {
       name,
       type,
