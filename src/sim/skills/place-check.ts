@@ -4,13 +4,12 @@ import { rotationAngleBetween } from "../../robot/geometry/rotation.ts";
 import { extentOf, reachOf, type Solid } from "../../robot/geometry/solid.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
 import { DOWN, distance } from "../../robot/geometry/vector.ts";
-import type { Steps } from "../../robot/robot.ts";
 import type { WorldObject } from "../model/objects.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { inFrameOf, isInside, solidOf } from "../world/solids.ts";
 import { isSlow, surfaceVelocityAt, withVelocities } from "../world/velocity.ts";
 import type { World } from "../world/world.ts";
-import { motionFailed, shapeUnder, touchesGripper, waitForRest } from "./outcome.ts";
+import { motionFailed, shapeUnder, touchesGripper } from "./outcome.ts";
 
 const TOLERANCE_M = 0.015;
 const TOLERANCE_RAD = 0.2;
@@ -30,16 +29,16 @@ export interface Destination {
   quat?: Quat;
 }
 
-/** Waits for an object to settle, and throws unless it is then at its destination, and free of the gripper. */
-export function* checkPlaced(
+/** Throws unless an object that has had time to settle `rests` at its destination, free of the gripper. */
+export function checkPlaced(
   world: World,
   robot: RobotModel,
   object: WorldObject,
   destination: Destination,
-): Steps<void> {
+  rests: boolean,
+): void {
   const { id, form } = object;
   const { where, quat } = destination;
-  const rests = yield* waitForRest(world, object);
   if (touchesGripper(world, robot, object))
     throw motionFailed(`${id} did not come free of the gripper. Open the gripper further, and move away.`);
   if (!rests) throw motionFailed(`${id} was let go ${where}, and has not come to rest.`);

@@ -13,11 +13,11 @@ import { solidOf } from "../world/solids.ts";
 import type { World } from "../world/world.ts";
 import { goIn, goTowards } from "./approach.ts";
 import { requireGripper } from "./gripper.ts";
-import { handlingResultOf, holds, motionFailed, reportingOn, touchesGripper } from "./outcome.ts";
+import { handlingResultOf, holds, motionFailed, reportingOn, touchesGripper, waitForRest } from "./outcome.ts";
 import { checkPlaced } from "./place-check.ts";
 import { type PlacePlan, planPlace } from "./plan-place.ts";
 import { letGo, retreat } from "./release.ts";
-import { planAtRest } from "./servo-control.ts";
+import { isRehearsal, planAtRest } from "./servo-control.ts";
 
 /** If the object slips further than this in the gripper, replan: it would be pressed into its support. */
 const MAX_SLIP_M = 0.002;
@@ -56,5 +56,11 @@ function* setDown(world: World, robot: RobotModel, object: WorldObject, plan: ()
   if (!touchesGripper(world, robot, object)) checkHeld();
   const opening = yield* letGo(world, robot, object);
   yield* retreat(world, arm, object, opening, approach);
-  yield* checkPlaced(world, robot, object, destination);
+  let rests = yield* waitForRest(world, object);
+  // On a heap, it may have toppled against a finger since the way out was chosen.
+  if (touchesGripper(world, robot, object) && !isRehearsal(world)) {
+    yield* retreat(world, arm, object, opening);
+    rests = yield* waitForRest(world, object);
+  }
+  checkPlaced(world, robot, object, destination, rests);
 }

@@ -29,6 +29,7 @@ import { geometryOf } from "./provisional.ts";
 
 /** How far above its support an object is released. */
 const DROP_HEIGHT_M = 0.001;
+const FLOOR_TOLERANCE_M = 0.005;
 /** An object that is released with more tilt than this may topple. */
 const MAX_TILT_RAD = 0.65;
 /** A gripper that leans further than this from the vertical holds its load from the side. */
@@ -75,10 +76,13 @@ export function planPlace(world: World, arm: Arm, object: WorldObject, request: 
   const checker = collisionCheckerOf(world, arm);
   const search = new ApproachSearch(arm);
   const floors = new Map<Spot, number | undefined>();
+  // An irregular load stands only on a container's own floor. On a heap it is let go as low as it can be.
+  const bin = contains && solid.irregular && !given ? solidOf(posed, target) : undefined;
+  const highest = bin ? bin.position[2] - reachOf(bin, DOWN) + (target?.wall ?? 0) + FLOOR_TOLERANCE_M : Infinity;
   const floorAt = (spot: Spot): number | undefined => {
-    const load = { ...solid, position: spot.above, quat: spot.quats[0] };
-    if (!floors.has(spot)) floors.set(spot, supportUnder(world, world.posed(), load, ignored));
-    return floors.get(spot);
+    if (floors.has(spot)) return floors.get(spot);
+    const floor = supportUnder(world, world.posed(), { ...solid, position: spot.above, quat: spot.quats[0] }, ignored);
+    return floors.set(spot, floor !== undefined && floor < highest ? floor : undefined).get(spot);
   };
   // First try the orientation that sets the object down flat (-1), and then each tilted approach.
   for (let lean = -1; lean < LEANS; lean++) {

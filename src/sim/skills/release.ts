@@ -75,9 +75,11 @@ export function* retreat(
 
 /**
  * As much of a line as is clear. Where the jaws had little room to open, a simulated finger may brush past the object
- * that it has let go, if it is clear of it at each waypoint. Where the object ends up is checked afterwards.
+ * that it has let go, if it is clear of it at each waypoint. It may also slide out from under an object that has toppled
+ * against it. Where the object ends up is checked afterwards.
  */
-function brushingPast(world: World, arm: Arm, { qpos }: WorldObject, checker: CollisionChecker, line: Path): Path {
+function brushingPast(world: World, arm: Arm, object: WorldObject, checker: CollisionChecker, line: Path): Path {
+  const { qpos } = object;
   const clear = clearWayOut(checker, line);
   if (isRehearsal(world) || qpos === undefined) return clear;
   const clearOfOthers = withPositions(
@@ -85,5 +87,7 @@ function brushingPast(world: World, arm: Arm, { qpos }: WorldObject, checker: Co
     () => world.data.qpos.set([OUT_OF_THE_WAY_M], qpos + 2),
     () => clearWayOut(collisionCheckerOf(world, arm), line),
   );
-  return clearOfOthers.every((piece) => checker.isClear(endOf([piece]))) ? clearOfOthers : clear;
+  const mayPass =
+    touchesGripper(world, arm.robot, object) || clearOfOthers.every((piece) => checker.isClear(endOf([piece])));
+  return mayPass ? clearOfOthers : clear;
 }
