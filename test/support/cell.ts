@@ -29,4 +29,3 @@ export function cell(objects, device = "arm6", mjcf = undefined) {
   };
   return { world, run, ask, refusal, object: (id = "thing") => ask("world.object", { id }) };
 }
-

@@ -2,7 +2,7 @@ import { ArmatureError } from "../../platform/errors.ts";
 import type { Payload } from "../../robot/commands.ts";
 import { toLocal } from "../../robot/geometry/pose.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
-import { dot, normalized, subtract } from "../../robot/geometry/vector.ts";
+import { dot, normalized, scale, subtract, UP } from "../../robot/geometry/vector.ts";
 import { distanceTo } from "../../robot/grasping/object-shape.ts";
 import { inFrameOf } from "../../robot/grasping/ranking.ts";
 import type { Steps } from "../../robot/robot.ts";
@@ -15,11 +15,11 @@ import { Arm } from "../world/arm.ts";
 import { heldObjects } from "../world/held-objects.ts";
 import { objectNamed, solidOf } from "../world/solids.ts";
 import type { World } from "../world/world.ts";
-import { clearWayOut, goIn, goOut, goTowards } from "./approach.ts";
+import { clearWayOut, goIn, goOut, goTowards, lineFrom } from "./approach.ts";
 import { findGrasp, type GraspApproach, type GraspWishes } from "./find-grasp.ts";
 import { grip, moveJaws, openingOf, requireGripper } from "./gripper.ts";
 import { jawsMayMoveOnTheWay } from "./jaw-clearance.ts";
-import { handlingResultOf, holds, motionFailed, reportingOn, waitForRest } from "./outcome.ts";
+import { handlingResultOf, holds, motionFailed, reportingOn, shapesTouching, waitForRest } from "./outcome.ts";
 import { letGo, retreat } from "./release.ts";
 import { alongside, isRehearsal, planAtRest } from "./servo-control.ts";
 
@@ -27,6 +27,7 @@ import { alongside, isRehearsal, planAtRest } from "./servo-control.ts";
 const AT_OPENING_SHARE = 0.01;
 const MIN_LIFT_M = 0.002;
 const MAX_GRASPS = 3;
+const EXTRA_LIFTS = 3;
 /** How far from an object's surface a point may be, and still mean that object. */
 const AT_POINT_M = 0.015;
 
@@ -138,10 +139,25 @@ function* graspAndLift(
   const lifted = clearWayOut(collisionCheckerOf(world, new Arm(world, robot, robot.tool)), approach.out);
   yield* goOut(world, arm, lifted);
   const [ofTool, ofObject] = positions().map((position, index) => dot(subtract(position, before[index]), approach.way));
+  const isUp = ofObject >= ofTool / 2 || (ofTool >= MIN_LIFT_M && (yield* liftUntilHanging(world, arm, object)));
   if (!holds(world, robot, object)) return { slip: `${id} slipped out as it was lifted`, lifted };
   if (ofTool < MIN_LIFT_M)
     throw motionFailed(`There is no room to lift ${id}. Open the gripper, and clear the space above it.`);
-  return { slip: ofObject < ofTool / 2 ? `the fingers slid up ${id}, and did not lift it` : undefined, lifted };
+  return { slip: isUp ? undefined : `the fingers slid up ${id}, and did not lift it`, lifted };
+}
+
+/** An object that is held far from its centre of mass swings down, and needs a longer lift. Returns whether it hangs. */
+function* liftUntilHanging(world: World, arm: Arm, object: WorldObject): Steps<boolean> {
+  const { robot } = arm;
+  const hangs = (): boolean =>
+    shapesTouching(world, object.bodies).every((geom) => robot.bodies.has(world.model.geom_bodyid[geom]));
+  const step = scale(UP, Math.max(...solidOf(world.posed(), object).size) / EXTRA_LIFTS);
+  for (let lift = 0; lift < EXTRA_LIFTS && !isRehearsal(world) && holds(world, robot, object) && !hangs(); lift++) {
+    const now = new Arm(world, robot, robot.tool);
+    const line = lineFrom(arm, now.present, step);
+    if (line) yield* goOut(world, arm, clearWayOut(collisionCheckerOf(world, now), line));
+  }
+  return hangs();
 }
 
 /** Leaves the object at rest, and the gripper clear of it. */

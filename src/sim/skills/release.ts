@@ -1,4 +1,3 @@
-import type { CollisionChecker } from "../../robot/collision/collision-checker.ts";
 import { rotate } from "../../robot/geometry/rotation.ts";
 import { scale } from "../../robot/geometry/vector.ts";
 import type { Steps } from "../../robot/robot.ts";
@@ -17,6 +16,7 @@ import { isRehearsal } from "./servo-control.ts";
 
 /** The share of its stroke by which a gripper opens to let go. */
 const EXTRA_OPENING_SHARE = 0.2;
+const WIDENINGS = [0, 0.1, 0.2, 0.4];
 const MAX_RELEASES = 8;
 const OUT_OF_THE_WAY_M = 1000;
 
@@ -49,7 +49,10 @@ function releasingOpening(world: World, robot: RobotModel, object: WorldObject):
   return [wide, half].find((opening) => !jawsWouldPush(world, robot, opening, object.bodies)) ?? least;
 }
 
-/** Backs away from an object that has been let go: the way that the gripper came, or else straight back. */
+/**
+ * Backs away from an object that has been let go: the way that the gripper came, or else straight back. If the object
+ * is in the way of both, the jaws first open further.
+ */
 export function* retreat(
   world: World,
   arm: Arm,
@@ -58,19 +61,21 @@ export function* retreat(
   approach?: Approach,
 ): Steps<void> {
   const { robot, chain } = arm;
-  const path = withOpening(world, robot, opening, () => {
-    const now = new Arm(world, robot, robot.tool);
-    const checker = collisionCheckerOf(world, now);
-    const retraced = approach ? clearWayOut(checker, approach.out) : [];
-    if (retraced.length === approach?.out.length) return retraced;
-    const from = approach?.out[0][0] ?? now.present;
-    const back = scale(rotate(chain.poseAt(from).quat, robot.approachAxis), -geometryOf(robot).depth);
-    const straight = lineFrom(arm, from, back);
-    const lines = [...(approach ? [approach.out] : []), ...(straight ? [straight] : [])];
-    if (straight && clearWayOut(checker, straight).length === straight.length) return straight;
-    return lines.map((line) => brushingPast(world, now, object, checker, line)).sort((a, b) => b.length - a.length)[0];
-  });
-  yield* goOut(world, arm, path ?? []);
+  const now = new Arm(world, robot, robot.tool);
+  const from = approach?.out[0][0] ?? now.present;
+  const back = scale(rotate(chain.poseAt(from).quat, robot.approachAxis), -geometryOf(robot).depth);
+  const lines = [approach?.out, lineFrom(arm, from, back)].filter((line) => line !== undefined);
+  const openings = new Set(WIDENINGS.map((share) => Math.min(1, opening + share * readyOpening(robot))));
+  for (const wider of openings) {
+    if (wider > opening && jawsWouldPush(world, robot, wider)) continue;
+    const checker = withOpening(world, robot, wider, () => collisionCheckerOf(world, now));
+    const line = lines.find((each) => clearWayOut(checker, each).length === each.length);
+    if (!line) continue;
+    if (wider > opening) yield* moveJaws(world, robot, wider);
+    return yield* goOut(world, arm, line);
+  }
+  const parts = withOpening(world, robot, opening, () => lines.map((line) => brushingPast(world, now, object, line)));
+  yield* goOut(world, arm, parts.sort((a, b) => b.length - a.length)[0] ?? []);
 }
 
 /**
@@ -78,8 +83,9 @@ export function* retreat(
  * that it has let go, if it is clear of it at each waypoint. It may also slide out from under an object that has toppled
  * against it. Where the object ends up is checked afterwards.
  */
-function brushingPast(world: World, arm: Arm, object: WorldObject, checker: CollisionChecker, line: Path): Path {
+function brushingPast(world: World, arm: Arm, object: WorldObject, line: Path): Path {
   const { qpos } = object;
+  const checker = collisionCheckerOf(world, arm);
   const clear = clearWayOut(checker, line);
   if (isRehearsal(world) || qpos === undefined) return clear;
   const clearOfOthers = withPositions(

@@ -78,7 +78,12 @@ describe("a grasp", () => {
 
 describe("pick at a point", () => {
   it("takes the one that has the point, of two things that touch", () => {
-    const pair = [0, 1].map((index) => ({ ...BOX, id: `box${index}`, position: [0.475 + 0.05 * index, 0, 0.03], yaw: 0 }));
+    const pair = [0, 1].map((index) => ({
+      ...BOX,
+      id: `box${index}`,
+      position: [0.475 + 0.05 * index, 0, 0.03],
+      yaw: 0,
+    }));
     const { run, ask } = cell(pair);
     expect(run("robot.pick", { at: [0.503, 0.01, 0.062] }).object).toBe("box1");
     expect(ask("robot.tool").holding).toBe("box1");
