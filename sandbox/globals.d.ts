@@ -130,7 +130,7 @@ interface Robot {
   /** `opening` and `gripper` run from 0, closed, to 1, open. It rejects if the gripper cannot get there, unless it has closed on something. */
   grip(
     close: boolean,
-    options?: { opening?: number; robotId?: string },
+    options?: { opening?: number; force?: number; robotId?: string },
   ): Promise<{ gripper: number; holding: string | null; blocked?: string }>;
   /** Grasps from above or the side, and lifts. It rejects unless the object is then held and lifted. */
   pick(object: PickTarget, options?: PickOptions): Promise<{ object: string; position: Vec3 }>;

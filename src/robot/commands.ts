@@ -1,10 +1,12 @@
 // The one vocabulary of commands. Tools, `act`, programs and `send_command` each spell these in their own way.
 import { z } from "zod";
+import { ArmatureError } from "../platform/errors.ts";
 import { OVER_LIMIT, positive, quantity } from "../platform/schemas.ts";
 import { direction, quat, vec3 } from "./geometry/schemas.ts";
 
 export const robotId = z.string().optional().describe("Default: the world's first arm.");
 const speed = z.number().min(0.01).max(1).optional().describe("A share of the top speed. Default: as fast as allowed.");
+const force = positive.optional().describe("Newtons at each finger. Default: what the load needs.");
 export const valuesByName = z.record(z.string(), quantity);
 const joints = z.union([valuesByName, z.array(quantity)]);
 
@@ -30,12 +32,13 @@ export const COMMANDS = {
     robotId,
     close: z.boolean(),
     opening: z.number().min(0).max(1).optional().describe("How far to open, from 0 to 1. Default 1."),
+    force,
   }),
   pick: z.strictObject({
     object: z.string().optional().describe("An id from describe_world."),
     at: vec3.optional().describe("In place of object: a point on its surface, as locate gives."),
     along: direction.optional().describe("The way that the gripper must point. Default: down, or what suits."),
-    force: positive.optional().describe("Newtons at each finger. Default: what the load needs."),
+    force,
     speed,
     robotId,
   }),
@@ -78,4 +81,11 @@ export function returnsJoints({ name }: Command): boolean {
 /** From 0, closed, to 1, open. */
 export function gripOpening({ close, opening = 1 }: Payload<"grip">): number {
   return close ? 0 : opening;
+}
+
+export function realForceError(): ArmatureError {
+  return new ArmatureError(
+    "invalid_argument",
+    "A real gripper presses with its profile's maxTorque, and takes no force. Nothing moved. Leave force out.",
+  );
 }

@@ -32,6 +32,11 @@ export function maxWidthOf({ stroke }: Pick<GripperGeometry, "stroke">): number 
   return stroke[stroke.length - 1].width;
 }
 
+/** The share of the gripper's whole travel that can grasp. */
+export function strokeShareOf({ stroke }: GripperGeometry): number {
+  return stroke[stroke.length - 1].opening - stroke[0].opening;
+}
+
 /** The jaws with this gap between them, or the nearest that they come to it. */
 export function jawsAtWidth({ stroke }: GripperGeometry, width: number): JawPose {
   const next = stroke.findIndex((pose) => pose.width >= width);

@@ -98,6 +98,14 @@ export const devicePlacement = z.strictObject({
   yaw: quantity.optional().describe("A rotation about Z, in radians."),
   joints: z.record(z.string(), quantity).optional().describe("Where its joints start. Default: its home pose."),
   friction: halfRange.optional().describe("Its gripper's sliding friction. Default: its model's."),
+  endEffector: z
+    .strictObject({
+      device: z.string().describe("The path of its MJCF, URDF or xacro file."),
+      args: modelArgs.optional(),
+      mount: z.string().optional().describe("The arm's site or link that it is fixed to. Default: the flange."),
+    })
+    .optional()
+    .describe("A gripper's model, which becomes part of this robot."),
   tool: z.string().optional().describe("The site or link that ik places. Default: the grasp point, or the arm's end."),
   gripper: z
     .union([z.string(), z.array(z.string()).min(1), z.literal(false)])

@@ -2762,9 +2762,10 @@ class Sim(Caller):
         robot_id: str | None = None,
         close: bool,
         opening: float | None = None,
+        force: float | None = None,
     ) -> dict[str, Any]:
         "Close or open the gripper, and wait until it stops. The result names what it holds. It fails if a finger is blocked."
-        return cast("dict[str, Any]", self._call("grip", {"robotId": robot_id, "close": close, "opening": opening}))
+        return cast("dict[str, Any]", self._call("grip", {"robotId": robot_id, "close": close, "opening": opening, "force": force}))
 
     def stop(
         self,
@@ -2812,12 +2813,13 @@ class Sim(Caller):
         yaw: float | None = None,
         joints: Mapping[str, float] | None = None,
         friction: float | None = None,
+        end_effector: Mapping[str, Any] | None = None,
         tool: str | None = None,
         gripper: str | Sequence[str] | bool | None = None,
         keyframe: str | None = None,
     ) -> dict[str, Any]:
         "Add a robot. All else stays as it is."
-        return cast("dict[str, Any]", self._call("add_robot", {"id": id, "device": device, "args": args, "at": at, "yaw": yaw, "joints": joints, "friction": friction, "tool": tool, "gripper": gripper, "keyframe": keyframe}))
+        return cast("dict[str, Any]", self._call("add_robot", {"id": id, "device": device, "args": args, "at": at, "yaw": yaw, "joints": joints, "friction": friction, "endEffector": end_effector, "tool": tool, "gripper": gripper, "keyframe": keyframe}))
 
     def remove_robot(
         self,

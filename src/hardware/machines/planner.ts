@@ -1,6 +1,6 @@
 import { ArmatureError, unknownName } from "../../platform/errors.ts";
 import type { Command } from "../../robot/commands.ts";
-import { gripOpening } from "../../robot/commands.ts";
+import { gripOpening, realForceError } from "../../robot/commands.ts";
 import {
   armJointsOf,
   gripperOf,
@@ -48,6 +48,7 @@ export class JointPlanner implements Planner {
     const gripper = gripperOf(this.#description);
     const jaw = gripper && this.#description.joints[gripper.joint].name;
     if (name !== "move_joints" && name !== "grip") throw needsModel(programNameOf(command));
+    if (name === "grip" && payload.force !== undefined) throw realForceError();
     const limits = limitsByName(envelope as ArmEnvelope, name === "move_joints" ? payload.speed : undefined);
     const names = armJointsOf(this.#description).map(({ name }) => name);
     let wanted: Record<string, number>;

@@ -1,6 +1,7 @@
 import { ArmatureError } from "../../platform/errors.ts";
 import { clamp } from "../../robot/geometry/vector.ts";
 import { type SimulatedDevice, simulatedDevice } from "../../sim/devices.ts";
+import { targetOf } from "../../sim/model/gripper/force-control.ts";
 import type { RobotModel } from "../../sim/model/robots.ts";
 import type { World } from "../../sim/world/world.ts";
 import { qualifiedName } from "../worker/playback.ts";
@@ -42,7 +43,7 @@ export function vectorsOf(world: World, units: Units): Vectors {
   };
 }
 
-function asModelled(world: World, { id, profile, joints, actuators }: RobotModel): Vectors {
+function asModelled(world: World, { id, profile, joints, actuators, jaws }: RobotModel): Vectors {
   return {
     state: joints.map(({ name, qpos }) => ({
       name: qualifiedName(world, id, name),
@@ -50,7 +51,7 @@ function asModelled(world: World, { id, profile, joints, actuators }: RobotModel
     })),
     action: actuators.map(({ name, control }) => ({
       name: qualifiedName(world, id, name),
-      read: ({ controls }) => controls[control],
+      read: ({ controls }) => targetOf({ jaws }, controls, control),
     })),
     robotType: profile?.id ?? id,
   };

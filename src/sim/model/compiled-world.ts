@@ -1,29 +1,21 @@
 import { createHash } from "node:crypto";
-import { listed } from "../../platform/errors.ts";
 import type { WorldDefinition } from "../definition.ts";
-import { type MjData, type MjModel, mujoco } from "../engine.ts";
+import { isModelPath } from "../devices.ts";
+import type { MjData, MjModel } from "../engine.ts";
 import type { Scene } from "../render/scene.ts";
+import { assemble, discard } from "./assemble.ts";
 import { type Camera, findCameras } from "./cameras.ts";
-import {
-  enableCollision,
-  isShapeless,
-  namesOf,
-  nonCollidingLinks,
-  numberGeoms,
-  shapelessTwinError,
-} from "./collision-shapes.ts";
-import { compileModel, type Documents, writeDocuments } from "./compile.ts";
+import { type Documents, writeDocuments } from "./compile.ts";
 import { composeWorld, type WorldSources } from "./compose.ts";
 import type { Composition } from "./composition.ts";
 import { setFriction } from "./friction.ts";
-import { type InitialState, initialStateOf, placeMocapBodies } from "./initial-state.ts";
+import { allowForceControl } from "./gripper/force-control.ts";
+import type { InitialState } from "./initial-state.ts";
 import { chooseIntegrator } from "./integrator.ts";
 import { SCENERY_PREFIX } from "./layout.ts";
-import { allocated } from "./memory.ts";
 import { findObjects, type WorldObject } from "./objects.ts";
-import { findRobots, type RobotModel } from "./robots.ts";
-import { bodyRadii, collides, findContacts, JOINT, jointsAbove, nameOf } from "./tree.ts";
-import { element } from "./xml.ts";
+import type { RobotModel } from "./robots.ts";
+import { bodyRadii, isBoltedDown, nameOf } from "./tree.ts";
 
 /** How many unused models stay compiled, for the next launch. */
 const MAX_UNUSED_MODELS = 2;
@@ -73,26 +65,11 @@ export class CompiledWorld {
     definition: WorldDefinition,
     twin: boolean,
   ) {
-    let parts = twin ? assembleTwin(composition, definition) : assemble(composition, definition, documents);
-    const onlyDrawn = nonCollidingLinks(parts.model, parts.robots).filter(
-      ({ geoms }) => geoms.length > 0 && !geoms.some((geom) => collides(parts.model, geom)),
-    );
-    if (onlyDrawn.length)
-      composition.files.notes.add(
-        `These links have no collision shapes, so they pass through everything: ${namesOf(onlyDrawn)}.`,
-      );
-    const overlaps = overlapsAtRest(parts);
-    if (overlaps.length) {
-      discard(parts);
-      const excludes = overlaps.map(([body1, body2]) => element("exclude", { body1, body2 }));
-      composition.root.children.push(element("contact", {}, excludes));
-      const pairs = listed(overlaps.map((pair) => pair.join(" and ")));
-      composition.files.notes.add(`These links overlap at rest, so they pass through each other: ${pairs}.`);
-      parts = assemble(composition, definition);
-    }
+    const parts = assemble(composition, definition, documents, twin);
     const { model, scratch, robots } = parts;
     for (const robot of robots) {
       compensateGravity(model, robot);
+      allowForceControl(model, robot.jaws);
       const friction = definition.devices?.find(({ id }) => id === robot.id)?.friction;
       if (friction !== undefined) for (const body of robot.gripperBodies) setFriction(model, body, friction, 1);
     }
@@ -161,83 +138,19 @@ function hashOf(
   for (const entry of composition.files.digests) hash.update(entry.join());
   // These affect the compiled world, but are not in the documents.
   if (cameras.some(({ on }) => on !== undefined)) hash.update(JSON.stringify(cameras));
+  const overrides = devices.map(({ tool, gripper, keyframe, endEffector, joints, device }) => [
+    tool,
+    gripper,
+    keyframe,
+    endEffector?.mount,
+    isModelPath(device) && joints ? true : undefined,
+  ]);
+  if (overrides.flat().some((value) => value !== undefined)) hash.update(JSON.stringify(overrides));
   return hash
     .update(
-      JSON.stringify([
-        devices.map(({ device, friction, tool, gripper, keyframe }) => [
-          device,
-          friction,
-          ...((tool ?? gripper ?? keyframe) === undefined ? [] : [tool, gripper, keyframe]),
-        ]),
-        objects.map(({ kind }) => kind),
-      ]),
+      JSON.stringify([devices.map(({ device, friction }) => [device, friction]), objects.map(({ kind }) => kind)]),
     )
     .digest("hex");
-}
-
-type Parts = Pick<CompiledWorld, "model" | "scratch" | "robots" | "start">;
-
-/** Leaves the scratch data at the start. */
-function assemble(
-  composition: Composition,
-  { devices = [], objects = [] }: WorldDefinition,
-  documents?: Documents,
-): Parts {
-  const model = compileModel(composition, documents);
-  placeMocapBodies(model);
-  let scratch: MjData | undefined;
-  try {
-    scratch = allocated(() => new mujoco.MjData(model));
-    const robots = findRobots(model, scratch, devices, new Set(objects.map(({ id }) => id)));
-    const start = initialStateOf(model, robots, devices);
-    scratch.qpos.set(start.qpos);
-    mujoco.mj_kinematics(model, scratch);
-    return { model, scratch, robots, start };
-  } catch (error) {
-    scratch?.delete();
-    model.delete();
-    throw error;
-  }
-}
-
-/** As `assemble`, but a link with no collision shapes collides by those that are drawn. */
-function assembleTwin(composition: Composition, definition: WorldDefinition): Parts {
-  const numbered = numberGeoms(composition);
-  const parts = assemble(composition, definition);
-  const links = nonCollidingLinks(parts.model, parts.robots);
-  const shapeless = links.filter((link) => isShapeless(parts.model, parts.scratch, link));
-  const shaped = links.filter(({ geoms }) => geoms.length > 0);
-  if (!shaped.length && !shapeless.length) return parts;
-  for (const link of shaped) enableCollision(parts.model, numbered, link);
-  discard(parts);
-  if (shapeless.length) throw shapelessTwinError(shapeless);
-  composition.files.notes.add(
-    `These links have no collision shapes, so their visual shapes collide: ${namesOf(shaped)}.`,
-  );
-  return assemble(composition, definition);
-}
-
-function discard({ model, scratch }: Parts): void {
-  scratch.delete();
-  model.delete();
-}
-
-/** Collision meshes are convex hulls, so in users' models the hulls of links that fit around each other overlap. */
-function overlapsAtRest({ model, scratch, robots }: Parts): string[][] {
-  const users = robots.filter(({ profile }) => !profile);
-  const pairs = new Map<string, string[]>();
-  for (const { bodies, distance } of users.length ? findContacts(model, scratch) : []) {
-    const [first, second] = bodies.toSorted((a, b) => a - b);
-    // The robot's first link may rotate on a stand that is a geom of the world body.
-    const onStand = first === 0 && model.body_parentid[second] === 0 && isBoltedDown(model, second);
-    if (distance < 0 && users.some((robot) => robot.bodies.has(second) && (onStand || robot.bodies.has(first))))
-      pairs.set(`${first} ${second}`, [nameOf(model, "body", first), nameOf(model, "body", second)]);
-  }
-  return [...pairs.values()];
-}
-
-function isBoltedDown(model: MjModel, body: number): boolean {
-  return jointsAbove(model, body).every((joint) => model.jnt_type[joint] !== JOINT.free);
 }
 
 /** Real arms' controllers compensate for gravity too. Without it, large arms sag by a centimetre. */

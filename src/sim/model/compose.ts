@@ -7,6 +7,8 @@ import type { ModelArgs, WorldDefinition } from "../definition.ts";
 import { deviceFolder, isModelPath } from "../devices.ts";
 import type { Composition } from "./composition.ts";
 import { ModelFiles } from "./files.ts";
+import { fittingMark } from "./fitting-mark.ts";
+import { GRASPING_FRICTION } from "./gripper/firm-contacts.ts";
 import { integratorMarkFor } from "./integrator.ts";
 import { layoutOf, poseOf } from "./layout.ts";
 import { arenaSizeFor } from "./memory.ts";
@@ -40,7 +42,7 @@ const MAX_BODIES = 5000;
 
 export function composeWorld(
   definition: WorldDefinition,
-  { project, limits, launchedFrom, composed }: WorldSources,
+  { project, limits, launchedFrom, composed, twin }: WorldSources,
 ): Composition {
   if (composed) return structuredClone(composed);
   const { model, args, mjcf, physics, devices = [] } = definition;
@@ -55,11 +57,20 @@ export function composeWorld(
   if (root === own) root.children.unshift(graspingOptions(), ...integratorMarkFor(own));
   else if (devices.length) root.children.unshift(element("option", { integrator: "implicitfast" }));
   if (root !== own) attach(root, "layout", "", files.stageDocument(own), {});
-  for (const { id, device, args, at, yaw } of devices) {
+  for (const { id, device, args, at, yaw, endEffector } of devices) {
     const document = isModelPath(device) ? loadModel(device, files, args) : builtInDevice(device, files);
     const { position, quat } = poseOf({ position: at, yaw });
-    attach(root, `device ${id}`, `${id}/`, files.stageDocument(document), { pos: position, quat });
+    attach(root, deviceModelName(id), `${id}/`, files.stageDocument(document), { pos: position, quat });
+    if (!endEffector) continue;
+    if (!isModelPath(device))
+      throw new ArmatureError("invalid_argument", `The built-in ${device} has a gripper, and takes no end effector.`);
+    // It is attached once the arm's flange has been found.
+    const file = files.stageDocument(loadModel(endEffector.device, files, endEffector.args));
+    root.children.push(element("asset", {}, [element("model", { name: endEffectorModelName(id), file })]));
   }
+  // A twin stays as its owner confirmed it.
+  if (!twin && (model !== undefined || devices.some(({ device }) => isModelPath(device))))
+    root.children.push(fittingMark());
   if (physics) root.children.push(element("option", physics));
   root.children.unshift(...arenaSizeFor(root, files.documents.values()));
   return { root, files };
@@ -77,16 +88,23 @@ function addObjects(document: XmlNode, definition: WorldDefinition, limits: Limi
   addLayout(document, layout, files);
 }
 
+export function deviceModelName(id: string): string {
+  return `device ${id}`;
+}
+
+export function endEffectorModelName(id: string): string {
+  return `end effector of ${id}`;
+}
+
 /**
- * Elliptic cones with a high impratio keep a grasp from creeping. Sleeping objects cost no time. The sleep tolerance is
- * below the speed at which a held object creeps, or one could fall asleep in the air as the fingers open.
+ * Sleeping objects cost no time. The sleep tolerance is below the speed at which a held object creeps, or one could
+ * fall asleep in the air as the fingers open.
  */
 function graspingOptions(): XmlNode {
   const options = {
     timestep: 0.002,
     integrator: "implicitfast",
-    cone: "elliptic",
-    impratio: 10,
+    ...GRASPING_FRICTION,
     sleep_tolerance: 1e-8,
   };
   return element("option", options, [element("flag", { sleep: "enable" })]);

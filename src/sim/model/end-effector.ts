@@ -11,7 +11,7 @@ import { type FoundGripper, GripperSearch } from "./gripper/find-gripper.ts";
 import { maxForceOf } from "./gripper/force.ts";
 import { type Jaw, showJaws } from "./gripper/jaws.ts";
 import type { Linkage } from "./linkage.ts";
-import { outwardAxisOf, toolAtEnd, toolNamed, toolOfGripper } from "./tool-frame.ts";
+import { frameNamedIn, outwardAxisOf, toolAtEnd, toolOfGripper } from "./tool-frame.ts";
 import { type Frame, poseOfFrame } from "./tree.ts";
 
 export interface EndEffector {
@@ -22,8 +22,6 @@ export interface EndEffector {
   closingAxis: Vec3;
   /** Whether only one jaw moves. */
   oneSided: boolean;
-  /** How far the fingertips reach beyond the tool, in metres. */
-  overhang: number;
   /** The joints and bodies that move when the gripper does. */
   fingerJoints: Set<number>;
   fingers: Set<number>;
@@ -37,7 +35,7 @@ export interface EndEffector {
   otherJaws: Jaw[];
 }
 
-export type Overrides = Pick<DevicePlacement, "tool" | "gripper">;
+type Overrides = Pick<DevicePlacement, "tool" | "gripper">;
 
 const FINGER_NAME = /grip|finger|jaw|knuckle|claw/i;
 const WRIST_NAME = /roll|pitch|yaw|rot|wrist/i;
@@ -59,7 +57,7 @@ export function findEndEffector(
   profile?: SimulatedDevice,
 ): EndEffector {
   const toolName = overrides.tool ?? profile?.tool;
-  const named = toolName === undefined ? undefined : toolNamed(model, linkage, toolName);
+  const named = toolName === undefined ? undefined : frameNamedIn(model, linkage, toolName, "tool frame");
   const [gripper, ...others] = grippersOf(model, scratch, linkage, overrides.gripper, named, profile);
   const { jaws = [], opposition, measurements } = gripper ?? {};
   const fingers = new Set(gripper?.fingers);
@@ -89,7 +87,6 @@ export function findEndEffector(
     approachAxis: overrides.tool === undefined && profile ? profile.approachAxis : approachAxis,
     closingAxis: opposition ? inTool(opposition.axes[1]) : AXES.filter((axis) => !dot(axis, approachAxis))[0],
     oneSided: opposition?.oneSided ?? false,
-    overhang: jaws.length ? Math.max(0, dot(stroke[0].centre, approachAxis) + stroke[0].tip) : 0,
     fingers,
     fingerJoints: new Set(linkage.movable.filter((joint) => fingers.has(model.jnt_bodyid[joint]))),
     jaws,

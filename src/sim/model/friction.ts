@@ -1,4 +1,4 @@
-import type { MjModel } from "../engine.ts";
+import { type MjModel, mujoco } from "../engine.ts";
 import { geomsOf } from "./tree.ts";
 
 /** Lower than any `priorityOf`. A surface with this priority lets whatever touches it set the friction. */
@@ -20,4 +20,17 @@ export function setFriction(model: MjModel, body: number, friction: number, tieB
     coefficients.set([friction, share * coefficients[1], share * coefficients[2]]);
     model.geom_priority[geom] = priorityOf(friction) + tieBreak;
   }
+}
+
+/** The least sliding friction that MuJoCo gives a contact between one of `some` geoms and one of the `others`. */
+export function frictionBetween(model: MjModel, some: number[], others: number[]): number {
+  const [frictions, priorities]: [Float64Array, Int32Array] = [model.geom_friction, model.geom_priority];
+  let least = Infinity;
+  for (const a of some) {
+    for (const b of others) {
+      const deciding = [a, b].filter((geom) => priorities[geom] === Math.max(priorities[a], priorities[b]));
+      least = Math.min(least, Math.max(...deciding.map((geom) => frictions[3 * geom])));
+    }
+  }
+  return Number.isFinite(least) ? Math.max(least, mujoco.mjMINMU) : 1;
 }

@@ -3,16 +3,17 @@ import { quatAt } from "../../robot/geometry/rotation.ts";
 import { vec3At } from "../../robot/geometry/vector.ts";
 import type { DevicePlacement } from "../definition.ts";
 import type { MjData, MjModel } from "../engine.ts";
+import { startKeyframeOf } from "./keyframes.ts";
 import { poseOf } from "./layout.ts";
 import type { RobotModel } from "./robots.ts";
-import { idOf, JOINT, nameOf, range } from "./tree.ts";
+import { JOINT, nameOf, range } from "./tree.ts";
 
 /** The part of the state that a world starts with, where that is not MuJoCo's default. */
 export type InitialState = Pick<MjData, "qpos" | "ctrl" | "act">;
 
-/** Each model's keyframe `home` places all that it holds: objects, a floating base, and actuators' own states. */
+/** Each model's starting keyframe places all that it holds: objects, a floating base, and actuators' own states. */
 export function initialStateOf(model: MjModel, robots: RobotModel[], devices: DevicePlacement[]): InitialState {
-  const own = idOf(model, "key", "home");
+  const own = startKeyframeOf(model, devices);
   const row = (table: Float64Array, width: number, key: number): Float64Array =>
     table.slice(key * width, (key + 1) * width);
   const qpos: Float64Array = own === undefined ? model.qpos0.slice() : row(model.key_qpos, model.nq, own);
@@ -20,7 +21,7 @@ export function initialStateOf(model: MjModel, robots: RobotModel[], devices: De
   const ctrl = new Float64Array(model.nu);
 
   for (const { id, at, yaw } of devices) {
-    const key = idOf(model, "key", `${id}/home`);
+    const key = robots.find((robot) => robot.id === id)?.keyframe;
     if (key === undefined) continue;
     const keyed = row(model.key_qpos, model.nq, key);
     for (const [index, value] of row(model.key_act, model.na, key).entries()) act[index] ||= value;
@@ -45,8 +46,8 @@ export function initialStateOf(model: MjModel, robots: RobotModel[], devices: De
 }
 
 /** No command moves a mocap body, so the keyframe's pose becomes the model's own. */
-export function placeMocapBodies(model: MjModel): void {
-  const key = idOf(model, "key", "home");
+export function placeMocapBodies(model: MjModel, devices: DevicePlacement[]): void {
+  const key = startKeyframeOf(model, devices);
   for (const body of key === undefined ? [] : range(model.nbody)) {
     if (model.body_mocapid[body] < 0) continue;
     const index = (key as number) * model.nmocap + model.body_mocapid[body];

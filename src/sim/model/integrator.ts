@@ -29,7 +29,19 @@ export function integratorMarkFor(document: XmlNode): XmlNode[] {
  * solved, so an accelerating gripper does not move quite as its load does: the load slips, and the solver works longer.
  */
 export function chooseIntegrator(model: MjModel): void {
-  if (isMarked(model) && isStableWithEuler(model)) model.opt.integrator = mjINT_EULER.value;
+  if (isMarked(model) && model.opt.integrator === mjINT_IMPLICITFAST.value && isStableWithEuler(model))
+    model.opt.integrator = mjINT_EULER.value;
+}
+
+/**
+ * Switches to the discrete integrator, which damps the servos and solves the contacts as one, and returns whether it did.
+ * It holds a load where a servo is too stiff for Euler. Only plain rigid-body models are switched.
+ */
+export function useDiscreteIntegrator({ opt, nflex, nplugin }: MjModel): boolean {
+  const isPlain = !nflex && !nplugin && !opt.noslip_iterations && opt.solver === mujoco.mjtSolver.mjSOL_NEWTON.value;
+  if (!isPlain || ![mjINT_EULER.value, mjINT_IMPLICITFAST.value].some((one) => one === opt.integrator)) return false;
+  opt.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE.value;
+  return true;
 }
 
 /** Where each free body's angular velocity starts in `qvel`, if `chooseIntegrator` chose Euler. */

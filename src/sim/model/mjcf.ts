@@ -92,4 +92,5 @@ function nameTheUnnamed(document: XmlNode): void {
   }
   for (const section of childrenNamed(document, "actuator"))
     for (const node of section.children) name(node, "actuator");
+  for (const section of childrenNamed(document, "keyframe")) for (const node of section.children) name(node, "key");
 }

@@ -1,5 +1,5 @@
 import { ArmatureError, quoted } from "../../platform/errors.ts";
-import type { RobotDescription } from "../../robot/description.ts";
+import { armJointsOf, type RobotDescription } from "../../robot/description.ts";
 import { clamp } from "../../robot/geometry/vector.ts";
 import type { JointLimits } from "../../robot/joint-space.ts";
 import type { DevicePlacement } from "../definition.ts";
@@ -7,6 +7,7 @@ import { isModelPath, type SimulatedDevice, simulatedDevice } from "../devices.t
 import type { MjData, MjModel } from "../engine.ts";
 import { type Actuator, findActuators, restingControl } from "./actuators.ts";
 import { type EndEffector, findEndEffector } from "./end-effector.ts";
+import { startKeyframeOf } from "./keyframes.ts";
 import type { Linkage } from "./linkage.ts";
 import { findCouplings } from "./mimic-joints.ts";
 import { describeRobot } from "./robot-description.ts";
@@ -31,13 +32,18 @@ export interface RobotModel extends Linkage, EndEffector {
   joints: RobotJoint[];
   /** The fingers, and the link that they stand on. */
   gripperBodies: Set<number>;
+  /** The keyframe that it starts from. */
+  keyframe?: number;
   /** Where each hinge and slide starts, by joint id. */
   home: Map<number, number>;
   /** What its actuators start at, by index in `ctrl`. */
   homeControls: Map<number, number>;
 }
 
-/** A robot is a device, or a tree of the model that has actuators. If no tree has any, each jointed one is. */
+/**
+ * A robot is a device, or a tree of the model that has actuators. If no tree has any, each jointed one is. Arms come
+ * before the likes of a conveyor, since commands go to the first.
+ */
 export function findRobots(
   model: MjModel,
   scratch: MjData,
@@ -78,7 +84,7 @@ export function findRobots(
   };
   const own = robotsOf(undefined).map(({ name, linkage }, _, all) => {
     const alone = all.length === 1 && !devices.some(({ id }) => id === "robot");
-    return buildRobot(model, scratch, alone ? "robot" : name, linkage);
+    return buildRobot(model, scratch, alone ? "robot" : name, linkage, startKeyframeOf(model, devices));
   });
   const placed = devices.map((device) => {
     const found = robotsOf(device);
@@ -90,9 +96,39 @@ export function findRobots(
       );
     }
     const profile = isModelPath(device.device) ? undefined : simulatedDevice(device.device);
-    return buildRobot(model, scratch, device.id, found[0].linkage, device, profile);
+    return buildRobot(
+      model,
+      scratch,
+      device.id,
+      found[0].linkage,
+      startKeyframeOf(model, devices, device),
+      device,
+      profile,
+    );
   });
-  return [...own, ...placed];
+  const isArm = ({ jaws, description }: RobotModel): number =>
+    +(jaws.length > 0 || armJointsOf(description).length > 1);
+  return [...own, ...placed].sort((a, b) => isArm(b) - isArm(a));
+}
+
+/** Changes where some joints start, by their ids. */
+export function moveHome(
+  { home, homeControls, couplings, actuators, joints, description }: RobotModel,
+  to: Map<number, number>,
+): void {
+  for (const [joint, position] of to) home.set(joint, position);
+  followLeaders(couplings, home);
+  for (const actuator of actuators.filter(({ servo }) => servo))
+    homeControls.set(
+      actuator.control,
+      restingControl(actuator, (joint) => home.get(joint) ?? 0),
+    );
+  for (const { id, index } of joints) description.joints[index].home = home.get(id) ?? 0;
+}
+
+function followLeaders(couplings: Linkage["couplings"], positions: Map<number, number>): void {
+  for (const [follower, { leader, offset, ratio }] of couplings)
+    positions.set(follower, offset + ratio * (positions.get(leader) ?? 0));
 }
 
 function buildRobot(
@@ -100,6 +136,7 @@ function buildRobot(
   scratch: MjData,
   id: string,
   linkage: Linkage,
+  key: number | undefined,
   device?: DevicePlacement,
   profile?: SimulatedDevice,
 ): RobotModel {
@@ -120,13 +157,11 @@ function buildRobot(
       return { name, id: joint, index, qpos, dof, lower, upper, maxSpeed, maxAcceleration, servo };
     });
 
-  const key = idOf(model, "key", `${prefix}home`);
   const start: Float64Array = key === undefined ? model.qpos0 : model.key_qpos.subarray(key * model.nq);
   const home = new Map(movable.map((joint) => [joint, start[model.jnt_qposadr[joint]]]));
   for (const { id, name, qpos, lower, upper } of joints)
     home.set(id, clamp(profile?.joints[name]?.home ?? start[qpos], lower, upper));
-  for (const [follower, { leader, offset, ratio }] of couplings)
-    home.set(follower, offset + ratio * (home.get(leader) ?? 0));
+  followLeaders(couplings, home);
   const homeControls = actuators.map((actuator): [number, number] => [
     actuator.control,
     key === undefined || actuator.servo
@@ -145,6 +180,7 @@ function buildRobot(
     ...endEffector,
     gripperBodies,
     joints,
+    keyframe: key,
     home,
     homeControls: new Map(homeControls),
   };

@@ -9,7 +9,7 @@ import { framesIn, type Linkage } from "./linkage.ts";
 import { ancestorsOf, type Frame, JOINT, jointsAbove, poseOfFrame } from "./tree.ts";
 
 /** The tool of a gripper whose model has no frame at its grasp point. */
-export const GRASP_POINT = "grasp_point";
+const GRASP_POINT = "grasp_point";
 
 const TOOL_NAME = /tcp|tool|grip|grasp|pinch|attach|flange|tip|effector|(^|[^a-z])eef?([^a-z]|$)/i;
 /** A frame is at the grasp point if it is this near to the line of approach, and to the fingertips' end of it. */
@@ -19,11 +19,11 @@ const MAX_PAST_TIPS_M = 0.02;
 const MAX_BEHIND_TIPS_SHARE = 0.65;
 
 /** A site hides a body of the same name. */
-export function toolNamed(model: MjModel, linkage: Linkage, name: string): Frame {
+export function frameNamedIn(model: MjModel, linkage: Linkage, name: string, what: string): Frame {
   const frames = framesIn(model, linkage);
   const frame = frames.findLast((one) => one.name === name);
   if (frame) return frame;
-  throw unknownName("tool frame", name, new Set(frames.map((one) => one.name)));
+  throw unknownName(what, name, new Set(frames.map((one) => one.name)));
 }
 
 /** A frame that the model has at the grasp point, or else a new one with Z along the approach. `posed` is at zero. */

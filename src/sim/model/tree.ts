@@ -88,6 +88,11 @@ export function jointsAbove(model: MjModel, body: number): number[] {
   return joints;
 }
 
+/** Whether no free joint carries it. */
+export function isBoltedDown(model: MjModel, body: number): boolean {
+  return jointsAbove(model, body).every((joint) => model.jnt_type[joint] !== JOINT.free);
+}
+
 /** The bodies under each child of the world, with that child first. */
 export function treesOf(model: MjModel): number[][] {
   const roots: Int32Array = model.body_rootid;

@@ -21,6 +21,7 @@ import { FloatingGripper } from "../collision/floating-gripper.ts";
 import type { WorldObject } from "../model/objects.ts";
 import { poseOfFrame } from "../model/tree.ts";
 import type { Arm } from "../world/arm.ts";
+import { holdingOf } from "../world/grip-force.ts";
 import { solidOf } from "../world/solids.ts";
 import type { World } from "../world/world.ts";
 import {
@@ -31,9 +32,8 @@ import {
   outwardsFrom,
   waysOutFor,
 } from "./approach.ts";
-import { withOpening } from "./gripper.ts";
+import { geometryOf, withOpening } from "./gripper.ts";
 import { liesStill, shapesTouching } from "./outcome.ts";
-import { geometryOf, holdingOf } from "./provisional.ts";
 import { isRehearsal } from "./servo-control.ts";
 
 /** The room that the jaws leave around an object, as shares of the widest gap: the preferred first. */

@@ -1,3 +1,4 @@
+import { maxWidthOf, strokeShareOf } from "../../robot/gripper-geometry.ts";
 import { isClearAlong } from "../../robot/trajectory/blending.ts";
 import { endOf } from "../../robot/trajectory/path.ts";
 import { collisionCheckerOf } from "../collision/collision-model.ts";
@@ -6,7 +7,7 @@ import { findContacts } from "../model/tree.ts";
 import type { Arm } from "../world/arm.ts";
 import type { World } from "../world/world.ts";
 import type { Approach } from "./approach.ts";
-import { openingOf, readyOpening, widthOf, withOpening } from "./gripper.ts";
+import { geometryOf, openingOf, withOpening } from "./gripper.ts";
 
 /** Moving jaws are checked with this margin, at openings so close that a finger is always this near to one. */
 const MARGIN_M = 0.003;
@@ -23,7 +24,9 @@ export function jawsWouldPush(world: World, robot: RobotModel, opening: number, 
 export function jawsMayMoveOnTheWay(world: World, arm: Arm, { toStandoff }: Approach, opening: number): boolean {
   const { robot } = arm;
   const present = openingOf(world, robot) ?? opening;
-  const fingerTravel = (Math.abs(opening - present) * widthOf(robot)) / readyOpening(robot) / (robot.oneSided ? 1 : 2);
+  const geometry = geometryOf(robot);
+  const fingerTravel =
+    (Math.abs(opening - present) * maxWidthOf(geometry)) / strokeShareOf(geometry) / (robot.oneSided ? 1 : 2);
   const steps = Math.ceil(fingerTravel / (2 * MARGIN_M));
   for (let step = 0; step <= steps; step++) {
     const isClear = withOpening(world, robot, opening + (step && ((present - opening) * step) / steps), () => {

@@ -12,12 +12,13 @@ import type { WorldObject } from "../model/objects.ts";
 import { poseOfFrame } from "../model/tree.ts";
 import type { HandlingResult } from "../results.ts";
 import { Arm } from "../world/arm.ts";
+import { forceToHold } from "../world/grip-force.ts";
 import { heldObjects } from "../world/held-objects.ts";
 import { objectNamed, solidOf } from "../world/solids.ts";
 import type { World } from "../world/world.ts";
 import { clearWayOut, goIn, goOut, goTowards, lineFrom } from "./approach.ts";
 import { findGrasp, type GraspApproach, type GraspWishes } from "./find-grasp.ts";
-import { grip, moveJaws, openingOf, requireGripper } from "./gripper.ts";
+import { checkForce, grip, moveJaws, openingOf, requireGripper, squeeze } from "./gripper.ts";
 import { jawsMayMoveOnTheWay } from "./jaw-clearance.ts";
 import { handlingResultOf, holds, motionFailed, reportingOn, shapesTouching, waitForRest } from "./outcome.ts";
 import { letGo, retreat } from "./release.ts";
@@ -51,13 +52,16 @@ export function* pick(world: World, request: Payload<"pick">): Steps<HandlingRes
       "wrong_state",
       `${robot.id} already holds ${load.id}. Put it down with place, or open the gripper.`,
     );
+  checkForce(world, robot, request.force);
   const wishes: GraspWishes = { along: along && normalized(along), near: at, slipped: [] };
   const plan = (): PickPlan => planPick(world, new Arm(world, robot, robot.tool, speed), object, wishes);
+  const forceFor = ({ approach }: PickPlan): number =>
+    forceToHold(world, robot, object) * approach.graspPose.grasp.effort * 2 ** wishes.slipped.length;
 
   function* tryGrasps(first: PickPlan): Steps<void> {
     for (let current = first; ; ) {
       const grasp = inFrameOf(solidOf(world.posed(), object), current.approach.graspPose.grasp);
-      const { slip, lifted } = yield* graspAndLift(world, current, object, request.force);
+      const { slip, lifted } = yield* graspAndLift(world, current, object, request.force ?? forceFor(current));
       if (!slip) return;
       const tries = wishes.slipped.push(grasp);
       const failure = motionFailed(
@@ -122,13 +126,13 @@ function* graspAndLift(
   world: World,
   plan: PickPlan,
   object: WorldObject,
-  _force: number | undefined,
+  force: number,
 ): Steps<{ slip?: string; lifted: Path }> {
   const { arm, approach } = plan;
   const { robot } = arm;
   const { id } = object;
   yield* goToGraspPose(world, plan);
-  yield* moveJaws(world, robot, 0);
+  yield* squeeze(world, robot, force);
   if (!holds(world, robot, object)) return { slip: `the gripper closed, and does not hold ${id}`, lifted: [] };
 
   const positions = (): Vec3[] => {

@@ -22,10 +22,10 @@ import {
   outwardsFrom,
   waysOutFor,
 } from "./approach.ts";
+import { geometryOf } from "./gripper.ts";
 import type { Destination } from "./place-check.ts";
 import { isContainer, releasesInto } from "./place-inside.ts";
 import { quarterTurns, type Spot, spotsOn, supportUnder } from "./place-spots.ts";
-import { geometryOf } from "./provisional.ts";
 
 /** How far above its support an object is released. */
 const DROP_HEIGHT_M = 0.001;

@@ -4,6 +4,7 @@ import { openingAtPosition } from "../../robot/description.ts";
 import type { Steps } from "../../robot/robot.ts";
 import type { ActionPayload } from "../actions.ts";
 import { type Actuator, restingControl } from "../model/actuators.ts";
+import { targetOf } from "../model/gripper/force-control.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { JOINT } from "../model/tree.ts";
 import { checkedControls } from "../world/joints.ts";
@@ -48,7 +49,10 @@ export function* playTrajectory(
   const tracks: Tracks = new Map();
   for (const { at, targets } of waypoints) {
     for (const [actuator, value] of checkedControls(robot, targets)) {
-      const track = tracks.get(actuator) ?? { knots: [[0, world.data.ctrl[actuator.control]]], next: 1 };
+      const track = tracks.get(actuator) ?? {
+        knots: [[0, targetOf(robot, world.controls, actuator.control)]],
+        next: 1,
+      };
       track.knots.push([at, value]);
       tracks.set(actuator, track);
     }

@@ -1,5 +1,6 @@
 import { rotate } from "../../robot/geometry/rotation.ts";
 import { scale } from "../../robot/geometry/vector.ts";
+import { strokeShareOf } from "../../robot/gripper-geometry.ts";
 import type { Steps } from "../../robot/robot.ts";
 import { endOf, type Path } from "../../robot/trajectory/path.ts";
 import { collisionCheckerOf } from "../collision/collision-model.ts";
@@ -8,10 +9,9 @@ import type { RobotModel } from "../model/robots.ts";
 import { Arm } from "../world/arm.ts";
 import type { World } from "../world/world.ts";
 import { type Approach, clearWayOut, goOut, lineFrom } from "./approach.ts";
-import { moveJaws, openingOf, readyOpening, withOpening, withPositions } from "./gripper.ts";
+import { geometryOf, moveJaws, openingOf, withOpening, withPositions } from "./gripper.ts";
 import { jawsWouldPush } from "./jaw-clearance.ts";
 import { holds, motionFailed, touchesGripper } from "./outcome.ts";
-import { geometryOf } from "./provisional.ts";
 import { isRehearsal } from "./servo-control.ts";
 
 /** The share of its stroke by which a gripper opens to let go. */
@@ -44,7 +44,7 @@ export function* letGo(world: World, robot: RobotModel, object: WorldObject): St
 function releasingOpening(world: World, robot: RobotModel, object: WorldObject): number {
   const present = openingOf(world, robot) ?? 1;
   const [wide, half, least] = [1, 0.5, 0.25].map((share) =>
-    Math.min(1, present + share * EXTRA_OPENING_SHARE * readyOpening(robot)),
+    Math.min(1, present + share * EXTRA_OPENING_SHARE * strokeShareOf(geometryOf(robot))),
   );
   return [wide, half].find((opening) => !jawsWouldPush(world, robot, opening, object.bodies)) ?? least;
 }
@@ -65,7 +65,7 @@ export function* retreat(
   const from = approach?.out[0][0] ?? now.present;
   const back = scale(rotate(chain.poseAt(from).quat, robot.approachAxis), -geometryOf(robot).depth);
   const lines = [approach?.out, lineFrom(arm, from, back)].filter((line) => line !== undefined);
-  const openings = new Set(WIDENINGS.map((share) => Math.min(1, opening + share * readyOpening(robot))));
+  const openings = new Set(WIDENINGS.map((share) => Math.min(1, opening + share * strokeShareOf(geometryOf(robot)))));
   for (const wider of openings) {
     if (wider > opening && jawsWouldPush(world, robot, wider)) continue;
     const checker = withOpening(world, robot, wider, () => collisionCheckerOf(world, now));

@@ -27,7 +27,7 @@ export function* runCommand(world: World, { name, payload }: Command, limits: Li
       yield* goHome(world, payload);
       return jointValues(world, world.robot(payload.robotId));
     case "grip":
-      return yield* grip(world, world.robot(payload.robotId), gripOpening(payload));
+      return yield* grip(world, world.robot(payload.robotId), gripOpening(payload), payload.force);
     case "pick":
       return yield* pick(world, payload);
     case "place":

@@ -1,12 +1,11 @@
 import { unknownName } from "../../platform/errors.ts";
-import { vec3At } from "../../robot/geometry/vector.ts";
 import type { Joints } from "../../robot/joint-space.ts";
 import { Chain, type Screw } from "../../robot/kinematics/forward-kinematics.ts";
 import type { MjModel } from "../engine.ts";
 import { framesIn } from "../model/linkage.ts";
-import { jointsCarrying, type RobotJoint } from "../model/robot-joint.ts";
+import { jointsCarrying, type RobotJoint, screwsOf } from "../model/robot-joint.ts";
 import type { RobotModel } from "../model/robots.ts";
-import { type Frame, JOINT, jointsAbove, poseOfFrame } from "../model/tree.ts";
+import { type Frame, jointsAbove, poseOfFrame } from "../model/tree.ts";
 import type { World } from "./world.ts";
 
 /** Limits are soft: a joint that is driven against one may pass it by this much. */
@@ -36,7 +35,7 @@ export class Arm {
   readonly toolChain: Chain;
   readonly #model: MjModel;
   /** By joint id, for the arm's joints and those that follow them. */
-  readonly #screws = new Map<number, Screw>();
+  readonly #screws: Map<number, Screw>;
 
   /** `speed` is a share of the robot's top speed. */
   constructor(world: World, robot: RobotModel, frame: Frame, speed?: number) {
@@ -56,14 +55,7 @@ export class Arm {
     this.joints = candidates;
     this.present = new Float64Array(candidates.map(({ qpos }) => positions[qpos]));
     this.#model = model;
-    const [anchors, axes, types] = [posed.xanchor, posed.xaxis, model.jnt_type];
-    for (const id of robot.movable) {
-      const { leader = id, ratio = 1 } = robot.couplings.get(id) ?? {};
-      const joint = candidates.findIndex((candidate) => candidate.id === leader);
-      if (joint < 0) continue;
-      const slides = types[id] === JOINT.slide;
-      this.#screws.set(id, { anchor: vec3At(anchors, id), axis: vec3At(axes, id), slides, joint, ratio });
-    }
+    this.#screws = screwsOf(model, posed, robot, candidates);
     this.chain = new Chain(this.screwsAbove(frame.body), this.present, poseOfFrame(posed, frame));
     this.toolChain =
       frame === robot.tool

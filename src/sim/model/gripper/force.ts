@@ -1,5 +1,5 @@
 import type { JawPose } from "../../../robot/gripper-geometry.ts";
-import { type MjModel, mujoco } from "../../engine.ts";
+import type { MjModel } from "../../engine.ts";
 import type { Jaw } from "./jaws.ts";
 
 /** At each pad, for a model that limits neither its servo's force nor its joints'. */
@@ -19,11 +19,6 @@ export function leverageOf(jaws: Jaw[], jaw: Jaw, stroke: JawPose[], opening: nu
   const [from, to] = next < 0 ? stroke.slice(-2) : stroke.slice(next - 1);
   const length = Math.abs((jaw.open - jaw.closed) / (jaw.actuator.servo?.scale ?? 1));
   return (jaws.length * length * (to.opening - from.opening)) / (to.width - from.width);
-}
-
-/** A servo's force for each unit of control past the one at which it rests. */
-export function gainOf(model: MjModel, { actuator }: Jaw): number {
-  return Math.abs(model.actuator_gainprm[mujoco.mjNGAIN * actuator.id]);
 }
 
 /** The most that each pad can press with at every opening, in newtons. */

@@ -6,7 +6,16 @@ import type { MjData, MjModel } from "../../engine.ts";
 import { poseOfFrame, range } from "../tree.ts";
 import { type Hand, type Opposition, shapesOf } from "./jaw-axes.ts";
 import { showJaws } from "./jaws.ts";
-import { extentOf, type Interval, isCut, type Planes, type Section, sectionsOf, surfaceOf } from "./surfaces.ts";
+import {
+  extentOf,
+  fromAxesOf,
+  type Interval,
+  isCut,
+  type Planes,
+  type Section,
+  sectionsOf,
+  surfaceOf,
+} from "./surfaces.ts";
 
 const PLANES = 120;
 const STROKE_STEPS = 12;
@@ -60,14 +69,13 @@ export function measureJaws(
   const overlap: Interval = [Math.max(pads[0][0], pads[1][0]), Math.min(pads[0][1], pads[1][1])];
   const across: Interval = overlap[0] < overlap[1] ? overlap : [Math.min(...pads.flat()), Math.max(...pads.flat())];
   const middle = (across[0] + across[1]) / 2;
-  const inWorld = (coordinates: Vec3): Vec3 => axes.map((axis, at) => scale(axis, coordinates[at])).reduce(add);
   const centreAlong = planes.first - step * front - Math.min((step * (back - front)) / 2, MAX_CENTRE_BEHIND_M);
   const narrowest = gaps.indexOf(closedGap);
   // Points that are fixed to each part: its pad's centre, and its fingertip.
   const marks = parts.map(({ body }, index) => {
     const face = index ? second[narrowest].gap[0] : first[narrowest].gap[1];
     const pose = poseOfFrame(scratch, { body });
-    const local = (along: number): Vec3 => toLocal(pose, inWorld([along, face, middle]));
+    const local = (along: number): Vec3 => toLocal(pose, fromAxesOf(axes, [along, face, middle]));
     return { body, closed: pose.quat, centre: local(centreAlong), tip: local(index ? secondEnd : firstEnd) };
   });
   const poseAt = (opening: number): JawPose & { splay: number } => {

@@ -1,6 +1,7 @@
 import { clamp } from "../../../robot/geometry/vector.ts";
 import { type MjData, type MjModel, mujoco } from "../../engine.ts";
 import { type Actuator, restingControl } from "../actuators.ts";
+import { useDiscreteIntegrator } from "../integrator.ts";
 import type { Linkage } from "../linkage.ts";
 import { jointsAbove, range } from "../tree.ts";
 
@@ -121,7 +122,7 @@ function sweep(
   [from, to]: number[],
 ): Travel | undefined {
   const { opt } = model;
-  const { disableflags, enableflags } = opt;
+  const { disableflags, enableflags, integrator } = opt;
   const { mjDSBL_CONTACT, mjDSBL_GRAVITY, mjDSBL_FRICTIONLOSS, mjDSBL_SENSOR } = mujoco.mjtDisableBit;
   const steps = Math.min(MAX_SWEEP_STEPS, Math.ceil(SWEEP_S / opt.timestep));
   const [addresses, dofs]: number[][] = [model.jnt_qposadr, model.jnt_dofadr].map((of) => joints.map((id) => of[id]));
@@ -133,6 +134,7 @@ function sweep(
     scratch.ctrl[other.control] = restingControl(other, (joint) => model.qpos0[model.jnt_qposadr[joint]]);
   opt.disableflags |= mjDSBL_CONTACT.value | mjDSBL_GRAVITY.value | mjDSBL_FRICTIONLOSS.value | mjDSBL_SENSOR.value;
   opt.enableflags &= ~mujoco.mjtEnableBit.mjENBL_SLEEP.value;
+  useDiscreteIntegrator(model);
   try {
     for (let step = -steps; step < 2 * steps; step++) {
       const share = clamp(step < 0 ? (-2 * step) / steps - 1 : step / steps, 0, 1);
@@ -148,7 +150,7 @@ function sweep(
       if (step >= 0 && control > (samples.at(-1)?.control ?? -Infinity)) samples.push({ control, row });
     }
   } finally {
-    Object.assign(opt, { disableflags, enableflags });
+    Object.assign(opt, { disableflags, enableflags, integrator });
     mujoco.mj_resetData(model, scratch);
   }
   if (samples.length < 2) return undefined;

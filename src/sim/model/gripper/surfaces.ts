@@ -1,5 +1,5 @@
 import { inverse, quatAt, rotate } from "../../../robot/geometry/rotation.ts";
-import { dot, type Vec3, vec3At } from "../../../robot/geometry/vector.ts";
+import { add, dot, scale, type Vec3, vec3At } from "../../../robot/geometry/vector.ts";
 import { type MjData, type MjModel, mujoco } from "../../engine.ts";
 import { range } from "../tree.ts";
 
@@ -29,6 +29,11 @@ export function surfaceOf(model: MjModel, posed: MjData, geom: number, axes: Jaw
       points[at + index] = offset + x * own[at] + y * own[at + 1] + z * own[at + 2];
   }
   return { points, faces };
+}
+
+/** The point in the world that has these coordinates. */
+export function fromAxesOf(axes: JawAxes, coordinates: Vec3): Vec3 {
+  return axes.map((axis, at) => scale(axis, coordinates[at])).reduce(add);
 }
 
 export function isMesh(model: MjModel, geom: number): boolean {
