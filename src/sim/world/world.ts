@@ -5,7 +5,7 @@ import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import { CompiledWorld } from "../model/compiled-world.ts";
 import type { WorldSources } from "../model/compose.ts";
 import { setFriction } from "../model/friction.ts";
-import { asksForForce, setForceTargets } from "../model/gripper/force-control.ts";
+import { asksForForce, withForceControl } from "../model/gripper/force-control.ts";
 import { spinsFast, spinsToWatch, withImplicitfast } from "../model/integrator.ts";
 import { allocated } from "../model/memory.ts";
 import type { RobotJoint } from "../model/robot-joint.ts";
@@ -162,10 +162,15 @@ export class World {
   step(): void {
     this.observer?.beforeStep(this);
     if (this.spring) pullSpring(this.spring, this.model, this.data, this.posed());
-    const asked = this.#setForceTargets();
-    if (spinsFast(this.#spins, this.speeds, this.timestep)) withImplicitfast(this.model, () => this.#advance());
-    else this.#advance();
-    if (asked) this.controls.set(asked);
+    const pressing = this.compiled.robots.filter(({ jaws }) => asksForForce(jaws, this.controls));
+    if (!pressing.length) this.#integrate();
+    else
+      withForceControl(
+        this.model,
+        this.data,
+        pressing.map(({ jaws }) => jaws),
+        () => this.#integrate(),
+      );
     this.observer?.afterStep(this);
   }
 
@@ -206,16 +211,9 @@ export class World {
     throw new ArmatureError("wrong_state", "This world has no robot. Add one with the action add_robot.");
   }
 
-  /** If a gripper presses with a force, gives its servos their targets for one step, and returns the controls as they were. */
-  #setForceTargets(): Float64Array | undefined {
-    const { controls } = this;
-    let asked: Float64Array | undefined;
-    for (const { jaws } of this.compiled.robots) {
-      if (!asksForForce(jaws, controls)) continue;
-      asked ??= controls.slice();
-      setForceTargets(this.model, jaws, this.data.qpos, controls);
-    }
-    return asked;
+  #integrate(): void {
+    if (spinsFast(this.#spins, this.speeds, this.timestep)) withImplicitfast(this.model, () => this.#advance());
+    else this.#advance();
   }
 
   #advance(): void {
