@@ -14,7 +14,7 @@ import { compileModel, type Documents } from "./compile.ts";
 import type { Composition } from "./composition.ts";
 import { isFitted } from "./fitting-mark.ts";
 import { disableSlicedGeoms, type SlicedGeom, sliceConcaveFingers } from "./gripper/convex-fingers.ts";
-import { firmPads, setGraspingOptions } from "./gripper/firm-contacts.ts";
+import { firmPads, setGraspingOptions, steadyJaws } from "./gripper/grasping-physics.ts";
 import { type InitialState, initialStateOf, placeMocapBodies } from "./initial-state.ts";
 import { allocated } from "./memory.ts";
 import { mountEndEffector } from "./mount.ts";
@@ -78,9 +78,12 @@ export function assemble(
   );
   if (onlyDrawn.length)
     notes.add(`These links have no collision shapes, so they pass through everything: ${namesOf(onlyDrawn)}.`);
-  for (const robot of fitted)
+  for (const robot of fitted) {
     if (firmPads(model, robot))
       notes.add(`${robot.id}: Its pads were given stiff contacts with torsional friction, to hold a load.`);
+    if (steadyJaws(model, scratch, robot))
+      notes.add(`${robot.id}: Its fingers were given rotor inertia, or their servo would chatter.`);
+  }
   const options = fitted.some(({ jaws }) => jaws.length) ? setGraspingOptions(model, composition.root) : [];
   if (options.length) notes.add(`So that a grasp does not slip, this world uses ${options.join(", and ")}.`);
   scratch.qpos.set(start.qpos);

@@ -8,7 +8,7 @@ import { deviceFolder, isModelPath } from "../devices.ts";
 import type { Composition } from "./composition.ts";
 import { ModelFiles } from "./files.ts";
 import { fittingMark } from "./fitting-mark.ts";
-import { GRASPING_FRICTION } from "./gripper/firm-contacts.ts";
+import { GRASPING_FRICTION } from "./gripper/grasping-physics.ts";
 import { integratorMarkFor } from "./integrator.ts";
 import { layoutOf, poseOf } from "./layout.ts";
 import { arenaSizeFor } from "./memory.ts";

@@ -12,7 +12,7 @@ import { maxForceOf } from "./gripper/force.ts";
 import { type Jaw, showJaws } from "./gripper/jaws.ts";
 import type { Linkage } from "./linkage.ts";
 import { frameNamedIn, outwardAxisOf, toolAtEnd, toolOfGripper } from "./tool-frame.ts";
-import { type Frame, poseOfFrame } from "./tree.ts";
+import { type Frame, jointsAbove, nameOf, poseOfFrame } from "./tree.ts";
 
 export interface EndEffector {
   tool: Frame;
@@ -60,8 +60,10 @@ export function findEndEffector(
   const named = toolName === undefined ? undefined : frameNamedIn(model, linkage, toolName, "tool frame");
   const [gripper, ...others] = grippersOf(model, scratch, linkage, overrides.gripper, named, profile);
   const { jaws = [], opposition, measurements } = gripper ?? {};
-  const fingers = new Set(gripper?.fingers);
-  if (named && fingers.has(named.body))
+  const fingers = new Set(
+    gripper?.fingers ?? (profile || overrides.gripper === false ? [] : undrivenFingers(model, linkage)),
+  );
+  if (named && jaws.length && fingers.has(named.body))
     throw new ArmatureError(
       "invalid_argument",
       `The tool ${named.name} is on a finger. Name a frame that the gripper does not move.`,
@@ -114,6 +116,28 @@ function grippersOf(
     +(!!tool && model.body_weldid[palm] === model.body_weldid[tool.body]);
   if (found.length) return found.sort((a, b) => isAtTool(b) - isAtTool(a));
   // Fingers with no shapes, or with several servos each, can still be opened and closed.
-  const byName = search.namedLike((name) => FINGER_NAME.test(name) && !WRIST_NAME.test(name));
+  const byName = search.namedLike(isFingerName);
   return byName ? [byName] : [];
+}
+
+function isFingerName(name: string): boolean {
+  return FINGER_NAME.test(name) && !WRIST_NAME.test(name);
+}
+
+/** The bodies of fingers that no position servo works. They are still no part of the arm, and carry no tool. */
+function undrivenFingers(model: MjModel, { prefix, bodies, movable, couplings, actuators }: Linkage): number[] {
+  const parentOf = (joint: number): number => model.body_weldid[model.body_parentid[model.jnt_bodyid[joint]]];
+  const parents = new Set(movable.map(parentOf));
+  const isFinger = (joint: number): boolean => {
+    const followers = [...couplings].flatMap(([follower, { leader }]) => (leader === joint ? follower : []));
+    const drivers = actuators.filter(({ drives }) => drives.some((drive) => drive.joint === joint));
+    const names = [joint, ...followers].map((id) => nameOf(model, "joint", id).slice(prefix.length));
+    const isPair =
+      !parents.has(model.jnt_bodyid[joint]) && followers.some((other) => parentOf(other) === parentOf(joint));
+    return isPair || [...names, ...drivers.map(({ name }) => name)].some(isFingerName);
+  };
+  const joints = new Set(movable.filter(isFinger));
+  return [...bodies].filter((body) =>
+    jointsAbove(model, body).some((joint) => joints.has(couplings.get(joint)?.leader ?? joint)),
+  );
 }

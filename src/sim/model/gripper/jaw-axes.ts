@@ -16,12 +16,12 @@ import {
 } from "../../../robot/geometry/vector.ts";
 import type { MjData, MjModel } from "../../engine.ts";
 import { intervalAlong } from "../bounds.ts";
-import { collides, geomsOf, JOINT, jointsAbove, PLANE } from "../tree.ts";
+import { collides, geomsOf, JOINT, jointsAbove, PLANE, range } from "../tree.ts";
 import { type Jaw, showJaws } from "./jaws.ts";
 import type { JawAxes } from "./surfaces.ts";
 
-/** Enough of the stroke to show which way the jaws start to move. */
-const FIRST_STEP = 0.1;
+/** The travel is looked at in this many steps. */
+const STEPS = 10;
 const MIN_TRAVEL_M = 0.001;
 /** An estimated direction becomes the wrist's axis, or else one of the hand's own, if it is this near to it. */
 const SNAP_TO_WRIST_RAD = 0.6;
@@ -51,6 +51,8 @@ export interface Opposition {
   axes: JawAxes;
   /** Whether the first part is fixed to the palm. */
   oneSided: boolean;
+  /** The opening at which their middles are nearest. */
+  nearest: number;
 }
 
 /** Their collision shapes, or what is drawn if they have none. */
@@ -74,21 +76,30 @@ export function findOpposition(model: MjModel, scratch: MjData, hand: Hand, oneS
     }))
     .filter(({ geoms }) => geoms.length > 0);
   const base = { body: palm, geoms: shapesOf(model, fixed) };
-  const [open, ajar, closed] = [1, FIRST_STEP, 0].map((opening) => {
+  const centresAt = (opening: number): Vec3[] => {
     showJaws(model, scratch, jaws, opening);
     return moving.map(({ geoms }) => centreOf(model, scratch, geoms));
-  });
-  let best = { gain: MIN_TRAVEL_M, a: -1, b: -1 };
+  };
+  // Two fingers may be able to swing through each other, so they are not always nearest at the end of their travel.
+  const samples = (oneSided ? [0] : range(STEPS).map((step) => step / STEPS)).map((at) => ({
+    at,
+    centres: centresAt(at),
+  }));
+  const open = centresAt(1);
+  let best = { gain: MIN_TRAVEL_M, a: -1, b: -1, at: 0 };
   for (const b of moving.keys()) {
-    for (const a of oneSided ? [-1] : [...moving.keys()].slice(0, b)) {
-      const gain = oneSided
-        ? distance(open[b], closed[b])
-        : distance(open[a], open[b]) - distance(closed[a], closed[b]);
-      if (gain > best.gain) best = { gain, a, b };
+    for (const a of oneSided ? [-1] : range(b)) {
+      for (const { at, centres } of samples) {
+        const gain = oneSided
+          ? distance(open[b], centres[b])
+          : distance(open[a], open[b]) - distance(centres[a], centres[b]);
+        if (gain > best.gain) best = { gain, a, b, at };
+      }
     }
   }
   const { a, b } = best;
   if (b < 0 || (oneSided && !base.geoms.length)) return undefined;
+  const [ajar, closed] = [best.at + 1 / STEPS, best.at].map(centresAt);
   const moveOf = (part: number): Vec3 => (part < 0 ? ORIGIN : subtract(ajar[part], closed[part]));
   const apart = subtract(moveOf(b), moveOf(a));
   if (length(apart) < 1e-6) return undefined;
@@ -125,7 +136,7 @@ export function findOpposition(model: MjModel, scratch: MjData, hand: Hand, oneS
     if (!nearest(known, outwards, SNAP_TO_WRIST_RAD) && standOut(outwards) > standOut(approach)) approach = outwards;
   }
   const axes: JawAxes = [approach, closing, cross(approach, closing)];
-  return axes.flat().every(Number.isFinite) ? { parts, axes, oneSided } : undefined;
+  return axes.flat().every(Number.isFinite) ? { parts, axes, oneSided, nearest: best.at } : undefined;
 }
 
 function foldsBack(posed: MjData, wrist: number, hinge: number, jaw: Vec3): boolean {

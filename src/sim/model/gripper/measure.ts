@@ -41,10 +41,26 @@ export function measureJaws(
   model: MjModel,
   scratch: MjData,
   hand: Hand,
-  { parts, axes, oneSided }: Opposition,
+  opposition: Opposition,
   widest?: number,
 ): Measurements | undefined {
-  showJaws(model, scratch, hand.jaws, 0);
+  const rough = measureAt(model, scratch, hand, opposition, widest);
+  const shut = rough?.stroke[0].opening ?? 0;
+  if (!rough || Math.abs(shut - opposition.nearest) < 1 / STROKE_STEPS / 4) return rough;
+  // Which surfaces meet is seen best where they do.
+  const fine = measureAt(model, scratch, hand, { ...opposition, nearest: shut }, widest);
+  return fine && (opposition.oneSided ? { ...fine, closedGap: rough.closedGap } : fine);
+}
+
+function measureAt(
+  model: MjModel,
+  scratch: MjData,
+  hand: Hand,
+  opposition: Opposition,
+  widest?: number,
+): Measurements | undefined {
+  const { parts, axes, oneSided } = opposition;
+  showJaws(model, scratch, hand.jaws, opposition.nearest);
   const sides = parts.map(({ geoms }) => geoms.map((geom) => surfaceOf(model, scratch, geom, axes)));
   const [[, firstEnd], [root, secondEnd]] = sides.map((side) => extentOf(side, 0));
   const [end, fingerLength] = [Math.min(firstEnd, secondEnd), secondEnd - root];
@@ -101,7 +117,7 @@ export function measureJaws(
     stroke,
     padWidth: across[1] - across[0],
     padLength: Math.max(firstEnd, secondEnd) - (planes.first - step * (back + 0.5)),
-    depth: depthOf(model, scratch, hand, { parts, axes, oneSided }, stroke[stroke.length - 1], across),
+    depth: depthOf(model, scratch, hand, opposition, stroke[stroke.length - 1], across),
     fingerThickness: Math.max(thicknessOf(first), thicknessOf(second)),
     closedGap,
     unevenness: Math.abs(firstEnd - secondEnd) / fingerLength,
@@ -113,8 +129,8 @@ function strokeOf(poseAt: (opening: number) => JawPose & { splay: number }, wide
   const evenly = (from: number, to: number, steps: number): ReturnType<typeof poseAt>[] =>
     range(steps + 1).map((step) => poseAt(from + ((to - from) * step) / steps));
   const all = evenly(0, widest ?? 1, 2 * STROKE_STEPS);
-  const apart = all.findIndex(({ width }) => width >= 0);
-  if (apart < 0) return [];
+  const apart = all.findLastIndex(({ width }) => width < 0) + 1;
+  if (apart === all.length) return [];
   const [before, after] = [all[Math.max(0, apart - 1)], all[apart]];
   const share = apart && before.width / (before.width - after.width);
   const shut = before.opening + share * (after.opening - before.opening);

@@ -8,6 +8,7 @@ import { jointsAbove, range } from "../tree.ts";
 /** A mechanism with passive joints is driven through its travel this slowly, after as long again to reach the start. */
 const SWEEP_S = 0.6;
 const MAX_SWEEP_STEPS = 1500;
+const OVERDRIVE_SHARE = 0.25;
 const SWEEP_ROWS = 17;
 
 /** An actuator, with all that moves when it does. */
@@ -123,22 +124,29 @@ function sweep(
 ): Travel | undefined {
   const { opt } = model;
   const { disableflags, enableflags, integrator } = opt;
-  const { mjDSBL_CONTACT, mjDSBL_GRAVITY, mjDSBL_FRICTIONLOSS, mjDSBL_SENSOR } = mujoco.mjtDisableBit;
+  const { mjDSBL_CONTACT, mjDSBL_GRAVITY, mjDSBL_FRICTIONLOSS, mjDSBL_SENSOR, mjDSBL_CLAMPCTRL } = mujoco.mjtDisableBit;
   const steps = Math.min(MAX_SWEEP_STEPS, Math.ceil(SWEEP_S / opt.timestep));
   const [addresses, dofs]: number[][] = [model.jnt_qposadr, model.jnt_dofadr].map((of) => joints.map((id) => of[id]));
   const controlAt = (row: number[]): number => restingControl(actuator, (joint) => row[joints.indexOf(joint)]);
   const start = controlAt(addresses.map((address) => model.qpos0[address]));
+  // Springs hold it short of a target.
+  const [low, high] = [from - OVERDRIVE_SHARE * (to - from), to + OVERDRIVE_SHARE * (to - from)];
   const samples: { control: number; row: number[] }[] = [];
   mujoco.mj_resetData(model, scratch);
   for (const other of actuators)
     scratch.ctrl[other.control] = restingControl(other, (joint) => model.qpos0[model.jnt_qposadr[joint]]);
-  opt.disableflags |= mjDSBL_CONTACT.value | mjDSBL_GRAVITY.value | mjDSBL_FRICTIONLOSS.value | mjDSBL_SENSOR.value;
+  opt.disableflags |=
+    mjDSBL_CONTACT.value |
+    mjDSBL_GRAVITY.value |
+    mjDSBL_FRICTIONLOSS.value |
+    mjDSBL_SENSOR.value |
+    mjDSBL_CLAMPCTRL.value;
   opt.enableflags &= ~mujoco.mjtEnableBit.mjENBL_SLEEP.value;
   useDiscreteIntegrator(model);
   try {
     for (let step = -steps; step < 2 * steps; step++) {
       const share = clamp(step < 0 ? (-2 * step) / steps - 1 : step / steps, 0, 1);
-      scratch.ctrl[actuator.control] = from + share * ((step < 0 ? start : to) - from);
+      scratch.ctrl[actuator.control] = low + share * ((step < 0 ? start : high) - low);
       mujoco.mj_step(model, scratch);
       const [qpos, qvel]: Float64Array[] = [scratch.qpos, scratch.qvel];
       const [row, speeds] = [addresses.map((address) => qpos[address]), dofs.map((dof) => qvel[dof])];

@@ -1,11 +1,15 @@
-import { type MjModel, mujoco } from "../../engine.ts";
+import { type MjData, type MjModel, mujoco } from "../../engine.ts";
 import { useDiscreteIntegrator } from "../integrator.ts";
 import type { RobotModel } from "../robots.ts";
 import { collides, geomsOf } from "../tree.ts";
+import { matchWeldRounding } from "../weld-rounding.ts";
 import { childrenNamed, type XmlNode } from "../xml.ts";
+import { forceLimitOf } from "./force.ts";
 
 /** Those of the built-in devices' pads. A load creeps in proportion to 1 - solimp. */
 const PAD = { timeConstant: 0.004, solimp: [0.99, 0.999, 0.0005], condim: 4 };
+/** As a multiple of a servo's damping times the timestep. It chatters below a half. */
+const MIN_INERTIA_STEPS = 0.75;
 /** Elliptic cones with a high impratio keep a grasp from creeping. */
 export const GRASPING_FRICTION = { cone: "elliptic", impratio: 10 };
 
@@ -24,6 +28,31 @@ export function firmPads(model: MjModel, { gripperBodies, padBodies }: RobotMode
     model.geom_condim[geom] = Math.max(PAD.condim, model.geom_condim[geom]);
   }
   return soft.length > 0;
+}
+
+/**
+ * A servo at its force limit is not damped, so on a light finger it overshoots to the opposite limit at every step, and
+ * stalls. This gives such a finger the rotor inertia that it lacks, and returns whether there was one.
+ */
+export function steadyJaws(model: MjModel, scratch: MjData, { jaws }: RobotModel): boolean {
+  let changed = false;
+  for (const jaw of jaws.filter((one) => Number.isFinite(forceLimitOf(model, one)))) {
+    const { id, drives } = jaw.actuator;
+    const damping =
+      -model.actuator_biasprm[mujoco.mjNBIAS * id + 2] * drives.reduce((sum, { gear }) => sum + Math.abs(gear), 0);
+    for (const { joint, gear } of drives) {
+      const dof = model.jnt_dofadr[joint];
+      const lack = MIN_INERTIA_STEPS * model.opt.timestep * damping * Math.abs(gear) - model.dof_M0[dof];
+      if (lack <= 0) continue;
+      model.dof_armature[dof] += lack;
+      changed = true;
+    }
+  }
+  if (changed) {
+    mujoco.mj_setConst(model, scratch);
+    matchWeldRounding(model);
+  }
+  return changed;
 }
 
 /** Sets the options in which a grasp holds, where the document leaves them open. Returns a phrase for each change. */
