@@ -258,14 +258,17 @@ describe("a program on a world", () => {
     expect((await world.call("evaluate_code", { code })).value).toEqual([true, 640 * 480 * 3, "parcel_green", true, 6]);
   });
 
-  it.each(["point", "new THREE.Vector3(...point)", "{ at: point }"])("picks what a pixel shows, as %s", async (form) => {
-    const world = await agent.launch("simulation/warehouse", 9);
-    const code = `
+  it.each(["point", "new THREE.Vector3(...point)", "{ at: point }"])(
+    "picks what a pixel shows, as %s",
+    async (form) => {
+      const world = await agent.launch("simulation/warehouse", 9);
+      const code = `
       const { box } = world.observe({ camera: "top" }).objects.find(({ id }) => id === "parcel_green");
       const point = world.locate([(box[0] + box[2]) / 2, (box[1] + box[3]) / 2], { camera: "top" }).position;
       [(await robot.pick(${form}, { along: new THREE.Vector3(0, 0, -1) })).object, robot.tool().holding]`;
-    expect((await world.call("evaluate_code", { code })).value).toEqual(["parcel_green", "parcel_green"]);
-  });
+      expect((await world.call("evaluate_code", { code })).value).toEqual(["parcel_green", "parcel_green"]);
+    },
+  );
 
   it("can catch a refusal, but does not go on past one that it never awaited", async () => {
     const world = await agent.launch("simulation/desk");

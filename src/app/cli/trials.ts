@@ -43,7 +43,7 @@ export interface TrialsOptions extends CommonOptions, ExecutorOptions {
 const warn = (error: Error): void => console.error(`armature: ${error.message}`);
 
 /** The owner's limits, if there is a home. It does not create one. */
-function limitsIn(home: string | undefined): Limits {
+export function limitsIn(home: string | undefined): Limits {
   return existsSync(join(homePath(home), "config.json")) ? new Home(home).readConfig().limits : DEFAULT_LIMITS;
 }
 

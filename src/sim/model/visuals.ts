@@ -82,7 +82,7 @@ function terrainTriangles(model: MjModel, id: number): IndexedTriangles {
   });
 }
 
-function primitiveOf(type: number, [x, y, z]: Vec3): Geometry | undefined {
+export function primitiveOf(type: number, [x, y, z]: Vec3): Geometry | undefined {
   switch (type) {
     case mjtGeom.mjGEOM_PLANE.value:
       return { kind: "plane", half: [x, y, 0] };

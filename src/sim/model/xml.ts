@@ -51,9 +51,9 @@ export function tooDeep(name: string, limit = MAX_DEPTH): ArmatureError {
   return new ArmatureError("limit", `${name} nests more than ${limit} deep, which MuJoCo cannot load. Flatten it.`);
 }
 
-/** `roots` are the root elements that make it a model. Errors never quote from a file that is not a model. */
+/** `roots` are the root elements that make it a model; with none, any does. Errors never quote from a file that is not a model. */
 export function parseXml(text: string, name: string, roots: string[]): XmlNode {
-  if (!new RegExp(`<(${roots.join("|")})[\\s/>]`).test(text)) {
+  if (roots.length && !new RegExp(`<(${roots.join("|")})[\\s/>]`).test(text)) {
     const expected = roots.map((root) => `<${root}>`).join(" or ");
     throw new ArmatureError(
       "invalid_argument",
@@ -75,7 +75,7 @@ export function parseXml(text: string, name: string, roots: string[]): XmlNode {
     // onError has the cause.
   }
   if (fault || !root) throw new ArmatureError("invalid_argument", `${name} is not well-formed XML, at ${fault}.`);
-  if (!roots.includes(root.tagName))
+  if (roots.length && !roots.includes(root.tagName))
     throw new ArmatureError("invalid_argument", `${name} is not a model: its root is not one of ${roots.join(", ")}.`);
   return toNode(root, name, 0, root.tagName !== "mujoco" && root.tagName !== "mujocoinclude");
 }

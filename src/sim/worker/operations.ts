@@ -3,6 +3,7 @@ import { isCommand, isMotion } from "../../robot/commands.ts";
 import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
 import type { ProgramCall, Query } from "../../robot/program-calls.ts";
 import type { Steps } from "../../robot/robot.ts";
+import { type ModelReport, reportOf } from "../check/report.ts";
 import type { WorldDefinition, WorldState } from "../definition.ts";
 import type { WorldSources } from "../model/compose.ts";
 import type { CameraView, LocateResult, RobotControls, WorldDescription } from "../results.ts";
@@ -110,6 +111,12 @@ export const operations = {
 
   controls({ id }: WorldRequest): RobotControls[] {
     return describeControls(openWorldOf(id).running.world);
+  },
+
+  async check({ id }: WorldRequest): Promise<{ report: ModelReport; png: Uint8Array }> {
+    const { pictureOf } = await import("../check/picture.ts");
+    const { world } = openWorldOf(id).running;
+    return { report: reportOf(world), png: await pictureOf(world) };
   },
 
   observe({ id, ...options }: WorldRequest<ObserveOptions>, signal: AbortSignal): Promise<CameraView> {

@@ -191,7 +191,7 @@ function cameraPose({ model }: World, posed: MjData, { source }: Camera): Pose {
   return { position: vec3At(posed.cam_xpos, source), quat: fromAxes(x, y, z) };
 }
 
-function viewOf({ fov }: Camera, { position, quat }: Pose, width: number, height: number): View {
+export function viewOf({ fov }: Pick<Camera, "fov">, { position, quat }: Pose, width: number, height: number): View {
   const columns = AXES.map((axis) => rotate(quat, axis));
   const rotation = range(9).map((at) => columns[at % 3][Math.floor(at / 3)]);
   const focal = height / 2 / Math.tan(fov / 2);

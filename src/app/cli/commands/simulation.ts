@@ -1,11 +1,26 @@
 import { type Command, Option } from "commander";
-import { numberFrom, wholeNumber, wordList } from "../options.ts";
+import { addNames, numberFrom, wholeNumber, wordList } from "../options.ts";
 import { queueOption, run, withJson, workersOption } from "./declare.ts";
 
 const trials = () => import("../trials.ts");
 const recordings = () => import("../recordings.ts");
 
 export function addSimulationCommands(program: Command): void {
+  run(
+    withJson(program, "check", "show what is worked out from a robot's model, and draw it, with no host")
+      .argument("<model>", "an MJCF, URDF or xacro file, or a built-in device")
+      .argument("[args...]", "xacro arguments, each as name:=value")
+      .option("--end-effector <model>", "a gripper to fix to the arm")
+      .option("--end-effector-args <args...>", "its xacro arguments, each as name:=value")
+      .option("--mount <frame>", "where it is fixed (default: the flange)")
+      .option("--tool <frame>", "the site or link that is the tool")
+      .option("--gripper <names>", "the actuators or joints that work the gripper, or none", addNames)
+      .option("--keyframe <name>", "the keyframe to start from")
+      .option("--project <dir>", "the folder that holds all its files (default: one around the model)")
+      .option("--out <file>", "the picture, a PNG (default: NAME-check.png)"),
+    async (model, args, options) => (await import("../check.ts")).checkModel(model, args, options),
+  );
+
   run(
     withJson(
       program,

@@ -1,6 +1,6 @@
 import type { ErrorCode } from "../../../platform/errors.ts";
 
-/** Large robots take about 50,000 steps. */
+/** The largest public robots that were tried take under 200,000 steps. */
 const MAX_STEPS = 2_000_000;
 const MAX_DEPTH = 600;
 const CHARS_PER_STEP = 16;

@@ -11,11 +11,11 @@ import {
   indexOf,
   isTruthy,
   itemsOf,
-  keyOf,
   type Namespace,
   namespaceOf,
   numberIn,
   reprOf,
+  setOf,
   textOf,
   tupleOf,
   typeName,
@@ -83,7 +83,7 @@ const PYTHON: Record<string, Callable> = {
   repr: ([value = null], budget) => reprOf(value, budget),
   list: ([items = []], budget) => itemsOf(items, budget),
   tuple: ([items = []], budget) => tupleOf(itemsOf(items, budget)),
-  set: ([items = []], budget) => [...new Set(itemsOf(items, budget).map(keyOf))],
+  set: ([items = []], budget) => setOf(itemsOf(items, budget)),
   dict: dictFrom,
   len: ([items], budget) => BigInt(itemsOf(items, budget).length),
   abs: ([value], budget) => arithmetic("*", value, floatOf(value) < 0 || Object.is(value, -0) ? -1n : 1n, budget),
@@ -132,6 +132,7 @@ function parsed(text: string, type: "int" | "float"): Value {
 function rounded(value: Value, digits: Value): Value {
   const [number, places] = [real(floatOf(value)), digits === null ? 0 : indexOf(digits)];
   if (Math.abs(places) > MAX_DIGITS) throw new XacroFault(`round takes at most ${MAX_DIGITS} digits`);
+  if (typeof value === "bigint" && places >= 0) return value;
   const scale = 10 ** Math.abs(places);
   const isTie = Math.abs(places < 0 ? (2 * number) / scale : number * 2 ** (places + 1)) % 2 === 1;
   let result: number;

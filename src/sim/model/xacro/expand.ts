@@ -13,7 +13,9 @@ import { isName } from "./syntax.ts";
 import { isTruthy, type Value } from "./values.ts";
 
 const PREFIX = "xacro:";
-const INCLUDED_ROOTS = ["robot", "root", "launch", "sdf", "gazebo", "xml", "mujoco"];
+/** A file that is not named .xacro needs one of these roots to be included. */
+const INCLUDED_ROOTS = ["robot", "root", "sdf", "gazebo", "mujoco"];
+const XACRO_FILE = /\.xacro(\.\w+)?$/i;
 /** Nothing in these is used, and they often need packages that are not at hand. */
 const UNUSED_SECTIONS = new Set(["gazebo", "transmission", "ros2_control"]);
 /** Files from before 2017 may leave the prefix off these, and off a macro's name. */
@@ -39,6 +41,7 @@ class Expansion {
   /** The file that is being read, and the macro calls that are under way in it. */
   #file: string;
   readonly #calls: XmlNode[] = [];
+  readonly #included = new Map<string, XmlNode>();
 
   constructor(root: XmlNode, path: string, args: ModelArgs, files: ModelFiles) {
     this.#root = root;
@@ -46,7 +49,7 @@ class Expansion {
     this.#file = path;
     this.#files = files;
     this.#substitutions = new Substitutions(path, args, files, new RosPaths(path, files), this.#budget);
-    if (/\.xacro(\.\w+)?$/i.test(path)) this.#kind = "xacro";
+    if (XACRO_FILE.test(path)) this.#kind = "xacro";
     else this.#kind = [...descendants(root)].some(({ tag }) => tag.startsWith(PREFIX)) ? "urdf" : "plain";
   }
 
@@ -103,8 +106,8 @@ class Expansion {
     else if (directive === "include") this.#include(node, scope, parent);
     else if (directive === "arg")
       this.#substitutions.declare(text("name"), "default" in node.attributes ? () => text("default") : undefined);
-    else if (directive === "element") this.#copy(node, text("xacro:name"), scope, parent);
-    else if (directive === "attribute") parent.attributes[text("name")] = text("value");
+    else if (directive === "element") this.#copy(node, xmlName(text("xacro:name")), scope, parent);
+    else if (directive === "attribute") parent.attributes[xmlName(text("name"))] = text("value");
     else if (directive === "insert_block") this.#expandAll(blockNamed(text("name"), scope), scope, parent);
     else if (directive === "if" || directive === "unless") {
       if (this.#flag(required(node, "value"), scope) === (directive === "if"))
@@ -193,8 +196,8 @@ class Expansion {
     }
     const inner = ns ? new Scope(scope, true) : scope;
     if (ns) scope.set(this.#substitutions.text(ns, scope), inner);
-    const included = this.#files.readXml(path, INCLUDED_ROOTS);
-    this.#budget.spend(STEPS_PER_ELEMENT * [...descendants(included)].length);
+    const included = this.#included.get(path) ?? this.#files.readXml(path, XACRO_FILE.test(path) ? [] : INCLUDED_ROOTS);
+    this.#included.set(path, included);
     const outer = this.#file;
     this.#file = path;
     try {
@@ -267,6 +270,11 @@ function required(node: XmlNode, attribute: string): string {
   const value = node.attributes[attribute];
   if (value === undefined) throw new XacroFault(`<${node.tag}> needs ${attribute}="…"`);
   return value;
+}
+
+function xmlName(name: string): string {
+  if (!/^[A-Za-z][\w.:-]*$/.test(name)) throw new XacroFault(`${quoted(name)} cannot name an element or an attribute`);
+  return name;
 }
 
 function blockNamed(name: string, scope: Scope): XmlNode[] {

@@ -12,6 +12,7 @@ import {
   keyOf,
   MAX_INT_BITS,
   reprOf,
+  setOf,
   stringOf,
   textOf,
   tooLarge,
@@ -32,6 +33,10 @@ export function arithmetic(operator: string, a: Value, b: Value, budget: Budget)
     return isFloat ? onFloats(operator, Number(a), Number(b)) : boundedInt(onInts(operator, BigInt(a), BigInt(b)));
   }
   if (operator === "+" && typeof a === "string" && typeof b === "string") return joined([a, b], "", budget);
+  if (operator === "-" && typeName(a) === "set" && typeName(b) === "set") {
+    const others = new Set(itemsOf(b, budget));
+    return setOf(itemsOf(a, budget).filter((item) => !others.has(item)));
+  }
   if (operator === "+" && Array.isArray(a) && typeName(a) === typeName(b))
     return like(a, [...itemsOf(a, budget), ...itemsOf(b, budget)]);
   if (operator === "*" && isNumeric(a) !== isNumeric(b))

@@ -11,7 +11,9 @@ import { literalOf } from "./scope.ts";
 import { type Callable, joined, type Namespace, namespaceOf, stringOf, textOf, type Value } from "./values.ts";
 import { readYaml } from "./yaml.ts";
 
-const HOW_TO_PASS = "in `launch`, or on the device in a world file";
+const HOW_TO_PASS = "to `launch` or the world file's device, or name:=value to `armature check`";
+/** Looking for a file takes about as long as this many steps. */
+const STEPS_PER_SEARCH = 1000;
 const MAX_NOTE_CHARS = 300;
 
 /** Replaces `${…}` and `$(…)` in a text, and holds what they can reach: the arguments, and the project's files. */
@@ -123,8 +125,7 @@ export class Substitutions {
         `${what} has an empty path. These arguments are empty: ${listed(empty)}. Pass "args" ${HOW_TO_PASS}`,
       );
     }
-    // Looking for a file takes about as long as this many steps.
-    this.#budget.spend(500);
+    this.#budget.spend(STEPS_PER_SEARCH);
     try {
       return this.#paths.find(what, written, this.folders);
     } catch (error) {

@@ -1,4 +1,5 @@
-// Python's values. An int is a bigint and a float is a number, since they print differently. A tuple is a frozen array.
+// Python's values. An int is a bigint and a float is a number, since they print differently. A tuple or a set
+// is a frozen array.
 
 import { type Budget, XacroFault } from "./budget.ts";
 
@@ -16,6 +17,7 @@ export interface Namespace {
 export const MAX_INT_BITS = 1024;
 const MAX_INT = 1n << BigInt(MAX_INT_BITS);
 const FLOAT = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
+const sets = new WeakSet<Value[]>();
 
 export function namespaceOf(members: Record<string, Value>, outer?: Namespace): Namespace {
   return { lookUp: (name) => (Object.hasOwn(members, name) ? members[name] : outer?.lookUp(name)) };
@@ -25,9 +27,15 @@ export function tupleOf(items: Value[]): Value[] {
   return Object.freeze(items) as Value[];
 }
 
+export function setOf(items: Value[]): Value[] {
+  const set = tupleOf([...new Set(items.map(keyOf))]);
+  sets.add(set);
+  return set;
+}
+
 export function typeName(value: Value | undefined): string {
   if (value === null || value === undefined) return "NoneType";
-  if (Array.isArray(value)) return Object.isFrozen(value) ? "tuple" : "list";
+  if (Array.isArray(value)) return sets.has(value) ? "set" : Object.isFrozen(value) ? "tuple" : "list";
   if (value instanceof Map) return "dict";
   const names: Record<string, string> = { boolean: "bool", bigint: "int", number: "float", string: "str" };
   return names[typeof value] ?? (typeof value === "function" ? "function" : "namespace");
@@ -95,6 +103,8 @@ export function itemsOf(value: Value | undefined, budget: Budget): Value[] {
 export function areEqual(a: Value, b: Value | undefined, budget: Budget): boolean {
   budget.spendChars(typeof a === "string" ? a.length + 1 : 1);
   if (isNumeric(a) && isNumeric(b)) return a <= b && a >= b;
+  if (Array.isArray(a) && Array.isArray(b) && sets.has(a) && sets.has(b))
+    return a.length === b.length && setOf([...itemsOf(a, budget), ...b]).length === a.length;
   if (Array.isArray(a) && Array.isArray(b) && typeName(a) === typeName(b))
     return a.length === b.length && budget.nested(() => a.every((item, at) => areEqual(item, b[at], budget)));
   if (a instanceof Map && b instanceof Map)
@@ -109,7 +119,7 @@ export function areEqual(a: Value, b: Value | undefined, budget: Budget): boolea
 
 /** Negative, zero or positive, or NaN if either is. */
 export function compare(a: Value, b: Value, budget: Budget): number {
-  if (Array.isArray(a) && Array.isArray(b)) {
+  if (Array.isArray(a) && Array.isArray(b) && !sets.has(a) && !sets.has(b)) {
     const at = a.findIndex((item, index) => index < b.length && !areEqual(item, b[index], budget));
     return at < 0 ? a.length - b.length : budget.nested(() => compare(a[at], b[at], budget));
   }
@@ -142,6 +152,7 @@ export function reprOf(value: Value, budget: Budget): string {
   }
   if (!Array.isArray(value)) return `<${typeName(value)}>`;
   const items = joined(value.map(inner), ", ", budget);
+  if (sets.has(value)) return items ? `{${items}}` : "set()";
   return Object.isFrozen(value) ? `(${items}${value.length === 1 ? "," : ""})` : `[${items}]`;
 }
 

@@ -26,8 +26,14 @@ export function readYaml(text: string, name: string, budget: Budget): Value {
   const lineCounter = new yaml.LineCounter();
   const fault = (offset: number, problem: string): XacroFault =>
     new XacroFault(`${name}, line ${lineCounter.linePos(offset).line}: ${problem}`);
-  const document = yaml.parseDocument(text, { intAsBigInt: true, uniqueKeys: false, prettyErrors: false, lineCounter });
+  const document = yaml.parseDocument(text.replace(/\r\n?/g, "\n"), {
+    intAsBigInt: true,
+    uniqueKeys: false,
+    prettyErrors: false,
+    lineCounter,
+  });
   const [error] = document.errors;
+  if (error?.code === "RESOURCE_EXHAUSTION") throw new XacroFault(`${name} nests too deeply`, "limit");
   if (error) throw fault(error.pos[0], `this is not valid YAML (${error.code.toLowerCase().replaceAll("_", " ")})`);
 
   // An alias shares its anchor's value, so it costs nothing until something goes through it.
