@@ -1,5 +1,5 @@
 import type { Vec3 } from "../geometry/vector.ts";
-import { AXES, add, angleBetween, cross, DOWN, dot, perpendicularTo, scale } from "../geometry/vector.ts";
+import { add, angleBetween, cross, DOWN, dot, perpendicularTo, scale } from "../geometry/vector.ts";
 import type { GraspFrame } from "./contacts.ts";
 import type { Pinch } from "./pinches.ts";
 
@@ -27,13 +27,19 @@ export function outwardApproaches(outwards: Vec3): Vec3[] {
   return OUTWARD_TILTS_RAD.map((tilt) => add(scale(DOWN, Math.cos(tilt)), scale(outwards, Math.sin(tilt))));
 }
 
+/** Of those that are square to a closing axis. */
+export function steepestApproach({ outwards }: ApproachRule, axis: Vec3): Vec3 {
+  return perpendicularTo(axis, DOWN) ?? outwards;
+}
+
 /** Each comes both ways round, since a gripper's two sides may differ, and its wrist may reach only one. */
-export function framesFor({ outwards, freeWrist, along }: ApproachRule, { centre, axis }: Pinch): GraspFrame[] {
+export function framesFor(rule: ApproachRule, { centre, axis }: Pinch): GraspFrame[] {
+  const { outwards, freeWrist, along } = rule;
   const maxTurn = freeWrist && !along ? MAX_TURN.freeWrist : MAX_TURN.otherwise;
   const usual = along ? [along] : freeWrist ? [DOWN] : outwardApproaches(outwards);
   const approaches = usual.filter((approach) => Math.abs(dot(approach, axis)) <= maxTurn);
   if (freeWrist && !along) {
-    const steepest = perpendicularTo(axis, DOWN) ?? perpendicularTo(axis, outwards) ?? AXES[0];
+    const steepest = steepestApproach(rule, axis);
     const sideways = cross(axis, steepest);
     for (const swing of SWINGS_RAD.slice(approaches.length))
       approaches.push(add(scale(steepest, Math.cos(swing)), scale(sideways, Math.sin(swing))));

@@ -1,5 +1,5 @@
 import type { Vec3 } from "../geometry/vector.ts";
-import { add, addScaled, angleBetween, cross, dot, length, ORIGIN, scale, subtract } from "../geometry/vector.ts";
+import { add, addScaled, angleBetween, cross, DOWN, dot, length, scale, subtract } from "../geometry/vector.ts";
 import { type ObjectShape, spansAlong } from "./object-shape.ts";
 
 /** Where a gripper's pads are: the point between them, and the unit directions in which it closes and points. */
@@ -23,21 +23,24 @@ export interface Contacts {
   width: number;
   /** The larger of the two angles between the closing axis and the surface's normal, in radians. */
   slant: number;
-  /** The contacts' mean distance from their own middle. Friction resists a twist with this lever. */
-  radius: number;
+  /** The contacts' mean distances from their own middle, across the pad and along it: their levers against a torque. */
+  spread: { across: number; along: number };
 }
 
 const ACROSS = [-0.45, 0, 0.45];
 const ALONG = [0.1, 0.37, 0.63, 0.9];
 /** Surface that is this near to a pad counts as touched. */
 const PATCH_DEPTH_M = 0.0005;
-/** Even a point of contact resists a twist a little, as a soft pad does. */
-const MIN_RADIUS_M = 0.004;
+/** Even a point of contact resists a twist, as a soft pad does. It resists a tilt less. */
+const MIN_LEVER_M = { twist: 0.004, tilt: 0.001 };
+/** Swinging the load adds about this share of its weight, in any direction. */
+const SWING_SHARE = 0.15;
 
 interface Hit {
   /** How far out towards the pad it lies. */
   height: number;
-  at: Vec3;
+  across: number;
+  along: number;
   normal: Vec3;
 }
 
@@ -46,17 +49,13 @@ export function contactsOf(shape: ObjectShape, frame: GraspFrame, pad: PadArea, 
   const { centre, closing, approach } = frame;
   const side = cross(approach, closing);
   const [low, high]: Hit[][] = [[], []];
-  for (const across of ACROSS) {
-    for (const along of ALONG) {
-      const at = addScaled(
-        addScaled(centre, side, across * pad.width),
-        approach,
-        pad.from + along * (pad.to - pad.from),
-      );
+  for (const across of ACROSS.map((share) => share * pad.width)) {
+    for (const along of ALONG.map((share) => pad.from + share * (pad.to - pad.from))) {
+      const at = addScaled(addScaled(centre, side, across), approach, along);
       for (const { enter, exit, enterNormal, exitNormal } of spansAlong(shape, at, closing)) {
         if (enter > gap / 2 || exit < -gap / 2) continue;
-        low.push({ height: -enter, at, normal: scale(enterNormal, -1) });
-        high.push({ height: exit, at, normal: exitNormal });
+        low.push({ height: -enter, across, along, normal: scale(enterNormal, -1) });
+        high.push({ height: exit, across, along, normal: exitNormal });
       }
     }
   }
@@ -66,45 +65,44 @@ export function contactsOf(shape: ObjectShape, frame: GraspFrame, pad: PadArea, 
     offset: (second.height - first.height) / 2,
     width: second.height + first.height,
     slant: Math.max(first.slant, second.slant),
-    radius: MIN_RADIUS_M + (first.radius + second.radius) / 2,
+    spread: { across: (first.across + second.across) / 2, along: (first.along + second.along) / 2 },
   };
 }
 
-function patchOf(hits: Hit[], closing: Vec3): { height: number; slant: number; radius: number } {
+function patchOf(hits: Hit[], closing: Vec3): { height: number; slant: number } & Contacts["spread"] {
   const height = Math.max(...hits.map((hit) => hit.height));
   const touched = hits.filter((hit) => hit.height > height - PATCH_DEPTH_M);
-  const mean = (vectors: Vec3[]): Vec3 => scale(vectors.reduce(add, ORIGIN), 1 / touched.length);
-  const middle = mean(touched.map(({ at }) => at));
-  return {
-    height,
-    slant: angleBetween(mean(touched.map(({ normal }) => normal)), closing),
-    radius: touched.reduce((sum, { at }) => sum + length(subtract(at, middle)), 0) / touched.length,
+  const mean = (of: (hit: Hit) => number): number => touched.reduce((sum, hit) => sum + of(hit), 0) / touched.length;
+  const spreadOf = (way: "across" | "along"): number => {
+    const middle = mean((hit) => hit[way]);
+    return mean((hit) => Math.abs(hit[way] - middle));
   };
+  const normal = touched.map((hit) => hit.normal).reduce(add);
+  return { height, slant: angleBetween(normal, closing), across: spreadOf("across"), along: spreadOf("along") };
 }
 
-/** The largest radius that contacts on a pad of this size can have. */
-export function fullRadiusOf(width: number, padLength: number): number {
-  return MIN_RADIUS_M + 0.3 * Math.hypot(width, padLength);
+/** That of contacts all over a pad of this size. */
+export function fullSpreadOf(padWidth: number, padLength: number): Contacts["spread"] {
+  return { across: 0.3 * padWidth, along: 0.3 * padLength };
 }
-
-/** Swinging the load adds about this share of its weight, in any direction. */
-const SWING_SHARE = 0.15;
 
 /**
  * How many times harder than an ideal grasp this one must squeeze. The ideal has flat, parallel faces, and the centre of
- * mass between them. `lever` leads from the grasp to the centre of mass. It is Infinity if the pads would slide off.
+ * mass between them. It is Infinity if the pads would slide off. The frame and the centre of mass are in the world.
  */
 export function effortOf(
-  { width, slant, radius }: Omit<Contacts, "offset">,
-  closing: Vec3,
-  lever: Vec3,
-  down: Vec3,
+  { width, slant, spread }: Omit<Contacts, "offset">,
+  { centre, closing, approach }: GraspFrame,
+  centreOfMass: Vec3,
   friction: number,
 ): number {
-  const torque = cross(lever, down);
-  const twist = Math.abs(dot(torque, closing)) + SWING_SHARE * length(cross(lever, closing));
+  const lever = subtract(centreOfMass, centre);
+  const torque = cross(lever, DOWN);
+  const about = (axis: Vec3): number => Math.abs(dot(torque, axis)) + SWING_SHARE * length(cross(lever, axis));
+  const twist = about(closing) / (MIN_LEVER_M.twist + Math.hypot(spread.across, spread.along));
   // The other torques are borne by the two pads together.
-  const tilt = length(cross(torque, closing));
+  const apart = MIN_LEVER_M.tilt + width / 2;
+  const tilts = [about(approach) / (apart + spread.across), about(cross(approach, closing)) / (apart + spread.along)];
   const spare = slant < Math.PI / 2 ? 1 - Math.tan(slant) / friction : 0;
-  return spare > 0 ? Math.hypot(1, twist / radius, tilt / (width / 2 + radius)) / spare : Infinity;
+  return spare > 0 ? Math.hypot(1, twist, ...tilts) / spare : Infinity;
 }

@@ -2,10 +2,10 @@ import { Heap } from "heap-js";
 import { type Pose, toLocal } from "../geometry/pose.ts";
 import { inverse, rotate } from "../geometry/rotation.ts";
 import type { Vec3 } from "../geometry/vector.ts";
-import { add, addScaled, angleBetween, DOWN, distance, dot, subtract } from "../geometry/vector.ts";
+import { add, addScaled, angleBetween, distance, dot } from "../geometry/vector.ts";
 import { type GripperGeometry, jawsAtWidth, maxWidthOf } from "../gripper-geometry.ts";
-import { type ApproachRule, approachCostOf, framesFor, leastApproachCostOf } from "./approaches.ts";
-import { contactsOf, effortOf, fullRadiusOf, type GraspFrame } from "./contacts.ts";
+import { type ApproachRule, approachCostOf, framesFor, leastApproachCostOf, steepestApproach } from "./approaches.ts";
+import { contactsOf, effortOf, fullSpreadOf, type GraspFrame } from "./contacts.ts";
 import { type ObjectShape, spansAlong } from "./object-shape.ts";
 import { type Pinch, pinchesOf } from "./pinches.ts";
 
@@ -20,6 +20,8 @@ const OVERLAP_M = { least: 0.004, ample: 0.015 };
 /** The most by which a grasp is drawn back to clear something. */
 const MAX_WITHDRAWAL_M = 0.03;
 const DEPTH_BISECTIONS = 4;
+/** A grasp that lacks force against a torque lets its load swing down, and then holds it with less. */
+const MAX_OVERLOAD = 2;
 
 /** A cost is the logarithm of the effort of holding, plus these and the approach's. */
 const COST = { shallow: 0.6, tight: 0.2, perMetreFromPoint: 8, perRadianOfWrist: 0.03, nearSlipped: 2 };
@@ -96,12 +98,13 @@ class Ranking {
     const { padWidth, padLength } = hand.geometry;
     this.#problem = problem;
     this.#centreOfMass = add(pose.position, rotate(pose.quat, shape.centreOfMass));
-    const radius = fullRadiusOf(padWidth, padLength);
+    const spread = fullSpreadOf(padWidth, padLength);
     for (const own of pinchesOf(shape)) {
       if (!this.#fits(own.width)) continue;
       const centre = add(pose.position, rotate(pose.quat, own.centre));
       const pinch = { ...own, centre, axis: rotate(pose.quat, own.axis) };
-      const effort = effortOf({ ...own, radius }, pinch.axis, subtract(this.#centreOfMass, centre), DOWN, friction);
+      const frame = { centre, closing: pinch.axis, approach: steepestApproach(problem, pinch.axis) };
+      const effort = effortOf({ ...own, spread }, frame, this.#centreOfMass, friction);
       const cost = Math.log(effort) + this.#pointCostOf(centre) + leastApproachCostOf(problem, pinch.axis);
       if (cost < Infinity) this.#queue.push({ step: "pinch", pinch, cost });
     }
@@ -156,8 +159,8 @@ class Ranking {
     if (!contacts || !this.#fits(contacts.width)) return;
     const { width, offset } = contacts;
     const centred = { ...frame, centre: addScaled(frame.centre, frame.closing, offset) };
-    const effort = effortOf(contacts, frame.closing, subtract(this.#centreOfMass, centred.centre), DOWN, friction);
-    if (effort > maxEffort) return;
+    const effort = effortOf(contacts, centred, this.#centreOfMass, friction);
+    if (effort > MAX_OVERLOAD * maxEffort) return;
     // Wider jaws may take in another part of the object, and close on that.
     const takesNoMore = (gap: number): boolean =>
       (contactsOf(shape, this.#inObject(centred), pad, gap)?.width ?? 0) < width + JAW_CLEARANCE_M;

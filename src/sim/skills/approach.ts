@@ -11,13 +11,13 @@ import { seededRandom } from "../../robot/random.ts";
 import type { Steps } from "../../robot/robot.ts";
 import { blendedPath } from "../../robot/trajectory/blending.ts";
 import { endOf, type Path, partOf, reversed, splineThrough } from "../../robot/trajectory/path.ts";
-import { Trajectory } from "../../robot/trajectory/trajectory.ts";
+import { type Setpoint, Trajectory } from "../../robot/trajectory/trajectory.ts";
 import type { Arm } from "../world/arm.ts";
 import type { World } from "../world/world.ts";
 import { settleAt } from "./move-to.ts";
 import { clearPartOf, lineTo } from "./plan-line.ts";
 import { searchPath } from "./plan-path.ts";
-import { follow, isRehearsal } from "./servo-control.ts";
+import { follow, isRehearsal, settleArm } from "./servo-control.ts";
 
 const TOLERANCE_M = 0.001;
 /** How far an arm with fewer than six joints may deviate from a grasp pose's orientation. */
@@ -31,6 +31,8 @@ const HEADROOM = { level: 1 / 6, high: 1 / 12, low: 1 / 50, above: 1 / 250 };
 const UPRIGHT = { lean: 0.8, jaws: 0.15 };
 /** The slopes of a line that would otherwise be level, so that a load is lifted and not dragged. */
 const LEVEL_SLOPES = [0.12, 0.03];
+const GENTLE_SPEED_SHARE = 0.2;
+const LANDING_CHECK_STEPS = 3;
 const RANDOM_STARTS = 6;
 const PATH_STEPS = 1500;
 /** The search ends after this many grasp poses that are clear, but have no path to them. */
@@ -225,6 +227,21 @@ export function* goTowards(world: World, arm: Arm, approach: Approach, mayGoIn: 
 /** From where `goTowards` stopped. */
 export function goIn(world: World, arm: Arm, approach: Approach): Steps<void> {
   return along(world, arm, approach.in, true);
+}
+
+/** As `goIn`, but slowly, and only until the load `hasLanded`: one that creeps in the gripper gets there early. */
+export function* goInUntil(world: World, arm: Arm, approach: Approach, hasLanded: () => boolean): Steps<void> {
+  const gentle = arm.joints.map((joint) => ({ ...joint, maxSpeed: GENTLE_SPEED_SHARE * joint.maxSpeed }));
+  let [steps, end] = [0, arm.present];
+  function* setpoints(): Generator<Setpoint> {
+    for (const setpoint of new Trajectory(approach.in, gentle).setpoints(world.timestep)) {
+      if (++steps % LANDING_CHECK_STEPS === 0 && hasLanded()) return;
+      end = setpoint.position.slice();
+      yield setpoint;
+    }
+  }
+  yield* follow(world, arm, setpoints());
+  yield* settleArm(world, arm, end, () => true, true);
 }
 
 /** Retraces the part of the straight line that is `clear`, now that the gripper has taken or released its load. */

@@ -43,6 +43,11 @@ export function touchesGripper(world: World, { gripperBodies }: RobotModel, { bo
   return shapesTouching(world, bodies).some((geom) => gripperBodies.has(world.model.geom_bodyid[geom]));
 }
 
+/** Whether an object touches nothing but the robot. */
+export function hangsFrom(world: World, robot: RobotModel, { bodies }: WorldObject): boolean {
+  return shapesTouching(world, bodies).every((geom) => robot.bodies.has(world.model.geom_bodyid[geom]));
+}
+
 export function labelsOf({ compiled }: World, geoms: number[]): string {
   return listed(new Set(geoms.map((geom) => compiled.labelOf(geom))));
 }

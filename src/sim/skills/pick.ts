@@ -20,7 +20,7 @@ import { clearWayOut, goIn, goOut, goTowards, lineFrom } from "./approach.ts";
 import { findGrasp, type GraspApproach, type GraspWishes } from "./find-grasp.ts";
 import { checkForce, grip, moveJaws, openingOf, requireGripper, squeeze } from "./gripper.ts";
 import { jawsMayMoveOnTheWay } from "./jaw-clearance.ts";
-import { handlingResultOf, holds, motionFailed, reportingOn, shapesTouching, waitForRest } from "./outcome.ts";
+import { handlingResultOf, hangsFrom, holds, motionFailed, reportingOn, waitForRest } from "./outcome.ts";
 import { letGo, retreat } from "./release.ts";
 import { alongside, isRehearsal, planAtRest } from "./servo-control.ts";
 
@@ -153,8 +153,7 @@ function* graspAndLift(
 /** An object that is held far from its centre of mass swings down, and needs a longer lift. Returns whether it hangs. */
 function* liftUntilHanging(world: World, arm: Arm, object: WorldObject): Steps<boolean> {
   const { robot } = arm;
-  const hangs = (): boolean =>
-    shapesTouching(world, object.bodies).every((geom) => robot.bodies.has(world.model.geom_bodyid[geom]));
+  const hangs = (): boolean => hangsFrom(world, robot, object);
   const step = scale(UP, Math.max(...solidOf(world.posed(), object).size) / EXTRA_LIFTS);
   for (let lift = 0; lift < EXTRA_LIFTS && !isRehearsal(world) && holds(world, robot, object) && !hangs(); lift++) {
     const now = new Arm(world, robot, robot.tool);

@@ -11,9 +11,17 @@ import { Arm } from "../world/arm.ts";
 import { heldObjects } from "../world/held-objects.ts";
 import { solidOf } from "../world/solids.ts";
 import type { World } from "../world/world.ts";
-import { goIn, goTowards } from "./approach.ts";
+import { goIn, goInUntil, goTowards } from "./approach.ts";
 import { requireGripper } from "./gripper.ts";
-import { handlingResultOf, holds, motionFailed, reportingOn, touchesGripper, waitForRest } from "./outcome.ts";
+import {
+  handlingResultOf,
+  hangsFrom,
+  holds,
+  motionFailed,
+  reportingOn,
+  touchesGripper,
+  waitForRest,
+} from "./outcome.ts";
 import { checkPlaced } from "./place-check.ts";
 import { type PlacePlan, planPlace } from "./plan-place.ts";
 import { letGo, retreat } from "./release.ts";
@@ -21,6 +29,8 @@ import { isRehearsal, planAtRest } from "./servo-control.ts";
 
 /** If the object slips further than this in the gripper, replan: it would be pressed into its support. */
 const MAX_SLIP_M = 0.002;
+/** A load that meets something this near to its destination has landed. */
+const LANDING_RANGE_M = 0.03;
 
 /** The `place` command: sets the held object down, releases it, backs away, and checks that it stays there. */
 export function* place(world: World, request: Payload<"place">): Steps<HandlingResult> {
@@ -33,29 +43,11 @@ export function* place(world: World, request: Payload<"place">): Steps<HandlingR
 }
 
 function* setDown(world: World, robot: RobotModel, object: WorldObject, plan: () => PlacePlan): Steps<void> {
-  const inHand = (): Vec3 => toLocal(poseOfFrame(world.posed(), robot.tool), solidOf(world.posed(), object).position);
-  const checkHeld = (): void => {
-    if (!holds(world, robot, object)) throw motionFailed(`${object.id} was dropped on the way.`);
-  };
-
-  let { arm, approach, destination } = yield* planAtRest(world, plan);
-  const planned = inHand();
-  const hasSlipped = (): boolean => distance(inHand(), planned) > MAX_SLIP_M;
-  const isHeld = (): boolean => holds(world, robot, object);
-  let isDown = yield* goTowards(world, arm, approach, () => !hasSlipped() && isHeld());
-  if (!isDown && hasSlipped()) {
-    checkHeld();
-    ({ arm, approach, destination } = yield* planAtRest(world, plan));
-    isDown = yield* goTowards(world, arm, approach, isHeld);
-  }
-  if (!isDown) {
-    checkHeld();
-    yield* goIn(world, arm, approach);
-  }
+  const { arm, approach, destination, isAtGraspPose } = yield* carry(world, robot, object, plan);
   // Meeting its support can knock a load loose between the jaws. Where it ends up then decides.
-  if (!touchesGripper(world, robot, object)) checkHeld();
+  if (!touchesGripper(world, robot, object)) checkHeld(world, robot, object);
   const opening = yield* letGo(world, robot, object);
-  yield* retreat(world, arm, object, opening, approach);
+  yield* retreat(world, arm, object, opening, isAtGraspPose ? approach : undefined);
   let rests = yield* waitForRest(world, object);
   // On a heap, it may have toppled against a finger since the way out was chosen.
   if (touchesGripper(world, robot, object) && !isRehearsal(world)) {
@@ -63,4 +55,46 @@ function* setDown(world: World, robot: RobotModel, object: WorldObject, plan: ()
     rests = yield* waitForRest(world, object);
   }
   checkPlaced(world, robot, object, destination, rests);
+}
+
+/** Brings the load down to its destination. If it has slipped in the gripper, it may land before the arm is there. */
+function* carry(
+  world: World,
+  robot: RobotModel,
+  object: WorldObject,
+  plan: () => PlacePlan,
+): Steps<PlacePlan & { isAtGraspPose: boolean }> {
+  let current = yield* planAtRest(world, plan);
+  const inHand = (): Vec3 => toLocal(poseOfFrame(world.posed(), robot.tool), solidOf(world.posed(), object).position);
+  const planned = inHand();
+  const hasSlipped = (): boolean => distance(inHand(), planned) > MAX_SLIP_M;
+  const hasLanded = (): boolean =>
+    !isRehearsal(world) &&
+    solidOf(world.posed(), object).position[2] < current.destination.centre[2] + LANDING_RANGE_M &&
+    !hangsFrom(world, robot, object);
+
+  let isDescending = false;
+  const mayGoIn = (): boolean => {
+    isDescending = !hasSlipped() && holds(world, robot, object);
+    return isDescending;
+  };
+  try {
+    if (yield* goTowards(world, current.arm, current.approach, mayGoIn)) return { ...current, isAtGraspPose: true };
+  } catch (error) {
+    if (!(error instanceof ArmatureError) || !isDescending || !hasLanded()) throw error;
+    return { ...current, isAtGraspPose: false };
+  }
+  checkHeld(world, robot, object);
+  if (hasSlipped()) {
+    current = yield* planAtRest(world, plan);
+    yield* goTowards(world, current.arm, current.approach, () => false);
+    checkHeld(world, robot, object);
+  }
+  const { arm, approach } = current;
+  yield* isRehearsal(world) ? goIn(world, arm, approach) : goInUntil(world, arm, approach, hasLanded);
+  return { ...current, isAtGraspPose: isRehearsal(world) };
+}
+
+function checkHeld(world: World, robot: RobotModel, object: WorldObject): void {
+  if (!holds(world, robot, object)) throw motionFailed(`${object.id} was dropped on the way.`);
 }

@@ -120,9 +120,9 @@ describe("place", () => {
 });
 
 describe("pick", () => {
-  it("fails on an object that is too heavy, and says where it still is", async () => {
-    const world = await cell([{ ...CUBE, mass: 60 }]);
-    const error = await world.refusal("pick", { object: "cube" });
+  it("fails with too little force for the load, and says where it still is", async () => {
+    const world = await cell([{ ...CUBE, mass: 3 }]);
+    const error = await world.refusal("pick", { object: "cube", force: 4 });
     await expectObjectReported(world, error, "cube", null);
     expect(error.objectPosition[2]).toBeCloseTo(0.02, 3);
   });
