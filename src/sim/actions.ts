@@ -78,7 +78,7 @@ export const ACTIONS = {
   },
   grip: {
     label:
-      "Close or open the gripper, and wait until it stops. The result names what it holds. It fails if a finger is blocked.",
+      "Close or open the gripper, and wait until it stops. It presses as its load needs, or with force. The result names what it holds. It fails if a finger is blocked.",
     payload: COMMANDS.grip,
   },
   stop: {

@@ -13,7 +13,7 @@ import {
 import { compileModel, type Documents } from "./compile.ts";
 import type { Composition } from "./composition.ts";
 import { isFitted } from "./fitting-mark.ts";
-import { disableSlicedGeoms, type SlicedGeom, sliceConcaveFingers } from "./gripper/convex-fingers.ts";
+import { type SlicedGeom, sliceConcaveFingers } from "./gripper/convex-fingers.ts";
 import { firmPads, setGraspingOptions, steadyJaws } from "./gripper/grasping-physics.ts";
 import { type InitialState, initialStateOf, placeMocapBodies } from "./initial-state.ts";
 import { allocated } from "./memory.ts";
@@ -22,7 +22,7 @@ import { overlappingLinks } from "./overlaps.ts";
 import { notesOn } from "./robot-notes.ts";
 import { findRobots, type RobotModel } from "./robots.ts";
 import { moveUnfitStarts } from "./start-pose.ts";
-import { collides, nameOf } from "./tree.ts";
+import { collides, disableCollisions, nameOf } from "./tree.ts";
 import { element } from "./xml.ts";
 
 /** The caller deletes the model and the data. */
@@ -48,6 +48,12 @@ export function assemble(
   const { robots, start } = parts;
   const users = robots.filter(({ profile }) => !profile);
   const fitted = isFitted(parts.model) ? users : [];
+  const shrouds = fitted.flatMap((robot) => robot.shrouds);
+  disableCollisions(parts.model, shrouds);
+  if (shrouds.length) {
+    const links = listed(new Set(shrouds.map(({ body }) => nameOf(parts.model, "body", body))));
+    notes.add(`Collision shapes of these links enclose the fingers, and were left out: ${links}.`);
+  }
   chooseStarts(parts, fitted, devices, notes);
 
   const sliced = sliceFingers(composition, parts, fitted);
@@ -55,7 +61,7 @@ export function assemble(
   const recompile = (): void => {
     discard(parts);
     parts = { ...load(composition, devices), robots, start };
-    disableSlicedGeoms(parts.model, sliced);
+    disableCollisions(parts.model, [...sliced, ...shrouds]);
   };
   if (sliced.length) recompile();
   const overlaps = overlappingLinks(parts.model, parts.scratch, users, start.qpos);
@@ -74,7 +80,10 @@ export function assemble(
   }
   const { model, scratch } = parts;
   const onlyDrawn = nonCollidingLinks(model, robots).filter(
-    ({ geoms }) => geoms.length > 0 && !geoms.some((geom) => collides(model, geom)),
+    ({ body, geoms }) =>
+      geoms.length > 0 &&
+      !geoms.some((geom) => collides(model, geom)) &&
+      !shrouds.some((shroud) => shroud.body === body),
   );
   if (onlyDrawn.length)
     notes.add(`These links have no collision shapes, so they pass through everything: ${namesOf(onlyDrawn)}.`);

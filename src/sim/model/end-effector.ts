@@ -12,7 +12,7 @@ import { maxForceOf } from "./gripper/force.ts";
 import { type Jaw, showJaws } from "./gripper/jaws.ts";
 import type { Linkage } from "./linkage.ts";
 import { frameNamedIn, outwardAxisOf, toolAtEnd, toolOfGripper } from "./tool-frame.ts";
-import { type Frame, jointsAbove, nameOf, poseOfFrame } from "./tree.ts";
+import { type Frame, type GeomPlace, jointsAbove, nameOf, placeOf, poseOfFrame } from "./tree.ts";
 
 export interface EndEffector {
   tool: Frame;
@@ -31,6 +31,8 @@ export interface EndEffector {
   gripperGeometry?: GripperGeometry;
   /** The two bodies whose pads close on each other. Empty if none were seen to. */
   padBodies: number[];
+  /** Collision shapes of the palm that enclose the pads. */
+  shrouds: GeomPlace[];
   /** The servos of the robot's other grippers, which commands do not work. */
   otherJaws: Jaw[];
 }
@@ -94,6 +96,7 @@ export function findEndEffector(
     jaws,
     gripperGeometry: jaws.length ? { ...shape, maxForce: maxForceOf(model, jaws, stroke) } : undefined,
     padBodies: opposition?.parts.map(({ body }) => body) ?? [],
+    shrouds: measurements?.shrouds.map((geom) => placeOf(model, geom)) ?? [],
     otherJaws: others.flatMap((other) => other.jaws),
   };
 }

@@ -35,7 +35,7 @@ import { childrenNamed, element, type XmlNode } from "./xml.ts";
 const PREFIX = "gripper/";
 /** A frame is on the flange if it is this near to the last joint's axis, and to the end of the last link. */
 const ON_FLANGE_M = 0.01;
-/** The same for a frame that is there only to mark a place, since collision shapes are often rough. */
+/** The same for a frame that is there only to mark a place, since collision shapes are often rough, or padded. */
 const MARKS_FLANGE_M = 0.03;
 /** A gripper whose base is further than this from its model's origin was only put there to be seen. */
 const MAX_ADAPTER_M = 0.02;
@@ -138,7 +138,8 @@ function flangeOf(model: MjModel, posed: MjData, robot: RobotModel, mount: strin
       const isMark = frame.site !== undefined || !model.body_geomnum[frame.body];
       return (
         length(cross(offset, out)) < ON_FLANGE_M &&
-        Math.abs(dot(offset, out) - end) < (isMark ? MARKS_FLANGE_M : ON_FLANGE_M)
+        Math.abs(dot(offset, out) - end) <
+          (isMark ? Math.max(MARKS_FLANGE_M, dot(offset, out) < end ? end / 2 : 0) : ON_FLANGE_M)
       );
     })
     .map(({ frame }) => frame)

@@ -1,9 +1,11 @@
-import { positionAtOpening } from "../../robot/description.ts";
+import { armJointsOf, positionAtOpening } from "../../robot/description.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import { isFitted } from "./fitting-mark.ts";
 import { poseJaws } from "./gripper/jaws.ts";
 import type { RobotModel } from "./robots.ts";
-import { findContacts, isBoltedDown, nameOf } from "./tree.ts";
+import { findContacts, isBoltedDown, jointsAbove, nameOf } from "./tree.ts";
+
+const MIN_ARM_JOINTS = 4;
 
 /**
  * Collision meshes are convex hulls, so in users' models the hulls of links that fit around each other overlap. These
@@ -29,7 +31,11 @@ export function overlappingLinks(
   gather((first, second) => {
     // The robot's first link may rotate on a stand that is a geom of the world body.
     const onStand = first === 0 && model.body_parentid[second] === 0 && isBoltedDown(model, second);
-    return robots.some(({ bodies }) => bodies.has(second) && (onStand || bodies.has(first)));
+    return robots.some(
+      (robot) =>
+        (robot.bodies.has(second) && (onStand || robot.bodies.has(first))) ||
+        (isFitted(model) && (isOnTable(model, robot, first, second) || isOnTable(model, robot, second, first))),
+    );
   });
   for (const robot of isFitted(model) ? robots.filter(({ padBodies }) => padBodies.length) : []) {
     const { gripperGeometry, gripperBodies } = robot;
@@ -39,4 +45,10 @@ export function overlappingLinks(
     }
   }
   return [...pairs.values()];
+}
+
+/** Whether `link` is the one of an arm that turns on its base, and `other` is fixed. No motion would part them. */
+function isOnTable(model: MjModel, { bodies, description }: RobotModel, link: number, other: number): boolean {
+  const isFirst = bodies.has(link) && jointsAbove(model, link).length === 1 && isBoltedDown(model, link);
+  return isFirst && model.body_weldid[other] === 0 && armJointsOf(description).length >= MIN_ARM_JOINTS;
 }

@@ -60,7 +60,16 @@ export function toolAtEnd(model: MjModel, linkage: Linkage, fingers: Set<number>
     (onLinks.length ? onLinks : all).map((frame) => {
       const { name, body, site } = frame;
       const joints = jointsAbove(model, body).filter((joint) => model.jnt_type[joint] !== JOINT.free).length;
-      return { frame, rank: [joints, +TOOL_NAME.test(name), +(site !== undefined), ancestorsOf(model, body).length] };
+      return {
+        frame,
+        rank: [
+          joints,
+          +TOOL_NAME.test(name),
+          +(site !== undefined),
+          ancestorsOf(model, body).length,
+          +!model.body_geomnum[body],
+        ],
+      };
     }),
   );
 }

@@ -46,6 +46,22 @@ export function geomsOf(model: MjModel, body: number): number[] {
   return range(model.body_geomnum[body], model.body_geomadr[body]);
 }
 
+/** A geom, by what stays the same when others are added after it and the model is compiled again. */
+export interface GeomPlace {
+  body: number;
+  index: number;
+}
+
+export function placeOf(model: MjModel, geom: number): GeomPlace {
+  const body: number = model.geom_bodyid[geom];
+  return { body, index: geom - model.body_geomadr[body] };
+}
+
+export function disableCollisions(model: MjModel, places: GeomPlace[]): void {
+  for (const { body, index } of places)
+    for (const mask of [model.geom_contype, model.geom_conaffinity]) mask[model.body_geomadr[body] + index] = 0;
+}
+
 export function jointsOf(model: MjModel, body: number): number[] {
   return range(model.body_jntnum[body], model.body_jntadr[body]);
 }

@@ -1,5 +1,5 @@
 import { rotate } from "../../robot/geometry/rotation.ts";
-import { dot, length, vec3At } from "../../robot/geometry/vector.ts";
+import { clamp, dot, length, vec3At } from "../../robot/geometry/vector.ts";
 import { mujoco } from "../engine.ts";
 import { frictionBetween } from "../model/friction.ts";
 import { shapesOf } from "../model/gripper/jaw-axes.ts";
@@ -12,8 +12,8 @@ import type { World } from "./world.ts";
 const MARGIN = 4;
 /** Well below this share of its force, a gripper's own friction and inertia upset the grip, and a load creeps. */
 const MIN_FORCE_SHARE = 0.4;
-/** No gripper is given more than this on that account. */
-const AMPLE_FORCE_N = 20;
+/** The bounds of what a gripper is given on that account. */
+const MIN_FORCE_RANGE_N = [5, 20] as const;
 /** A contact presses on a pad if its normal is within 60° of the closing axis. */
 const MIN_PAD_COSINE = 0.5;
 
@@ -32,7 +32,7 @@ export function holdingOf(
 
 /** The force at each pad that holds an object while the arm moves, in newtons. */
 export function forceToHold(world: World, robot: RobotModel, object: WorldObject): number {
-  const least = Math.min(AMPLE_FORCE_N, MIN_FORCE_SHARE * (robot.gripperGeometry?.maxForce ?? 0));
+  const least = clamp(MIN_FORCE_SHARE * (robot.gripperGeometry?.maxForce ?? 0), ...MIN_FORCE_RANGE_N);
   return Math.max(least, MARGIN * holdingOf(world, robot, object).leastForce);
 }
 

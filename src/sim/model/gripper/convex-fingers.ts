@@ -6,7 +6,7 @@ import { jawsAtWidth, maxWidthOf } from "../../../robot/gripper-geometry.ts";
 import type { MjData, MjModel } from "../../engine.ts";
 import type { BodyElement } from "../body-elements.ts";
 import type { RobotModel } from "../robots.ts";
-import { collides, nameOf, poseOfFrame, range } from "../tree.ts";
+import { collides, type GeomPlace, nameOf, placeOf, poseOfFrame, range } from "../tree.ts";
 import { element } from "../xml.ts";
 import { shapesOf } from "./jaw-axes.ts";
 import { showJaws } from "./jaws.ts";
@@ -36,10 +36,8 @@ const MIN_THICKNESS_M = 1e-4;
 const GRID = 5;
 const HIDDEN_GROUP = 3;
 
-/** A mesh that collides as slices in place of its hull. Geoms are renumbered when the model is compiled again. */
-export interface SlicedGeom {
-  body: number;
-  index: number;
+/** A shape that is to collide as slices in place of its hull. */
+export interface SlicedGeom extends GeomPlace {
   /** False if it did not collide. */
   isSolid: boolean;
 }
@@ -74,7 +72,7 @@ export function sliceConcaveFingers(
   );
 
   return jaws.flat().flatMap((geom) => {
-    const body: number = model.geom_bodyid[geom];
+    const { body, index } = placeOf(model, geom);
     const place = elements.get(nameOf(model, "body", body));
     const sign = jaws[0].includes(geom) ? 1 : -1;
     const isSolid = collides(model, geom);
@@ -89,7 +87,6 @@ export function sliceConcaveFingers(
     const bulges = reachOf(hull).some((reach, plane) => reach > Math.max(0, own[plane]) + MAX_BULGE_M);
     if (isSolid && !bulges) return [];
 
-    const index = geom - model.body_geomadr[body];
     const pose = poseOfFrame(scratch, { body });
     const ends = [Infinity, ...(bulges ? cutsOf(own, planes) : []), -Infinity];
     for (const slice of range(ends.length - 1)) {
@@ -105,12 +102,6 @@ export function sliceConcaveFingers(
     }
     return { body, index, isSolid };
   });
-}
-
-/** In the model that has the slices. */
-export function disableSlicedGeoms(model: MjModel, sliced: SlicedGeom[]): void {
-  for (const { body, index } of sliced)
-    for (const mask of [model.geom_contype, model.geom_conaffinity]) mask[model.body_geomadr[body] + index] = 0;
 }
 
 /** All that a geom's class might otherwise set. */

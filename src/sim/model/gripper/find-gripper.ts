@@ -1,5 +1,6 @@
 import { ArmatureError, listed, unknownName } from "../../../platform/errors.ts";
-import { openingAtPosition } from "../../../robot/description.ts";
+import { openingAtPosition, positionAtOpening } from "../../../robot/description.ts";
+import { distance, vec3At } from "../../../robot/geometry/vector.ts";
 import { maxWidthOf } from "../../../robot/gripper-geometry.ts";
 import type { SimulatedDevice } from "../../devices.ts";
 import type { MjData, MjModel } from "../../engine.ts";
@@ -7,7 +8,7 @@ import { restingControl } from "../actuators.ts";
 import type { Linkage } from "../linkage.ts";
 import { ancestorsOf, JOINT, jointsAbove, nameOf } from "../tree.ts";
 import { findOpposition, type Hand, type Opposition } from "./jaw-axes.ts";
-import { type Jaw, reversed } from "./jaws.ts";
+import { type Jaw, reversed, showJaws } from "./jaws.ts";
 import { type Measurements, measureJaws } from "./measure.ts";
 import { type Mechanism, mechanismsOf, travelOf } from "./mechanism.ts";
 
@@ -45,18 +46,27 @@ export class GripperSearch {
   byMechanics(): FoundGripper[] {
     const model = this.#model;
     const byPalm = new Map<number, Mechanism[]>();
-    for (const mechanism of this.#mechanisms) {
+    // Simulators' helper joints move no shapes.
+    const solid = this.#mechanisms.filter(({ bodies }) => bodies.some((body) => model.body_geomnum[body] > 0));
+    for (const mechanism of solid) {
       const link = model.body_weldid[this.#palmOf([mechanism])];
       byPalm.set(link, [...(byPalm.get(link) ?? []), mechanism]);
     }
     const carriesAnother = ({ bodies, joints }: Mechanism): boolean =>
-      this.#mechanisms.some(({ actuator: { drives } }) =>
+      solid.some(({ actuator: { drives } }) =>
         drives.some(({ joint }) => !joints.includes(joint) && bodies.includes(model.jnt_bodyid[joint])),
       );
     const reach = ({ palm }: Hand): number => jointsAbove(model, palm).length;
     return [...byPalm.values()]
-      .filter((group) => group.length <= MAX_FINGERS && !group.some(carriesAnother))
-      .flatMap((group) => this.#amongFingers(group.filter((mechanism) => this.#jawOf(mechanism))) ?? [])
+      .flatMap((group) => {
+        const ends = group.filter((mechanism) => !carriesAnother(mechanism));
+        const isHand = ends.length === group.length && group.length <= MAX_FINGERS;
+        // Among other limbs, only one servo that moves two fingers against each other is surely a gripper.
+        const servos = ends.filter((mechanism) => (isHand || mechanism.joints.length > 1) && this.#jawOf(mechanism));
+        return (
+          (isHand ? this.#amongFingers(servos) : servos.map((one) => this.#best([one], false)).find(Boolean)) ?? []
+        );
+      })
       .sort((a, b) => reach(b) - reach(a));
   }
 
@@ -84,13 +94,12 @@ export class GripperSearch {
     return this.#assumed([...new Set(group)]);
   }
 
-  /** The gripper whose servos or joints have such names, if they are few and stand on one link. */
+  /** The gripper whose servos or joints have such names, if it has few fingers on one link. Their outer joints stay put. */
   namedLike(isFinger: (name: string) => boolean): FoundGripper | undefined {
     const group = this.#mechanisms.filter((one) => this.#namesOf(one).some(isFinger) && this.#jawOf(one));
     const roots = group.filter((one) => !group.some(({ bodies }) => bodies.includes(this.#palmOf([one]))));
     const links = new Set(roots.map((one) => this.#model.body_weldid[this.#palmOf([one])]));
-    const fits = links.size === 1 && roots.length <= MAX_FINGERS && group.length <= MAX_JAW_SERVOS;
-    return fits ? this.#assumed(group) : undefined;
+    return links.size === 1 && roots.length <= MAX_FINGERS ? this.#assumed(roots) : undefined;
   }
 
   /** A built-in device's, whose profile gives its joint and its ends. */
@@ -137,11 +146,31 @@ export class GripperSearch {
     let ways: Jaw[][] = [[]];
     for (const jaw of group.map((one) => this.#jawOf(one) as Jaw))
       ways = ways.flatMap((way) => [jaw, reversed(jaw)].map((next) => [...way, next]));
+    // Only two fingers are measured, which says nothing of the way that a third should go.
+    if (group.length > 2)
+      ways = [
+        ways.map((jaws) => ({ jaws, gain: this.#spreadGain(group, jaws) })).sort((a, b) => b.gain - a.gain)[0].jaws,
+      ];
     const strokeOf = ({ measurements: found }: Required<FoundGripper>): number =>
       maxWidthOf(found) - Math.abs(found.closedGap);
-    return ways
+    const [best] = ways
       .flatMap((jaws) => this.#measured(this.#handOf(group, jaws), oneSided) ?? [])
-      .sort((a, b) => strokeOf(b) - strokeOf(a))[0];
+      .sort((a, b) => strokeOf(b) - strokeOf(a));
+    if (!best?.jaws.some(({ travel }) => travel.hasNoStops)) return best;
+    const shut = best.measurements.stroke[0].opening;
+    const jaws = best.jaws.map((jaw) => ({ ...jaw, closed: positionAtOpening(jaw, shut) }));
+    return this.#measured({ ...best, jaws }, oneSided) ?? best;
+  }
+
+  /** How much further the fingers' centres of mass are from each other when open than when closed. */
+  #spreadGain(group: Mechanism[], jaws: Jaw[]): number {
+    const { fingers } = this.#handOf(group, jaws);
+    const [open, closed] = [0.75, 0.25].map((opening) => {
+      showJaws(this.#model, this.#scratch, jaws, opening);
+      const centres = fingers.map((body) => vec3At(this.#scratch.xipos, body));
+      return centres.flatMap((a) => centres.map((b) => distance(a, b))).reduce((sum, apart) => sum + apart);
+    });
+    return open - closed;
   }
 
   #measured(hand: Hand, oneSided: boolean, widest?: number): Required<FoundGripper> | undefined {

@@ -3,7 +3,7 @@ import { IDENTITY, inverse, multiply, type Quat, rotationAngleBetween } from "..
 import { add, dot, scale, type Vec3 } from "../../../robot/geometry/vector.ts";
 import type { GripperGeometry, JawPose } from "../../../robot/gripper-geometry.ts";
 import type { MjData, MjModel } from "../../engine.ts";
-import { poseOfFrame, range } from "../tree.ts";
+import { collides, poseOfFrame, range } from "../tree.ts";
 import { type Hand, type Opposition, shapesOf } from "./jaw-axes.ts";
 import { showJaws } from "./jaws.ts";
 import {
@@ -11,6 +11,7 @@ import {
   fromAxesOf,
   type Interval,
   isCut,
+  type JawAxes,
   type Planes,
   type Section,
   sectionsOf,
@@ -26,7 +27,7 @@ const FLAT_SHARE = 0.02;
 /** A small object meets a long pad no further than this from its end. */
 const MAX_CENTRE_BEHIND_M = 0.02;
 /** Pads that have turned further apart than this squeeze an object out. */
-const MAX_SPLAY_RAD = 0.78;
+const MAX_SPLAY_RAD = { oneSided: 0.78, symmetric: 1.3 };
 
 /** A gripper's shape, with points in the world at the model's zero pose. */
 export interface Measurements extends Omit<GripperGeometry, "maxForce"> {
@@ -34,6 +35,8 @@ export interface Measurements extends Omit<GripperGeometry, "maxForce"> {
   closedGap: number;
   /** How far the two jaws' ends are from level, as a share of the finger's length. */
   unevenness: number;
+  /** Shapes of the palm that enclose the pads. Some models wrap the whole hand, for a planner to keep clear of. */
+  shrouds: number[];
 }
 
 /** Undefined if the parts have no surfaces that face each other. With `widest`, the stroke ends at that opening. */
@@ -106,9 +109,11 @@ function measureAt(
     const tip = Math.max(dot(a.tip, axes[0]), dot(b.tip, axes[0])) - dot(centre, axes[0]);
     return { opening, width, centre, tip, splay: rotationAngleBetween(a.turn, b.turn) };
   };
-  const stroke = strokeOf(poseAt, widest);
+  const stroke = strokeOf(poseAt, widest ?? 1, widest ? Infinity : MAX_SPLAY_RAD[oneSided ? "oneSided" : "symmetric"]);
   if (stroke.length < 2) return undefined;
 
+  const open = stroke[stroke.length - 1];
+  const shrouds = oneSided ? [] : shroudsOf(model, scratch, hand, axes, open, across);
   const thicknessOf = (sections: Section[]): number => {
     const [low, high] = spanOf(sections, range(Math.min(back + 1, nearTip.length)), "gap");
     return high - low;
@@ -117,7 +122,8 @@ function measureAt(
     stroke,
     padWidth: across[1] - across[0],
     padLength: Math.max(firstEnd, secondEnd) - (planes.first - step * (back + 0.5)),
-    depth: depthOf(model, scratch, hand, opposition, stroke[stroke.length - 1], across),
+    depth: depthOf(model, scratch, hand, axes, open, across, shrouds),
+    shrouds,
     fingerThickness: Math.max(thicknessOf(first), thicknessOf(second)),
     closedGap,
     unevenness: Math.abs(firstEnd - secondEnd) / fingerLength,
@@ -125,22 +131,41 @@ function measureAt(
 }
 
 /** From where the pads meet, or come nearest, for as long as they part and still face each other. */
-function strokeOf(poseAt: (opening: number) => JawPose & { splay: number }, widest?: number): JawPose[] {
+function strokeOf(
+  poseAt: (opening: number) => JawPose & { splay: number },
+  widest: number,
+  maxSplay: number,
+): JawPose[] {
   const evenly = (from: number, to: number, steps: number): ReturnType<typeof poseAt>[] =>
     range(steps + 1).map((step) => poseAt(from + ((to - from) * step) / steps));
-  const all = evenly(0, widest ?? 1, 2 * STROKE_STEPS);
+  const all = evenly(0, widest, 2 * STROKE_STEPS);
   const apart = all.findLastIndex(({ width }) => width < 0) + 1;
   if (apart === all.length) return [];
   const [before, after] = [all[Math.max(0, apart - 1)], all[apart]];
   const share = apart && before.width / (before.width - after.width);
   const shut = before.opening + share * (after.opening - before.opening);
   const past = all.findIndex(
-    ({ width, splay }, at) =>
-      at > apart && (width <= all[at - 1].width || (!widest && splay - after.splay > MAX_SPLAY_RAD)),
+    ({ width, splay }, at) => at > apart && (width <= all[at - 1].width || splay - after.splay > maxSplay),
   );
   const last = all[(past < 0 ? all.length : past) - 1].opening;
   if (last <= shut) return [];
   return evenly(shut, last, STROKE_STEPS).map(({ splay, width, ...pose }) => ({ ...pose, width: Math.max(0, width) }));
+}
+
+function shroudsOf(
+  model: MjModel,
+  scratch: MjData,
+  hand: Hand,
+  axes: JawAxes,
+  { centre, width }: JawPose,
+  across: Interval,
+): number[] {
+  const [along, middle] = axes.map((axis) => dot(centre, axis));
+  return shapesOf(model, hand.fixed).filter((geom) => {
+    const surface = surfaceOf(model, scratch, geom, axes, true);
+    const [{ gap }] = sectionsOf([surface], { first: along, step: 1, count: 1 }, { across });
+    return collides(model, geom) && gap[0] < middle + width / 2 && gap[1] > middle - width / 2;
+  });
 }
 
 /** From the fingertips to the first thing in the middle of the open jaws. */
@@ -148,13 +173,16 @@ function depthOf(
   model: MjModel,
   scratch: MjData,
   hand: Hand,
-  { axes }: Opposition,
+  axes: JawAxes,
   { opening, centre, width, tip }: JawPose,
   across: Interval,
+  ignored: number[],
 ): number {
   showJaws(model, scratch, hand.jaws, opening);
   const [fixed, fingers] = [hand.fixed, hand.fingers].map((bodies) =>
-    shapesOf(model, bodies).map((geom) => surfaceOf(model, scratch, geom, axes)),
+    shapesOf(model, bodies)
+      .filter((geom) => !ignored.includes(geom))
+      .map((geom) => surfaceOf(model, scratch, geom, axes)),
   );
   const first = dot(centre, axes[0]) + tip;
   const planes: Planes = { first, step: (first - extentOf(fingers, 0)[0]) / PLANES, count: PLANES };

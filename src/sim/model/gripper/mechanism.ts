@@ -3,12 +3,14 @@ import { type MjData, type MjModel, mujoco } from "../../engine.ts";
 import { type Actuator, restingControl } from "../actuators.ts";
 import { useDiscreteIntegrator } from "../integrator.ts";
 import type { Linkage } from "../linkage.ts";
-import { jointsAbove, range } from "../tree.ts";
+import { JOINT, jointsAbove, range } from "../tree.ts";
 
 /** A mechanism with passive joints is driven through its travel this slowly, after as long again to reach the start. */
 const SWEEP_S = 0.6;
 const MAX_SWEEP_STEPS = 1500;
 const OVERDRIVE_SHARE = 0.25;
+/** A jaw on a hinge is tried this far to each side of its zero. */
+const MAX_SWING_RAD = 1.75;
 const SWEEP_ROWS = 17;
 
 /** An actuator, with all that moves when it does. */
@@ -25,6 +27,8 @@ export interface Travel {
   to: number;
   joints: number[];
   rows: number[][];
+  /** True if the model gives the joint far more range than a jaw could use, so that the ends mean nothing. */
+  hasNoStops?: boolean;
 }
 
 export function mechanismsOf(model: MjModel, linkage: Linkage): Mechanism[] {
@@ -90,10 +94,12 @@ export function travelOf(model: MjModel, scratch: MjData, linkage: Linkage, mech
     });
   const leaders = new Set(actuator.drives.map(({ joint }) => couplingOf(joint).leader));
   const [leader] = leaders;
-  const stops: number[] =
-    leaders.size === 1 && model.jnt_limited[leader]
-      ? [0, 1].map((end) => controlAt(model.jnt_range[2 * leader + end]))
-      : [-Infinity, Infinity];
+  const limits: number[] = [...model.jnt_range.subarray(2 * leader, 2 * leader + 2)];
+  const isLimited = leaders.size === 1 && model.jnt_limited[leader];
+  const zero: number = model.qpos0[model.jnt_qposadr[leader]];
+  const hasNoStops = isLimited && model.jnt_type[leader] === JOINT.hinge && limits[1] - limits[0] > 2 * MAX_SWING_RAD;
+  const ends = hasNoStops ? limits.map((limit) => clamp(limit, zero - MAX_SWING_RAD, zero + MAX_SWING_RAD)) : limits;
+  const stops = isLimited ? ends.map(controlAt) : [-Infinity, Infinity];
   const [from, to] = [Math.max(actuator.range[0], Math.min(...stops)), Math.min(actuator.range[1], Math.max(...stops))];
   if (!Number.isFinite(to - from) || to <= from) return undefined;
   if (joints.some((joint) => couplingOf(joint).leader !== leader) || hasCurvedMimic(model, joints))
@@ -102,7 +108,7 @@ export function travelOf(model: MjModel, scratch: MjData, linkage: Linkage, mech
     const position = (control - controlAt(0)) / (controlAt(1) - controlAt(0));
     return joints.map((joint) => couplingOf(joint).offset + couplingOf(joint).ratio * position);
   });
-  return { from, to, joints, rows };
+  return { from, to, joints, rows, hasNoStops };
 }
 
 function hasCurvedMimic(model: MjModel, joints: number[]): boolean {
@@ -127,7 +133,8 @@ function sweep(
   const { mjDSBL_CONTACT, mjDSBL_GRAVITY, mjDSBL_FRICTIONLOSS, mjDSBL_SENSOR, mjDSBL_CLAMPCTRL } = mujoco.mjtDisableBit;
   const steps = Math.min(MAX_SWEEP_STEPS, Math.ceil(SWEEP_S / opt.timestep));
   const [addresses, dofs]: number[][] = [model.jnt_qposadr, model.jnt_dofadr].map((of) => joints.map((id) => of[id]));
-  const controlAt = (row: number[]): number => restingControl(actuator, (joint) => row[joints.indexOf(joint)]);
+  const controlAt = (row: number[]): number =>
+    restingControl({ ...actuator, range: [-Infinity, Infinity] }, (joint) => row[joints.indexOf(joint)]);
   const start = controlAt(addresses.map((address) => model.qpos0[address]));
   // Springs hold it short of a target.
   const [low, high] = [from - OVERDRIVE_SHARE * (to - from), to + OVERDRIVE_SHARE * (to - from)];
