@@ -2764,7 +2764,7 @@ class Sim(Caller):
         opening: float | None = None,
         force: float | None = None,
     ) -> dict[str, Any]:
-        "Close or open the gripper, and wait until it stops. The result names what it holds. It fails if a finger is blocked."
+        "Close or open the gripper, and wait until it stops. It presses as its load needs, or with force. The result names what it holds. It fails if a finger is blocked."
         return cast("dict[str, Any]", self._call("grip", {"robotId": robot_id, "close": close, "opening": opening, "force": force}))
 
     def stop(

@@ -13,18 +13,20 @@ const MODELS = [
   ["models/iiwa14/scene.xml", 1],
   ["models/panda/panda.xml", 0.9],
   ["models/aloha/scene.xml", 0.7],
+  ["models/ur_description/urdf/ur.urdf.xacro", 0.9, { name: "ur", ur_type: "ur5e" }],
   ["planning/panda_spheres.urdf", 0.9],
 ];
-/** A finger and a wheel, which seldom meet anything new as they move. */
+/** Fingers and a wheel, which seldom meet anything new as they move. */
 const OTHER_MODELS = [
   ["models/robotiq_2f85/2f85.xml", 0.15],
+  ["models/robotiq_2f_85_gripper_visualization/urdf/robotiq_arg2f_85_model.urdf", 0.15],
   ["models/turtlebot3_description/urdf/turtlebot3_burger.urdf", 0.15],
 ];
 const SEED = 1;
 
-function forEachArm(model, reach, check) {
+function forEachArm({ model, args }, reach, check) {
   const world = openWorld(
-    { model, scenery: [{ name: "clutter", shapes: clutter(reach, 20, SEED) }] },
+    { model, args, scenery: [{ name: "clutter", shapes: clutter(reach, 20, SEED) }] },
     undefined,
     SHARED,
   );
@@ -41,8 +43,8 @@ describe.skipIf(!HAS_SHARED_MODELS)(
   "the collision checker, on the public models in ../shared",
   { timeout: 120_000 },
   () => {
-    it.each(MODELS)("agrees with MuJoCo on the poses, distances and lines of %s", (model, reach) => {
-      forEachArm(model, reach, (oracle) => {
+    it.each(MODELS)("agrees with MuJoCo on the poses, distances and lines of %s", (model, reach, args) => {
+      forEachArm({ model, args }, reach, (oracle) => {
         expect(oracle.checkPoses(200)).toBeGreaterThan(10);
         expect(oracle.checkDistances(200)).toBeGreaterThan(20);
         expect(oracle.checkLines(16, 0.002)).toBe(16);
@@ -50,7 +52,7 @@ describe.skipIf(!HAS_SHARED_MODELS)(
     });
 
     it.each(OTHER_MODELS)("agrees with MuJoCo on the poses and distances of %s", (model, reach) => {
-      forEachArm(model, reach, (oracle) => {
+      forEachArm({ model }, reach, (oracle) => {
         oracle.checkPoses(200);
         expect(oracle.checkDistances(200)).toBeGreaterThan(20);
       });
