@@ -27,7 +27,8 @@ export interface Contacts {
   spread: { across: number; along: number };
 }
 
-const ACROSS = [-0.45, 0, 0.45];
+/** Shares of a pad. The outer rays are just beside it, to find a step that its edge would ride on. */
+const ACROSS = [-0.6, -0.3, 0, 0.3, 0.6];
 const ALONG = [0.1, 0.37, 0.63, 0.9];
 /** Surface that is this near to a pad counts as touched. */
 const PATCH_DEPTH_M = 0.0005;

@@ -12,7 +12,8 @@ export interface Pinch {
   slant: number;
 }
 
-const MAX_SLANT_RAD = 0.65;
+/** On a steeper taper a gripper does not count as holding anything, whatever the friction. */
+export const MAX_SLANT_RAD = 0.5;
 const THROUGH_CENTRE = evenDirections(64);
 /** A convex object has few kinds of pinch, and each further part brings its own. */
 const SEEDS = { first: 160, perPart: 24, most: 600 };

@@ -2,12 +2,12 @@ import { Heap } from "heap-js";
 import { type Pose, toLocal } from "../geometry/pose.ts";
 import { inverse, rotate } from "../geometry/rotation.ts";
 import type { Vec3 } from "../geometry/vector.ts";
-import { add, addScaled, angleBetween, distance, dot } from "../geometry/vector.ts";
+import { add, addScaled, angleBetween, cross, distance, dot } from "../geometry/vector.ts";
 import { type GripperGeometry, jawsAtWidth, maxWidthOf } from "../gripper-geometry.ts";
 import { type ApproachRule, approachCostOf, framesFor, leastApproachCostOf, steepestApproach } from "./approaches.ts";
 import { contactsOf, effortOf, fullSpreadOf, type GraspFrame } from "./contacts.ts";
 import { type ObjectShape, spansAlong } from "./object-shape.ts";
-import { type Pinch, pinchesOf } from "./pinches.ts";
+import { MAX_SLANT_RAD, type Pinch, pinchesOf } from "./pinches.ts";
 
 /** The least gap between an object and each open jaw. */
 export const JAW_CLEARANCE_M = 0.002;
@@ -20,6 +20,9 @@ const OVERLAP_M = { least: 0.004, ample: 0.015 };
 /** The most by which a grasp is drawn back to clear something. */
 const MAX_WITHDRAWAL_M = 0.03;
 const DEPTH_BISECTIONS = 4;
+const STEP_SLANT_RAD = 0.3;
+/** As shares of a pad's width. */
+const SIDE_SHIFTS = [-0.45, -0.22, 0.22, 0.45];
 /** A grasp that lacks force against a torque lets its load swing down, and then holds it with less. */
 const MAX_OVERLOAD = 2;
 
@@ -70,7 +73,7 @@ export interface GraspProblem extends ApproachRule {
 /** A pinch, then each frame that it may be grasped in, and then the grasp itself. Each step costs more to work out. */
 type Candidate = { cost: number } & (
   | { step: "pinch"; pinch: Pinch }
-  | { step: "frame"; pinch: Pinch; frame: GraspFrame; missCost: number }
+  | { step: "frame"; pinch: Pinch; frame: GraspFrame; missCost: number; isShifted?: boolean }
   | { step: "grasp"; frame: Grasp; missCost: number }
 );
 
@@ -125,7 +128,7 @@ class Ranking {
       const missCost = (this.#missCosts.get(keys.orientation) ?? 0) + (this.#missCosts.get(keys.approach) ?? 0);
       if (batch.has(keys.orientation)) deferred.push(next);
       else if (missCost > next.missCost) queue.push({ ...next, missCost, cost: next.cost + missCost - next.missCost });
-      else if (next.step === "frame") this.#addGraspOf(next.pinch, next.frame, missCost);
+      else if (next.step === "frame") this.#addGraspOf(next);
       else {
         limit = Math.min(limit, next.cost + BATCH.costRange);
         batch.set(keys.orientation, next.frame);
@@ -146,7 +149,8 @@ class Ranking {
     }
   }
 
-  #addGraspOf(pinch: Pinch, through: GraspFrame, missCost: number): void {
+  #addGraspOf(candidate: Candidate & { step: "frame" }): void {
+    const { pinch, frame: through, missCost } = candidate;
     const { shape, hand, friction, maxEffort } = this.#problem;
     const { padWidth, padLength } = hand.geometry;
     const fitted = this.#deepestClear(pinch, through);
@@ -156,7 +160,13 @@ class Ranking {
     const pad = { width: padWidth, from: tip - Math.min(padLength, overlap), to: tip };
     const own = this.#inObject(frame);
     const contacts = contactsOf(shape, own, pad, hand.openingsFor(pinch.width).at(-1)?.gap ?? 0);
-    if (!contacts || !this.#fits(contacts.width)) return;
+    // A pad that is wider than the surface at the pinch may ride on a step beside it. To one side it may not.
+    if (contacts && contacts.slant > pinch.slant + STEP_SLANT_RAD && !candidate.isShifted)
+      for (const share of SIDE_SHIFTS) {
+        const centre = addScaled(through.centre, cross(through.approach, through.closing), share * padWidth);
+        this.#queue.push({ ...candidate, frame: { ...through, centre }, isShifted: true });
+      }
+    if (!contacts || contacts.slant > MAX_SLANT_RAD || !this.#fits(contacts.width)) return;
     const { width, offset } = contacts;
     const centred = { ...frame, centre: addScaled(frame.centre, frame.closing, offset) };
     const effort = effortOf(contacts, centred, this.#centreOfMass, friction);

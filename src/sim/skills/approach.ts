@@ -31,7 +31,8 @@ const HEADROOM = { level: 1 / 6, high: 1 / 12, low: 1 / 50, above: 1 / 250 };
 const UPRIGHT = { lean: 0.8, jaws: 0.15 };
 /** The slopes of a line that would otherwise be level, so that a load is lifted and not dragged. */
 const LEVEL_SLOPES = [0.12, 0.03];
-const GENTLE_SPEED_SHARE = 0.2;
+/** Of the top speed, for a load that the gripper barely holds. */
+export const GENTLE_SPEED_SHARE = 0.25;
 const LANDING_CHECK_STEPS = 3;
 const RANDOM_STARTS = 6;
 const PATH_STEPS = 1500;

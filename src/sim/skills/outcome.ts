@@ -14,7 +14,7 @@ import type { World } from "../world/world.ts";
 
 /** A rocking object is at rest for an instant at each end of its swing. */
 const REST_TIME_S = 0.02;
-const SETTLE_TIMEOUT_S = 3;
+const SETTLE_TIMEOUT_S = 8;
 
 /** The error for a command that moved, but did not succeed. */
 export function motionFailed(message: string, details: Record<string, unknown> = {}): ArmatureError {

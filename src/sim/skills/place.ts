@@ -1,18 +1,21 @@
 import { ArmatureError } from "../../platform/errors.ts";
 import type { Payload } from "../../robot/commands.ts";
 import { toLocal } from "../../robot/geometry/pose.ts";
-import { distance, type Vec3 } from "../../robot/geometry/vector.ts";
+import { rotate } from "../../robot/geometry/rotation.ts";
+import { add, cross, distance, length, subtract, type Vec3, vec3At } from "../../robot/geometry/vector.ts";
+import { jawsAtWidth } from "../../robot/gripper-geometry.ts";
 import type { Steps } from "../../robot/robot.ts";
 import type { WorldObject } from "../model/objects.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { poseOfFrame } from "../model/tree.ts";
 import type { HandlingResult } from "../results.ts";
 import { Arm } from "../world/arm.ts";
+import { holdingOf } from "../world/grip-force.ts";
 import { heldObjects } from "../world/held-objects.ts";
 import { solidOf } from "../world/solids.ts";
 import type { World } from "../world/world.ts";
-import { goIn, goInUntil, goTowards } from "./approach.ts";
-import { requireGripper } from "./gripper.ts";
+import { GENTLE_SPEED_SHARE, goIn, goInUntil, goTowards } from "./approach.ts";
+import { geometryOf, requireGripper } from "./gripper.ts";
 import {
   handlingResultOf,
   hangsFrom,
@@ -29,6 +32,7 @@ import { isRehearsal, planAtRest } from "./servo-control.ts";
 
 /** If the object slips further than this in the gripper, replan: it would be pressed into its support. */
 const MAX_SLIP_M = 0.002;
+const NEAR_LIMIT_SHARE = 0.4;
 /** A load that meets something this near to its destination has landed. */
 const LANDING_RANGE_M = 0.03;
 
@@ -37,9 +41,21 @@ export function* place(world: World, request: Payload<"place">): Steps<HandlingR
   const robot = requireGripper(world.robot(request.robotId));
   const [object] = heldObjects(world, world.posed(), robot);
   if (!object) throw new ArmatureError("wrong_state", `${robot.id} holds nothing. Use pick first.`);
-  const plan = (): PlacePlan => planPlace(world, new Arm(world, robot, robot.tool, request.speed), object, request);
+  const speed = request.speed ?? (isNearLimit(world, robot, object) ? GENTLE_SPEED_SHARE : 1) * world.envelope.maxSpeed;
+  const plan = (): PlacePlan => planPlace(world, new Arm(world, robot, robot.tool, speed), object, request);
   yield* reportingOn(world, object, setDown(world, robot, object, plan));
   return handlingResultOf(world, object);
+}
+
+/** Whether a load's weight, and its torque about the pads, take so much of the grip that a brisk move could lose it. */
+function isNearLimit(world: World, robot: RobotModel, object: WorldObject): boolean {
+  const geometry = geometryOf(robot);
+  const posed = world.posed();
+  const tool = poseOfFrame(posed, robot.tool);
+  const pads = add(tool.position, rotate(tool.quat, jawsAtWidth(geometry, 0).centre));
+  const lever = subtract(vec3At(posed.xipos, object.bodies[0]), pads);
+  const twist = length(cross(lever, rotate(tool.quat, robot.closingAxis))) / (geometry.padWidth / 2);
+  return holdingOf(world, robot, object).leastForce * Math.hypot(1, twist) > NEAR_LIMIT_SHARE * geometry.maxForce;
 }
 
 function* setDown(world: World, robot: RobotModel, object: WorldObject, plan: () => PlacePlan): Steps<void> {
