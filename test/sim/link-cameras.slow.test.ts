@@ -1,4 +1,7 @@
-import { afterAll, afterEach, describe, expect, it } from "vitest";
+import { afterAll, afterEach, describe, expect, it, onTestFinished } from "vitest";
+import { nameOf } from "../../src/sim/model/tree.ts";
+import { viewerSceneOf } from "../../src/sim/worker/viewer-feed.ts";
+import { openWorld } from "../support/worlds.ts";
 import { readMcap, replayed } from "../recording/mcap.ts";
 import { byId, distance, project, rotated } from "../support/geometry.ts";
 import { Site } from "../support/host.ts";
@@ -34,6 +37,13 @@ describe("a camera on a link", () => {
     expect([found.objectId, distance(found.position, [0, 0.3, 0.04]) < 0.001]).toEqual(["block", true]);
     const code = 'return world.observe({ camera: "eye", width: 64, height: 48 }).pose.position';
     expect((await world.call("evaluate_code", { code })).value).toEqual(picture.pose.position);
+  });
+
+  it("rides on its link in the workbench's scene", async () => {
+    const world = openWorld(CELL, undefined, site.project);
+    onTestFinished(() => world.dispose());
+    const [{ id, body, position }] = (await viewerSceneOf(world)).cameras;
+    expect([id, nameOf(world.model, "body", body), position]).toEqual(["eye", "arm/lower", EYE.position]);
   });
 
   it("is recorded", async () => {

@@ -27,7 +27,7 @@ export async function collisionSceneOf(
     const body: number = model.geom_bodyid[geom];
     const robot = robots.find((one) => one.bodies.has(body));
     const color = robot
-      ? robot.padBodies.includes(body)
+      ? robot.padBodies.some((pad) => model.body_weldid[pad] === model.body_weldid[body])
         ? PAD
         : LINKS[bodies.indexOf(body) % LINKS.length]
       : NO_ROBOT;

@@ -71,6 +71,10 @@ describe("a URDF is repaired, with a note,", () => {
     expect(load(text)).toEqual({ ...load(ARM), notes: expect.stringContaining(note) });
   });
 
+  it("if a link has shapes and no mass", () => {
+    expect(load(ARM.replace('<mass value="2"/>', "")).notes).toBe("Links with no mass were given 0.1 kg: base.");
+  });
+
   it("if two joints have one name", () => {
     const { joints, notes } = load(ARM.replace('name="elbow"', 'name="lift"'));
     expect([joints.lift, joints.lift_lower, notes]).toEqual([

@@ -2,7 +2,6 @@ import { listed } from "../../../platform/errors.ts";
 import { inverse, rotate } from "../../../robot/geometry/rotation.ts";
 import type { Vec3 } from "../../../robot/geometry/vector.ts";
 import { cross, dot, length } from "../../../robot/geometry/vector.ts";
-import type { ModelFiles } from "../files.ts";
 import { childNamed, element, type XmlNode } from "../xml.ts";
 import { numbersOf, originOf } from "./attributes.ts";
 
@@ -15,6 +14,7 @@ const ROUNDING = 1e-3;
 /** A link this light only marks a frame. */
 const MAX_FRAME_KG = 0.001;
 const REPAIRS = {
+  massless: `Links with no mass were given ${DEFAULT_INERTIAL.mass} kg`,
   impossible:
     "These links have an inertia that no body can have, and were given the mean of its diagonal about every axis",
   point: "These links have a mass and no inertia, and are point masses",
@@ -25,23 +25,25 @@ export interface LinkBody {
   nodes: XmlNode[];
   mass: number;
   inertia: number;
+  repair?: keyof typeof REPAIRS;
 }
 
 /** A link's mass and inertia. */
-export function inertialOf(link: XmlNode, hasShape: boolean, files: ModelFiles): LinkBody {
+export function inertialOf(link: XmlNode, hasShape: boolean): LinkBody {
   const inertial = childNamed(link, "inertial");
   const [mass] = numbersOf(childNamed(inertial, "mass"), "value", [0]);
   if (!inertial || mass <= 0) {
     const { mass, inertia } = hasShape ? DEFAULT_INERTIAL : { mass: 0, inertia: 0 };
-    if (hasShape) files.notes.add(`Links with no mass were given ${DEFAULT_INERTIAL.mass} kg.`);
     return {
       nodes: [element("inertial", { pos: [0, 0, 0], mass, diaginertia: [inertia, inertia, inertia] })],
       mass,
       inertia,
+      repair: hasShape ? "massless" : undefined,
     };
   }
   const { position, quat } = originOf(inertial);
-  const [xx, yy, zz, xy, xz, yz] = repairedTensorOf(inertial, mass).tensor;
+  const { tensor, repair } = repairedTensorOf(inertial, mass);
+  const [xx, yy, zz, xy, xz, yz] = tensor;
   // MJCF wants a full tensor in the link's axes, and URDF gives it in the inertial frame's.
   const [x, y, z] = [0, 1, 2].map((k) => rotate(inverse(quat), [+(k === 0), +(k === 1), +(k === 2)]));
   const entry = (a: Vec3, b: Vec3): number =>
@@ -55,7 +57,7 @@ export function inertialOf(link: XmlNode, hasShape: boolean, files: ModelFiles):
     entry(y, z),
   ];
   const node = { ...element("inertial", { pos: position, mass, fullinertia }), origin: inertial.origin };
-  return { nodes: [node], mass, inertia: Math.max(xx, yy, zz) + mass * length(position) ** 2 };
+  return { nodes: [node], mass, inertia: Math.max(xx, yy, zz) + mass * length(position) ** 2, repair };
 }
 
 /** `repair` says why it is not as written. The order is xx, yy, zz, xy, xz, yz. */
@@ -83,15 +85,10 @@ function isPossible([xx, yy, zz, xy, xz, yz]: number[]): boolean {
   return rows[0][0] > 0 && cross(rows[0], rows[1])[2] > 0 && dot(cross(rows[0], rows[1]), rows[2]) > 0;
 }
 
-/** One note for each kind of repair that `inertialOf` makes. */
-export function noteRepairedInertias(links: XmlNode[], notes: Set<string>): void {
-  const repairs = links.map((link) => {
-    const inertial = childNamed(link, "inertial");
-    const [mass] = numbersOf(childNamed(inertial, "mass"), "value", [0]);
-    return inertial && mass > 0 ? repairedTensorOf(inertial, mass).repair : undefined;
-  });
+/** One note for each kind of repair. `links` are by name. */
+export function noteRepairedInertias(links: Map<string, LinkBody>, notes: Set<string>): void {
   for (const [kind, text] of Object.entries(REPAIRS)) {
-    const names = links.filter((_, at) => repairs[at] === kind).map(({ attributes }) => attributes.name);
+    const names = [...links].filter(([, { repair }]) => repair === kind).map(([name]) => name);
     if (names.length) notes.add(`${text}: ${listed(names)}.`);
   }
 }

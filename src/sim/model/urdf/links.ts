@@ -57,7 +57,7 @@ export class LinkShapes {
     if (unread && !collisions.length)
       this.marks.children.push(element("numeric", { name: link.attributes.name + UNREAD_SUFFIX, data: 1 }));
     const geoms = [...drawn.flat(), ...collisions];
-    const inertial = inertialOf(link, geoms.length > 0, this.#files);
+    const inertial = inertialOf(link, geoms.length > 0);
     return { ...inertial, nodes: [...inertial.nodes, ...geoms] };
   }
 

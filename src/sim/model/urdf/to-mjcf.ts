@@ -3,7 +3,7 @@ import { length } from "../../../robot/geometry/vector.ts";
 import type { ModelFiles } from "../files.ts";
 import { childNamed, element, faultAt, tooDeep, type XmlNode } from "../xml.ts";
 import { numbersOf, requiredText } from "./attributes.ts";
-import { noteRepairedInertias } from "./inertia.ts";
+import { type LinkBody, noteRepairedInertias } from "./inertia.ts";
 import { type JointMeaning, type Motion, meaningsOf } from "./joint-motion.ts";
 import { type LinkTree, linkAt, linkTreeOf } from "./link-tree.ts";
 import { LinkShapes, type UrdfRole } from "./links.ts";
@@ -41,7 +41,7 @@ class Conversion {
   readonly #tree: LinkTree;
   readonly #meanings: Map<XmlNode, JointMeaning>;
   readonly #jointsFrom = new Map<string, XmlNode[]>();
-  readonly #converted = new Set<string>();
+  readonly #converted = new Map<string, LinkBody>();
   readonly #actuators = element("actuator");
   readonly #equalities = element("equality");
   readonly #contacts = element("contact");
@@ -66,7 +66,7 @@ class Conversion {
     // MuJoCo lets a link overlap its parent, unless the parent is fixed to the world.
     for (const body1 of base)
       for (const body2 of firstLinks) this.#contacts.children.push(element("exclude", { body1, body2 }));
-    noteRepairedInertias([...this.#tree.links.values()], this.#notes);
+    noteRepairedInertias(this.#converted, this.#notes);
     const sections = [
       element("compiler", { angle: "radian", balanceinertia: true, boundmass: 1e-6, boundinertia: 1e-10 }),
       element("option", { integrator: "implicitfast" }),
@@ -85,9 +85,9 @@ class Conversion {
   #subtree(name: string, movesAbove: number, near: { base: string[]; firstLinks: string[] }, depth = 0): Subtree {
     const link = this.#tree.links.get(name) as XmlNode;
     if (depth > MAX_LINKS_IN_SERIES) throw tooDeep(link.origin ?? name, MAX_LINKS_IN_SERIES);
-    this.#converted.add(name);
     const bodyName = name === "world" ? "world_link" : name;
     const own = this.#shapes.convert(link);
+    this.#converted.set(name, own);
     const body = { ...element("body", { name: bodyName }, own.nodes), origin: link.origin };
     if (childNamed(link, "collision") ?? childNamed(link, "visual"))
       [near.base, near.firstLinks][movesAbove]?.push(bodyName);
