@@ -103,6 +103,22 @@ const state = {
 
 fuzzLaunch("an MJCF", "model.xml", [MJCF]);
 fuzzLaunch("a URDF", "model.urdf", [URDF]);
+const XACRO = `<robot name="stick" xmlns:xacro="http://www.ros.org/wiki/xacro">
+<xacro:arg name="n" default="2"/>
+<xacro:property name="c" value="\${xacro.load_yaml('$(dirname)/sizes.yaml').part}"/>
+<xacro:macro name="part" params="i size:=\${c.size} *axis">
+<link name="l\${i}"><collision><geometry><box size="\${' '.join(str(x / 2) for x in size[::-1])}"/></geometry></collision></link>
+<joint name="\${'j%d' % i}" type="revolute"><parent link="l\${i - 1}"/><child link="l\${i}"/><origin xyz="0 0 0.3"/>
+<xacro:insert_block name="axis"/><limit lower="\${-c.turn}" upper="\${c['turn']}"/></joint>
+<xacro:if value="\${i &lt; $(arg n)}"><xacro:part i="\${i + 1}"><xacro:insert_block name="axis"/></xacro:part></xacro:if>
+</xacro:macro>
+<link name="l0"/><xacro:part i="1"><axis xyz="0 1 0"/></xacro:part>
+</robot>`;
+const YAML = "base: &base\n  turn: !degrees 90\npart:\n  <<: *base\n  size: [0.1, 0.2, 3e-1]\n";
+put("sizes.yaml", YAML);
+put("odd-yaml.xacro", XACRO.replace("sizes.yaml", "odd.yaml"));
+fuzzLaunch("a xacro", "model.xacro", [XACRO]);
+fuzzLaunch("a xacro's YAML", "odd.yaml", [YAML], "odd-yaml.xacro");
 fuzzLaunch("a world's file", "worlds/yard.json", [formatWorld(YARD)]);
 for (const [format, samples] of Object.entries({ stl: [boxStl(SIZE), boxTextStl(SIZE)], obj: [boxObj(SIZE)] })) {
   put(`${format}.xml`, MJCF.replace("box.stl", `odd.${format}`));

@@ -1,11 +1,11 @@
 import { afterAll, afterEach, describe, expect, it, onTestFinished } from "vitest";
 import { nameOf } from "../../src/sim/model/tree.ts";
 import { viewerSceneOf } from "../../src/sim/worker/viewer-feed.ts";
-import { openWorld } from "../support/worlds.ts";
 import { readMcap, replayed } from "../recording/mcap.ts";
 import { byId, distance, project, rotated } from "../support/geometry.ts";
 import { Site } from "../support/host.ts";
 import { armUrdf } from "../support/models.ts";
+import { openWorld } from "../support/worlds.ts";
 
 const site = await Site.start();
 const agent = await site.agent("ada");

@@ -257,8 +257,8 @@ describe("an owner's own arm", () => {
 
   it("is verified against its model, and moves with its files gone", async () => {
     const [site, maker] = [newSite(), newSite()];
-    maker.write("little.urdf", armUrdf());
-    const file = join(maker.project, maker.write("little.json", JSON.stringify(profile)));
+    maker.write("little.urdf", armUrdf().replaceAll('xyz="0.2 0 0"', 'xyz="$(arg reach) 0 0"'));
+    const file = join(maker.project, maker.write("little.json", JSON.stringify({ ...profile, args: { reach: 0.2 } })));
     const rig = await emulated(maker, "little.json", "--as", "little");
     const { output } = await poseAsAsked(new Terminal(site, addArguments(rig, file)), rig, {
       start: { pan: 0, lift: 0, elbow: -0.8, left: 0 },
