@@ -16,6 +16,13 @@ export const EXPRESSION_TEXT = "#text";
 
 /** MuJoCo's own parser stops at 500. */
 const MAX_DEPTH = 400;
+/** Past about 220 bodies, or 150 frames, MuJoCo overflows its stack and corrupts its memory. */
+export const MAX_NESTED_BODIES = 200;
+const BODIES_PER_TAG = new Map([
+  ["body", 1],
+  ["frame", 1.5],
+  ["replicate", 1.5],
+]);
 const NEEDS_ESCAPE = /[&<>"\r\n]/g;
 
 export function element(tag: string, values: Record<string, AttributeValue> = {}, children: XmlNode[] = []): XmlNode {
@@ -109,19 +116,21 @@ function toNode(source: Element, name: string, depth: number, keepsExpressions: 
 /** One tag per line. `origins` gets the origin of each line, so that MuJoCo's line numbers can be traced back. */
 export function writeXml(root: XmlNode, origins: (string | undefined)[] = []): string {
   const lines: string[] = [];
-  const write = (node: XmlNode, inherited: string | undefined, depth: number): void => {
+  const write = (node: XmlNode, inherited: string | undefined, depth: number, above: number): void => {
     const origin = node.origin ?? inherited;
     if (depth > MAX_DEPTH) throw tooDeep(origin ?? "The model");
+    const bodies = above + (BODIES_PER_TAG.get(node.tag) ?? 0);
+    if (bodies > MAX_NESTED_BODIES) throw tooDeep(origin ?? "The model", MAX_NESTED_BODIES);
     let line = `<${node.tag}`;
     for (const name in node.attributes) line += ` ${name}="${escapeText(node.attributes[name])}"`;
     lines.push(line + (node.children.length ? ">" : "/>"));
     origins.push(origin);
     if (!node.children.length) return;
-    for (const child of node.children) write(child, origin, depth + 1);
+    for (const child of node.children) write(child, origin, depth + 1, bodies);
     lines.push(`</${node.tag}>`);
     origins.push(origin);
   };
-  write(root, undefined, 0);
+  write(root, undefined, 0, 0);
   return lines.join("\n");
 }
 

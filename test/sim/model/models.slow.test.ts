@@ -168,8 +168,11 @@ describe("a URDF", () => {
   it("is refused, by the right limit, with too many links in series", async () => {
     const linkOn = (_, at) =>
       `<link name="l${at + 1}"/><joint name="j${at}" type="fixed"><parent link="l${at}"/><child link="l${at + 1}"/></joint>`;
-    const chain = `<robot name="chain"><link name="l0"/>${Array.from({ length: 350 }, linkOn).join("")}</robot>`;
-    expect((await launchRefusal(site.write("chain.urdf", chain))).message).toContain("more than 300 deep");
+    const chain = (length) => `<robot name="chain"><link name="l0"/>${Array.from({ length }, linkOn).join("")}</robot>`;
+    expect((await launchRefusal(site.write("chain.urdf", chain(250)))).message).toContain("more than 200 deep");
+    await agent.launch(site.write("chain.urdf", chain(199)));
+    const frames = `<mujoco><worldbody>${"<frame>".repeat(170)}${"</frame>".repeat(170)}</worldbody></mujoco>`;
+    expect((await launchRefusal(site.write("frames.xml", frames))).code).toBe("limit");
   });
 
   it("stands in a world as a device, beside a built-in", async () => {

@@ -91,6 +91,8 @@ function meaningOf(
       joint,
       `joint ${quoted(joint.attributes.name)} has an axis of zero. Give it a direction, or make it fixed.`,
     );
+  if (length(axis) === Infinity)
+    throw faultAt(joint, `joint ${quoted(joint.attributes.name)} has too long an axis. Give it a length of 1.`);
   if (mimic || written === "continuous") return { origin, motion: { type, axis, mimic } };
 
   const limit = childNamed(joint, "limit");

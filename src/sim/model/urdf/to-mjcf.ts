@@ -1,7 +1,7 @@
 import { quoted } from "../../../platform/errors.ts";
 import { length } from "../../../robot/geometry/vector.ts";
 import type { ModelFiles } from "../files.ts";
-import { childNamed, element, faultAt, tooDeep, type XmlNode } from "../xml.ts";
+import { childNamed, element, faultAt, MAX_NESTED_BODIES, tooDeep, type XmlNode } from "../xml.ts";
 import { numbersOf, requiredText } from "./attributes.ts";
 import { type LinkBody, noteRepairedInertias } from "./inertia.ts";
 import { type JointMeaning, type Motion, meaningsOf } from "./joint-motion.ts";
@@ -17,7 +17,6 @@ const SERVO_FREQUENCY_RAD_PER_S = 60;
 const ROTOR_SHARE = 0.2;
 /** In kg·m² and kg. */
 const MIN_ROTOR_INERTIA = { hinge: 0.003, slide: 0.3 };
-const MAX_LINKS_IN_SERIES = 300;
 
 /** A link and all that hangs from it. The inertia is an upper bound, about the link's origin. */
 interface Subtree {
@@ -84,7 +83,7 @@ class Conversion {
   /** `movesAbove` counts the movable joints between the root and this link. */
   #subtree(name: string, movesAbove: number, near: { base: string[]; firstLinks: string[] }, depth = 0): Subtree {
     const link = this.#tree.links.get(name) as XmlNode;
-    if (depth > MAX_LINKS_IN_SERIES) throw tooDeep(link.origin ?? name, MAX_LINKS_IN_SERIES);
+    if (depth > MAX_NESTED_BODIES) throw tooDeep(link.origin ?? name, MAX_NESTED_BODIES);
     const bodyName = name === "world" ? "world_link" : name;
     const own = this.#shapes.convert(link);
     this.#converted.set(name, own);
