@@ -7,7 +7,7 @@ import { ENGINE } from "../../../platform/install.ts";
 import { MIB } from "../../../platform/limits.ts";
 
 /** Raise it with any change to what a reader or the converter gives. */
-const FORMAT = 1;
+const FORMAT = 2;
 const MAX_MEMORY_BYTES = 64 * MIB;
 const MAX_DISK_BYTES = 512 * MIB;
 const DIGEST_BYTES = 32;

@@ -1,112 +1,61 @@
 import type { Vec3 } from "../../../../robot/geometry/vector.ts";
-import {
-  add,
-  cross,
-  distance,
-  dot,
-  length,
-  normalized,
-  scale,
-  subtract,
-  vec3At,
-} from "../../../../robot/geometry/vector.ts";
-import { gather } from "../../../render/mesh.ts";
-import type { Bounds } from "../../bounds.ts";
-import { boundsOf, facesOf, joined, type Triangles, volumeOf } from "../triangles.ts";
-import { hullOf, type Surface } from "./rapier.ts";
+import { add, cross, distance, length, normalized, scale, subtract } from "../../../../robot/geometry/vector.ts";
+import { facesOf, type Triangles } from "../triangles.ts";
+import type { Surface } from "./rapier.ts";
 
-/** The plane of each face: its outward normal, and its offset along that. */
-export function planesOf(hull: Triangles): [normal: Vec3, offset: number][] {
-  return [...facesOf(hull)].flatMap(([a, b, c]): [Vec3, number][] => {
+/** A unit normal, and an offset along it. */
+export type Plane = [normal: Vec3, offset: number];
+
+/** A plane for each face, with its normal outwards. A sliver's normal is rough, so each is moved to clear the whole hull. */
+export function planesOf(hull: Triangles): Plane[] {
+  const { vertices } = hull;
+  return [...facesOf(hull)].flatMap(([a, b, c]): Plane[] => {
     const normal = cross(subtract(b, a), subtract(c, a));
-    // A sliver's normal is mostly rounding error.
-    if (length(normal) <= 1e-4 * Math.max(distance(a, b), distance(a, c)) ** 2) return [];
-    const unit = scale(normal, 1 / length(normal));
-    return [[unit, dot(unit, a)]];
+    if (length(normal) === 0) return [];
+    const [x, y, z] = normalized(normal);
+    let offset = -Infinity;
+    for (let at = 0; at < vertices.length; at += 3)
+      offset = Math.max(offset, x * vertices[at] + y * vertices[at + 1] + z * vertices[at + 2]);
+    return [[[x, y, z], offset]];
   });
 }
 
+type Face = [Vec3, Vec3, Vec3];
+
+/** For each surface: the least tolerance that each face was found to be within. Hulls that are joined keep most faces. */
+const checked = new WeakMap<Surface, Map<string, number>>();
+
 /** Whether each point of a hull's faces is within about `tolerance` of the mesh, or over a dent at most `dent` deep. */
 export function hugs(hull: Triangles, surface: Surface, tolerance: number, dent = 0): boolean {
+  const known = checked.get(surface) ?? new Map<string, number>();
+  checked.set(surface, known);
+  const keyOf = ([a, b, c]: Face): string => `${a[0] + b[0] + c[0]} ${a[1] + b[1] + c[1]} ${a[2] + b[2] + c[2]}`;
+  const faces = [...facesOf(hull)].filter((face) => !((known.get(keyOf(face)) ?? Infinity) <= tolerance));
   // Breadth first, so that a bridge across a hollow is found early.
-  const pending = [...facesOf(hull)];
-  for (const [a, b, c] of pending) {
+  const pending = [...faces];
+  for (const face of pending) {
+    const [a, b, c] = face;
     const centre = scale(add(add(a, b), c), 1 / 3);
+    const radius = Math.max(distance(centre, a), distance(centre, b), distance(centre, c));
+    if (surface.depthOf(centre) + tolerance >= radius) continue;
     const gap = surface.distanceTo(centre);
     const deep = gap > tolerance;
     const outside = deep && surface.isOutside(centre, gap);
     if (outside && !(gap < dent && surface.isMet(centre, normalized(cross(subtract(c, a), subtract(b, a))), dent)))
       return false;
-    const radius = Math.max(distance(centre, a), distance(centre, b), distance(centre, c));
-    if (radius <= 2 * tolerance + (deep && !outside ? gap : 0)) continue;
-    const turns: [Vec3, Vec3, Vec3][] = [
-      [a, b, c],
-      [b, c, a],
-      [c, a, b],
-    ];
-    const [[from, to, apex]] = turns.sort((one, other) => distance(other[0], other[1]) - distance(one[0], one[1]));
-    const middle = scale(add(from, to), 0.5);
-    pending.push([from, middle, apex], [middle, to, apex]);
+    if (radius > 2 * tolerance + (deep && !outside ? gap : 0)) pending.push(...halvesOf(face));
   }
+  if (!dent) for (const face of faces) known.set(keyOf(face), tolerance);
   return true;
 }
 
-interface Part {
-  hull: Triangles;
-  bounds: Bounds;
-  volume: number;
-}
-
-const partOf = (hull: Triangles): Part => ({ hull, bounds: boundsOf(hull.vertices), volume: volumeOf(hull) });
-
-/** Joins neighbours for as long as their common hull hugs the mesh, starting with those that add the least volume. */
-export function merged(hulls: Triangles[], surface: Surface, tolerance: number): Triangles[] {
-  const parts = new Set<Part>();
-  let pairs: { members: Part[]; union: Part; added: number }[] = [];
-  const near = ({ bounds: a }: Part, { bounds: b }: Part): boolean =>
-    a.centre.every((at, axis) => Math.abs(at - b.centre[axis]) <= (a.size[axis] + b.size[axis]) / 2 + tolerance);
-  const admit = (part: Part): void => {
-    for (const other of parts) {
-      const hull = near(part, other) && hullOf(joined([part.hull, other.hull]).vertices);
-      if (!hull) continue;
-      const union = partOf(hull);
-      pairs.push({ members: [part, other], union, added: union.volume - part.volume - other.volume });
-    }
-    parts.add(part);
-  };
-  for (const hull of hulls) admit(partOf(hull));
-  while (pairs.length) {
-    pairs.sort((a, b) => b.added - a.added);
-    const [{ members, union }] = pairs.splice(-1);
-    if (!hugs(union.hull, surface, tolerance)) continue;
-    for (const member of members) parts.delete(member);
-    pairs = pairs.filter((pair) => pair.members.every((member) => parts.has(member)));
-    admit(union);
-  }
-  return [...parts].map(({ hull }) => hull);
-}
-
-/**
- * Keeps the vertices that matter most: those at the ends of each axis, and then always the one that lies farthest outside
- * the hull so far. No vertex moves, so a flat face stays in its plane.
- */
-export function simplified(hull: Triangles, maxVertices: number, tolerance: number): Triangles {
-  const points = Array.from({ length: hull.vertices.length / 3 }, (_, vertex) => vec3At(hull.vertices, vertex));
-  const highest = (height: (point: Vec3) => number): [vertex: number, height: number] =>
-    points
-      .map(height)
-      .reduce<[number, number]>((best, each, at) => (each > best[1] ? [at, each] : best), [0, -Infinity]);
-  const kept = new Set([0, 1, 2].flatMap((axis) => [1, -1].map((sign) => highest((point) => sign * point[axis])[0])));
-  for (;;) {
-    const fewer = kept.size > 3 ? hullOf(gather(hull.vertices, 3, [...kept])) : undefined;
-    const planes = fewer && volumeOf(fewer) > 1e-3 * volumeOf(hull) ? planesOf(fewer) : [];
-    const [vertex, outside] = highest((point) =>
-      planes.length
-        ? Math.max(...planes.map(([normal, offset]) => dot(normal, point) - offset))
-        : Math.min(...[...kept].map((other) => distance(point, points[other]))),
-    );
-    if (fewer && planes.length && (outside <= tolerance || kept.size >= maxVertices || kept.has(vertex))) return fewer;
-    if (kept.has(vertex) || kept.size >= maxVertices) return hull;
-    kept.add(vertex);
-  }
+/** Cut at the middle of the longest side. */
+function halvesOf([a, b, c]: Face): Face[] {
+  const [ab, bc, ca] = [distance(a, b), distance(b, c), distance(c, a)];
+  const [from, to, apex] = ab >= bc && ab >= ca ? [a, b, c] : bc >= ca ? [b, c, a] : [c, a, b];
+  const middle = scale(add(from, to), 0.5);
+  return [
+    [from, middle, apex],
+    [middle, to, apex],
+  ];
 }

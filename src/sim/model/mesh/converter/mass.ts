@@ -1,7 +1,7 @@
 import type { Vec3 } from "../../../../robot/geometry/vector.ts";
 import { add, addScaled, cross, dot, scale } from "../../../../robot/geometry/vector.ts";
 import { boundsOf, facesOf, isClosed, joined, type Triangles, volumeOf } from "../triangles.ts";
-import { planesOf } from "./hulls.ts";
+import { type Plane, planesOf } from "./hulls.ts";
 
 /** Of a solid of even density. */
 export interface MassShape {
@@ -88,7 +88,7 @@ function filledBy(hulls: Triangles[]): MassShape {
 }
 
 /** Where a vertical line enters and leaves a hull. It misses if the first is not the lower. */
-function spanAt(planes: [Vec3, number][], x: number, y: number): [low: number, high: number] {
+function spanAt(planes: Plane[], x: number, y: number): [low: number, high: number] {
   let [low, high] = [-Infinity, Infinity];
   for (const [normal, offset] of planes) {
     const room = offset - normal[0] * x - normal[1] * y;

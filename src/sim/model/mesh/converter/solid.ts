@@ -1,10 +1,24 @@
 import { ArmatureError } from "../../../../platform/errors.ts";
 import { addScaled, cross, length, scale, subtract } from "../../../../robot/geometry/vector.ts";
 import type { Triangles } from "../triangles.ts";
-import { boundsOf, facesOf, flatnessOf, isClosed, joined, scaling, transformed, welded } from "../triangles.ts";
-import { hugs, merged, simplified } from "./hulls.ts";
+import {
+  boundsOf,
+  facesOf,
+  flatnessOf,
+  insideOut,
+  isClosed,
+  joined,
+  scaling,
+  transformed,
+  volumeOf,
+  welded,
+} from "../triangles.ts";
+import { Cutter } from "./cuts.ts";
+import { hugs } from "./hulls.ts";
 import { type MassShape, massShapeOf } from "./mass.ts";
+import { merged } from "./merge.ts";
 import { finePartsOf, hullOf, Surface } from "./rapier.ts";
+import { simplified } from "./simplify.ts";
 
 /** A mesh as physics needs it, in the mesh's own frame. */
 export interface ConvexSolid extends MassShape {
@@ -14,14 +28,23 @@ export interface ConvexSolid extends MassShape {
   tolerance: number;
 }
 
+interface Decomposition {
+  hulls: Triangles[];
+  tolerance: number;
+}
+
 /** A small mesh is followed more closely and a large one less, as shares of its longest side. */
-const TOLERANCE = { metres: 0.0015, least: 0.004, most: 0.025 };
+const TOLERANCE = { metres: 0.0015, least: 0.006, most: 0.025 };
 /**
  * One hull is much faster and stands steadier, so it may cover shallow dents, such as the ends of a can. Their depth is at
  * most this many tolerances, and this share of the mesh's thickness.
  */
 const DENT = { tolerances: 6, share: 0.4 };
 const MAX_PARTS = 96;
+/** The most that a mesh may have, and come to, to be cut exactly. */
+const EXACT = { triangles: 5000, parts: 64 };
+/** A part from V-HACD that is farther off than this many tolerances is cut again. */
+const RECUT_TOLERANCES = 1.5;
 const MAX_HULL_VERTICES = 64;
 /** In tolerances: what a hull may lose along with its vertices, and how thick a surface with no inside is made. */
 const SIMPLIFY = { single: 0.05, part: 0.15 };
@@ -31,7 +54,7 @@ export function solidOf(mesh: Triangles): ConvexSolid {
   const { centre, size } = boundsOf(mesh.vertices);
   const unit = Math.max(...size);
   // Rapier works in single precision, with thresholds that suit sizes near 1.
-  const normal = welded(transformed(mesh, scaling([1 / unit, 1 / unit, 1 / unit]), scale(centre, -1 / unit)));
+  const normal = outwards(welded(transformed(mesh, scaling([1 / unit, 1 / unit, 1 / unit]), scale(centre, -1 / unit))));
   const shells = shellsOf(normal);
   const wanted = Math.min(TOLERANCE.most, Math.max(TOLERANCE.least, TOLERANCE.metres / unit));
   const { hulls, tolerance } = decomposed(normal, shells, wanted);
@@ -49,7 +72,7 @@ export function solidOf(mesh: Triangles): ConvexSolid {
   };
 }
 
-function decomposed(mesh: Triangles, shells: Triangles[], wanted: number): { hulls: Triangles[]; tolerance: number } {
+function decomposed(mesh: Triangles, shells: Triangles[], wanted: number): Decomposition {
   const surface = new Surface(mesh);
   const hullAround = ({ vertices }: Triangles): Triangles | undefined =>
     thickHullOf(vertices, SHEET_THICKNESS * wanted);
@@ -60,16 +83,32 @@ function decomposed(mesh: Triangles, shells: Triangles[], wanted: number): { hul
 
   // A mesh that is put together from convex pieces needs no cutting, and keeps its exact shape.
   const pieces = shells.length > 1 && shells.length <= MAX_PARTS ? shells.map(hullAround) : [undefined];
-  if (pieces.every((piece) => piece && hugs(piece, surface, wanted)))
-    return { hulls: pieces as Triangles[], tolerance: wanted };
+  const allHug = (hulls: (Triangles | undefined)[]): boolean =>
+    hulls.every((hull) => hull && hugs(hull, surface, wanted));
+  if (allHug(pieces)) return { hulls: pieces as Triangles[], tolerance: 0 };
 
   const thick = isClosed(mesh) ? mesh : withBacking(mesh, SHEET_THICKNESS * wanted);
-  let [hulls, tolerance] = [merged(finePartsOf(thick, wanted), surface, wanted), wanted];
-  while (hulls.length > MAX_PARTS && tolerance < 1) {
-    tolerance *= 1.5;
-    hulls = merged(hulls, surface, tolerance);
-  }
-  return { hulls, tolerance };
+  const cutter = new Cutter(thick, surface, SHEET_THICKNESS * wanted);
+  // So does a simple one, such as a tray or a shelf from CAD, whose flat faces V-HACD's voxels would tilt.
+  const exact = whole && mesh.corners.length <= 3 * EXACT.triangles && cutter.exactParts(whole, EXACT.parts);
+  if (exact && exact.length > 0 && allHug(exact)) return { hulls: exact, tolerance: 0 };
+
+  const coarse = fewEnough(finePartsOf(thick, wanted), surface, wanted);
+  const recut = coarse.hulls.flatMap((part) => cutter.recut(part, RECUT_TOLERANCES * coarse.tolerance));
+  return recut.length === coarse.hulls.length
+    ? { ...coarse, hulls: recut }
+    : fewEnough(recut, surface, coarse.tolerance);
+}
+
+/** Joins parts, with more tolerance each time until few enough are left. */
+function fewEnough(parts: Triangles[], surface: Surface, tolerance: number): Decomposition {
+  const hulls = merged(parts, surface, tolerance);
+  if (hulls.length <= MAX_PARTS || tolerance > 1) return { hulls, tolerance };
+  return fewEnough(hulls, surface, tolerance * Math.max(1.2, hulls.length / MAX_PARTS));
+}
+
+function outwards(mesh: Triangles): Triangles {
+  return isClosed(mesh) && volumeOf(mesh) < 0 ? insideOut(mesh) : mesh;
 }
 
 function thickHullOf(vertices: Float32Array, least: number): Triangles | undefined {
@@ -80,11 +119,11 @@ function thickHullOf(vertices: Float32Array, least: number): Triangles | undefin
   return hullOf(Float32Array.from([...side(1), ...side(-1)]));
 }
 
-/** Adds a copy of each face just behind it. V-HACD drops a part that is flat, as that of an open sheet would be. */
+/** Gives each face a back, just behind it. V-HACD drops a part that is flat, as that of an open sheet would be. */
 function withBacking(mesh: Triangles, depth: number): Triangles {
   const copies = [...facesOf(mesh)].flatMap(([a, b, c]) => {
     const normal = cross(subtract(b, a), subtract(c, a));
-    return length(normal) > 0 ? [a, b, c].flatMap((corner) => addScaled(corner, normal, -depth / length(normal))) : [];
+    return length(normal) > 0 ? [c, b, a].flatMap((corner) => addScaled(corner, normal, -depth / length(normal))) : [];
   });
   const corners = Uint32Array.from({ length: copies.length / 3 }, (_, at) => at);
   return joined([mesh, { vertices: Float32Array.from(copies), corners }]);
