@@ -77,14 +77,15 @@ export function findObjects(
     const definition = definitions.get(id);
     const shape = mocapIds[bodies[0]] >= 0 ? "marker" : (GEOM_KINDS[geomTypes[largest]] ?? "object");
     const real = geoms.filter((geom) => collides(model, geom) || (drawn.includes(geom) && rgbaOf(model, geom)[3] > 0));
-    const measure = (now: MjData): Bounds =>
-      boundsIn(model, now, real.length ? real : geoms, poseOfFrame(now, { body: bodies[0] }));
+    const meshes = drawn.filter((geom) => GEOM_KINDS[geomTypes[geom]] === "mesh" && rgbaOf(model, geom)[3] > 0);
+    // A mesh object's box is that of its file, without its decals or the thickness that a sheet was given.
+    const measured = [definition?.mesh === undefined ? real : meshes, geoms].find(({ length }) => length) as number[];
+    const measure = (now: MjData): Bounds => boundsIn(model, now, measured, poseOfFrame(now, { body: bodies[0] }));
     const bounds = definition?.size ? { size: definition.size, centre: ORIGIN } : measure(posed);
     const isPrimitive = real.filter((geom) => collides(model, geom)).length <= 1 && model.geom_quat[4 * largest] === 1;
     const rigid = bodies.slice(1).every((body) => model.body_jntnum[body] === 0);
     const boundsOf = rigid ? () => bounds : measure;
     let known: ObjectShape | undefined;
-    const meshes = drawn.filter((geom) => GEOM_KINDS[geomTypes[geom]] === "mesh" && rgbaOf(model, geom)[3] > 0);
     const ownColor = (): string =>
       meshes.includes(largest) ? mainColorOf(model, meshes) : colorName(vec3At(rgbaOf(model, largest), 0));
     const joints = bodies.flatMap((body) => jointsOf(model, body)).filter((joint) => jointTypes[joint] >= JOINT.slide);

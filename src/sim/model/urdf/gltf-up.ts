@@ -1,7 +1,7 @@
 import { rotate } from "../../../robot/geometry/rotation.ts";
 import { AXES, distance } from "../../../robot/geometry/vector.ts";
-import { type Axes, boundsOf, joined, type Triangles, transformed } from "../mesh/triangles.ts";
 import type { Bounds } from "../bounds.ts";
+import { type Axes, boundsOf, joined, type Triangles, transformed } from "../mesh/triangles.ts";
 import { childrenNamed, type XmlNode } from "../xml.ts";
 import { originOf } from "./attributes.ts";
 import { meshOf } from "./geometry.ts";

@@ -3,12 +3,14 @@ import { projectPath } from "../../../platform/project/project.ts";
 import type { ModelFiles } from "../files.ts";
 import { type Look, MeshAssets } from "../mesh/assets.ts";
 import { decompose } from "../mesh/decompose.ts";
-import { type LoadedMesh, loadMesh, mapped, noteRemarks, shapeOf, uprightAsInRos } from "../mesh/load.ts";
+import { isUnreadable, type LoadedMesh, loadMesh, mapped, noteRemarks, shapeOf, uprightAsInRos } from "../mesh/load.ts";
 import { facingOutwards } from "../mesh/looks.ts";
 import type { Image } from "../mesh/mesh-file.ts";
-import { isPlainlyConvex, scaling } from "../mesh/triangles.ts";
+import { isPlainlyConvex, joined, scaling } from "../mesh/triangles.ts";
 import { childNamed, faultAt, type XmlNode } from "../xml.ts";
 import { numbersOf, requiredText } from "./attributes.ts";
+import { cornersOf, meshOf, primitiveOf } from "./geometry.ts";
+import { fitsBetterUnturned } from "./gltf-up.ts";
 import { RosPaths } from "./ros-paths.ts";
 
 /** What a <visual> says of its own appearance. */
@@ -24,6 +26,7 @@ export class LinkMeshes {
   readonly #paths: RosPaths;
   readonly #files: ModelFiles;
   readonly #source: string;
+  readonly #turnsGltf: boolean;
   readonly #load = memoize((path: string) => loadMesh(path, this.#files));
   readonly #solids = new Map<string, string[]>();
   readonly #looks = new Map<string, Look[]>();
@@ -33,6 +36,11 @@ export class LinkMeshes {
     this.#paths = new RosPaths(path, files, childNamed(childNamed(robot, "mujoco"), "compiler")?.attributes.meshdir);
     this.#files = files;
     this.#source = projectPath(files.project, path);
+    this.#turnsGltf = !fitsBetterUnturned(robot, (shape, turned) => this.#verticesOf(shape, turned));
+    if (!this.#turnsGltf)
+      files.notes.add(
+        `The glTF meshes of ${this.#source} were taken to have Z up, since that fits its collision shapes.`,
+      );
   }
 
   /** The names of the meshes by which a <mesh> collides: itself, or its convex parts. */
@@ -75,9 +83,23 @@ export class LinkMeshes {
     return { name: filename, read: () => this.#files.read(this.#paths.find("The texture", filename)) };
   }
 
-  #meshOf(form: XmlNode): LoadedMesh {
+  #verticesOf(shape: XmlNode, turned: boolean): Float32Array | undefined {
+    const form = meshOf(shape);
+    try {
+      return form
+        ? joined(this.#meshOf(form, turned).pieces.map(({ triangles }) => triangles)).vertices
+        : cornersOf(primitiveOf(shape));
+    } catch (error) {
+      // The conversion meets the same fault, and reports it.
+      if (isUnreadable(error)) return undefined;
+      throw error;
+    }
+  }
+
+  #meshOf(form: XmlNode, turned = this.#turnsGltf): LoadedMesh {
     const path = this.#paths.find(`${form.origin}: the mesh`, requiredText(form, "filename"));
-    const scaled = mapped(uprightAsInRos(this.#load(path)), scaling(numbersOf(form, "scale", [1, 1, 1])));
+    const mesh = this.#load(path);
+    const scaled = mapped(turned ? uprightAsInRos(mesh) : mesh, scaling(numbersOf(form, "scale", [1, 1, 1])));
     if (!scaled.pieces.every(({ triangles }) => triangles.vertices.every(Number.isFinite)))
       throw faultAt(form, "this mesh's scale is far out of range. Correct it.");
     return scaled;

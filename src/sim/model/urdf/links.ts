@@ -2,8 +2,9 @@ import type { ModelFiles } from "../files.ts";
 import type { Look } from "../mesh/assets.ts";
 import { isUnreadable } from "../mesh/load.ts";
 import { GEOM_GROUP } from "../tree.ts";
-import { childNamed, childrenNamed, descendants, element, faultAt, type XmlNode } from "../xml.ts";
+import { childNamed, childrenNamed, descendants, element, type XmlNode } from "../xml.ts";
 import { numbersOf, originOf, requiredNumbers } from "./attributes.ts";
+import { meshOf, primitiveOf } from "./geometry.ts";
 import { inertialOf, type LinkBody } from "./inertia.ts";
 import { type LinkMaterial, LinkMeshes } from "./link-meshes.ts";
 
@@ -16,11 +17,6 @@ const MAX_UNREAD_NOTES = 5;
 
 /** An object has no servos, and collides by its meshes' real shapes instead of their hulls. */
 export type UrdfRole = "robot" | "object";
-
-interface Primitive {
-  type: string;
-  size: number[];
-}
 
 /** Converts the mass and shapes of a URDF's links, and gathers the meshes that they use. */
 export class LinkShapes {
@@ -112,27 +108,4 @@ export class LinkShapes {
 function geomOf(shape: XmlNode, attributes: Parameters<typeof element>[1]): XmlNode {
   const { position, quat } = originOf(shape);
   return { ...element("geom", { ...attributes, pos: position, quat }), origin: shape.origin };
-}
-
-function meshOf(shape: XmlNode): XmlNode | undefined {
-  const form = childNamed(shape, "geometry")?.children[0];
-  return form?.tag === "mesh" ? form : undefined;
-}
-
-function primitiveOf(shape: XmlNode): Primitive {
-  const form = childNamed(shape, "geometry")?.children[0];
-  switch (form?.tag) {
-    case "box":
-      return { type: "box", size: requiredNumbers(form, "size", 3).map((side) => side / 2) };
-    case "sphere":
-      return { type: "sphere", size: requiredNumbers(form, "radius", 1) };
-    case "cylinder":
-    case "capsule":
-      return {
-        type: form.tag,
-        size: [...requiredNumbers(form, "radius", 1), requiredNumbers(form, "length", 1)[0] / 2],
-      };
-    default:
-      throw faultAt(shape, `<${shape.tag}> needs a <geometry> with a box, cylinder, capsule, sphere or mesh.`);
-  }
 }
