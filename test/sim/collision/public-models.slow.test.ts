@@ -4,6 +4,7 @@ import { CollisionOracle, clutter } from "../../support/collision-oracle.ts";
 import { SHARED } from "../../support/host.ts";
 import { HAS_SHARED_MODELS, openWorld } from "../../support/worlds.ts";
 
+const UR5E = { device: "models/ur_description/urdf/ur.urdf.xacro", args: { name: "ur", ur_type: "ur5e" } };
 /** Each shared model that launches, and how far it reaches in metres. */
 const MODELS = [
   ["models/so101/scene.xml", 0.45],
@@ -13,20 +14,20 @@ const MODELS = [
   ["models/iiwa14/scene.xml", 1],
   ["models/panda/panda.xml", 0.9],
   ["models/aloha/scene.xml", 0.7],
-  ["models/ur_description/urdf/ur.urdf.xacro", 0.9, { name: "ur", ur_type: "ur5e" }],
+  [UR5E.device, 0.9, UR5E.args],
   ["planning/panda_spheres.urdf", 0.9],
 ];
-/** Fingers and a wheel, which seldom meet anything new as they move. */
-const OTHER_MODELS = [
-  ["models/robotiq_2f85/2f85.xml", 0.15],
-  ["models/robotiq_2f_85_gripper_visualization/urdf/robotiq_arg2f_85_model.urdf", 0.15],
-  ["models/turtlebot3_description/urdf/turtlebot3_burger.urdf", 0.15],
+/** These have no joints but their fingers', so an arm carries them. */
+const GRIPPERS = [
+  "models/robotiq_2f85/2f85.xml",
+  "models/robotiq_2f_85_gripper_visualization/urdf/robotiq_arg2f_85_model.urdf",
 ];
+const WHEELED = "models/turtlebot3_description/urdf/turtlebot3_burger.urdf";
 const SEED = 1;
 
-function forEachArm({ model, args }, reach, check) {
+function forEachArm(definition, reach, check) {
   const world = openWorld(
-    { model, args, scenery: [{ name: "clutter", shapes: clutter(reach, 20, SEED) }] },
+    { ...definition, scenery: [{ name: "clutter", shapes: clutter(reach, 20, SEED) }] },
     undefined,
     SHARED,
   );
@@ -43,16 +44,22 @@ describe.skipIf(!HAS_SHARED_MODELS)(
   "the collision checker, on the public models in ../shared",
   { timeout: 120_000 },
   () => {
+    const expectAgreement = (oracle) => {
+      expect(oracle.checkPoses(200)).toBeGreaterThan(10);
+      expect(oracle.checkDistances(200)).toBeGreaterThan(20);
+      expect(oracle.checkLines(16, 0.002)).toBe(16);
+    };
+
     it.each(MODELS)("agrees with MuJoCo on the poses, distances and lines of %s", (model, reach, args) => {
-      forEachArm({ model, args }, reach, (oracle) => {
-        expect(oracle.checkPoses(200)).toBeGreaterThan(10);
-        expect(oracle.checkDistances(200)).toBeGreaterThan(20);
-        expect(oracle.checkLines(16, 0.002)).toBe(16);
-      });
+      forEachArm({ model, args }, reach, expectAgreement);
     });
 
-    it.each(OTHER_MODELS)("agrees with MuJoCo on the poses and distances of %s", (model, reach) => {
-      forEachArm({ model }, reach, (oracle) => {
+    it.each(GRIPPERS)("agrees with MuJoCo on a UR5e that carries %s", (device) => {
+      forEachArm({ devices: [{ id: "arm", ...UR5E, endEffector: { device } }] }, 1, expectAgreement);
+    });
+
+    it("agrees with MuJoCo on the poses and distances of a wheel, which seldom meets anything new", () => {
+      forEachArm({ model: WHEELED }, 0.15, (oracle) => {
         oracle.checkPoses(200);
         expect(oracle.checkDistances(200)).toBeGreaterThan(20);
       });
