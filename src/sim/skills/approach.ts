@@ -13,6 +13,7 @@ import { blendedPath } from "../../robot/trajectory/blending.ts";
 import { endOf, type Path, partOf, reversed, splineThrough } from "../../robot/trajectory/path.ts";
 import { type Setpoint, Trajectory } from "../../robot/trajectory/trajectory.ts";
 import type { Arm } from "../world/arm.ts";
+import { holdStill } from "../world/joints.ts";
 import type { World } from "../world/world.ts";
 import { settleAt } from "./move-to.ts";
 import { clearPartOf, lineTo } from "./plan-line.ts";
@@ -232,7 +233,10 @@ export function goIn(world: World, arm: Arm, approach: Approach): Steps<void> {
 
 /** As `goIn`, but slowly, and only until the load `hasLanded`: one that creeps in the gripper gets there early. */
 export function* goInUntil(world: World, arm: Arm, approach: Approach, hasLanded: () => boolean): Steps<void> {
-  const gentle = arm.joints.map((joint) => ({ ...joint, maxSpeed: GENTLE_SPEED_SHARE * joint.maxSpeed }));
+  const gentle = arm.joints.map((joint) => ({
+    ...joint,
+    maxSpeed: Math.min(joint.maxSpeed, GENTLE_SPEED_SHARE * arm.robot.joints[joint.index].maxSpeed),
+  }));
   let [steps, end] = [0, arm.present];
   function* setpoints(): Generator<Setpoint> {
     for (const setpoint of new Trajectory(approach.in, gentle).setpoints(world.timestep)) {
@@ -243,6 +247,8 @@ export function* goInUntil(world: World, arm: Arm, approach: Approach, hasLanded
   }
   yield* follow(world, arm, setpoints());
   yield* settleArm(world, arm, end, () => true, true);
+  // A load that is pressed on its support can jam the jaws.
+  if (hasLanded()) holdStill(world.model, world.data, arm.robot);
 }
 
 /** Retraces the part of the straight line that is `clear`, now that the gripper has taken or released its load. */

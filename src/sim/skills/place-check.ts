@@ -48,6 +48,14 @@ export function checkPlaced(
     throw motionFailed(`${id} is ${where}, but turned ${yawError.toFixed(2)} rad from the yaw that was asked.`);
 }
 
+/** Whether a load is so low that, if it meets something now, it can be let go. */
+export function isNearlyDown(world: World, object: WorldObject, { target, contains, floor }: Destination): boolean {
+  const posed = world.posed();
+  const solid = solidOf(posed, object);
+  if (target && contains) return isInside(solid, solidOf(posed, target), TOLERANCE_M);
+  return solid.position[2] - reachOf(solid, DOWN) < floor + TOLERANCE_M;
+}
+
 function isThere(world: World, object: WorldObject, { target, contains, centre, floor }: Destination): boolean {
   const { model, data } = world;
   const posed = world.posed();

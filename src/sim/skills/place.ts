@@ -25,7 +25,7 @@ import {
   touchesGripper,
   waitForRest,
 } from "./outcome.ts";
-import { checkPlaced } from "./place-check.ts";
+import { checkPlaced, isNearlyDown } from "./place-check.ts";
 import { type PlacePlan, planPlace } from "./plan-place.ts";
 import { letGo, retreat } from "./release.ts";
 import { isRehearsal, planAtRest } from "./servo-control.ts";
@@ -33,8 +33,6 @@ import { isRehearsal, planAtRest } from "./servo-control.ts";
 /** If the object slips further than this in the gripper, replan: it would be pressed into its support. */
 const MAX_SLIP_M = 0.002;
 const NEAR_LIMIT_SHARE = 0.4;
-/** A load that meets something this near to its destination has landed. */
-const LANDING_RANGE_M = 0.03;
 
 /** The `place` command: sets the held object down, releases it, backs away, and checks that it stays there. */
 export function* place(world: World, request: Payload<"place">): Steps<HandlingResult> {
@@ -85,9 +83,7 @@ function* carry(
   const planned = inHand();
   const hasSlipped = (): boolean => distance(inHand(), planned) > MAX_SLIP_M;
   const hasLanded = (): boolean =>
-    !isRehearsal(world) &&
-    solidOf(world.posed(), object).position[2] < current.destination.centre[2] + LANDING_RANGE_M &&
-    !hangsFrom(world, robot, object);
+    !isRehearsal(world) && isNearlyDown(world, object, current.destination) && !hangsFrom(world, robot, object);
 
   let isDescending = false;
   const mayGoIn = (): boolean => {

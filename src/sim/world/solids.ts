@@ -34,16 +34,11 @@ export function inFrameOf(frame: Pose, solid: Solid): Solid {
   return { ...solid, position: toLocal(frame, solid.position), quat: multiply(inverse(frame.quat), solid.quat) };
 }
 
-/** Whether the first's centre is within the second's sides, and its lowest point between the second's bottom and top. */
-export function isInside(solid: Solid, container: Solid): boolean {
+/** Whether the first's centre is within the second's sides, and its lowest point inside by at least `depth`. */
+export function isInside(solid: Solid, container: Solid, depth = SINK_TOLERANCE_M): boolean {
   const local = inFrameOf(container, solid);
   const [x, y, z] = local.position;
   const [halfX, halfY, halfZ] = container.size.map((side) => side / 2) as Vec3;
   const lowest = z - reachOf(local, DOWN);
-  return (
-    Math.abs(x) < halfX &&
-    Math.abs(y) < halfY &&
-    lowest > -halfZ - SINK_TOLERANCE_M &&
-    lowest < halfZ - SINK_TOLERANCE_M
-  );
+  return Math.abs(x) < halfX && Math.abs(y) < halfY && lowest > -halfZ - SINK_TOLERANCE_M && lowest < halfZ - depth;
 }
