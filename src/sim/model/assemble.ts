@@ -105,12 +105,11 @@ export function discard({ model, scratch }: Pick<Assembly, "model" | "scratch">)
   model.delete();
 }
 
-/** A start that the world's file or a keyframe `home` gives is kept, whatever it is like. */
+/** A start that the world's file gives is kept, whatever it is like. */
 function chooseStarts(parts: Assembly, robots: RobotModel[], devices: DevicePlacement[], notes: Set<string>): void {
   const { model, scratch, start } = parts;
-  const isGiven = ({ id, prefix, keyframe }: RobotModel): boolean =>
-    devices.some((device) => device.id === id && (device.joints ?? device.keyframe) !== undefined) ||
-    (keyframe !== undefined && nameOf(model, "key", keyframe) === `${prefix}home`);
+  const isGiven = ({ id }: RobotModel): boolean =>
+    devices.some((device) => device.id === id && (device.joints ?? device.keyframe) !== undefined);
   const moved = moveUnfitStarts(
     model,
     scratch,

@@ -143,7 +143,11 @@ class StartSearch {
     for (const contact of contacts) {
       const [a, b] = contact.bodies.map((body) => jointsAbove(this.#model, body).length);
       const isOwn = contact.bodies.every((body) => this.robot.bodies.has(body));
-      if (!isOwn || Math.abs(a - b) > 2 || contact.distance < -MAX_HULL_OVERLAP_M) deep.add(pairOf(contact));
+      const isShallow = contact.distance >= -MAX_HULL_OVERLAP_M;
+      // A keyframe may fold the arm onto itself, or rest it on the table.
+      const isMeant =
+        this.robot.keyframe === undefined ? isOwn && isShallow && Math.abs(a - b) <= 2 : isOwn || isShallow;
+      if (!isMeant) deep.add(pairOf(contact));
     }
     for (const pair of contacts.map(pairOf)) if (!deep.has(pair)) this.#unavoidable.add(pair);
     for (const [pair, count] of counts) if (count >= ALWAYS_SHARE * SAMPLES) this.#unavoidable.add(pair);

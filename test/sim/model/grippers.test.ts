@@ -262,6 +262,16 @@ describe("a robot starts", () => {
     expect(firstJoint(open({ model: file(keyed("", "y")) }))).toBe(1);
   });
 
+  it("elsewhere if its keyframe home is inside a shelf, unless the world file asks for that keyframe", () => {
+    const shelf = { id: "shelf", size: [0.2, 0.2, 0.05], position: [0.25, 0.4, 0.4], fixed: true };
+    const start = (keyframe) =>
+      open({ devices: [{ id: "arm", device: file(keyed("home")), keyframe }], objects: [shelf] });
+    expect(overlaps(start("home").world)).not.toEqual([]);
+    const { world, notes } = start(undefined);
+    expect(overlaps(world)).toEqual([]);
+    expect(notes).toContain("since at the keyframe home it collides");
+  });
+
   it("at zero if nothing is wrong with that", () => {
     const { world, robot } = onTable(sixAxisArm());
     expect(Object.values(jointValues(world, robot))).toEqual([0, 0, 0, 0, 0, 0]);
