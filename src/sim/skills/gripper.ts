@@ -8,7 +8,7 @@ import type { Steps } from "../../robot/robot.ts";
 import { restingControl } from "../model/actuators.ts";
 import { forceLimitOf, leverageOf } from "../model/gripper/force.ts";
 import { asksForForce, controlForForce } from "../model/gripper/force-control.ts";
-import { type Jaw, poseJaws } from "../model/gripper/jaws.ts";
+import { controlPerTravel, type Jaw, poseJaws } from "../model/gripper/jaws.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { findContacts, TOUCH_GAP_M } from "../model/tree.ts";
 import { forceToHold, padForces } from "../world/grip-force.ts";
@@ -208,11 +208,6 @@ function* driveJaws(world: World, robot: RobotModel, opening: number, isEnough?:
     waited += timestep;
   }
   for (const { control, goal } of jaws) world.controls[control] = goal;
-}
-
-/** How much a jaw's control changes for a radian or metre of its first joint. The others are taken to move alike. */
-function controlPerTravel({ actuator: { servo, drives } }: Jaw): number {
-  return Math.abs(servo?.scale ?? 1) * drives.reduce((sum, { gear }) => sum + Math.abs(gear), 0);
 }
 
 function stillnessTest(world: World, { jaws }: RobotModel): () => boolean {

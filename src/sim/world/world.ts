@@ -5,7 +5,7 @@ import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import { CompiledWorld } from "../model/compiled-world.ts";
 import type { WorldSources } from "../model/compose.ts";
 import { setFriction } from "../model/friction.ts";
-import { asksForForce, withForceControl } from "../model/gripper/force-control.ts";
+import { ForceControl } from "../model/gripper/force-control.ts";
 import { spinsFast, spinsToWatch, withImplicitfast } from "../model/integrator.ts";
 import { allocated } from "../model/memory.ts";
 import type { RobotJoint } from "../model/robot-joint.ts";
@@ -81,6 +81,8 @@ export class World {
   /** Made at the first step. It is null if the model does not allow culling. */
   #stepper?: CulledStepper | null;
   readonly #spins: number[];
+  readonly #grippers: ForceControl[];
+  #qpos: Float64Array = new Float64Array();
   #controls: Float64Array = new Float64Array();
   #speeds: Float64Array = new Float64Array();
 
@@ -93,6 +95,9 @@ export class World {
     this.model = this.compiled.model;
     this.timestep = this.model.opt.timestep;
     this.#spins = spinsToWatch(this.model);
+    this.#grippers = this.compiled.robots
+      .filter(({ jaws }) => jaws.length)
+      .map(({ jaws }) => new ForceControl(this.model, jaws));
     try {
       this.data = allocated(() => new mujoco.MjData(this.model));
       this.reset(state);
@@ -162,15 +167,13 @@ export class World {
   step(): void {
     this.observer?.beforeStep(this);
     if (this.spring) pullSpring(this.spring, this.model, this.data, this.posed());
-    const pressing = this.compiled.robots.filter(({ jaws }) => asksForForce(jaws, this.controls));
-    if (!pressing.length) this.#integrate();
-    else
-      withForceControl(
-        this.model,
-        this.data,
-        pressing.map(({ jaws }) => jaws),
-        () => this.#integrate(),
-      );
+    for (const gripper of this.#grippers) gripper.beforeStep(this.model, this.#positions, this.controls);
+    try {
+      if (spinsFast(this.#spins, this.speeds, this.timestep)) withImplicitfast(this.model, () => this.#advance());
+      else this.#advance();
+    } finally {
+      for (const gripper of this.#grippers) gripper.afterStep(this.model, this.controls);
+    }
     this.observer?.afterStep(this);
   }
 
@@ -211,9 +214,10 @@ export class World {
     throw new ArmatureError("wrong_state", "This world has no robot. Add one with the action add_robot.");
   }
 
-  #integrate(): void {
-    if (spinsFast(this.#spins, this.speeds, this.timestep)) withImplicitfast(this.model, () => this.#advance());
-    else this.#advance();
+  /** `data.qpos`, as `controls` is `data.ctrl`. */
+  get #positions(): Float64Array {
+    if (!this.#qpos.length) this.#qpos = this.data.qpos;
+    return this.#qpos;
   }
 
   #advance(): void {

@@ -403,6 +403,20 @@ describe("an end effector", () => {
     expect(() => on("top")).toThrow(/no mount frame "top".*out, side/);
   });
 
+  it("is mounted alike from documents that were read elsewhere, as for a recording or a trial", () => {
+    const { world, run } = onTable(sixAxisArm(), { endEffector: { device: file(gripperAlone(SLIDES)) } });
+    run("pick", { object: "cube" });
+    const sources = { project: { root }, limits: DEFAULT_LIMITS };
+    const { root: document, files } = composeWorld(world.definition, sources);
+    // A note of its own keeps it from sharing the compiled model.
+    const composed = { root: document, files: { ...files, project: undefined, notes: new Set(["copy"]) } };
+    const copy = new World(world.definition, undefined, { ...sources, composed }, world.save());
+    onTestFinished(() => copy.dispose());
+    expect(copy.model).not.toBe(world.model);
+    for (const each of [world, copy]) for (let step = 0; step < 100; step++) each.step();
+    expect(digestOf(copy.data)).toBe(digestOf(world.data));
+  });
+
   it("is refused on an arm that has a gripper", () => {
     expect(() => mounted(sixAxisArm(SLIDES), gripperAlone(SLIDES))).toThrow("has a gripper already");
   });

@@ -1,9 +1,9 @@
 // A jaw's control may lie past the closed end of its range. That asks for a force and not a position: at each step the
 // servo's target is kept that far ahead of the jaw. So a grip is saved, recorded and ended like any other control.
 import { openingAtPosition, positionAtOpening } from "../../../robot/description.ts";
-import { type MjData, type MjModel, mujoco } from "../../engine.ts";
+import { type MjModel, mujoco } from "../../engine.ts";
 import { restingControl } from "../actuators.ts";
-import type { Jaw } from "./jaws.ts";
+import { controlPerTravel, type Jaw } from "./jaws.ts";
 
 /** Where a servo whose control has no limit starts to take it as a force, in strokes past closed. */
 const UNLIMITED_STROKES = 1000;
@@ -20,10 +20,13 @@ function leadOf(jaw: Jaw, control: number): number {
   return (control - rangeEndOf(jaw)) * Math.sign(jaw.closed - jaw.open);
 }
 
+function gainOf(model: MjModel, { actuator }: Jaw): number {
+  return Math.abs(model.actuator_gainprm[mujoco.mjNGAIN * actuator.id]);
+}
+
 /** The control that makes a jaw's servo press with a force, before gearing. */
 export function controlForForce(model: MjModel, jaw: Jaw, force: number): number {
-  const gain = Math.abs(model.actuator_gainprm[mujoco.mjNGAIN * jaw.actuator.id]);
-  return rangeEndOf(jaw) + (Math.sign(jaw.closed - jaw.open) * force) / gain;
+  return rangeEndOf(jaw) + (Math.sign(jaw.closed - jaw.open) * force) / gainOf(model, jaw);
 }
 
 /** An actuator's control as a target: a jaw that presses with a force is told to close. */
@@ -44,50 +47,64 @@ export function asksForForce(jaws: Jaw[], controls: Float64Array): boolean {
   return false;
 }
 
-/** Takes one step, in which each gripper whose controls ask for a force presses with it. */
-export function withForceControl(model: MjModel, data: MjData, grippers: Jaw[][], step: () => void): void {
-  const controls: Float64Array = data.ctrl.slice();
-  const damping: Float64Array = model.dof_damping.slice();
-  try {
-    for (const jaws of grippers) {
-      // The other integrators solve the contacts before they apply damping, and a load would slip.
-      if (model.opt.integrator === mujoco.mjtIntegrator.mjINT_DISCRETE.value)
-        for (const jaw of jaws) limitSpeed(model, jaw, leadOf(jaw, controls[jaw.actuator.control]));
-      setForceTargets(model, jaws, data.qpos, data.ctrl);
-    }
-    step();
-  } finally {
-    data.ctrl.set(controls);
-    model.dof_damping.set(damping);
+/** Carries out one gripper's controls that ask for a force. It runs at every step, so it asks little of MuJoCo. */
+export class ForceControl {
+  readonly #jaws: Jaw[];
+  /** Where each joint is in `qpos`, by id. */
+  readonly #addresses: Int32Array;
+  /** The other integrators solve the contacts before they apply damping, and a load would slip. */
+  readonly #damps: boolean;
+  /** For each joint of each jaw: its own damping, and what is added for each unit of the jaw's lead. */
+  readonly #dampers: { dof: number; own: number; perLead: number }[][];
+  readonly #asked: Float64Array;
+  #isActive = false;
+
+  constructor(model: MjModel, jaws: Jaw[]) {
+    this.#jaws = jaws;
+    this.#addresses = model.jnt_qposadr.slice();
+    this.#damps = model.opt.integrator === mujoco.mjtIntegrator.mjINT_DISCRETE.value;
+    this.#asked = new Float64Array(jaws.length);
+    this.#dampers = jaws.map((jaw) => {
+      const speed = (PRESSING_STROKES_PER_S * Math.abs(jaw.open - jaw.closed)) / controlPerTravel(jaw);
+      return jaw.actuator.drives.map(({ joint, gear }) => {
+        const dof = model.jnt_dofadr[joint];
+        return { dof, own: model.dof_damping[dof], perLead: (gainOf(model, jaw) * Math.abs(gear)) / speed };
+      });
+    });
   }
-}
 
-/**
- * Damps a jaw as a gearbox would. A light finger that loses its contact for one step would otherwise fly millimetres
- * into its load.
- */
-function limitSpeed(model: MjModel, { actuator, open, closed }: Jaw, lead: number): void {
-  const force = Math.max(0, lead) * Math.abs(model.actuator_gainprm[mujoco.mjNGAIN * actuator.id]);
-  const gears = actuator.drives.reduce((sum, { gear }) => sum + Math.abs(gear), 0);
-  const travel = Math.abs((open - closed) / (actuator.servo?.scale ?? 1)) / gears;
-  for (const { joint, gear } of actuator.drives)
-    model.dof_damping[model.jnt_dofadr[joint]] += (force * Math.abs(gear)) / (PRESSING_STROKES_PER_S * travel);
-}
+  /** Replaces each control that asks for a force with the target that gives it, for the jaws as they are in `qpos`. */
+  beforeStep(model: MjModel, qpos: Float64Array, controls: Float64Array): void {
+    const jaws = this.#jaws;
+    this.#isActive = asksForForce(jaws, controls);
+    if (!this.#isActive) return;
+    const positionOf = (joint: number): number => qpos[this.#addresses[joint]];
+    // From their mean opening, so that fingers with a servo each stay centred.
+    let opening = 0;
+    for (const jaw of jaws) opening += openingAtPosition(jaw, restingControl(jaw.actuator, positionOf)) / jaws.length;
+    for (let index = 0; index < jaws.length; index++) {
+      const jaw = jaws[index];
+      const { control } = jaw.actuator;
+      this.#asked[index] = controls[control];
+      const lead = leadOf(jaw, controls[control]);
+      if (lead <= 0) continue;
+      controls[control] = positionAtOpening(jaw, opening) + lead * Math.sign(jaw.closed - jaw.open);
+      this.#damp(model, index, lead);
+    }
+  }
 
-/** Replaces each control that asks for a force with the target that gives it, for the jaws as they are in `qpos`. */
-function setForceTargets(model: MjModel, jaws: Jaw[], qpos: Float64Array, controls: Float64Array): void {
-  const addresses: Int32Array = model.jnt_qposadr;
-  // From their mean opening, so that fingers with a servo each stay centred.
-  let opening = 0;
-  for (const jaw of jaws)
-    opening +=
-      openingAtPosition(
-        jaw,
-        restingControl(jaw.actuator, (joint) => qpos[addresses[joint]]),
-      ) / jaws.length;
-  for (const jaw of jaws) {
-    const lead = leadOf(jaw, controls[jaw.actuator.control]);
-    if (lead > 0)
-      controls[jaw.actuator.control] = positionAtOpening(jaw, opening) + lead * Math.sign(jaw.closed - jaw.open);
+  /** Puts back all that `beforeStep` changed. */
+  afterStep(model: MjModel, controls: Float64Array): void {
+    for (let index = 0; this.#isActive && index < this.#jaws.length; index++) {
+      controls[this.#jaws[index].actuator.control] = this.#asked[index];
+      this.#damp(model, index, 0);
+    }
+  }
+
+  /** As a gearbox would. A light finger that loses its contact for one step would otherwise fly millimetres into its load. */
+  #damp(model: MjModel, jaw: number, lead: number): void {
+    if (!this.#damps) return;
+    const damping: Float64Array = model.dof_damping;
+    for (const { dof, own, perLead } of this.#dampers[jaw]) damping[dof] = own + lead * perLead;
   }
 }

@@ -31,3 +31,8 @@ export function showJaws(model: MjModel, scratch: MjData, jaws: Jaw[], opening: 
 export function reversed(jaw: Jaw): Jaw {
   return { ...jaw, open: jaw.closed, closed: jaw.open };
 }
+
+/** How much a jaw's control changes for a radian or metre of its first joint. The others are taken to move alike. */
+export function controlPerTravel({ actuator: { servo, drives } }: Jaw): number {
+  return Math.abs(servo?.scale ?? 1) * drives.reduce((sum, { gear }) => sum + Math.abs(gear), 0);
+}
