@@ -38,6 +38,22 @@ describe("a command on a real arm", () => {
     expect((await rig.joint("gripper")).position).toBeCloseTo(0.12, 1);
   });
 
+  it("takes no force, with a twin or without, and leaves the jaws as they are", async () => {
+    const code = "await robot.grip(true, { force: 2 })";
+    for (const device of ["so101", "koch"]) {
+      const rig = await rigOf(device);
+      const channel = await rig.armed(agent, FULL_SPEED);
+      const { position } = await rig.joint("gripper");
+      // A program with no twin is not rehearsed, so it fails only as it runs.
+      const outcome = await channel.call("run_program", { code }).then(
+        async () => JSON.stringify((await channel.read({ wait: true })).run),
+        (error) => error.message,
+      );
+      expect(outcome).toContain("takes no force");
+      expect((await rig.joint("gripper")).position).toBeCloseTo(position, 2);
+    }
+  });
+
   it("says once that its load was dropped on the way", async () => {
     const { rig, channel } = await holdingCube();
     await channel.send({ joints: { shoulder_pan: 0.05 } }, { wait: false });
