@@ -12,10 +12,12 @@ import { parseXml, writeXml } from "../../src/sim/model/xml.ts";
 import { describeControls, describeWorld, launchNotes } from "../../src/sim/world/describe.ts";
 import { World } from "../../src/sim/world/world.ts";
 import { formatWorld, readWorld } from "../../src/sim/world-files.ts";
+import { boxCollada, COLLADA_FACES, paintedBoxObj } from "../support/meshes.ts";
 import { armUrdf, boxObj, boxStl, boxTextStl } from "../support/models.ts";
 import { expectFinite, fuzz, scratchFolder } from "./fuzz.ts";
 
 const root = scratchFolder();
+process.env.ARMATURE_CACHE = join(root, "cache");
 const sources = { project: { root }, limits: DEFAULT_LIMITS };
 const put = (path: string, content: string | Uint8Array): void => writeFileSync(join(root, path), content);
 
@@ -123,6 +125,17 @@ fuzzLaunch("a world's file", "worlds/yard.json", [formatWorld(YARD)]);
 for (const [format, samples] of Object.entries({ stl: [boxStl(SIZE), boxTextStl(SIZE)], obj: [boxObj(SIZE)] })) {
   put(`${format}.xml`, MJCF.replace("box.stl", `odd.${format}`));
   fuzzLaunch(`an ${format} mesh`, `meshes/odd.${format}`, samples, `${format}.xml`);
+}
+const MTL = "newmtl top\nKd 0.1 0.2 0.3\nd 0.5\nnewmtl side\nKd 1\nmap_Kd -s 2 2 1 -o 0.5 0 0 absent.png\n";
+put("meshes/odd.mtl", MTL);
+put("meshes/plain.obj", paintedBoxObj(SIZE, "odd.mtl"));
+for (const [name, file, mesh, samples] of [
+  ["a Collada mesh", "link.dae", "link.dae", Object.values(COLLADA_FACES).map((faces) => boxCollada(SIZE, { faces }))],
+  ["an OBJ in a URDF", "link.obj", "link.obj", [paintedBoxObj(SIZE, "absent.mtl")]],
+  ["an MTL", "odd.mtl", "plain.obj", [MTL]],
+]) {
+  put(`${file}.urdf`, armUrdf(`<mesh filename="meshes/${mesh}"/>`));
+  fuzzLaunch(name, `meshes/${file}`, samples, `${file}.urdf`);
 }
 
 fuzz("a saved state launches to finite numbers", {
