@@ -113,6 +113,14 @@ describe("Collada", () => {
     expect([size, position]).toEqual([near([1.6, 2.2, 0.3]), near([0.6, 1.1, 0.15])]);
   });
 
+  it("has a skinned mesh in its bind pose", async () => {
+    const skin = `<library_controllers><controller id="skin"><skin source="#box">
+      <bind_shape_matrix>2 0 0 0  0 1 0 0  0 0 1 0  0 0 0 1</bind_shape_matrix></skin></controller></library_controllers>`;
+    const text = boxCollada(SIZE, { nodes: '<node><instance_controller url="#skin"/></node>' });
+    const mesh = site.write("skin.dae", text.replace("<library_nodes>", `${skin}$&`));
+    expect((await linkOf(collider(mesh))).objects[0].size).toEqual(near([0.2, 0.2, 0.3]));
+  });
+
   it("is turned upright as an object, and not in a URDF", async () => {
     const mesh = site.write("y-up.dae", boxCollada(SIZE, { up: "Y_UP" }));
     expect((await linkOf(collider(mesh))).objects[0].size).toEqual(near(SIZE));
@@ -157,6 +165,7 @@ describe("a file that cannot be used", () => {
     "points.obj": [objOf([[0, 0, 0]], []), /has no faces/],
     "stray.obj": [quadBoxObj(SIZE, [[0, 1, 20]]), /line 9: a face uses a vertex/],
     "index.dae": [boxCollada(SIZE).replace("<p>0 ", "<p>99 "), /not a finite number/],
+    "stride.dae": [boxCollada(SIZE).replace('stride="3"', 'stride="999999999"'), /stride over 16/],
     "draco.gltf": [edited(() => ({ extensionsRequired: ["KHR_draco_mesh_compression"] })), /Draco/],
     "loop.gltf": [edited(() => ({ nodes: [{ mesh: 0, children: [0] }] })), /contains itself/],
     "vast.gltf": [edited(({ accessors }) => ({ accessors: accessors.with(0, { count: 2e9 }) })), /2000000 triangles/],

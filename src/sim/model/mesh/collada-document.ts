@@ -3,9 +3,12 @@ import { ArmatureError, quoted } from "../../../platform/errors.ts";
 import { MAX_FACE_CORNERS } from "../meshes.ts";
 import { withoutComments } from "../xml.ts";
 import { checkExpansion } from "./expansion.ts";
+import { MAX_TRIANGLES, tooManyTriangles } from "./mesh-file.ts";
 
 /** The rest has no bearing on shape or colour, and three fails on much of it. */
-const USED = /^(asset|scene|library_(images|effects|materials|geometries|controllers|nodes|visual_scenes))$/;
+const USED = /^(asset|scene|library_(images|effects|materials|geometries|nodes|visual_scenes))$/;
+/** three copies this many numbers for each corner. */
+const MAX_STRIDE = 16;
 const PRIMITIVES = ["triangles", "polylist", "polygons", "tristrips", "trifans"];
 const TRANSFORMS = ["matrix", "translate", "rotate", "scale"];
 
@@ -45,6 +48,7 @@ function lookUp(root: Element, tag: string): (reference: string | null | undefin
 export function prepareCollada(text: string, name: string): ColladaDocument {
   const document = parse(text, name);
   const root = document.documentElement as Element;
+  useBindPoses(root);
   const sections = new Map<string, Element>();
   for (const section of childrenOf(root)) {
     const first = sections.get(section.tagName);
@@ -56,6 +60,7 @@ export function prepareCollada(text: string, name: string): ColladaDocument {
   for (const tag of ["instance_light", "instance_camera", "instance_kinematics_scene"]) all(root, tag).forEach(remove);
   const textures = takeTextures(root);
   const triangles = new Map(all(root, "geometry").map((geometry) => [geometry, prepareGeometry(geometry)]));
+  if ([...triangles.values()].reduce((sum, count) => sum + count, 0) > MAX_TRIANGLES) throw tooManyTriangles(name);
   prepareNodes(root, triangles, name);
   return { document, textures, up: textOf(sections.get("asset"), "up_axis") };
 }
@@ -76,6 +81,22 @@ function parse(text: string, name: string): Document {
     "invalid_argument",
     `${name} is not a whole Collada mesh: ${fault}. It may be cut short, or be a Git LFS pointer. Export or fetch it again.`,
   );
+}
+
+/** Replaces each use of a skinned or morphed mesh with that mesh at rest. */
+function useBindPoses(root: Element): void {
+  const controllerOf = lookUp(root, "controller");
+  for (const use of all(root, "instance_controller")) {
+    const [deformer] = childrenOf(controllerOf(use.getAttribute("url")) ?? use, "skin", "morph");
+    const node = append(use.parentNode as Element, "node");
+    const matrix = textOf(deformer, "bind_shape_matrix");
+    if (matrix) append(node, "matrix", matrix);
+    const source = deformer?.getAttribute("source") ?? "";
+    const plain = append(node, "instance_geometry");
+    plain.setAttribute("url", all(controllerOf(source), "morph")[0]?.getAttribute("source") ?? source);
+    for (const binding of childrenOf(use, "bind_material")) plain.appendChild(binding);
+    remove(use);
+  }
 }
 
 /** Takes all pictures out of the document, since three would try to fetch them. */
@@ -104,6 +125,12 @@ function takeTextures(root: Element): Map<string, string> {
 
 /** Returns how many triangles it has. */
 function prepareGeometry(geometry: Element): number {
+  if (
+    all(geometry, "accessor").some(
+      (accessor) => Number.parseInt(accessor.getAttribute("stride") ?? "", 10) > MAX_STRIDE,
+    )
+  )
+    throw new Error(`an accessor has a stride over ${MAX_STRIDE}`);
   let triangles = 0;
   for (const mesh of childrenOf(geometry, "mesh")) {
     for (const lines of childrenOf(mesh, "lines", "linestrips")) remove(lines);
@@ -136,6 +163,8 @@ function prepareGeometry(geometry: Element): number {
 /** Any primitive as a list of polygons: the corners of each, and `stride` indices for each corner. */
 function facesOf(primitive: Element, stride: number): { counts: number[]; indices: string[] } {
   const runs = all(primitive, "p").map(wordsOf);
+  if (!runs.every((run) => run.every((index) => /^-?\d{1,9}$/.test(index))))
+    throw new Error("an index is out of range");
   const { tagName } = primitive;
   if (tagName === "tristrips" || tagName === "trifans") {
     const indices = runs.flatMap((run) =>
@@ -152,26 +181,20 @@ function facesOf(primitive: Element, stride: number): { counts: number[]; indice
     tagName === "polygons"
       ? runs.map((run) => run.length / stride)
       : all(primitive, "vcount").flatMap(wordsOf).map(Number);
-  if (!counts.every((count) => count <= MAX_FACE_CORNERS))
-    throw new Error(`a face has over ${MAX_FACE_CORNERS} corners`);
+  if (!counts.every((count) => Number.isInteger(count) && count <= MAX_FACE_CORNERS))
+    throw new Error(`a face lacks a corner, or has over ${MAX_FACE_CORNERS}`);
   return { counts, indices };
 }
 
 function prepareNodes(root: Element, triangles: Map<Element, number>, name: string): void {
-  const [nodeOf, geometryOf, controllerOf] = ["node", "geometry", "controller"].map((tag) => lookUp(root, tag));
+  const [nodeOf, geometryOf] = [lookUp(root, "node"), lookUp(root, "geometry")];
   const trianglesIn = (use: Element): number => {
-    const url = use.getAttribute("url");
-    const skin =
-      use.tagName === "instance_controller" ? childrenOf(controllerOf(url) ?? use, "skin", "morph")[0] : undefined;
-    const count = triangles.get(geometryOf(skin?.getAttribute("source") ?? url) as Element);
+    const count = triangles.get(geometryOf(use.getAttribute("url")) as Element);
     if (!count) remove(use);
     return count ?? 0;
   };
   const describe = (node: Element): { triangles: number; children: Element[] } => ({
-    triangles: childrenOf(node, "instance_geometry", "instance_controller").reduce(
-      (sum, use) => sum + trianglesIn(use),
-      0,
-    ),
+    triangles: childrenOf(node, "instance_geometry").reduce((sum, use) => sum + trianglesIn(use), 0),
     children: childrenOf(node, "node", "instance_node").map((child) => {
       const target = child.tagName === "node" ? child : nodeOf(child.getAttribute("url"));
       if (!target) throw new Error(`it has no node ${quoted(child.getAttribute("url") ?? "")}`);
