@@ -37,6 +37,7 @@ export class ModelFiles {
   readonly #maxBytes: number;
   readonly #launchedFrom: Map<string, string>;
   #bytes = 0;
+  #stagedBytes = 0;
 
   constructor(project: Project, maxBytes: number, launchedFrom: Record<string, string> = {}) {
     this.project = project;
@@ -105,6 +106,12 @@ export class ModelFiles {
 
   /** As `stageAsset`, for what was made from the file `source`. */
   stageBytes(bytes: Uint8Array, extension: string, source: string): string {
+    // A small file with many instances, or one that is used at many scales, gives far more than was read.
+    this.#stagedBytes += bytes.length;
+    if (this.#stagedBytes > this.#maxBytes) {
+      const problem = `With ${source} the model's meshes and textures come to ${this.#stagedBytes} bytes`;
+      throw overLimit("modelBytes", this.#maxBytes, problem, "Simplify its meshes");
+    }
     // MuJoCo caches each name that it has ever seen, so the same few names are used again.
     const name = `asset_${this.assets.size}${extension}`;
     this.assets.set(name, bytes);

@@ -16,7 +16,7 @@ import { element } from "./xml.ts";
 
 /** The longest side, in metres, past which a mesh with no `scale` gets a note, or is refused, as not in metres. */
 const ODD_SIZE_M = { loose: { note: 1.5, refuse: 5 }, fixed: { note: 5, refuse: 100 } };
-const MIN_SIZE_M = 1e-4;
+const MIN_SIZE_M = 1e-3;
 const MAX_SIZE_M = 1e4;
 /** Collision shapes that may be farther off than this get a note. */
 const NOTED_TOLERANCE_M = 0.003;

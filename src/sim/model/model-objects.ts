@@ -1,8 +1,9 @@
 import { ArmatureError, listed } from "../../platform/errors.ts";
-import { scale, type Vec3 } from "../../robot/geometry/vector.ts";
+import { distance, dot, length, scale, type Vec3, vec3At } from "../../robot/geometry/vector.ts";
 import { toRgb } from "../colors.ts";
 import type { ObjectDefinition } from "../definition.ts";
-import { mujoco } from "../engine.ts";
+import { type MjData, type MjModel, mujoco } from "../engine.ts";
+import { boundsIn } from "./bounds.ts";
 import { compileModel } from "./compile.ts";
 import type { ModelFiles } from "./files.ts";
 import type { ObjectContent } from "./layout.ts";
@@ -10,7 +11,7 @@ import { allocated } from "./memory.ts";
 import { withDefaults } from "./mjcf-defaults.ts";
 import { contactOf } from "./object-contact.ts";
 import { findObjects } from "./objects.ts";
-import { findContacts, nameOf, range } from "./tree.ts";
+import { collides, findContacts, geomsOf, nameOf, poseOfFrame, range } from "./tree.ts";
 import { childrenNamed, descendants, element, type XmlNode } from "./xml.ts";
 
 /** The body that holds all of a model. A name with `#` is not the author's. */
@@ -29,6 +30,9 @@ interface Measures {
   baseMass: number;
   /** The names of each two bodies that overlap at the start. */
   overlaps: string[][];
+  collides: boolean;
+  /** For each body whose inertia is far more than its shapes could have: that of the box around them, by its name. */
+  inertias: Map<string, Vec3>;
 }
 
 interface Staged {
@@ -73,6 +77,22 @@ export class ModelObjects {
     if (!object.fixed && measures.baseMass < MIN_MASS_KG)
       throw refuse("has no mass in the part that its joints hang from, so it cannot be loose. Give `fixed`: true.");
 
+    if (!measures.collides) {
+      if (!object.fixed)
+        throw refuse("has no shape that collides, so it would fall for ever. Add one, or give `fixed`: true.");
+      this.#files.notes.add(`${written} has no collision shapes, so everything passes through it.`);
+    }
+    for (const { node, parent } of withDefaults(document, "inertial")) {
+      const diaginertia = measures.inertias.get(parent.attributes.name);
+      if (!diaginertia) continue;
+      node.attributes = element("inertial", {
+        pos: node.attributes.pos,
+        mass: node.attributes.mass,
+        diaginertia,
+      }).attributes;
+      this.#files.notes.add(`${written} states an inertia too large for its shapes. That of a box was used.`);
+    }
+
     const documents = this.#withSubmodels(document);
     for (const each of documents) {
       setSurfaces(each, object);
@@ -110,6 +130,8 @@ export class ModelObjects {
           mass: model.body_subtreemass[0],
           baseMass: still.reduce((sum, body) => sum + model.body_mass[body], 0),
           overlaps: [...new Map(pairs.map((pair) => [pair.join("\n"), pair])).values()],
+          collides: range(model.ngeom).some((geom) => collides(model, geom)),
+          inertias: plausibleInertias(model, data),
         }
       );
     } finally {
@@ -117,6 +139,23 @@ export class ModelObjects {
       model.delete();
     }
   }
+}
+
+/** Many object files state a placeholder such as 1 kg·m², since PyBullet ignores it. */
+function plausibleInertias(model: MjModel, posed: MjData): Map<string, Vec3> {
+  const inertias = new Map<string, Vec3>();
+  for (const body of range(model.nbody)) {
+    const geoms = geomsOf(model, body);
+    if (!geoms.length) continue;
+    const { centre, size } = boundsIn(model, posed, geoms, poseOfFrame(posed, { body }));
+    const [mass, reach] = [model.body_mass[body], length(size) + distance(centre, vec3At(model.body_ipos, body))];
+    if (Math.max(...vec3At(model.body_inertia, body)) > mass * reach ** 2)
+      inertias.set(
+        nameOf(model, "body", body),
+        size.map((side) => (mass * (dot(size, size) - side ** 2)) / 12) as Vec3,
+      );
+  }
+  return inertias;
 }
 
 /** Puts all of a model in one body, without its floor, lights or free joint. Returns how many things could move apart. */

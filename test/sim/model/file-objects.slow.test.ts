@@ -1,11 +1,14 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, afterEach, describe, expect, it } from "vitest";
+import { afterAll, afterEach, describe, expect, it, onTestFinished } from "vitest";
+import { DEFAULT_LIMITS } from "../../../src/platform/limits.ts";
+import { runCommand } from "../../../src/sim/skills/run-command.ts";
+import { World } from "../../../src/sim/world/world.ts";
 import { ROOT, Site } from "../../support/host.ts";
 import { asGlb, bowlObj, boxGltf, CABINET_URDF, prismObj, QUADS, quadBoxObj } from "../../support/meshes.ts";
 import { boxStl } from "../../support/models.ts";
 import { finished } from "../../support/trials.ts";
-import { openWorld } from "../../support/worlds.ts";
+import { finish, openWorld } from "../../support/worlds.ts";
 
 const site = new Site();
 const cache = join(site.folder, "cache");
@@ -71,6 +74,11 @@ describe("a mesh object", () => {
   it("of flat faces collides exactly, so that a ball lies still on its floor", async () => {
     expect((await settled([channel, ball([0.07, 0.02, 0.05])])).ball.position).toEqual(near([0.07, 0.02, 0.02]));
     expect(massOf(channel).parts).toBe(3);
+  });
+
+  it("keeps a shallow recess that a few parts give exactly", () => {
+    const shallow = outline(CHANNEL).map(([x, z]) => [x, z === 0.01 ? 0.055 : z]);
+    expect(massOf({ id: "jig", mesh: site.write("jig.obj", prismObj(shallow, 0.1)) }).parts).toBe(3);
   });
 
   it("that is curved holds a ball within 2 mm of its surface", async () => {
@@ -139,6 +147,16 @@ describe("a model object", () => {
     expect(objects.ball.position[2]).toBeCloseTo(0.02, 3);
   });
 
+  it("gets the inertia of a box in place of an impossible one, with a note", async () => {
+    const text = `<mujoco><worldbody><body><inertial pos="0 0 0" mass="0.12" diaginertia="1 1 1"/>
+      <geom type="box" size=".05 .05 .05"/></body></worldbody></mujoco>`;
+    const cube = { id: "cube", model: site.write("cube.xml", text) };
+    expect(compiled([cube], (model) => [...model.body_inertia.slice(-3)])).toEqual(near([2e-4, 2e-4, 2e-4], 8));
+    expect((await agent.launchDefinition({ objects: [cube] })).launched.notes).toEqual([
+      expect.stringMatching(/inertia too large/),
+    ]);
+  });
+
   const scene = (bodies, rest = "") =>
     `<mujoco><asset><material name="paint" rgba="1 0 0 1"/></asset>
     <worldbody><light pos="0 0 2"/><geom type="plane" size="1 1 1"/>${bodies}</worldbody>${rest}</mujoco>`;
@@ -170,6 +188,7 @@ describe("a model object", () => {
   it.each([
     [scene(jar + jar.replace("cap", "lid")), /holds 2 separate things/],
     [scene('<body><joint/><geom size="1"/></body>'), /cannot be loose. Give `fixed`: true/],
+    [scene('<geom size="1" contype="0" conaffinity="0"/>'), /has no shape that collides/],
     [scene(""), /has no shapes/],
   ])("is refused with the cause: %#", async (text, cause) => {
     expect(await refusalOf({ id: "a", model: site.write("odd.xml", text) })).toMatch(cause);
@@ -201,6 +220,23 @@ describe("a world with both", () => {
     await agent.call("evaluate_code", { embodimentId, code: "await sleep(0.5)" });
     const { file } = await agent.call("stop_recording");
     expect(await site.json("replay", file)).toMatchObject({ identical: true });
+  });
+
+  it("lets a twin's arm into a mesh's hollow, and not through its floor", () => {
+    const sources = { project: { root: site.project }, limits: DEFAULT_LIMITS, twin: true };
+    const world = new World(
+      {
+        devices: [{ id: "arm", device: "arm6", at: [-0.6, 0, 0] }],
+        objects: [TABLE, { ...channel, position: [0, 0, 0.2], fixed: true }],
+      },
+      undefined,
+      sources,
+    );
+    onTestFinished(() => world.dispose());
+    const reach = (target) => () =>
+      finish(world, runCommand(world, { name: "ik", payload: { target, along: [0, 0, -1] } }, DEFAULT_LIMITS));
+    expect(reach([0, 0, 0.21])().error).toBeLessThan(0.001);
+    expect(reach([0, 0, 0.172])).toThrow(/channel/);
   });
 
   it("runs in trials", async () => {

@@ -19,6 +19,9 @@ export interface LoadedMesh extends MeshFile<Image> {
   name: string;
 }
 
+const MAX_MATERIALS = 1000;
+const MAX_TEXTURES = 64;
+
 type Reader = (path: string, name: string, files: ModelFiles) => MeshFile<Image>;
 
 const READERS: Record<string, Reader | undefined> = {
@@ -43,6 +46,12 @@ export function loadMesh(path: string, files: ModelFiles): LoadedMesh {
   if (!pieces.length) throw new ArmatureError("invalid_argument", `${name} has no faces. Export it as a surface mesh.`);
   if (!pieces.every(({ triangles }) => triangles.vertices.every(Number.isFinite)))
     throw new ArmatureError("invalid_argument", `${name} has a vertex that is not a finite number. Export it again.`);
+  const textures = new Set(pieces.flatMap(({ texture }) => texture?.name ?? []));
+  if (pieces.length > MAX_MATERIALS || textures.size > MAX_TEXTURES)
+    throw new ArmatureError(
+      "limit",
+      `${name} has over ${MAX_MATERIALS} materials or ${MAX_TEXTURES} textures. Bake them into fewer.`,
+    );
   return { ...mesh, pieces, name };
 }
 
@@ -104,6 +113,8 @@ function loadObj(path: string, name: string, files: ModelFiles): MeshFile<Image>
   const [only] = materials.size === 1 ? materials.values() : [];
   const pieces = [...groups].map(([key, triangles]): Piece<Image> => {
     const material = materials.get(key) ?? (groups.size === 1 ? only : undefined);
+    if (!material && key && libraries.length && !remarks.length)
+      remarks.push(`uses the material ${quoted(key)}, which its library lacks.`);
     if (!material?.texture || !triangles.uvs)
       return { triangles, rgba: vertexColor ? [...vertexColor, 1] : material?.rgba };
     // Exporters write a grey or black Kd beside a texture, and mean the texture as it is.

@@ -41,5 +41,7 @@ export function tooManyTriangles(name: string): ArmatureError {
 
 /** What follows a file's name when a library fails on it. */
 export function cannotBeRead(error: unknown): string {
-  return `cannot be read: ${messageOf(error).slice(0, 200).replace(/\.$/, "")}. Export it again.`;
+  const isBlind = error instanceof TypeError || error instanceof RangeError;
+  const cause = isBlind ? "it refers to a part that is missing or out of range" : messageOf(error).slice(0, 200);
+  return `cannot be read: ${cause.replace(/\.$/, "")}. Export it again.`;
 }

@@ -37,9 +37,9 @@ interface Decomposition {
 const TOLERANCE = { metres: 0.0015, least: 0.006, most: 0.025 };
 /**
  * One hull is much faster and stands steadier, so it may cover shallow dents, such as the ends of a can. Their depth is at
- * most this many tolerances, and this share of the mesh's thickness.
+ * most this many tolerances, and this share of the mesh's thickness. A dent is kept if this few parts give it exactly.
  */
-const DENT = { tolerances: 6, share: 0.4 };
+const DENT = { tolerances: 6, share: 0.4, parts: 12 };
 const MAX_PARTS = 96;
 /** The most that a mesh may have, and come to, to be cut exactly. */
 const EXACT = { triangles: 5000, parts: 64 };
@@ -79,10 +79,12 @@ function decomposed(mesh: Triangles, shells: Triangles[], wanted: number): Decom
   const whole = hullAround(mesh);
   const thickness = Math.min(...boundsOf(mesh.vertices).size, 2 * flatnessOf(mesh.vertices).thickness);
   const dent = Math.min(DENT.tolerances * wanted, DENT.share * thickness);
-  if (whole && hugs(whole, surface, wanted, dent)) return { hulls: [whole], tolerance: wanted };
+  const single = whole && hugs(whole, surface, wanted, dent) ? { hulls: [whole], tolerance: wanted } : undefined;
+  if (single && hugs(single.hulls[0], surface, wanted)) return single;
 
   // A mesh that is put together from convex pieces needs no cutting, and keeps its exact shape.
-  const pieces = shells.length > 1 && shells.length <= MAX_PARTS ? shells.map(hullAround) : [undefined];
+  const pieces =
+    shells.length > 1 && shells.length <= (single ? DENT.parts : MAX_PARTS) ? shells.map(hullAround) : [undefined];
   const allHug = (hulls: (Triangles | undefined)[]): boolean =>
     hulls.every((hull) => hull && hugs(hull, surface, wanted));
   if (allHug(pieces)) return { hulls: pieces as Triangles[], tolerance: 0 };
@@ -90,8 +92,10 @@ function decomposed(mesh: Triangles, shells: Triangles[], wanted: number): Decom
   const thick = isClosed(mesh) ? mesh : withBacking(mesh, SHEET_THICKNESS * wanted);
   const cutter = new Cutter(thick, surface, SHEET_THICKNESS * wanted);
   // So does a simple one, such as a tray or a shelf from CAD, whose flat faces V-HACD's voxels would tilt.
-  const exact = whole && mesh.corners.length <= 3 * EXACT.triangles && cutter.exactParts(whole, EXACT.parts);
+  const exact =
+    whole && mesh.corners.length <= 3 * EXACT.triangles && cutter.exactParts(whole, single ? DENT.parts : EXACT.parts);
   if (exact && exact.length > 0 && allHug(exact)) return { hulls: exact, tolerance: 0 };
+  if (single) return single;
 
   const coarse = fewEnough(finePartsOf(thick, wanted), surface, wanted);
   const recut = coarse.hulls.flatMap((part) => cutter.recut(part, RECUT_TOLERANCES * coarse.tolerance));
