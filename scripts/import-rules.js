@@ -4,7 +4,7 @@ import { parseSync, Visitor } from "oxc-parser";
 /** Each folder of src/ may import only those after it, types included. */
 const LAYERS = ["app", "services", "programs", "recording", "hardware", "sim", "robot", "platform"];
 /** robot/ does no I/O, so this is all that it may import from outside itself. */
-const FOR_ROBOT = /^(zod|platform\/(errors|limits|parse|schemas|wasm)\.ts)$/;
+const FOR_ROBOT = /^(zod|heap-js|platform\/(errors|limits|parse|schemas|wasm)\.ts)$/;
 const PORT_PROCESS = "hardware/port-process/main.ts";
 const IN_PORT_PROCESS = ["hardware", "robot", "platform"];
 
@@ -48,7 +48,7 @@ function folderOf(path) {
 function ruleAgainst(path, { target, local, typesOnly }) {
   const [from, to] = [path, target].map(folderOf);
   if (from === "robot" && !(local && to === from) && !FOR_ROBOT.test(target))
-    return "robot does no I/O, and may import only zod and platform's errors, limits, parse, schemas and wasm";
+    return "robot does no I/O, and may import only zod, heap-js and platform's errors, limits, parse, schemas and wasm";
   if (!local) return undefined;
   if (!LAYERS.includes(to)) return "that is outside the layers";
   if (LAYERS.indexOf(to) < LAYERS.indexOf(from)) return `${to} is above ${from}`;

@@ -32,7 +32,7 @@ export function steepestApproach({ outwards }: ApproachRule, axis: Vec3): Vec3 {
   return perpendicularTo(axis, DOWN) ?? outwards;
 }
 
-/** Each comes both ways round, since a gripper's two sides may differ, and its wrist may reach only one. */
+/** The frames in which to try a pinch. Each may also be turned half round about its approach. */
 export function framesFor(rule: ApproachRule, { centre, axis }: Pinch): GraspFrame[] {
   const { outwards, freeWrist, along } = rule;
   const maxTurn = freeWrist && !along ? MAX_TURN.freeWrist : MAX_TURN.otherwise;
@@ -44,10 +44,7 @@ export function framesFor(rule: ApproachRule, { centre, axis }: Pinch): GraspFra
     for (const swing of SWINGS_RAD.slice(approaches.length))
       approaches.push(add(scale(steepest, Math.cos(swing)), scale(sideways, Math.sin(swing))));
   }
-  return approaches.flatMap((approach) => {
-    const closing = perpendicularTo(approach, axis) as Vec3;
-    return [closing, scale(closing, -1)].map((way) => ({ centre, closing: way, approach }));
-  });
+  return approaches.map((approach) => ({ centre, closing: perpendicularTo(approach, axis) as Vec3, approach }));
 }
 
 export function approachCostOf({ outwards, along }: ApproachRule, approach: Vec3): number {

@@ -1,4 +1,4 @@
-import { type Ball, distance, dot, scale, subtract, type Vec3, vec3At } from "../geometry/vector.ts";
+import { type Ball, distance, dot, scale, type Vec3, vec3At } from "../geometry/vector.ts";
 
 /** Convex parts that are nearer to each other than this are one piece of material. */
 const SEAM_M = 0.001;
@@ -17,6 +17,8 @@ export interface ObjectShape {
   parts: ConvexPart[];
   /** Those of all the parts. */
   vertices: Vec3[];
+  /** n×4: the centre and squared radius of each part. Flat, because every line is tested against all of them. */
+  balls: Float64Array;
   centreOfMass: Vec3;
 }
 
@@ -27,6 +29,9 @@ export interface Span {
   enterNormal: Vec3;
   exitNormal: Vec3;
 }
+
+/** The point and direction of the line that is being cast. */
+const line = new Float64Array(6);
 
 /** Each face is its outward unit normal, and any point on it. */
 export function convexPart(vertices: Vec3[], faces: [normal: Vec3, point: Vec3][]): ConvexPart {
@@ -42,13 +47,23 @@ export function convexPart(vertices: Vec3[], faces: [normal: Vec3, point: Vec3][
   };
 }
 
+export function objectShape(parts: ConvexPart[], centreOfMass: Vec3): ObjectShape {
+  const balls = new Float64Array(parts.flatMap(({ centre, radius }) => [...centre, radius ** 2]));
+  return { parts, vertices: parts.flatMap(({ vertices }) => vertices), balls, centreOfMass };
+}
+
 /** The material along a whole line, in order. Distances are from `point`, along the unit `direction`. */
-export function spansAlong({ parts }: ObjectShape, point: Vec3, direction: Vec3): Span[] {
+export function spansAlong({ parts, balls }: ObjectShape, point: Vec3, direction: Vec3): Span[] {
   const spans: Span[] = [];
-  for (const part of parts) {
-    const offset = subtract(part.centre, point);
-    if (dot(offset, offset) - dot(offset, direction) ** 2 > part.radius ** 2) continue;
-    const span = spanThrough(part, point, direction);
+  line.set(point);
+  line.set(direction, 3);
+  for (let part = 0; part < parts.length; part++) {
+    const x = balls[4 * part] - line[0];
+    const y = balls[4 * part + 1] - line[1];
+    const z = balls[4 * part + 2] - line[2];
+    const along = x * line[3] + y * line[4] + z * line[5];
+    if (x * x + y * y + z * z - along * along > balls[4 * part + 3]) continue;
+    const span = spanThrough(parts[part]);
     if (span) spans.push(span);
   }
   if (spans.length < 2) return spans;
@@ -68,17 +83,14 @@ export function distanceTo({ parts }: ObjectShape, point: Vec3): number {
   return Math.min(...parts.map(outside));
 }
 
-function spanThrough({ normals, offsets }: ConvexPart, point: Vec3, direction: Vec3): Span | undefined {
-  const x = point[0];
-  const y = point[1];
-  const z = point[2];
+function spanThrough({ normals, offsets }: ConvexPart): Span | undefined {
   let enter = -Infinity;
   let exit = Infinity;
   let first = 0;
   let last = 0;
   for (let face = 0, at = 0; face < offsets.length; face++, at += 3) {
-    const rate = normals[at] * direction[0] + normals[at + 1] * direction[1] + normals[at + 2] * direction[2];
-    const room = offsets[face] - normals[at] * x - normals[at + 1] * y - normals[at + 2] * z;
+    const rate = normals[at] * line[3] + normals[at + 1] * line[4] + normals[at + 2] * line[5];
+    const room = offsets[face] - normals[at] * line[0] - normals[at + 1] * line[1] - normals[at + 2] * line[2];
     if (rate > 1e-9) {
       if (room >= exit * rate) continue;
       exit = room / rate;

@@ -1,5 +1,5 @@
 import type { Vec3 } from "../geometry/vector.ts";
-import { addScaled, dot, evenDirections, normalized, scale, subtract } from "../geometry/vector.ts";
+import { addScaled, distance, dot, evenDirections, normalized, scale, subtract } from "../geometry/vector.ts";
 import { type Random, seededRandom } from "../random.ts";
 import { type ConvexPart, type ObjectShape, type Span, spansAlong } from "./object-shape.ts";
 
@@ -46,7 +46,7 @@ function findPinches(shape: ObjectShape): Pinch[] {
       if (span) found.push(...pinchesAlong(shape, addScaled(inside, direction, span.exit), span.exitNormal));
     }
   }
-  const cell = CELL.centre * Math.max(...parts.map(({ radius }) => radius));
+  const cell = CELL.centre * Math.max(...parts.map(({ centre, radius }) => distance(centre, centreOfMass) + radius));
   const distinct = new Map<string, Pinch>();
   for (const pinch of found) {
     const steps = pinch.axis.map((share) => Math.round(share / CELL.axis));

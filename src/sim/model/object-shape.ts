@@ -13,7 +13,7 @@ import {
   subtract,
   vec3At,
 } from "../../robot/geometry/vector.ts";
-import { type ConvexPart, convexPart, type ObjectShape } from "../../robot/grasping/object-shape.ts";
+import { type ConvexPart, convexPart, type ObjectShape, objectShape } from "../../robot/grasping/object-shape.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import { collides, geomsOf, PLANE, range } from "./tree.ts";
 
@@ -52,7 +52,7 @@ export function objectShapeIn(model: MjModel, posed: MjData, bodies: number[], f
   const moments = bodies.map((body) =>
     scale(toLocal(frame, vec3At(posed.xipos, body)), mass ? model.body_mass[body] / mass : 0),
   );
-  return { parts, vertices: parts.flatMap(({ vertices }) => vertices), centreOfMass: moments.reduce(add) };
+  return objectShape(parts, moments.reduce(add));
 }
 
 /** In the geom's own frame. */

@@ -7,14 +7,9 @@ import { reachOf, type Solid } from "../../robot/geometry/solid.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
 import { addScaled, dot, scale, subtract } from "../../robot/geometry/vector.ts";
 import type { GraspFrame } from "../../robot/grasping/contacts.ts";
+import { type Hand, JAW_CLEARANCE_M } from "../../robot/grasping/fitting.ts";
 import { pinchesOf } from "../../robot/grasping/pinches.ts";
-import {
-  type Grasp,
-  type GraspProblem,
-  type Hand,
-  JAW_CLEARANCE_M,
-  rankedGrasps,
-} from "../../robot/grasping/ranking.ts";
+import { type Grasp, type GraspProblem, rankedGrasps } from "../../robot/grasping/ranking.ts";
 import { type GripperGeometry, jawsAtWidth, maxWidthOf } from "../../robot/gripper-geometry.ts";
 import { collisionCheckerOf } from "../collision/collision-model.ts";
 import { FloatingGripper } from "../collision/floating-gripper.ts";
@@ -37,7 +32,7 @@ import { liesStill, shapesTouching } from "./outcome.ts";
 import { isRehearsal } from "./servo-control.ts";
 
 /** The room that the jaws leave around an object, as shares of the widest gap: the preferred first. */
-const SPARE_GAP = { still: [0.1], uncertain: [1, 0.2] };
+const SPARE_GAP = { still: [0.1, 0.3], uncertain: [1, 0.2] };
 /** Gaps are rounded up to one of this many, since each needs a collision checker of its own. */
 const GAP_STEPS = 32;
 /** A pinch that is steeper than this would need a finger under the object: the sine of 30°. */
