@@ -136,3 +136,12 @@ describe("the planner", () => {
     expect(planPath(wallWith(2.1, 3), start, [goal], 500)).toBeUndefined();
   });
 });
+
+describe("a line that is clear from only one of its ends", () => {
+  it("is the path", () => {
+    const limits = [{ lower: -1, upper: 1, maxSpeed: 1, maxAcceleration: 1 }];
+    const [start, goal] = [Float64Array.of(0), Float64Array.of(0.01)];
+    const space = { limits, canTravel: (from, to) => from[0] > to[0], lastBlocker: () => undefined };
+    expect(shorten(space, [start, goal])).toEqual([start, goal]);
+  });
+});

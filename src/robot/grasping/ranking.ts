@@ -29,8 +29,8 @@ const GUESS_COST = { offAxis: 3, underObject: 4, shifted: 0.05 };
 const MISS_COST = { orientation: 0.25, approach: 0.04 };
 /** Fingertips that cover this much of an object's side cost nothing. */
 const AMPLE_OVERLAP_M = 0.015;
-/** Contacts that slant this much more than their pinch are on a step. The frame is shifted by these shares of a pad. */
-const STEP = { slantRad: 0.3, shifts: [-0.45, -0.22, 0.22, 0.45] };
+/** A frame is shifted by these shares of a pad if its contacts slant this much more, or it is of the first blocked. */
+const STEP = { shifts: [-0.45, -0.22, 0.22, 0.45], slantRad: 0.3, firstBlocked: 8 };
 /** A grasp that lacks force against a torque lets its load swing down, and then holds it with less. */
 const MAX_OVERLOAD = 2;
 /** Grasps this near in cost are offered together, so that the arm can take the nearest. */
@@ -98,6 +98,7 @@ class Ranking {
   readonly #missCosts = new Map<number, number>();
   readonly #centreOfMass: Vec3;
   readonly #bottom: number;
+  #blocked = 0;
 
   constructor(problem: GraspProblem) {
     const { shape, pose, hand } = problem;
@@ -155,8 +156,9 @@ class Ranking {
     else if (!range) this.#addRangeOf(guess, frame);
     else {
       const fit = fitGripper(this.#problem, frame, pinch.width, range);
-      // A pad that is wider than the surface at the pinch may ride on a step beside it. To one side it may not.
-      if (fit && fit.contacts.slant > pinch.slant + STEP.slantRad && !guess.isShifted) this.#addShifted(guess, frame);
+      // A finger is wider than a line, and may meet a step beside the pinch. To one side it may not.
+      const meetsStep = fit ? fit.contacts.slant > pinch.slant + STEP.slantRad : this.#blocked++ < STEP.firstBlocked;
+      if (meetsStep && !guess.isShifted) this.#addShifted(guess, frame);
       if (fit) this.#addGraspsOf(fit);
       return true;
     }

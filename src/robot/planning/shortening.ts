@@ -36,8 +36,10 @@ interface Constraint {
   force: number;
 }
 
-/** A shorter path with the same ends, whose lines are all clear. The line between those ends must be blocked. */
+/** A shorter path with the same ends, whose lines are all clear. The line between those ends was found blocked. */
 export function shorten(space: FreeSpace, rough: Joints[]): Joints[] {
+  // A line that only just keeps its margin may be blocked from one end, and proved clear from the other.
+  if (rough.length <= 2) return rough;
   return dropWaypoints(space, pullTaut(space, withMinLegs(dropWaypoints(space, rough))));
 }
 

@@ -12,7 +12,7 @@ import type { WorldObject } from "../model/objects.ts";
 import { poseOfFrame } from "../model/tree.ts";
 import type { HandlingResult } from "../results.ts";
 import { Arm } from "../world/arm.ts";
-import { forceToHold } from "../world/grip-force.ts";
+import { forceToHold, padForces } from "../world/grip-force.ts";
 import { heldObjects } from "../world/held-objects.ts";
 import { objectNamed, solidOf } from "../world/solids.ts";
 import type { World } from "../world/world.ts";
@@ -133,7 +133,10 @@ function* graspAndLift(
   const { id } = object;
   yield* goToGraspPose(world, plan);
   yield* squeeze(world, robot, force);
-  if (!holds(world, robot, object)) return { slip: `the gripper closed, and does not hold ${id}`, lifted: [] };
+  // A hinged jaw can jam an object on the table just short of the fixed jaw. It closes on it as the arm lifts.
+  const mayBeJammed = robot.oneSided && !isRehearsal(world) && padForces(world, robot)[1] > 0;
+  if (!holds(world, robot, object) && !mayBeJammed)
+    return { slip: `the gripper closed, and does not hold ${id}`, lifted: [] };
 
   const positions = (): Vec3[] => {
     const posed = world.posed();
