@@ -1,5 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { crc32 } from "node:zlib";
 import sharp from "sharp";
 import { afterAll, afterEach, describe, expect, it } from "vitest";
 import { colorName } from "../../../src/sim/colors.ts";
@@ -189,9 +190,15 @@ describe("a file that cannot be used", () => {
   it.each([
     ["absent.png", /"absent.png", which is not in the project/],
     ["../outside.png", /which is not in the project/],
+    ["vast.png", /which has more than 16384 × 16384 pixels/],
     ["drawing.svg", /which is not a whole PNG/],
   ])("is a note as a texture: %s", async (picture, cause) => {
     writeFileSync(join(site.folder, "outside.png"), png);
+    const vast = Buffer.from(png);
+    // The width and height in its header, and that chunk's checksum.
+    for (const at of [16, 20]) vast.writeUInt32BE(50_000, at);
+    vast.writeUInt32BE(crc32(vast.subarray(12, 29)), 29);
+    site.write("vast.png", vast);
     site.write("drawing.svg", '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>');
     const { objects, notes } = await linkOf(
       `<visual>${meshTag(site.write("a.dae", boxCollada(SIZE, { picture })))}</visual>`,

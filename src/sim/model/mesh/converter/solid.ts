@@ -1,3 +1,4 @@
+import { MeshoptSimplifier } from "meshoptimizer/simplifier";
 import { ArmatureError } from "../../../../platform/errors.ts";
 import { addScaled, cross, length, scale, subtract } from "../../../../robot/geometry/vector.ts";
 import type { Triangles } from "../triangles.ts";
@@ -49,14 +50,19 @@ const MAX_HULL_VERTICES = 64;
 /** In tolerances: what a hull may lose along with its vertices, and how thick a surface with no inside is made. */
 const SIMPLIFY = { single: 0.05, part: 0.15 };
 const SHEET_THICKNESS = 0.5;
+/** A mesh with more triangles is thinned towards this many, but by no more than this many tolerances. */
+const DECIMATE = { triangles: 30_000, tolerances: 0.1 };
+
+await MeshoptSimplifier.ready;
 
 export function solidOf(mesh: Triangles): ConvexSolid {
   const { centre, size } = boundsOf(mesh.vertices);
   const unit = Math.max(...size);
   // Rapier works in single precision, with thresholds that suit sizes near 1.
-  const normal = outwards(welded(transformed(mesh, scaling([1 / unit, 1 / unit, 1 / unit]), scale(centre, -1 / unit))));
-  const shells = shellsOf(normal);
+  const shrunk = welded(transformed(mesh, scaling([1 / unit, 1 / unit, 1 / unit]), scale(centre, -1 / unit)));
   const wanted = Math.min(TOLERANCE.most, Math.max(TOLERANCE.least, TOLERANCE.metres / unit));
+  const normal = outwards(decimated(shrunk, DECIMATE.tolerances * wanted));
+  const shells = shellsOf(normal);
   const { hulls, tolerance } = decomposed(normal, shells, wanted);
   if (!hulls.length) throw new ArmatureError("invalid_argument", "has no area, so nothing can collide with it.");
   const mass = massShapeOf(shells, hulls);
@@ -109,6 +115,13 @@ function fewEnough(parts: Triangles[], surface: Surface, tolerance: number): Dec
   const hulls = merged(parts, surface, tolerance);
   if (hulls.length <= MAX_PARTS || tolerance > 1) return { hulls, tolerance };
   return fewEnough(hulls, surface, tolerance * Math.max(1.2, hulls.length / MAX_PARTS));
+}
+
+function decimated(mesh: Triangles, error: number): Triangles {
+  const { vertices, corners } = mesh;
+  if (corners.length <= 3 * DECIMATE.triangles) return mesh;
+  const [fewer] = MeshoptSimplifier.simplify(corners, vertices, 3, 3 * DECIMATE.triangles, error, ["ErrorAbsolute"]);
+  return welded({ vertices, corners: fewer });
 }
 
 function outwards(mesh: Triangles): Triangles {
