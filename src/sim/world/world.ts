@@ -81,7 +81,7 @@ export class World {
   /** Made at the first step. It is null if the model does not allow culling. */
   #stepper?: CulledStepper | null;
   readonly #spins: number[];
-  readonly #grippers: ForceControl[];
+  #grippers: ForceControl[];
   #qpos: Float64Array = new Float64Array();
   #controls: Float64Array = new Float64Array();
   #speeds: Float64Array = new Float64Array();
@@ -162,6 +162,11 @@ export class World {
   save(): WorldState {
     const spring = this.spring && { ...this.spring };
     return { ...saveState(this.model, this.data, this.compiled.key), materials: this.materials, spring };
+  }
+
+  /** From now on a jaw's control is always a position, also past the closed end of its range. */
+  disableForceControl(): void {
+    this.#grippers = [];
   }
 
   step(): void {

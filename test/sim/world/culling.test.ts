@@ -25,9 +25,12 @@ function besidePlainMujoco(definition) {
     plainStep(model, data);
   };
   const stateOf = ({ data }) => [data.ncon, ...data.qpos, ...data.qvel, ...data.tree_asleep, ...data.sensordata];
+  const grippers = plain.compiled.robots.map(({ jaws }) => new ForceControl(plain.model, jaws));
   const step = () => {
     plain.controls.set(world.controls);
+    for (const gripper of grippers) gripper.beforeStep(plain.model, plain.data.qpos, plain.controls);
     plainStep(plain.model, plain.data);
+    for (const gripper of grippers) gripper.afterStep(plain.model, plain.controls);
     world.step();
     const [ours, theirs] = [stateOf(world), stateOf(plain)];
     if (ours.some((value, index) => !Object.is(value, theirs[index])))
@@ -160,9 +163,9 @@ describe("a step that leaves out the bodies which touch nothing gives MuJoCo's o
     (model) => {
       const { world, counts, run } = besidePlainMujoco({ model });
       const random = seededRandom(1);
-      const ranges = world.model.actuator_ctrlrange.slice();
+      const actuators = world.compiled.robots.flatMap((robot) => robot.actuators);
       for (let move = 0; move < 5; move++) {
-        world.controls.set(range(world.model.nu).map((at) => between(random, ranges[2 * at], ranges[2 * at + 1])));
+        for (const { control, range } of actuators) world.controls[control] = between(random, ...range);
         run(200);
       }
       expect(counts.culled).toBeGreaterThan(0);

@@ -34,6 +34,7 @@ export class SimulatedBody implements ArmBody {
   constructor(world: World, robot: RobotModel, profile: ArmProfile) {
     const { model } = world;
     this.#world = world;
+    world.disableForceControl();
     const names = Object.keys(profile.joints);
     this.#mounts = names.map((name) => {
       const { id, qpos, dof, servo } = robot.joints.find(
