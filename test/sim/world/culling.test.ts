@@ -3,6 +3,7 @@ import { DEFAULT_LIMITS } from "../../../src/platform/limits.ts";
 import { programCall } from "../../../src/robot/program-calls.ts";
 import { between, seededRandom } from "../../../src/robot/random.ts";
 import { mujoco } from "../../../src/sim/engine.ts";
+import { ForceControl } from "../../../src/sim/model/gripper/force-control.ts";
 import { idOf, range } from "../../../src/sim/model/tree.ts";
 import { programSteps } from "../../../src/sim/skills/run-command.ts";
 import { HAS_SHARED_MODELS, openWorld } from "../../support/worlds.ts";
