@@ -30,6 +30,14 @@ export const GRIPPERS = {
     rest: `${TIED}<tendon><fixed name="t"><joint joint="a" coef="0.5"/><joint joint="b" coef="0.5"/></fixed></tendon>
       <actuator><general name="a" tendon="t" biastype="affine" gainprm="0.015" biasprm="0 -50 -5" ctrlrange="0 100" forcerange="-60 60"/></actuator>`,
   },
+  "a motor": {
+    parts: PALM + slides,
+    rest: `${TIED}<actuator><motor name="a" joint="a" gear="-60" ctrlrange="-1 1"/></actuator>`,
+  },
+  "a velocity servo for each finger": {
+    parts: PALM + slides,
+    rest: `<actuator>${bothSides((_, name) => `<velocity name="${name}" joint="${name}" kv="100" ctrlrange="-0.3 0.3"/>`)}</actuator>`,
+  },
   // Each finger stands on two links of 40 mm, of which one is driven.
   "parallelograms with passive joints": {
     parts:

@@ -18,6 +18,8 @@ export interface Actuator {
   servo?: { offset: number; scale: number; lead: number };
   /** Its index in `act`, if its control is filtered. */
   filter?: number;
+  /** For a servo that stands in for a gripper's motor. `fullControls` are the motor's, to shorten and to lengthen. */
+  motor?: { stiffness: number; damping: number; forceRange: number[]; fullControls: number[] };
 }
 
 export function findActuators(model: MjModel): Actuator[] {

@@ -8,12 +8,14 @@ import { type Camera, findCameras } from "./cameras.ts";
 import { type Documents, writeDocuments } from "./compile.ts";
 import { composeWorld, type WorldSources } from "./compose.ts";
 import type { Composition } from "./composition.ts";
+import { isFitted } from "./fitting-mark.ts";
 import { setFriction } from "./friction.ts";
 import { allowForceControl } from "./gripper/force-control.ts";
 import type { InitialState } from "./initial-state.ts";
 import { chooseIntegrator } from "./integrator.ts";
 import { SCENERY_PREFIX } from "./layout.ts";
 import { findObjects, type WorldObject } from "./objects.ts";
+import type { RobotJoint } from "./robot-joint.ts";
 import type { RobotModel } from "./robots.ts";
 import { bodyRadii, isBoltedDown, nameOf } from "./tree.ts";
 
@@ -154,8 +156,10 @@ function hashOf(
 }
 
 /** Real arms' controllers compensate for gravity too. Without it, large arms sag by a centimetre. */
-function compensateGravity(model: MjModel, { bodies, joints }: RobotModel): void {
-  if (!joints.length || !joints.every(({ servo }) => servo) || !isBoltedDown(model, [...bodies][0])) return;
+function compensateGravity(model: MjModel, { bodies, joints, jaws, fingerJoints }: RobotModel): void {
+  const isHeld = ({ id, servo }: RobotJoint): boolean =>
+    !!servo || (jaws.length > 0 && fingerJoints.has(id) && isFitted(model));
+  if (!joints.some(({ servo }) => servo) || !joints.every(isHeld) || !isBoltedDown(model, [...bodies][0])) return;
   for (const body of bodies) model.body_gravcomp[body] = 1;
   model.ngravcomp = model.body_gravcomp.filter(Boolean).length;
   model.flg_gravcomp = true;

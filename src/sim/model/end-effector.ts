@@ -75,7 +75,7 @@ export function findEndEffector(
     named ??
     (gripper && opposition && measurements
       ? toolOfGripper(model, scratch, linkage, { ...gripper, opposition, measurements })
-      : toolAtEnd(model, linkage, fingers));
+      : toolAtEnd(model, scratch, linkage, fingers));
   const pose = poseOfFrame(scratch, tool);
   const inTool = (axis: Vec3): Vec3 => rounded(rotate(inverse(pose.quat), axis), 9);
   const centres = [...fingers].map((body) => scale(vec3At(scratch.xipos, body), 1 / fingers.size));
@@ -127,7 +127,7 @@ function isFingerName(name: string): boolean {
   return FINGER_NAME.test(name) && !WRIST_NAME.test(name);
 }
 
-/** The bodies of fingers that no position servo works. They are still no part of the arm, and carry no tool. */
+/** The bodies of fingers that are no gripper. They are still no part of the arm, and carry no tool. */
 function undrivenFingers(model: MjModel, { prefix, bodies, movable, couplings, actuators }: Linkage): number[] {
   const parentOf = (joint: number): number => model.body_weldid[model.body_parentid[model.jnt_bodyid[joint]]];
   const parents = new Set(movable.map(parentOf));

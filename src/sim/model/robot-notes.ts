@@ -8,6 +8,9 @@ import type { RobotModel } from "./robots.ts";
 import type { StartFault } from "./start-pose.ts";
 import { nameOf } from "./tree.ts";
 
+/** Closed jaws that are this far apart cannot hold what is thinner. */
+const MIN_NOTED_GAP_MM = 3;
+
 /** What was worked out about a robot from a user's model. `fault` is why it was given a start of Armature's choosing. */
 export function notesOn(model: MjModel, robot: RobotModel, fault: StartFault | undefined): string[] {
   const { id, prefix, tool, keyframe, otherJaws } = robot;
@@ -25,12 +28,17 @@ export function notesOn(model: MjModel, robot: RobotModel, fault: StartFault | u
 function gripperNote(model: MjModel, { jaws, gripperGeometry: geometry, padBodies, oneSided }: RobotModel): string {
   if (!geometry) return "No gripper was found.";
   const width = `${rounded(1000 * maxWidthOf(geometry), 0)} mm`;
+  const gap = rounded(1000 * geometry.stroke[0].width, 0);
+  const span = gap >= MIN_NOTED_GAP_MM ? `from ${gap} mm to ${width}` : `to ${width}`;
   const shape = padBodies.length
-    ? `${oneSided ? "one moving jaw, which opens" : "fingers that open"} to ${width}`
+    ? `${oneSided ? "one moving jaw, which opens" : "fingers that open"} ${span}`
     : `no pads that were seen to meet, so its opening is taken to be ${width}`;
   const isStated = jaws.some((jaw) => Number.isFinite(forceLimitOf(model, jaw)));
   const force = `${rounded(geometry.maxForce, 1)} N${isStated ? "" : ", since the model states no limit"}`;
-  return `The gripper is ${namesOf(jaws)}, with ${shape}. It presses with up to ${force}.`;
+  const motor = jaws.some(({ actuator }) => actuator.motor)
+    ? " For grip and pick, its motor acts as a position servo."
+    : "";
+  return `The gripper is ${namesOf(jaws)}, with ${shape}. It presses with up to ${force}.${motor}`;
 }
 
 function namesOf(jaws: Jaw[]): string {

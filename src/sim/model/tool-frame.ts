@@ -1,8 +1,9 @@
 import { unknownName } from "../../platform/errors.ts";
 import { toLocal } from "../../robot/geometry/pose.ts";
 import { fromAxes, inverse, multiply, rotate } from "../../robot/geometry/rotation.ts";
+import { rounded } from "../../robot/geometry/rounding.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
-import { cross, dot, length, normalized, scale, subtract, UP, vec3At } from "../../robot/geometry/vector.ts";
+import { cross, distance, dot, length, normalized, scale, subtract, UP, vec3At } from "../../robot/geometry/vector.ts";
 import type { MjData, MjModel } from "../engine.ts";
 import type { FoundGripper } from "./gripper/find-gripper.ts";
 import { framesIn, type Linkage } from "./linkage.ts";
@@ -52,8 +53,8 @@ export function toolOfGripper(model: MjModel, posed: MjData, linkage: Linkage, g
   return { name: GRASP_POINT, body: palm, offset: { position: toLocal(hand, centre), quat } };
 }
 
-/** On the link with the most joints behind it: a site or body named like a tool, or any site, or the last body. */
-export function toolAtEnd(model: MjModel, linkage: Linkage, fingers: Set<number>): Frame {
+/** On the link with the most joints behind it: a site or body named like a tool, or any site, or the outermost body. */
+export function toolAtEnd(model: MjModel, posed: MjData, linkage: Linkage, fingers: Set<number>): Frame {
   const all = framesIn(model, linkage);
   const onLinks = all.filter(({ body }) => !fingers.has(body));
   return highest(
@@ -68,6 +69,9 @@ export function toolAtEnd(model: MjModel, linkage: Linkage, fingers: Set<number>
           +(site !== undefined),
           ancestorsOf(model, body).length,
           +!model.body_geomnum[body],
+          site === undefined
+            ? rounded(distance(vec3At(posed.xpos, body), vec3At(posed.xpos, model.body_weldid[body])))
+            : 0,
         ],
       };
     }),

@@ -9,6 +9,7 @@ import { restingControl } from "../model/actuators.ts";
 import { forceLimitOf, leverageOf } from "../model/gripper/force.ts";
 import { asksForForce, controlForForce } from "../model/gripper/force-control.ts";
 import { controlPerTravel, type Jaw, poseJaws } from "../model/gripper/jaws.ts";
+import { drivesMotor } from "../model/gripper/motor-servo.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { findContacts, TOUCH_GAP_M } from "../model/tree.ts";
 import { forceToHold, padForces } from "../world/grip-force.ts";
@@ -56,7 +57,7 @@ export function requireGripper(robot: RobotModel): RobotModel {
   if (robot.jaws.length) return robot;
   throw new ArmatureError(
     "wrong_state",
-    `${robot.id} has no gripper that could be recognised. Drive its actuators with the action ctrl.`,
+    `${robot.id} has no gripper that could be recognised. Name its actuator as the device's gripper, or drive it with the action ctrl.`,
   );
 }
 
@@ -163,8 +164,8 @@ function* driveJaws(world: World, robot: RobotModel, opening: number, isEnough?:
     const goal = positionAtOpening(jaw, opening);
     // A jaw that squeezes is far ahead of its control, and would stand still until the control had caught up.
     const present = restingControl(actuator, (joint) => data.qpos[model.jnt_qposadr[joint]]);
-    if ((present - world.controls[control]) * (goal - present) > 0 || asksForForce([jaw], world.controls))
-      world.controls[control] = present;
+    const isPosition = !asksForForce([jaw], world.controls) && !drivesMotor(actuator, world.controls[control]);
+    if (!isPosition || (present - world.controls[control]) * (goal - present) > 0) world.controls[control] = present;
     const pace = Math.min(
       controlPerTravel(jaw) * maxSpeed,
       robot.profile ? Infinity : DEFAULT_STROKES_PER_S * envelope.maxSpeed * stroke,

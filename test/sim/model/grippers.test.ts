@@ -15,6 +15,7 @@ import { withOpening } from "../../../src/sim/skills/gripper.ts";
 import { runCommand } from "../../../src/sim/skills/run-command.ts";
 import { jointValues, launchNotes } from "../../../src/sim/world/describe.ts";
 import { padForces } from "../../../src/sim/world/grip-force.ts";
+import { setControls } from "../../../src/sim/world/joints.ts";
 import { objectNamed, solidOf } from "../../../src/sim/world/solids.ts";
 import { digestOf } from "../../../src/sim/world/state.ts";
 import { World } from "../../../src/sim/world/world.ts";
@@ -64,6 +65,8 @@ describe("a gripper is found by how it moves", () => {
     ["coupled slides", 0.06, 30, 0.07],
     ["a servo for each finger", 0.06, 30, 0.07],
     ["a feeble servo on a tendon", 0.06, 30, 0.07],
+    ["a motor", 0.06, 30, 0.07],
+    ["a velocity servo for each finger", 0.06, 30, 0.07],
     ["parallelograms with passive joints", 0.06, 3 / 0.08, 0.065 + 0.04 * Math.cos(Math.asin(0.75))],
   ])("%s", (kind, width, force, reach) => {
     const { world, robot, notes } = open({ model: file(gripperAlone(GRIPPERS[kind], 'euler="0.3 -0.5 1"')) });
@@ -122,6 +125,17 @@ describe("a gripper is found by how it moves", () => {
     const { robot, notes } = open({ model: file(model) });
     expect(robot).toMatchObject({ jaws: [], gripperGeometry: undefined });
     expect(notes).toContain("No gripper was found");
+  });
+
+  it("and with none, the tool is the flange, and no helper shape beside it", () => {
+    const parts =
+      '<body name="hull"><geom size="0.02"/></body><body name="plate" pos="0 0 0.03"><geom size="0.01"/></body>';
+    expect(open({ model: file(sixAxisArm({ parts })) }).robot.tool.name).toBe("plate");
+  });
+
+  it("with a note if its fingers do not meet", () => {
+    const parts = SLIDES.parts.replaceAll('range="0 0.03"', 'range="0.01 0.03"');
+    expect(open({ model: file(gripperAlone({ ...SLIDES, parts })) }).notes).toContain("open from 20 mm to 60 mm");
   });
 
   it("and a frame that the model has between the pads stays the tool", () => {
@@ -212,8 +226,25 @@ describe("a grip", () => {
     for (const each of [world, copy]) for (let step = 0; step < 200; step++) each.step();
     expect(digestOf(copy.data)).toBe(digestOf(world.data));
     for (const force of padForces(copy, robot)) expect(Math.abs(force - 8)).toBeLessThan(1.5);
-    const [{ actuator, closed }] = robot.jaws;
-    expect(targetOf(robot, world.controls, actuator.control)).toBe(closed);
+    const [{ actuator, open, closed }] = robot.jaws;
+    expect(targetOf(robot, world.controls, actuator.control)).toBe(
+      actuator.motor ? actuator.motor.fullControls[+(closed > open)] : closed,
+    );
+  });
+
+  it("leaves a motor its own controls", () => {
+    const { world, robot, run, cube } = onTable(sixAxisArm(GRIPPERS["a motor"]));
+    const drive = (a) => {
+      setControls(world.data, robot, { a });
+      for (let step = 0; step < 300; step++) world.step();
+    };
+    run("pick", { object: "cube" });
+    expect(targetOf(robot, world.controls, robot.jaws[0].actuator.control)).toBe(1);
+    drive(0.5);
+    for (const force of padForces(world, robot)) expect(force).toBeCloseTo(15, 0);
+    drive(-0.2);
+    expect(cube()[2]).toBeCloseTo(0.015, 2);
+    expect(run("grip", { close: false, opening: 0.7 }).gripper).toBeCloseTo(0.7, 2);
   });
 
   it("is as hard as the load needs, though the servo's own range gives far less", () => {

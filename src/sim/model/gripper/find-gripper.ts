@@ -83,7 +83,7 @@ export class GripperSearch {
       if (this.#jawOf(mechanism)) return mechanism;
       throw new ArmatureError(
         "invalid_argument",
-        `${name} cannot work a gripper: that takes a position servo with a range. Give the model one.`,
+        `${name} cannot work a gripper: that takes a servo or a motor, on joints with ranges. Give the model those.`,
       );
     });
     if (group.length > MAX_JAW_SERVOS)
@@ -99,7 +99,8 @@ export class GripperSearch {
     const group = this.#mechanisms.filter((one) => this.#namesOf(one).some(isFinger) && this.#jawOf(one));
     const roots = group.filter((one) => !group.some(({ bodies }) => bodies.includes(this.#palmOf([one]))));
     const links = new Set(roots.map((one) => this.#model.body_weldid[this.#palmOf([one])]));
-    return links.size === 1 && roots.length <= MAX_FINGERS ? this.#assumed(roots) : undefined;
+    const found = links.size === 1 && roots.length <= MAX_FINGERS ? this.#assumed(roots) : undefined;
+    return found?.measurements || !roots.some(({ actuator }) => actuator.motor) ? found : undefined;
   }
 
   /** A built-in device's, whose profile gives its joint and its ends. */
@@ -120,7 +121,8 @@ export class GripperSearch {
     const pairs = group.length > 2 ? group.map((left) => group.filter((one) => one !== left)) : [];
     for (const [oneSided, sets] of [
       [false, [...singles, ...(group.length > 1 ? [group] : []), ...pairs]],
-      [true, singles],
+      // Many a mechanism has a motor that swings one part towards another.
+      [true, singles.filter(([{ actuator }]) => !actuator.motor)],
     ] as const) {
       for (const set of sets) {
         const found = this.#best(set, oneSided);

@@ -4,6 +4,7 @@ import { openingAtPosition, positionAtOpening } from "../../../robot/description
 import { type MjModel, mujoco } from "../../engine.ts";
 import { restingControl } from "../actuators.ts";
 import { controlPerTravel, type Jaw } from "./jaws.ts";
+import { drivesMotor, engageServo } from "./motor-servo.ts";
 
 /** Where a servo whose control has no limit starts to take it as a force, in strokes past closed. */
 const UNLIMITED_STROKES = 1000;
@@ -17,11 +18,11 @@ function rangeEndOf({ actuator: { range }, open, closed }: Jaw): number {
 
 /** How far ahead of the jaw a control keeps its target. It is positive only for a control that asks for a force. */
 function leadOf(jaw: Jaw, control: number): number {
-  return (control - rangeEndOf(jaw)) * Math.sign(jaw.closed - jaw.open);
+  return drivesMotor(jaw.actuator, control) ? 0 : (control - rangeEndOf(jaw)) * Math.sign(jaw.closed - jaw.open);
 }
 
 function gainOf(model: MjModel, { actuator }: Jaw): number {
-  return Math.abs(model.actuator_gainprm[mujoco.mjNGAIN * actuator.id]);
+  return actuator.motor?.stiffness ?? Math.abs(model.actuator_gainprm[mujoco.mjNGAIN * actuator.id]);
 }
 
 /** The control that makes a jaw's servo press with a force, before gearing. */
@@ -29,15 +30,17 @@ export function controlForForce(model: MjModel, jaw: Jaw, force: number): number
   return rangeEndOf(jaw) + (Math.sign(jaw.closed - jaw.open) * force) / gainOf(model, jaw);
 }
 
-/** An actuator's control as a target: a jaw that presses with a force is told to close. */
+/** An actuator's control as a target: a jaw that presses with a force is told to close, and a motor is run fully one way. */
 export function targetOf({ jaws }: { jaws: Jaw[] }, controls: Float64Array, control: number): number {
   const jaw = jaws.find(({ actuator }) => actuator.control === control);
-  return jaw && leadOf(jaw, controls[control]) > 0 ? jaw.closed : controls[control];
+  if (!jaw || drivesMotor(jaw.actuator, controls[control])) return controls[control];
+  const target = leadOf(jaw, controls[control]) > 0 ? jaw.closed : controls[control];
+  return jaw.actuator.motor?.fullControls[+(target > (jaw.open + jaw.closed) / 2)] ?? target;
 }
 
 /** MuJoCo would cut a target that is past the closed end. Commands keep to the range that the actuator had. */
 export function allowForceControl(model: MjModel, jaws: Jaw[]): void {
-  for (const { actuator, open, closed } of jaws)
+  for (const { actuator, open, closed } of jaws.filter(({ actuator }) => !actuator.motor))
     model.actuator_ctrlrange[2 * actuator.control + (closed < open ? 0 : 1)] =
       Math.sign(closed - open) * mujoco.mjMAXVAL;
 }
@@ -47,7 +50,7 @@ export function asksForForce(jaws: Jaw[], controls: Float64Array): boolean {
   return false;
 }
 
-/** Carries out one gripper's controls that ask for a force. It runs at every step, so it asks little of MuJoCo. */
+/** Carries out one gripper's controls that ask for a force, or a motor for a position. It runs at every step, so it asks little of MuJoCo. */
 export class ForceControl {
   readonly #jaws: Jaw[];
   /** Where each joint is in `qpos`, by id. */
@@ -57,6 +60,7 @@ export class ForceControl {
   /** For each joint of each jaw: its own damping, and what is added for each unit of the jaw's lead. */
   readonly #dampers: { dof: number; own: number; perLead: number }[][];
   readonly #asked: Float64Array;
+  readonly #disengages: (() => void)[] = [];
   #isActive = false;
 
   constructor(model: MjModel, jaws: Jaw[]) {
@@ -76,6 +80,9 @@ export class ForceControl {
   /** Replaces each control that asks for a force with the target that gives it, for the jaws as they are in `qpos`. */
   beforeStep(model: MjModel, qpos: Float64Array, controls: Float64Array): void {
     const jaws = this.#jaws;
+    for (const { actuator } of jaws)
+      if (actuator.motor && !drivesMotor(actuator, controls[actuator.control]))
+        this.#disengages.push(engageServo(model, actuator));
     this.#isActive = asksForForce(jaws, controls);
     if (!this.#isActive) return;
     const positionOf = (joint: number): number => qpos[this.#addresses[joint]];
@@ -95,6 +102,7 @@ export class ForceControl {
 
   /** Puts back all that `beforeStep` changed. */
   afterStep(model: MjModel, controls: Float64Array): void {
+    while (this.#disengages.length) this.#disengages.pop()?.();
     for (let index = 0; this.#isActive && index < this.#jaws.length; index++) {
       controls[this.#jaws[index].actuator.control] = this.#asked[index];
       this.#damp(model, index, 0);

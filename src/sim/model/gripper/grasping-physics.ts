@@ -37,9 +37,10 @@ export function firmPads(model: MjModel, { gripperBodies, padBodies }: RobotMode
 export function steadyJaws(model: MjModel, scratch: MjData, { jaws }: RobotModel): boolean {
   let changed = false;
   for (const jaw of jaws.filter((one) => Number.isFinite(forceLimitOf(model, one)))) {
-    const { id, drives } = jaw.actuator;
+    const { id, drives, motor } = jaw.actuator;
     const damping =
-      -model.actuator_biasprm[mujoco.mjNBIAS * id + 2] * drives.reduce((sum, { gear }) => sum + Math.abs(gear), 0);
+      (motor?.damping ?? -model.actuator_biasprm[mujoco.mjNBIAS * id + 2]) *
+      drives.reduce((sum, { gear }) => sum + Math.abs(gear), 0);
     for (const { joint, gear } of drives) {
       const dof = model.jnt_dofadr[joint];
       const lack = MIN_INERTIA_STEPS * model.opt.timestep * damping * Math.abs(gear) - model.dof_M0[dof];

@@ -4,6 +4,7 @@ import { type Actuator, restingControl } from "../actuators.ts";
 import { useDiscreteIntegrator } from "../integrator.ts";
 import type { Linkage } from "../linkage.ts";
 import { JOINT, jointsAbove, range } from "../tree.ts";
+import { asPositionServo, engageServo } from "./motor-servo.ts";
 
 /** A mechanism with passive joints is driven through its travel this slowly, after as long again to reach the start. */
 const SWEEP_S = 0.6;
@@ -48,7 +49,7 @@ export function mechanismsOf(model: MjModel, linkage: Linkage): Mechanism[] {
       const bodies = [...linkage.bodies].filter((body) => above.get(body)?.some((joint) => joints.has(joint)));
       for (const joint of linkage.movable)
         if (isPassive(joint) && !powered.has(joint) && bodies.includes(model.jnt_bodyid[joint])) joints.add(joint);
-      return { actuator, joints: [...joints], bodies };
+      return { actuator: asPositionServo(model, actuator), joints: [...joints], bodies };
     });
 }
 
@@ -150,6 +151,7 @@ function sweep(
     mjDSBL_CLAMPCTRL.value;
   opt.enableflags &= ~mujoco.mjtEnableBit.mjENBL_SLEEP.value;
   useDiscreteIntegrator(model);
+  const disengage = engageServo(model, actuator);
   try {
     for (let step = -steps; step < 2 * steps; step++) {
       const share = clamp(step < 0 ? (-2 * step) / steps - 1 : step / steps, 0, 1);
@@ -165,6 +167,7 @@ function sweep(
       if (step >= 0 && control > (samples.at(-1)?.control ?? -Infinity)) samples.push({ control, row });
     }
   } finally {
+    disengage();
     Object.assign(opt, { disableflags, enableflags, integrator });
     mujoco.mj_resetData(model, scratch);
   }
