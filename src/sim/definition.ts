@@ -108,7 +108,9 @@ export const devicePlacement = z.strictObject({
     .describe("A gripper's model, which becomes part of this robot."),
   tool: z.string().optional().describe("The site or link that ik places. Default: the grasp point, or the arm's end."),
   gripper: z
-    .union([z.string(), z.array(z.string()).min(1), z.literal(false)])
+    .union([z.string(), z.array(z.string()).min(1), z.literal(false)], {
+      error: "expected the name of an actuator or joint, a list of them, or false",
+    })
     .optional()
     .describe("The actuators or joints that work its gripper, or false for none. Default: found by moving each one."),
   keyframe: z.string().optional().describe("Its model's keyframe to start from. Default: home, or else the first."),

@@ -70,6 +70,11 @@ export function findEndEffector(
       "invalid_argument",
       `The tool ${named.name} is on a finger. Name a frame that the gripper does not move.`,
     );
+  if (named && gripper && overrides.tool !== undefined && isDrivenBetween(model, linkage, named.body, gripper.palm))
+    throw new ArmatureError(
+      "invalid_argument",
+      `The tool ${named.name} does not move with the gripper. Name a frame that is fixed to ${nameOf(model, "body", gripper.palm).slice(linkage.prefix.length)}, or set gripper to false.`,
+    );
   showJaws(model, scratch, jaws, 0);
   const tool =
     named ??
@@ -121,6 +126,11 @@ function grippersOf(
   // Fingers with no shapes, or with several servos each, can still be opened and closed.
   const byName = search.namedLike(isFingerName);
   return byName ? [byName] : [];
+}
+
+function isDrivenBetween(model: MjModel, { actuators }: Linkage, first: number, second: number): boolean {
+  const [a, b] = [first, second].map((body) => jointsAbove(model, body));
+  return actuators.some(({ drives }) => drives.some(({ joint }) => a.includes(joint) !== b.includes(joint)));
 }
 
 function isFingerName(name: string): boolean {

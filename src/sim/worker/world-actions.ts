@@ -91,11 +91,15 @@ function* stepsOf(running: RunningWorld, action: QueuedAction, sources: WorldSou
       running.replace(withPhysics(world, payload, sources));
       break;
     case "add_robot":
-    case "remove_robot":
+    case "remove_robot": {
+      const known = new Set(world.compiled.notes);
       running.replace(
         name === "add_robot" ? withRobot(world, payload, sources) : withoutRobot(world, payload, sources),
       );
-      return { ...statusOf(running), robots: running.world.compiled.robots.map(({ id }) => id) };
+      const { robots, notes } = running.world.compiled;
+      const added = notes.filter((note) => !known.has(note));
+      return { ...statusOf(running), robots: robots.map(({ id }) => id), ...(added.length ? { notes: added } : {}) };
+    }
     default:
       name satisfies never;
   }

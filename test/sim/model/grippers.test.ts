@@ -376,6 +376,7 @@ describe("the world file", () => {
   it.each([
     [{ tool: "tip" }, /no tool frame "tip".*end/],
     [{ tool: "a" }, /is on a finger/],
+    [{ tool: "lj3" }, /does not move with the gripper. Name a frame that is fixed to p, or set gripper to false/],
     [{ gripper: "jaw" }, /no gripper actuator "jaw".*j6, a/],
     [{ keyframe: "rest" }, /no keyframe "rest"/],
     [{ endEffector: { device: "none.xml" } }, /none.xml" is not in the project/],

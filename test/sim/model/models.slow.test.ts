@@ -177,7 +177,10 @@ describe("a URDF", () => {
 
   it("stands in a world as a device, beside a built-in", async () => {
     const world = await agent.launch("simulation/warehouse");
-    await world.act("add_robot", { id: "little", device: "arm.urdf", at: [3, 3, 1], yaw: Math.PI / 2 });
+    const little = { id: "little", device: "arm.urdf", at: [3, 3, 1], yaw: Math.PI / 2 };
+    expect((await world.act("add_robot", little)).notes).toContainEqual(expect.stringContaining("little: The tool is"));
+    const refusal = await world.refusal("act", { action: "add_robot", payload: { ...little, id: "x", gripper: true } });
+    expect(refusal.message).toContain("a list of them, or false");
     expect(distance(byId((await world.describe()).robots, "little").tool.position, [3, 3.4, 1.25])).toBeLessThan(1e-6);
     await world.call("ik", { robotId: "little", target: [3, 3.3, 1.3] });
   });
