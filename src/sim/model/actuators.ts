@@ -1,6 +1,9 @@
 import { type MjModel, mujoco } from "../engine.ts";
 import { JOINT, nameOf, range } from "./tree.ts";
 
+/** Dry friction that holds a joint nearer than this to its target is left to the servo. Metres for a slide. */
+const MAX_DEADBAND_RAD = 0.01;
+
 export interface Actuator {
   name: string;
   id: number;
@@ -16,6 +19,8 @@ export interface Actuator {
   drives: { joint: number; gear: number }[];
   /** For a position servo: `offset + scale × length + lead × speed` is the control that follows with no error. */
   servo?: { offset: number; scale: number; lead: number };
+  /** For a servo too soft for its joint's dry friction: the control that overcomes it, as the length grows. */
+  stiction?: number;
   /** Its index in `act`, if its control is filtered. */
   filter?: number;
   /** For a servo that stands in for a gripper's motor. `fullControls` are the motor's, to shorten and to lengthen. */
@@ -40,6 +45,7 @@ export function findActuators(model: MjModel): Actuator[] {
       body: bodyOf(model, id),
       drives,
       servo: servoOf(model, id, drives, filter !== undefined),
+      stiction: stictionOf(model, id, drives),
       filter,
     };
   });
@@ -88,6 +94,15 @@ function bodyOf(model: MjModel, id: number): number {
     default:
       return 0;
   }
+}
+
+function stictionOf(model: MjModel, id: number, drives: Actuator["drives"]): number | undefined {
+  const stiffness = -model.actuator_biasprm[mujoco.mjNBIAS * id + 1];
+  if (drives.length !== 1 || stiffness <= 0) return undefined;
+  const [{ joint, gear }] = drives;
+  const force = model.dof_frictionloss[model.jnt_dofadr[joint]] / Math.abs(gear);
+  const deadband = force / (stiffness * Math.abs(gear));
+  return deadband > MAX_DEADBAND_RAD ? force / model.actuator_gainprm[mujoco.mjNGAIN * id] : undefined;
 }
 
 /** force = gain × control + bias₀ + bias₁ × length + bias₂ × speed */

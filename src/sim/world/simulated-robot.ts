@@ -7,6 +7,9 @@ import type { Robot } from "../../robot/robot.ts";
 import type { RobotModel } from "../model/robots.ts";
 import type { World } from "./world.ts";
 
+/** A joint that is this far from its target is given all that overcomes its dry friction. Metres for a slide. */
+const FULL_STICTION_RAD = 0.001;
+
 /** One robot of a world. Its control period is the physics' timestep. */
 export class SimulatedRobot implements Robot {
   readonly description: RobotDescription;
@@ -46,12 +49,18 @@ export class SimulatedRobot implements Robot {
     const { controls } = this.#world;
     let sent = positions;
     for (let at = 0; at < joints.length; at++) {
-      const { name, servo: actuator } = this.#model.joints[joints[at]];
+      const { name, qpos, servo: actuator } = this.#model.joints[joints[at]];
       if (!actuator?.servo)
         throw new ArmatureError("wrong_state", `${name} has no position servo, so it takes no target.`);
       const { offset, scale, lead } = actuator.servo;
       const [{ gear }] = actuator.drives;
-      const wanted = offset + gear * (scale * positions[at] + lead * (velocities ? velocities[at] : 0));
+      const speed = velocities ? velocities[at] : 0;
+      const { stiction } = actuator;
+      // It never exceeds the friction, so it cannot shake the joint.
+      const friction = stiction
+        ? stiction * Math.sign(gear) * clamp((positions[at] - this.#world.data.qpos[qpos]) / FULL_STICTION_RAD, -1, 1)
+        : 0;
+      const wanted = offset + gear * (scale * positions[at] + lead * speed) + friction;
       const control = clamp(wanted, actuator.range[0], actuator.range[1]);
       controls[actuator.control] = control;
       if (control !== wanted) sent = sent.with(at, positions[at] + (control - wanted) / (gear * scale));

@@ -208,6 +208,13 @@ describe("an arm puts a cube in a bin", () => {
     expectToPutInBin(cell);
   });
 
+  it("with soft servos on joints that have much dry friction", () => {
+    const model = sixAxisArm(SLIDES)
+      .replaceAll('armature="0.2"', 'armature="0.1" damping="10" frictionloss="1"')
+      .replaceAll(/(joint="j\d") kp="2000" kv="60"/g, '$1 kp="20"');
+    expectToPutInBin(onTable(model));
+  });
+
   it("with a passive joint in its wrist", () => {
     const slack = '<joint name="slack" range="-0.001 0.001" armature="0.1" damping="5"/>';
     const cell = onTable(sixAxisArm({ ...SLIDES, parts: slack + SLIDES.parts }));
