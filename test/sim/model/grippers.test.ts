@@ -212,7 +212,10 @@ describe("an arm puts a cube in a bin", () => {
     const model = sixAxisArm(SLIDES)
       .replaceAll('armature="0.2"', 'armature="0.1" damping="10" frictionloss="1"')
       .replaceAll(/(joint="j\d") kp="2000" kv="60"/g, '$1 kp="20"');
-    expectToPutInBin(onTable(model));
+    const cell = onTable(model);
+    // It lags by half a second.
+    expect(cell.robot.joints[0].maxSpeed).toBeCloseTo(0.8);
+    expectToPutInBin(cell);
   });
 
   it("with a passive joint in its wrist", () => {
