@@ -10,14 +10,20 @@ import { nameOf } from "./tree.ts";
 
 /** Closed jaws that are this far apart cannot hold what is thinner. */
 const MIN_NOTED_GAP_MM = 3;
+/** Less is often a placeholder, such as effort="1". */
+const MIN_USEFUL_FORCE_N = 3;
 
 /** What was worked out about a robot from a user's model. `fault` is why it was given a start of Armature's choosing. */
 export function notesOn(model: MjModel, robot: RobotModel, fault: StartFault | undefined): string[] {
-  const { id, prefix, tool, keyframe, otherJaws } = robot;
+  const { id, prefix, tool, keyframe, otherJaws, gripperGeometry } = robot;
   const given = keyframe === undefined ? "zero" : `the keyframe ${nameOf(model, "key", keyframe).slice(prefix.length)}`;
   const start = fault ? `a clear pose, since at ${given} it ${fault}` : given;
   const added = tool.offset ? ", a frame that was added between the pads" : "";
   const notes = [`The tool is ${tool.name}${added}. It starts at ${start}. ${gripperNote(model, robot)}`];
+  if (gripperGeometry && gripperGeometry.maxForce < MIN_USEFUL_FORCE_N)
+    notes.push(
+      "Its gripper can hold only light loads. If the real one is stronger, raise its joint's effort in a URDF, or its actuator's forcerange in MJCF.",
+    );
   if (otherJaws.length)
     notes.push(
       `It has other arms, with the grippers ${namesOf(otherJaws)}. Commands work one arm: to choose another, give the device its gripper.`,

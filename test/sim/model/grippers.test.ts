@@ -133,6 +133,14 @@ describe("a gripper is found by how it moves", () => {
     expect(open({ model: file(sixAxisArm({ parts })) }).robot.tool.name).toBe("plate");
   });
 
+  it("with a note if it is feeble", () => {
+    const notesAt = (force) =>
+      open({ model: file(gripperAlone({ ...SLIDES, rest: SLIDES.rest.replace("-60 60", `-${force} ${force}`) })) })
+        .notes;
+    expect(notesAt(1)).toMatch(/up to 0.5 N.*only light loads.*forcerange/s);
+    expect(notesAt(60)).not.toContain("light loads");
+  });
+
   it("with a note if its fingers do not meet", () => {
     const parts = SLIDES.parts.replaceAll('range="0 0.03"', 'range="0.01 0.03"');
     expect(open({ model: file(gripperAlone({ ...SLIDES, parts })) }).notes).toContain("open from 20 mm to 60 mm");
