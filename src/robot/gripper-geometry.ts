@@ -32,6 +32,11 @@ export function maxWidthOf({ stroke }: Pick<GripperGeometry, "stroke">): number 
   return stroke[stroke.length - 1].width;
 }
 
+/** The gap that is left when the jaws are closed. */
+export function minWidthOf({ stroke }: GripperGeometry): number {
+  return stroke[0].width;
+}
+
 /** The share of the gripper's whole travel that can grasp. */
 export function strokeShareOf({ stroke }: GripperGeometry): number {
   return stroke[stroke.length - 1].opening - stroke[0].opening;

@@ -1,7 +1,7 @@
 import { type Pose, toLocal } from "../geometry/pose.ts";
 import { inverse, rotate } from "../geometry/rotation.ts";
 import { addScaled, scale, type Vec3 } from "../geometry/vector.ts";
-import { type GripperGeometry, jawsAtWidth, maxWidthOf } from "../gripper-geometry.ts";
+import { type GripperGeometry, jawsAtWidth, maxWidthOf, minWidthOf } from "../gripper-geometry.ts";
 import { type Contacts, contactsOf, type GraspFrame, type PadArea } from "./contacts.ts";
 import { type ObjectShape, spansAlong } from "./object-shape.ts";
 
@@ -47,7 +47,7 @@ export interface Fit {
 }
 
 export function fitsBetweenJaws({ geometry }: Hand, width: number): boolean {
-  return width + 2 * JAW_CLEARANCE_M <= maxWidthOf(geometry);
+  return width > minWidthOf(geometry) && width + 2 * JAW_CLEARANCE_M <= maxWidthOf(geometry);
 }
 
 /** How far a frame may be drawn back along its approach, and how far the fingertips go in if it is not. */

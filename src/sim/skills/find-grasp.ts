@@ -10,7 +10,7 @@ import type { GraspFrame } from "../../robot/grasping/contacts.ts";
 import { type Hand, JAW_CLEARANCE_M } from "../../robot/grasping/fitting.ts";
 import { pinchesOf } from "../../robot/grasping/pinches.ts";
 import { type Grasp, type GraspProblem, rankedGrasps } from "../../robot/grasping/ranking.ts";
-import { type GripperGeometry, jawsAtWidth, maxWidthOf } from "../../robot/gripper-geometry.ts";
+import { type GripperGeometry, jawsAtWidth, maxWidthOf, minWidthOf } from "../../robot/gripper-geometry.ts";
 import { collisionCheckerOf } from "../collision/collision-model.ts";
 import { FloatingGripper } from "../collision/floating-gripper.ts";
 import type { WorldObject } from "../model/objects.ts";
@@ -28,7 +28,7 @@ import {
   waysOutFor,
 } from "./approach.ts";
 import { geometryOf, withOpening } from "./gripper.ts";
-import { liesStill, shapesTouching } from "./outcome.ts";
+import { liesStill, shapesTouching, shapeUnder } from "./outcome.ts";
 import { isRehearsal } from "./servo-control.ts";
 
 /** The room that the jaws leave around an object, as shares of the widest gap: the preferred first. */
@@ -88,15 +88,21 @@ export function findGrasp(world: World, arm: Arm, object: WorldObject, wishes: G
   throw noGraspError(object, problem);
 }
 
-function noGraspError({ id }: WorldObject, { shape, pose, hand, along }: GraspProblem): ArmatureError {
+function noGraspError({ id }: WorldObject, problem: GraspProblem): ArmatureError {
+  const wayOut = problem.along ? "Try another along, or leave it out" : "Turn it over, or use another gripper";
+  return new ArmatureError("unreachable", `${whyNoGrasp(id, problem)}. Nothing moved. ${wayOut}.`);
+}
+
+function whyNoGrasp(id: string, { shape, pose, hand }: GraspProblem): string {
   const level = pinchesOf(shape).filter(({ axis }) => Math.abs(rotate(pose.quat, axis)[2]) < MAX_CLOSING_SINE);
-  const [narrowest, widest] = [Math.min(...level.map(({ width }) => width)), maxWidthOf(hand.geometry)];
-  const cause =
-    level.length && narrowest + 2 * JAW_CLEARANCE_M > widest
-      ? `${id} is ${rounded(narrowest, 4)} m across as it lies, and the gripper opens to ${rounded(widest, 4)} m`
-      : `No grasp of this gripper can hold ${id} as it lies: wherever the fingers can get at it, it is too wide for their ${rounded(widest, 4)} m, too sloped, or too far from its centre of mass`;
-  const wayOut = along ? "Try another along, or leave it out" : "Turn it over, or use another gripper";
-  return new ArmatureError("unreachable", `${cause}. Nothing moved. ${wayOut}.`);
+  const widths = level.map(({ width }) => width);
+  const [narrowest, widest] = [Math.min(...widths), Math.max(...widths)];
+  const [closed, open] = [minWidthOf(hand.geometry), maxWidthOf(hand.geometry)];
+  if (level.length && narrowest + 2 * JAW_CLEARANCE_M > open)
+    return `${id} is ${rounded(narrowest, 4)} m across as it lies, and the gripper opens to ${rounded(open, 4)} m`;
+  if (level.length && widest <= closed)
+    return `${id} is ${rounded(widest, 4)} m across as it lies, and the gripper closes only to ${rounded(closed, 4)} m`;
+  return `No grasp of this gripper can hold ${id} as it lies: wherever the fingers can get at it, it is too wide for their ${rounded(open, 4)} m, too sloped, or too far from its centre of mass`;
 }
 
 /** Makes something once for each opening of the gripper. */
@@ -158,7 +164,7 @@ class SimulatedHand implements Hand {
   obstruction(): Collision | undefined {
     const { model } = this.#world;
     const { bodies } = this.#object;
-    const supports = shapesTouching(this.#world, bodies);
+    const supports = [...shapesTouching(this.#world, bodies), shapeUnder(this.#world, this.#object)];
     const isOther = ({ b }: Collision): boolean => !supports.includes(b) && !bodies.includes(model.geom_bodyid[b]);
     return this.#blocked.map(({ tool, opening }) => this.#floatingAt(opening).deepestAt(tool)).find(isOther);
   }

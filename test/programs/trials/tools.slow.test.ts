@@ -30,7 +30,7 @@ describe.each([
     await agent.call("save_world", { name: "slippery", definition });
     const { successes, failures } = await trials({ ...example(name), trials: 2, world: "slippery" });
     expect(successes).toBe(0);
-    for (const { reason } of failures) expect(reason).toContain("The grasp failed");
+    for (const { reason } of failures) expect(reason).toContain("too heavy or slippery");
   });
 });
 

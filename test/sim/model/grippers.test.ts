@@ -235,6 +235,17 @@ describe("an arm puts a cube in a bin", () => {
 });
 
 describe("a grip", () => {
+  it("is refused on a thing that is narrower than the closed fingers, and nothing moves", () => {
+    const parts = SLIDES.parts.replaceAll('range="0 0.03"', 'range="0.01 0.03"');
+    const model = sixAxisArm({ ...SLIDES, parts });
+    const { world, run } = onTable(model, {}, { size: [0.012, 0.012, 0.03] });
+    expect(() => run("pick", { object: "cube" })).toThrow(
+      "0.012 m across as it lies, and the gripper closes only to 0.02 m",
+    );
+    expect(world.data.time).toBe(0);
+    expectToPutInBin(onTable(model));
+  });
+
   it.each(Object.keys(GRIPPERS))("of %s keeps its force while the arm moves, and after a save", (kind) => {
     const { world, robot, run } = onTable(sixAxisArm(GRIPPERS[kind]), {}, { friction: 0.6 });
     run("pick", { object: "cube", force: 8 });

@@ -20,6 +20,8 @@ const MAX_JAW_SERVOS = 6;
 const MAX_CLOSED_SHARE = { oneSided: 0.35, hinged: 0.5, sliding: 0.85 };
 /** A fixed jaw ends about where the moving one does. As a share of the finger's length. */
 const MAX_UNEVENNESS = 0.35;
+/** A little over ±π, which exporters give a joint whose limits nobody set. */
+const MAX_JAW_RANGE_RAD = 6.5;
 
 export interface FoundGripper extends Hand {
   /** Both are missing if it is a gripper only because it was said to be. */
@@ -122,7 +124,7 @@ export class GripperSearch {
     for (const [oneSided, sets] of [
       [false, [...singles, ...(group.length > 1 ? [group] : []), ...pairs]],
       // Many a mechanism has a motor that swings one part towards another.
-      [true, singles.filter(([{ actuator }]) => !actuator.motor)],
+      [true, singles.filter(([one]) => !one.actuator.motor && !this.#turnsRightRound(one))],
     ] as const) {
       for (const set of sets) {
         const found = this.#best(set, oneSided);
@@ -130,6 +132,14 @@ export class GripperSearch {
       }
     }
     return undefined;
+  }
+
+  /** Such a joint passes its neighbour on every turn, so it does not close on it. */
+  #turnsRightRound({ joints }: Mechanism): boolean {
+    const { jnt_type: types, jnt_range: ranges } = this.#model;
+    return joints.some(
+      (joint) => types[joint] === JOINT.hinge && ranges[2 * joint + 1] - ranges[2 * joint] > MAX_JAW_RANGE_RAD,
+    );
   }
 
   /** If nothing is seen to close, the jaws are closed at the end that is nearer to the model's zero. */
