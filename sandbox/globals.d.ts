@@ -88,6 +88,8 @@ type PickTarget = string | WorldObject | Point | { at: Point };
 interface PickOptions extends MotionOptions {
   /** The way that the gripper must point. Default: down, or what suits. */
   along?: Point;
+  /** Where it will be placed. The grasp is chosen so that `place` can put it there. */
+  to?: string | WorldObject | Point;
   /** Newtons at each finger. Default: what the load needs. */
   force?: number;
 }

@@ -34,7 +34,7 @@ function trialsOf(device, name) {
     dropAtRandom(world, FIRST_SEED + trial);
     const began = performance.now();
     try {
-      findGrasp(world, new Arm(world, robot, robot.tool), objectNamed(world, "thing"), { slipped: [] });
+      findGrasp(world, new Arm(world, robot, robot.tool), objectNamed(world, "thing"), { avoided: [] });
     } catch (error) {
       if (!(error instanceof ArmatureError)) throw error;
     }

@@ -51,11 +51,11 @@ function planFor(goal: PlanGoal | Point | undefined, options: ReachOptions | und
 function pickOf(target: PickTarget, options: PickOptions = {}): object {
   const what = idOf(target);
   const isPoint = Array.isArray(what);
-  const { at, along, ...rest }: PickOptions & { at?: Point } = {
+  const { at, along, to, ...rest }: PickOptions & { at?: Point } = {
     ...options,
     ...(isPoint ? { at: target as Point } : typeof what === "object" ? what : { object: what }),
   };
-  return { ...rest, at: listOf(at), along: listOf(along) };
+  return { ...rest, at: listOf(at), along: listOf(along), to: idOf(to) };
 }
 
 export function apiOf(ask: Ask): { robot: Robot; world: World; sleep: typeof sleep } {

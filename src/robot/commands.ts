@@ -38,6 +38,10 @@ export const COMMANDS = {
     object: z.string().optional().describe("An id from describe_world."),
     at: vec3.optional().describe("In place of object: a point on its surface, as locate gives."),
     along: direction.optional().describe("The way that the gripper must point. Default: down, or what suits."),
+    to: z
+      .union([vec3, z.string()])
+      .optional()
+      .describe("Where you will place it, as place's at. The grasp is chosen to suit. It is not placed."),
     force,
     speed,
     robotId,

@@ -265,7 +265,7 @@ describe("a program on a world", () => {
       const code = `
       const { box } = world.observe({ camera: "top" }).objects.find(({ id }) => id === "parcel_green");
       const point = world.locate([(box[0] + box[2]) / 2, (box[1] + box[3]) / 2], { camera: "top" }).position;
-      [(await robot.pick(${form}, { along: new THREE.Vector3(0, 0, -1) })).object, robot.tool().holding]`;
+      [(await robot.pick(${form}, { along: new THREE.Vector3(0, 0, -1), to: world.object("bin_left") })).object, robot.tool().holding]`;
       expect((await world.call("evaluate_code", { code })).value).toEqual(["parcel_green", "parcel_green"]);
     },
   );

@@ -1499,6 +1499,7 @@ class SharedTools(Caller):
         object: str | None = None,
         at: Sequence[float] | None = None,
         along: Sequence[float] | None = None,
+        to: Sequence[float] | str | None = None,
         force: float | None = None,
         speed: float | None = None,
         robot_id: str | None = None,
@@ -1506,7 +1507,7 @@ class SharedTools(Caller):
         thread_id: str | None = None,
     ) -> Pick:
         "Picks up an object: finds a grasp from above or the side, goes there around obstacles, squeezes and lifts. Only friction holds it. If it slips, another grasp is tried, and then the error says where it is. Examples: {\"object\": \"parcel_red\"}; by a point from locate, {\"at\": [0.5, 0.1, 0.04]}."
-        return cast("Pick", self._call("pick", {"object": object, "at": at, "along": along, "force": force, "speed": speed, "robotId": robot_id, "embodimentId": embodiment_id, "threadId": thread_id}))
+        return cast("Pick", self._call("pick", {"object": object, "at": at, "along": along, "to": to, "force": force, "speed": speed, "robotId": robot_id, "embodimentId": embodiment_id, "threadId": thread_id}))
 
     def place(
         self,
@@ -2701,12 +2702,13 @@ class Sim(Caller):
         object: str | None = None,
         at: Sequence[float] | None = None,
         along: Sequence[float] | None = None,
+        to: Sequence[float] | str | None = None,
         force: float | None = None,
         speed: float | None = None,
         robot_id: str | None = None,
     ) -> Pick:
         "As the pick tool."
-        return cast("Pick", self._call("pick", {"object": object, "at": at, "along": along, "force": force, "speed": speed, "robotId": robot_id}))
+        return cast("Pick", self._call("pick", {"object": object, "at": at, "along": along, "to": to, "force": force, "speed": speed, "robotId": robot_id}))
 
     def place(
         self,

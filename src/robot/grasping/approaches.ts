@@ -20,6 +20,8 @@ export interface ApproachRule {
   freeWrist: boolean;
   /** The only way, if the caller has chosen it. */
   along?: Vec3;
+  /** Without `along`, the least angle from straight down, in radians. */
+  leastTilt?: number;
 }
 
 /** From straight down to level, in the arm's own plane. */
@@ -34,7 +36,7 @@ export function steepestApproach({ outwards }: ApproachRule, axis: Vec3): Vec3 {
 
 /** The frames in which to try a pinch. Each may also be turned half round about its approach. */
 export function framesFor(rule: ApproachRule, { centre, axis }: Pinch): GraspFrame[] {
-  const { outwards, freeWrist, along } = rule;
+  const { outwards, freeWrist, along, leastTilt } = rule;
   const maxTurn = freeWrist && !along ? MAX_TURN.freeWrist : MAX_TURN.otherwise;
   const usual = along ? [along] : freeWrist ? [DOWN] : outwardApproaches(outwards);
   const approaches = usual.filter((approach) => Math.abs(dot(approach, axis)) <= maxTurn);
@@ -44,7 +46,8 @@ export function framesFor(rule: ApproachRule, { centre, axis }: Pinch): GraspFra
     for (const swing of SWINGS_RAD.slice(approaches.length))
       approaches.push(add(scale(steepest, Math.cos(swing)), scale(sideways, Math.sin(swing))));
   }
-  return approaches.map((approach) => ({ centre, closing: perpendicularTo(approach, axis) as Vec3, approach }));
+  const tilted = leastTilt && !along ? approaches.filter((way) => angleBetween(way, DOWN) >= leastTilt) : approaches;
+  return tilted.map((approach) => ({ centre, closing: perpendicularTo(approach, axis) as Vec3, approach }));
 }
 
 export function approachCostOf({ outwards, along }: ApproachRule, approach: Vec3): number {

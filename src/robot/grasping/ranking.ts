@@ -22,7 +22,7 @@ import {
 import { MAX_SLANT_RAD, type Pinch, pinchesOf } from "./pinches.ts";
 
 /** A cost is the logarithm of the effort of holding, plus these and the approach's. */
-const COST = { shallow: 0.6, tight: 0.2, perMetreFromPoint: 8, perRadianOfWrist: 0.03, nearSlipped: 2 };
+const COST = { shallow: 0.6, tight: 0.2, perMetreFromPoint: 8, perRadianOfWrist: 0.03, nearAvoided: 2 };
 /** These only set the order in which frames are tried. The object's lowest point is usually on a table. */
 const GUESS_COST = { offAxis: 3, underObject: 4, shifted: 0.05 };
 /** What a grasp that the arm could not reach adds to those with the same orientation, and the same approach. */
@@ -56,8 +56,8 @@ export interface GraspProblem extends GraspScene, ApproachRule {
   maxEffort: number;
   /** A point to grasp near. */
   near?: Vec3;
-  /** Grasps that have already slipped, in the object's frame. */
-  slipped: GraspFrame[];
+  /** Grasps that have slipped or do not suit, in the object's frame. */
+  avoided: GraspFrame[];
 }
 
 /** A pinch, or one of the frames that it may be grasped in, with a guess at the cost that errs low. */
@@ -244,13 +244,13 @@ class Ranking {
   }
 
   #frameCostOf(frame: GraspFrame): number {
-    const { hand, pose, slipped } = this.#problem;
+    const { hand, pose, avoided } = this.#problem;
     const cost = approachCostOf(this.#problem, frame.approach);
-    if (!slipped.length) return cost;
+    if (!avoided.length) return cost;
     const own = inFrameOf(pose, frame);
     const likenessTo = ({ centre, closing }: GraspFrame): number =>
       dot(closing, own.closing) ** 8 * (1 - distance(centre, own.centre) / hand.geometry.padLength);
-    return cost + COST.nearSlipped * Math.max(0, ...slipped.map(likenessTo));
+    return cost + COST.nearAvoided * Math.max(0, ...avoided.map(likenessTo));
   }
 
   #pointCostOf(centre: Vec3): number {

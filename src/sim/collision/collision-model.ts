@@ -21,7 +21,7 @@ export function collisionCheckerOf(world: World, arm: Arm): CollisionChecker {
 export function collisionModelOf(world: World, arm: Arm): CollisionModel {
   const { compiled } = world;
   const posed = world.posed();
-  const held = heldObjects(world, posed, arm.robot);
+  const held = arm.assumedLoad ? [arm.assumedLoad] : heldObjects(world, posed, arm.robot);
   const { links, linkOfBody } = linksOf(world, arm);
   const toolLink = linkOfBody.get(arm.robot.tool.body) ?? 0;
   const heldBodies = new Set(held.flatMap(({ bodies }) => bodies));

@@ -184,12 +184,13 @@ export class ApproachSearch {
   }
 }
 
-/** The error for a search that found no approach. `task` is a phrase such as "pick cube". */
+/** The error for a search that found no approach. `task` is a phrase such as "pick cube". `forRoom` is the way out of a collision. */
 export function noApproachError(
   { compiled }: World,
   { robot }: Arm,
   { collision, noPathFound }: ApproachSearch,
   task: string,
+  forRoom = "Clear the space around it first",
 ): ArmatureError {
   if (noPathFound)
     return new ArmatureError(
@@ -200,7 +201,7 @@ export function noApproachError(
   const between = [collision.a, collision.b].map((geom) => compiled.labelOf(geom));
   return new ArmatureError(
     "would_collide",
-    `There is no room to ${task}: ${between[0]} would hit ${between[1]}. Nothing moved. Clear the space around it first.`,
+    `There is no room to ${task}: ${between[0]} would hit ${between[1]}. Nothing moved. ${forRoom}.`,
     { between },
   );
 }

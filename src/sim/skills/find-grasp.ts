@@ -40,11 +40,7 @@ const MAX_CLOSING_SINE = 0.5;
 
 const MAX_BLOCKED_POSES = 12;
 
-export interface GraspWishes {
-  along?: Vec3;
-  near?: Vec3;
-  slipped: GraspFrame[];
-}
+export type GraspWishes = Pick<GraspProblem, "along" | "leastTilt" | "near" | "avoided">;
 
 export type GraspApproach = Approach<GraspPose & { grasp: Grasp }>;
 

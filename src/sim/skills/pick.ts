@@ -18,6 +18,7 @@ import { objectNamed, solidOf } from "../world/solids.ts";
 import type { World } from "../world/world.ts";
 import { clearWayOut, goIn, goOut, goTowards, lineFrom } from "./approach.ts";
 import { findGrasp, type GraspApproach, type GraspWishes } from "./find-grasp.ts";
+import { findGraspForPlace } from "./grasp-for-place.ts";
 import { checkForce, grip, moveJaws, openingOf, requireGripper, squeeze } from "./gripper.ts";
 import { jawsMayMoveOnTheWay } from "./jaw-clearance.ts";
 import { handlingResultOf, hangsFrom, holds, motionFailed, reportingOn, waitForRest } from "./outcome.ts";
@@ -41,7 +42,7 @@ interface PickPlan {
 
 /** The `pick` command. The grasp holds by contact and friction alone. */
 export function* pick(world: World, request: Payload<"pick">): Steps<HandlingResult> {
-  const { robotId, speed, at, along } = request;
+  const { robotId, speed, at, along, to } = request;
   const robot = requireGripper(world.robot(robotId));
   const object = objectOf(world, request);
   if (object.qpos === undefined)
@@ -53,17 +54,22 @@ export function* pick(world: World, request: Payload<"pick">): Steps<HandlingRes
       `${robot.id} already holds ${load.id}. Put it down with place, or open the gripper.`,
     );
   checkForce(world, robot, request.force);
-  const wishes: GraspWishes = { along: along && normalized(along), near: at, slipped: [] };
-  const plan = (): PickPlan => planPick(world, new Arm(world, robot, robot.tool, speed), object, wishes);
+  const wishes: GraspWishes = { along: along && normalized(along), near: at, avoided: [] };
+  const plan = (): PickPlan => {
+    const arm = new Arm(world, robot, robot.tool, speed);
+    const approach =
+      to === undefined ? findGrasp(world, arm, object, wishes) : findGraspForPlace(world, arm, object, wishes, to);
+    return planPick(world, arm, approach);
+  };
   const forceFor = ({ approach }: PickPlan): number =>
-    forceToHold(world, robot, object) * approach.graspPose.grasp.effort * 2 ** wishes.slipped.length;
+    forceToHold(world, robot, object) * approach.graspPose.grasp.effort * 2 ** wishes.avoided.length;
 
   function* tryGrasps(first: PickPlan): Steps<void> {
     for (let current = first; ; ) {
       const grasp = inFrameOf(solidOf(world.posed(), object), current.approach.graspPose.grasp);
       const { slip, lifted } = yield* graspAndLift(world, current, object, request.force ?? forceFor(current));
       if (!slip) return;
-      const tries = wishes.slipped.push(grasp);
+      const tries = wishes.avoided.push(grasp);
       const failure = motionFailed(
         `The grasp failed${tries > 1 ? ` ${tries} times` : ""}: ${slip}. It may be too slippery or heavy, or may have moved.`,
       );
@@ -104,8 +110,7 @@ function objectAt(world: World, point: Vec3): WorldObject {
   );
 }
 
-function planPick(world: World, arm: Arm, object: WorldObject, wishes: GraspWishes): PickPlan {
-  const approach = findGrasp(world, arm, object, wishes);
+function planPick(world: World, arm: Arm, approach: GraspApproach): PickPlan {
   const { opening } = approach.graspPose.grasp;
   return { arm, approach, opensOnTheWay: !isRehearsal(world) && jawsMayMoveOnTheWay(world, arm, approach, opening) };
 }

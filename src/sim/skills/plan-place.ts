@@ -38,6 +38,7 @@ const SIDEWAYS_RAD = 0.5;
 const SIDEWAYS_TURNS_RAD = [0, 0.3, -0.3, 0.6, -0.6, 1, -1];
 /** How many of the outward approaches an arm may lean to, if it cannot set its load down level. */
 const LEANS = 4;
+const REGRASP = "Clear the space around it, or put it down and pick it again with this place as the argument to";
 
 export interface PlacePlan {
   arm: Arm;
@@ -106,7 +107,7 @@ export function planPlace(world: World, arm: Arm, object: WorldObject, request: 
   }
   const task = `place ${object.id} ${where}`;
   if (search.collision || [...floors.values()].some((floor) => floor !== undefined))
-    throw noApproachError(world, arm, search, task);
+    throw noApproachError(world, arm, search, task, arm.assumedLoad ? undefined : REGRASP);
   throw new ArmatureError(
     "unreachable",
     `There is no level surface to ${task}: it would fall or tip. Nothing moved. Choose a clear, flat place.`,

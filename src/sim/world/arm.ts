@@ -3,6 +3,7 @@ import type { Joints } from "../../robot/joint-space.ts";
 import { Chain, type Screw } from "../../robot/kinematics/forward-kinematics.ts";
 import type { MjModel } from "../engine.ts";
 import { framesIn } from "../model/linkage.ts";
+import type { WorldObject } from "../model/objects.ts";
 import { jointsCarrying, type RobotJoint, screwsOf } from "../model/robot-joint.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { type Frame, jointsAbove, poseOfFrame } from "../model/tree.ts";
@@ -33,12 +34,14 @@ export class Arm {
   readonly chain: Chain;
   /** The same as `chain`, unless another frame is being placed. */
   readonly toolChain: Chain;
+  /** Something to plan for as if the gripper held it. Without this, what it holds is found from its contacts. */
+  readonly assumedLoad?: WorldObject;
   readonly #model: MjModel;
   /** By joint id, for the arm's joints and those that follow them. */
   readonly #screws: Map<number, Screw>;
 
   /** `speed` is a share of the robot's top speed. */
-  constructor(world: World, robot: RobotModel, frame: Frame, speed?: number) {
+  constructor(world: World, robot: RobotModel, frame: Frame, speed?: number, assumedLoad?: WorldObject) {
     const { model, data } = world;
     const posed = world.posed();
     const positions: Float64Array = data.qpos;
@@ -52,6 +55,7 @@ export class Arm {
       });
     this.robot = robot;
     this.frame = frame;
+    this.assumedLoad = assumedLoad;
     this.joints = candidates;
     this.present = new Float64Array(candidates.map(({ qpos }) => positions[qpos]));
     this.#model = model;

@@ -52,6 +52,22 @@ export function setJoints(model: MjModel, data: MjData, robot: RobotModel, value
   placeJoints(model, data, robot, checkedJoints(robot.joints, values));
 }
 
+/** Changes positions alone: those of the joints and of their mimic joints, which it returns by id. */
+export function poseJoints(
+  model: MjModel,
+  data: MjData,
+  robot: RobotModel,
+  moved: (readonly [RobotJoint, number])[],
+): Map<number, number> {
+  const positions = new Map(moved.map(([{ id }, value]) => [id, value]));
+  for (const [follower, { leader, offset, ratio }] of robot.couplings) {
+    const position = positions.get(leader);
+    if (position !== undefined) positions.set(follower, offset + ratio * position);
+  }
+  for (const [joint, position] of positions) data.qpos[model.jnt_qposadr[joint]] = position;
+  return positions;
+}
+
 /** As `setJoints`, without the check of ranges. */
 export function placeJoints(
   model: MjModel,
@@ -59,15 +75,8 @@ export function placeJoints(
   robot: RobotModel,
   moved: (readonly [RobotJoint, number])[],
 ): void {
-  const positions = new Map(moved.map(([{ id }, value]) => [id, value]));
-  for (const [follower, { leader, offset, ratio }] of robot.couplings) {
-    const position = positions.get(leader);
-    if (position !== undefined) positions.set(follower, offset + ratio * position);
-  }
-  for (const [joint, position] of positions) {
-    data.qpos[model.jnt_qposadr[joint]] = position;
-    data.qvel[model.jnt_dofadr[joint]] = 0;
-  }
+  const positions = poseJoints(model, data, robot, moved);
+  for (const joint of positions.keys()) data.qvel[model.jnt_dofadr[joint]] = 0;
   for (const actuator of robot.actuators) {
     if (!actuator.servo || !actuator.drives.some(({ joint }) => positions.has(joint))) continue;
     holdActuator(model, data, actuator);

@@ -59,6 +59,15 @@ describe("a grasp", () => {
     expect(distance(pointing(tall), [2 / 5 ** 0.5, 0, -1 / 5 ** 0.5])).toBeLessThan(0.01);
   });
 
+  it("is the usual one if that suits the place", () => {
+    const joints = (to) => {
+      const { run, ask } = cell([BOX, BIN]);
+      run("robot.pick", { object: "thing", to });
+      return ask("robot.joints");
+    };
+    expect(joints("bin")).toEqual(joints(undefined));
+  });
+
   it("is tried again when the object slips out, and given up at the third", () => {
     const knocking = (times) => {
       const { world, run, object } = cell([BOX]);
@@ -114,6 +123,24 @@ describe("a shelf that is closed above", () => {
     run("robot.pick", { object: "thing" });
     run("robot.place", { at: [0.7, -0.15, 0.3] }, touchesNoCeiling(ask));
     expect(distance(object().position, [0.7, -0.15, 0.351])).toBeLessThan(0.003);
+  });
+
+  const onTable = { ...CAN, position: [0.55, 0.5, 0.051] };
+  const spot = [0.7, 0, 0.3];
+
+  it("takes a can from the table only if pick was told that it goes there", () => {
+    const [plain, told] = [0, 1].map(() => cell([...shelf(0.17), onTable]));
+    plain.run("robot.pick", { object: "thing" });
+    expect(plain.refusal("robot.place", { at: spot }).message).toMatch(/would hit ceiling.*pick it again/);
+    told.run("robot.pick", { object: "thing", to: spot });
+    told.run("robot.place", { at: spot }, touchesNoCeiling(told.ask));
+    expect(distance(told.object().position, [0.7, 0, 0.351])).toBeLessThan(0.003);
+  });
+
+  it("is refused before the pick if it is too low for the can", () => {
+    const { refusal } = cell([...shelf(0.09), onTable]);
+    expect(refusal("robot.pick", { object: "thing", to: spot }).message).toContain("place thing");
+    expect(refusal("robot.pick", { object: "thing", to: "nowhere" }).code).toBe("not_found");
   });
 });
 
