@@ -118,21 +118,24 @@ class Ranking {
 
   nextBatch(): Grasp[] {
     const batch = new Map<number, Grasp>();
-    const deferred: Known[] = [];
+    const deferred: { guesses: Guess[]; known: Known[] } = { guesses: [], known: [] };
+    const isInBatch = (frame: GraspFrame): boolean => batch.has(keysOf(frame).orientation);
     let [limit, framesLeft] = [Infinity, MAX_FURTHER_FRAMES];
     while (batch.size < BATCH.size) {
       const [guess, known] = [this.#guesses.peek(), this.#known.peek()];
       const isWorthTrying = guess && guess.cost < Math.min(limit, known?.cost ?? Infinity);
       if (isWorthTrying && (framesLeft > 0 || (!known && !batch.size))) {
-        const tried = this.#refine(this.#guesses.pop() as Guess);
-        if (tried && (known || batch.size)) framesLeft--;
+        this.#guesses.pop();
+        const { frame } = guess;
+        if (frame && batch.size && isInBatch(frame) && isInBatch(halfTurned(frame))) deferred.guesses.push(guess);
+        else if (this.#refine(guess) && (known || batch.size)) framesLeft--;
         continue;
       }
       if (!known || known.cost >= limit) break;
       this.#known.pop();
       const { fit, effort } = known;
       const { orientation } = keysOf(fit.frame);
-      if (batch.has(orientation)) deferred.push(known);
+      if (batch.has(orientation)) deferred.known.push(known);
       else if (this.#addMissCost(known, fit.frame)) this.#known.push(known);
       else {
         const opening = openingFor(this.#problem, fit);
@@ -141,7 +144,8 @@ class Ranking {
         batch.set(orientation, { ...fit.frame, width: fit.contacts.width, opening, effort });
       }
     }
-    for (const known of deferred) this.#known.push(known);
+    for (const guess of deferred.guesses) this.#guesses.push(guess);
+    for (const known of deferred.known) this.#known.push(known);
     for (const keys of [...batch.values()].map(keysOf))
       for (const kind of ["orientation", "approach"] as const)
         this.#missCosts.set(keys[kind], (this.#missCosts.get(keys[kind]) ?? 0) + MISS_COST[kind]);
