@@ -23,6 +23,7 @@ function load(text: string, path = "arm.urdf") {
       joints,
       frames,
       tip: describeWorld(world, "", ["tip"]).robots[0].frames.tip.position,
+      limitedServos: model.actuator_forcerange.filter((force) => force > 0).length,
       inertias: [...model.body_inertia],
       notes: [...composeWorld({ model: path }, sources).files.notes].join("\n"),
       meshes: Object.keys(compiled.digests).filter((file) => file.endsWith(".stl")),
@@ -73,6 +74,12 @@ describe("a URDF is repaired, with a note,", () => {
 
   it("if a link has shapes and no mass", () => {
     expect(load(ARM.replace('<mass value="2"/>', "")).notes).toBe("Links with no mass were given 0.1 kg: base.");
+  });
+
+  it("if every joint has an exporter's effort and velocity of 1, and not if one differs", () => {
+    const exported = ARM.replaceAll(/(effort|velocity)="[^"]*"/g, '$1="1"');
+    expect(load(exported)).toMatchObject({ limitedServos: 0, notes: expect.stringContaining("efforts were ignored") });
+    expect(load(exported.replace('effort="1"', 'effort="2"'))).toMatchObject({ limitedServos: 4, notes: "" });
   });
 
   it("if two joints have one name", () => {

@@ -17,6 +17,8 @@ const SERVO_FREQUENCY_RAD_PER_S = 60;
 const ROTOR_SHARE = 0.2;
 /** In kg·m² and kg. */
 const MIN_ROTOR_INERTIA = { hinge: 0.003, slide: 0.3 };
+/** Fewer joints may well have the same limits on purpose. */
+const MIN_PLACEHOLDER_JOINTS = 4;
 
 /** A link and all that hangs from it. The inertia is an upper bound, about the link's origin. */
 interface Subtree {
@@ -33,12 +35,22 @@ export function urdfToMjcf(robot: XmlNode, path: string, files: ModelFiles, role
   return new Conversion(robot, new LinkShapes(robot, path, files, role), files).document();
 }
 
+function havePlaceholderLimits(joints: XmlNode[]): boolean {
+  const isOne = (joint: XmlNode, name: string): boolean =>
+    numbersOf<number[]>(childNamed(joint, "limit"), name, [0])[0] === 1;
+  return (
+    joints.length >= MIN_PLACEHOLDER_JOINTS &&
+    joints.every((joint) => isOne(joint, "effort") && isOne(joint, "velocity"))
+  );
+}
+
 class Conversion {
   readonly #robot: XmlNode;
   readonly #shapes: LinkShapes;
   readonly #notes: Set<string>;
   readonly #tree: LinkTree;
   readonly #meanings: Map<XmlNode, JointMeaning>;
+  readonly #hasPlaceholderEfforts: boolean;
   readonly #jointsFrom = new Map<string, XmlNode[]>();
   readonly #converted = new Map<string, LinkBody>();
   readonly #actuators = element("actuator");
@@ -52,6 +64,12 @@ class Conversion {
     this.#notes = files.notes;
     this.#tree = linkTreeOf(robot, files.notes);
     this.#meanings = meaningsOf(this.#tree.joints, files.notes);
+    const moving = this.#tree.joints.filter((joint) => this.#meanings.get(joint)?.motion);
+    this.#hasPlaceholderEfforts = shapes.role === "robot" && havePlaceholderLimits(moving);
+    if (this.#hasPlaceholderEfforts)
+      files.notes.add(
+        'Every joint states effort="1" and velocity="1", as an exporter does by default. The efforts were ignored, so the servos have no limit on their force. State the real ones to set it.',
+      );
     for (const name of this.#tree.links.keys()) this.#jointsFrom.set(name, []);
     for (const joint of this.#tree.joints) this.#jointsFrom.get(linkAt(joint, "parent"))?.push(joint);
   }
@@ -145,7 +163,7 @@ class Conversion {
       kp: SERVO_FREQUENCY_RAD_PER_S ** 2 * inertia,
       kv: 2 * SERVO_FREQUENCY_RAD_PER_S * inertia,
       ctrlrange: range,
-      forcerange: effort > 0 ? [-effort, effort] : undefined,
+      forcerange: effort > 0 && !this.#hasPlaceholderEfforts ? [-effort, effort] : undefined,
     });
     // Children are converted first, and actuators read best from the base outwards.
     this.#actuators.children.unshift({ ...servo, origin: joint.origin });
