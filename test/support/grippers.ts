@@ -61,6 +61,26 @@ export const GRIPPERS = {
   },
 };
 
+const L_OUTLINE = [
+  [-0.025, 0],
+  [0.008, 0],
+  [0.008, 0.06],
+  [0, 0.06],
+  [0, 0.006],
+  [-0.025, 0.006],
+];
+const L_VERTICES = [-0.01, 0.01].flatMap((x) => L_OUTLINE.flatMap(([y, z]) => [x, y, z]));
+const L_WALLS = L_OUTLINE.flatMap((_, at) => [at, (at + 1) % 6, at + 6, (at + 1) % 6, ((at + 1) % 6) + 6, at + 6]);
+const L_ENDS = [
+  [4, 5, 0],
+  [4, 0, 1],
+  [4, 1, 2],
+  [4, 2, 3],
+].flatMap(([a, b, c]) => [a, c, b, a + 6, b + 6, c + 6]);
+
+/** The mesh `m`: a foot that reaches 25 mm inwards from the root of a blade. */
+export const L_SHAPED_FINGER = `<asset><mesh name="m" vertex="${L_VERTICES.join(" ")}" face="${[...L_WALLS, ...L_ENDS].join(" ")}"/></asset>`;
+
 export function gripperAlone({ parts, rest }, placed = "") {
   return `<mujoco><compiler angle="radian"/><worldbody><body name="p" ${placed}>${parts}</body></worldbody>${rest}</mujoco>`;
 }

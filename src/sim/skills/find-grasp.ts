@@ -30,6 +30,7 @@ import {
 import { geometryOf, withOpening } from "./gripper.ts";
 import { liesStill, shapesTouching, shapeUnder } from "./outcome.ts";
 import { isRehearsal } from "./servo-control.ts";
+import { turnedToSuit } from "./turned-grasps.ts";
 
 /** The room that the jaws leave around an object, as shares of the widest gap: the preferred first. */
 const SPARE_GAP = { still: [0.1, 0.3], uncertain: [1, 0.2] };
@@ -69,14 +70,19 @@ export function findGrasp(world: World, arm: Arm, object: WorldObject, wishes: G
 
   const search = new ApproachSearch(arm);
   const checkerAt = byOpening(world, arm, () => collisionCheckerOf(world, arm));
-  let anyHolds = false;
-  for (const batch of rankedGrasps(problem)) {
-    anyHolds = true;
-    for (const opening of new Set(batch.map((grasp) => grasp.opening))) {
-      const poses = batch.filter((grasp) => grasp.opening === opening).map((grasp) => hand.graspPoseFor(grasp, solid));
+  const approachTo = (grasps: Grasp[]): GraspApproach | undefined => {
+    for (const opening of new Set(grasps.map((grasp) => grasp.opening))) {
+      const poses = grasps.filter((grasp) => grasp.opening === opening).map((grasp) => hand.graspPoseFor(grasp, solid));
       const approach = search.find(checkerAt(opening), poses);
       if (approach) return approach;
     }
+    return undefined;
+  };
+  let anyHolds = false;
+  for (const batch of rankedGrasps(problem)) {
+    anyHolds = true;
+    const approach = approachTo(batch) ?? approachTo(turnedToSuit(arm, hand, batch));
+    if (approach) return approach;
     if (search.isSpent) break;
   }
   search.collision ??= hand.obstruction();

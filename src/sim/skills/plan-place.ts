@@ -26,6 +26,7 @@ import { geometryOf } from "./gripper.ts";
 import type { Destination } from "./place-check.ts";
 import { isContainer, releasesInto } from "./place-inside.ts";
 import { quarterTurns, type Spot, spotsOn, supportUnder } from "./place-spots.ts";
+import { mayLackRoll } from "./turned-grasps.ts";
 
 /** How far above its support an object is released. */
 const DROP_HEIGHT_M = 0.001;
@@ -139,9 +140,13 @@ function spotsFor(
   const sideways = (angleBetween(pointing, DOWN) > SIDEWAYS_RAD ? SIDEWAYS_TURNS_RAD : []).map((turn) => [
     multiply(fromAxisAngle(UP, bearing + turn), resting),
   ]);
+  // An arm that cannot roll its wrist swings its load round with its base.
+  const from = outwardsFrom(arm, solid.position);
+  const swing = Math.atan2(outwards[1], outwards[0]) - Math.atan2(from[1], from[0]);
+  const swung = mayLackRoll(arm) ? [[multiply(fromAxisAngle(UP, swing), resting)]] : [];
   if (Array.isArray(at)) {
     const above = add(at, scale(UP, extentOf(solid, UP)));
-    const headings = given ? [[given]] : [[straight], [reversed, left, right], ...sideways];
+    const headings = given ? [[given]] : [[straight], [reversed, left, right], ...sideways, ...swung];
     return { spots: headings.map((quats) => ({ above, quats })), given };
   }
   // The fingers need room beside the object, and more when they let go. A jaw that moves alone opens twice as far.
@@ -150,5 +155,6 @@ function spotsFor(
     [straight, reversed],
     [left, right],
   ];
-  return { spots: spotsOn(world, at, object, given ? [[given]] : [...squared, ...sideways.slice(0, 1)], room), given };
+  const headings = given ? [[given]] : [...squared, ...sideways.slice(0, 1), ...swung];
+  return { spots: spotsOn(world, at, object, headings, room), given };
 }

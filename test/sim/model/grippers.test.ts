@@ -19,7 +19,7 @@ import { setControls } from "../../../src/sim/world/joints.ts";
 import { objectNamed, solidOf } from "../../../src/sim/world/solids.ts";
 import { digestOf } from "../../../src/sim/world/state.ts";
 import { World } from "../../../src/sim/world/world.ts";
-import { GRIPPERS, gripperAlone, sixAxisArm } from "../../support/grippers.ts";
+import { GRIPPERS, gripperAlone, L_SHAPED_FINGER, sixAxisArm } from "../../support/grippers.ts";
 import { finish, openWorld } from "../../support/worlds.ts";
 
 const root = mkdtempSync(join(tmpdir(), "armature-grippers-"));
@@ -99,6 +99,13 @@ describe("a gripper is found by how it moves", () => {
     }
   });
 
+  it("and points the way of its fingers, though a camera stands out from its palm", () => {
+    const camera = '<geom type="box" size="0.03 0.02 0.01" pos="0.1 0 0.045" mass="0.01"/>';
+    const { world, robot } = open({ model: file(sixAxisArm({ ...SLIDES, parts: SLIDES.parts + camera })) });
+    world.data.qpos.fill(0);
+    expect(rotate(poseOfFrame(world.posed(), robot.tool).quat, robot.approachAxis)).toEqual(near([1, 0, 0]));
+  });
+
   it("whatever the arm's joints are called", () => {
     const { robot } = open({ model: file(sixAxisArm(SLIDES, { lastJoint: "gripper" })) });
     expect(namesOfArm(robot)).toEqual([...ARM_JOINTS.slice(0, 5), "gripper"]);
@@ -160,32 +167,46 @@ describe("an arm puts a cube in a bin", () => {
     expectToPutInBin(cell);
   });
 
-  it("with mesh fingers whose hulls fill the gap between them", () => {
-    // An L: a foot that reaches 25 mm inwards from the root of a blade.
-    const outline = [
-      [-0.025, 0],
-      [0.008, 0],
-      [0.008, 0.06],
-      [0, 0.06],
-      [0, 0.006],
-      [-0.025, 0.006],
-    ];
-    const vertex = [-0.01, 0.01].flatMap((x) => outline.flatMap(([y, z]) => [x, y, z]));
-    const walls = outline.flatMap((_, at) => [at, (at + 1) % 6, at + 6, (at + 1) % 6, ((at + 1) % 6) + 6, at + 6]);
-    const ends = [
-      [4, 5, 0],
-      [4, 0, 1],
-      [4, 1, 2],
-      [4, 2, 3],
-    ].flatMap(([a, b, c]) => [a, c, b, a + 6, b + 6, c + 6]);
+  const meshFingers = (settings) => {
     let side = 0;
     const parts = SLIDES.parts.replaceAll(
       /<geom type="box" size="0.01 0.004[^>]*>/g,
-      () => `<geom type="mesh" mesh="m" euler="0 0 ${Math.PI * side++}" mass="0.03"/>`,
+      () => `<geom type="mesh" mesh="m" euler="0 0 ${Math.PI * side++}" mass="0.03" ${settings}/>`,
     );
-    const rest = `${SLIDES.rest}<asset><mesh name="m" vertex="${vertex.join(" ")}" face="${[...walls, ...ends].join(" ")}"/></asset>`;
-    const cell = onTable(sixAxisArm({ parts, rest }));
+    return sixAxisArm({ parts, rest: SLIDES.rest + L_SHAPED_FINGER });
+  };
+
+  it("with mesh fingers whose hulls fill the gap between them", () => {
+    const cell = onTable(meshFingers(""));
     expect(cell.notes).toContain("collide as convex slices: arm/a, arm/b");
+    expectToPutInBin(cell);
+  });
+
+  it("with such fingers that are only drawn", () => {
+    const model = meshFingers('contype="0" conaffinity="0"');
+    const { world, robot, run } = onTable(model);
+    run("pick", { object: "cube" });
+    // The blades meet the cube, and not the slope of a hull.
+    expect(jointValues(world, robot).a).toBeCloseTo(CUBE.size[0] / 2, 3);
+    expectToPutInBin(onTable(model));
+  });
+
+  it("with such a finger as a fixed jaw, on a link of its own", () => {
+    const { parts, rest } = GRIPPERS["one jaw on a hinge"];
+    const fixedJaw = '<geom type="mesh" mesh="m" pos="0 0 0.06" euler="0 0 3.1415926536" mass="0.03"/>';
+    const model = sixAxisArm({
+      parts: parts.replace(/<geom type="box" size="0.01 0.004[^>]*>/, fixedJaw),
+      rest: rest + L_SHAPED_FINGER,
+    });
+    const cell = onTable(model, {}, { size: [0.025, 0.025, 0.03] });
+    expect(cell.notes).toContain("collide as convex slices: arm/p.");
+    expectToPutInBin(cell);
+  });
+
+  it.each([0, 0.25, 0.5, 0.75, 1, 1.25])("with no wrist roll, if the cube is turned by %f", (yaw) => {
+    const model = sixAxisArm(SLIDES).replaceAll(/<(joint|position) name="j[46]"[^>]*>/g, "");
+    const cell = onTable(model, { joints: { j2: -1, j3: 1.5, j5: 1 } }, { yaw });
+    expect(namesOfArm(cell.robot)).toEqual(["j1", "j2", "j3", "j5"]);
     expectToPutInBin(cell);
   });
 

@@ -67,7 +67,7 @@ export function sliceConcaveFingers(
   const jaws = padBodies.map((pad) =>
     shapesOf(
       model,
-      [...robot.gripperBodies].filter((body) => model.body_weldid[body] === pad),
+      [...robot.gripperBodies].filter((body) => model.body_weldid[body] === model.body_weldid[pad]),
     ),
   );
 
@@ -77,18 +77,19 @@ export function sliceConcaveFingers(
     const sign = jaws[0].includes(geom) ? 1 : -1;
     const isSolid = collides(model, geom);
     if (!place || (isSolid && !isMesh(model, geom))) return [];
-    const [mesh, hull] = [false, true].map((asHull) => surfaceOf(model, scratch, geom, axes, asHull));
+    const mesh = surfaceOf(model, scratch, geom, axes);
     // How far it reaches into the gap, at each plane.
     const reachOf = (surface: Surface): number[] =>
       sectionsOf([surface], planes, { across }).map((cut) =>
         isCut(cut) ? sign * (cut.gap[+(sign > 0)] - middle) + width / 2 : -Infinity,
       );
     const own = reachOf(mesh);
-    const bulges = reachOf(hull).some((reach, plane) => reach > Math.max(0, own[plane]) + MAX_BULGE_M);
-    if (isSolid && !bulges) return [];
+    const bulges = (reach: number, plane: number): boolean => reach > Math.max(0, own[plane]) + MAX_BULGE_M;
+    // MuJoCo makes no hull of a mesh that is only drawn, so such a mesh is always cut.
+    if (isSolid && !reachOf(surfaceOf(model, scratch, geom, axes, true)).some(bulges)) return [];
 
     const pose = poseOfFrame(scratch, { body });
-    const ends = [Infinity, ...(bulges ? cutsOf(own, planes) : []), -Infinity];
+    const ends = [Infinity, ...(isMesh(model, geom) ? cutsOf(own, planes) : []), -Infinity];
     for (const slice of range(ends.length - 1)) {
       const points = outermost(pointsWithin(mesh, [ends[slice + 1], ends[slice]]));
       const name = `${place.body.attributes.name}:${index}:slice${slice}`;

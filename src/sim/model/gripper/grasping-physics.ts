@@ -16,7 +16,7 @@ export const GRASPING_FRICTION = { cone: "elliptic", impratio: 10 };
 /** Gives the pads stiff contacts that resist twisting. With MuJoCo's defaults a load sinks in, creeps and spins. */
 export function firmPads(model: MjModel, { gripperBodies, padBodies }: RobotModel): boolean {
   const pads = [...gripperBodies]
-    .filter((body) => padBodies.includes(model.body_weldid[body]))
+    .filter((body) => padBodies.some((pad) => model.body_weldid[pad] === model.body_weldid[body]))
     .flatMap((body) => geomsOf(model, body))
     .filter((geom) => collides(model, geom));
   const soft = pads.filter(

@@ -26,6 +26,7 @@ const MIN_TRAVEL_M = 0.001;
 /** An estimated direction becomes the wrist's axis, or else one of the hand's own, if it is this near to it. */
 const SNAP_TO_WRIST_RAD = 0.6;
 const SNAP_TO_HAND_RAD = 0.4;
+const IN_LINE_RAD = 0.15;
 const WORLD = { position: ORIGIN, quat: IDENTITY };
 
 /** Bodies that might be a gripper. */
@@ -128,12 +129,17 @@ export function findOpposition(model: MjModel, scratch: MjData, hand: Hand, oneS
     const standOut = (axis: Vec3): number =>
       reach(tips, axis) - Math.max(dot(middle, axis), oneSided ? -Infinity : reach(base.geoms, axis));
     const inPlane = pivot && Math.abs(dot(pivot, closing)) < 0.5 ? bothWays([normalized(cross(pivot, closing))]) : [];
-    const outwards = flattened(subtract(centreOf(model, scratch, tips), middle), closing);
+    const towardsTips = (from: Vec3): Vec3 => flattened(subtract(centreOf(model, scratch, tips), from), closing);
+    const outwards = towardsTips(middle);
     const known = [...inPlane, ...wristAxes, ...handAxes]
       .filter((axis) => Math.abs(dot(axis, closing)) < 0.5)
       .map((axis) => flattened(axis, closing));
     approach = known.reduce((most, axis) => (standOut(axis) > standOut(most) + MIN_TRAVEL_M ? axis : most));
-    if (!nearest(known, outwards, SNAP_TO_WRIST_RAD) && standOut(outwards) > standOut(approach)) approach = outwards;
+    // A camera on the palm pulls its middle to one side, so the fingers are also sighted from the wrist.
+    const isInLine =
+      wrist !== undefined && nearest([approach], towardsTips(vec3At(scratch.xanchor, wrist)), IN_LINE_RAD);
+    const isAngled = !isInLine && !nearest(known, outwards, SNAP_TO_WRIST_RAD);
+    if (isAngled && standOut(outwards) > standOut(approach)) approach = outwards;
   }
   const axes: JawAxes = [approach, closing, cross(approach, closing)];
   return axes.flat().every(Number.isFinite) ? { parts, axes, oneSided, nearest: best.at } : undefined;
