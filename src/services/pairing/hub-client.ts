@@ -124,6 +124,12 @@ export class HubClient {
             await callAs({ caller, askedAt, signal: cancelled, memory: { worlds: [] } }, tool, input),
           );
         }
+        // The tunnel outlives its pairing until the next poll.
+        if (!hubsOf(store).some(({ secret }) => secret === hub.secret))
+          throw new ArmatureError(
+            "wrong_state",
+            "That host is not connected any more: its owner has unpaired it. Nothing was done.",
+          );
         const caller = remotePrincipalFor(this.#services, hub.name, agent, agentId);
         const known = [...remotes].find((one) => one.agent === agent && one.client === client);
         const remote = Object.assign(

@@ -212,11 +212,28 @@ describe("motion commanded through a hub", () => {
     await expectHeldSince(monotonic(), 1000);
   });
 
+  it("takes no call between its unpairing and the closing of the tunnel", async () => {
+    const stranger = await hub.agent("stranger");
+    await grantOn(hub, "stranger", "host:lab", ["call"]);
+    await asOwner(lab, async ({ store }) => {
+      const { name, url, secret } = store.get("SELECT * FROM hubs");
+      await store.write(() => store.run("DELETE FROM hubs"));
+      try {
+        await expect(remote("whoami", {}, stranger)).rejects.toMatchObject({ code: "wrong_state" });
+        expect(store.all("SELECT * FROM principals WHERE name = 'stranger@cloud'")).toEqual([]);
+      } finally {
+        await store.write(() => store.run("INSERT INTO hubs (name, url, secret) VALUES (?, ?, ?)", name, url, secret));
+      }
+    });
+    await online();
+  });
+
   it("holds when the hosts are unpaired, which leaves no grant on either", async () => {
     await underWay();
     await lab.json("unpair", "cloud");
     await expectHeldSince(monotonic(), 1000);
-    await expect(remote("whoami")).rejects.toThrow("not connected");
+    // The tunnel may close before this call, during it or after it.
+    await expect(remote("whoami")).rejects.toThrow(/not connected|connection to that host broke/);
     await hub.json("unpair", "lab");
     expect((await lab.json("principal", "list")).principals).toEqual([]);
     await expect(remote("whoami")).rejects.toMatchObject({ code: "forbidden" });
