@@ -1,4 +1,4 @@
-import { once } from "node:events";
+import { type EventEmitter, once } from "node:events";
 import { writeSync } from "node:fs";
 import { connect } from "node:net";
 import type { Duplex } from "node:stream";
@@ -63,6 +63,7 @@ async function openSerial(path: string, baudRate: number, lockWaitMs: number): P
     if (performance.now() > deadline || !LOCKED.test(failure.message)) throw failure;
   }
   const port = portOver(serial, () => new Promise((resolve) => serial.close(() => resolve())));
+  deliverPromptly(serial.port as { poller?: EventEmitter }, port.lost);
   if (process.platform === "win32") return port;
   // The library writes through a thread pool, where a stop could be queued on a busy computer.
   const write: Port["write"] = async (bytes) => {
@@ -71,6 +72,19 @@ async function openSerial(path: string, baudRate: number, lockWaitMs: number): P
     if (taken < bytes.length) await port.write(bytes.subarray(taken));
   };
   return { ...port, write };
+}
+
+/**
+ * serialport 13 settles its promises outside Node's callback scope. Since Node 26.4, they then wait for some other
+ * callback, so a reply would be seen only after its timeout. This supplies that callback. Windows has no poller.
+ */
+function deliverPromptly({ poller }: { poller?: EventEmitter }, lost: AbortSignal): void {
+  if (poller) {
+    for (const event of ["readable", "writable", "disconnect"]) poller.on(event, () => setImmediate(() => {}));
+    return;
+  }
+  const timer = setInterval(() => {}, 1).unref();
+  lost.addEventListener("abort", () => clearInterval(timer));
 }
 
 /** A non-blocking write. The caller passes any remainder to the library, which waits for room and reports errors. */
