@@ -1,10 +1,8 @@
 // npm run bench [-- NAME...]. Each file in benchmarks/ exports `run`, which yields tables for report.js.
 import { readdirSync } from "node:fs";
-import { register } from "node:module";
 import { availableParallelism, cpus, loadavg } from "node:os";
 import { CannotRun, formatTable, missesIn } from "./report.js";
-
-register("./hooks.js", import.meta.url);
+import "./hooks.js";
 
 const known = readdirSync(new URL("benchmarks", import.meta.url)).map((file) => file.replace(/\.js$/, ""));
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : known;

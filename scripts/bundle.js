@@ -2,7 +2,7 @@
 import { rmSync } from "node:fs";
 import { build } from "esbuild";
 
-const common = { bundle: true, format: "iife", target: "es2022", banner: { js: '"use strict";' }, logLevel: "warning" };
+const common = { bundle: true, format: "iife", banner: { js: '"use strict";' }, logLevel: "warning" };
 
 await build({
   ...common,

@@ -1,8 +1,6 @@
 // npm run soak [-- MINUTES [--seed N] [--share CORES]]. Mixed load with faults on one host. It reads /proc, so needs Linux.
-import { register } from "node:module";
 import { parseArgs } from "node:util";
-
-register("../hooks.js", import.meta.url);
+import "../hooks.js";
 
 const options = { seed: { type: "string", default: "1" }, share: { type: "string", default: "1" } };
 const { values, positionals } = parseArgs({ options, allowPositionals: true });

@@ -19,6 +19,7 @@ function replaceClass<Class extends DateConstructor | ArrayBufferConstructor>(
 export function confine(ask: Ask): void {
   for (const name of REMOVED) Reflect.deleteProperty(globalThis, name);
   Reflect.deleteProperty(Intl, "DateTimeFormat");
+  Reflect.deleteProperty(Date.prototype, "toTemporalInstant");
   // A custom prepareStackTrace would let the program reach the `this` of the runtime's own calls.
   Object.defineProperty(Error, "prepareStackTrace", { value: undefined });
 

@@ -1,8 +1,5 @@
 /** Caches the result of `make` for each key. */
 export function memoize<Key, Value>(make: (key: Key) => Value): (key: Key) => Value {
   const made = new Map<Key, Value>();
-  return (key) => {
-    if (!made.has(key)) made.set(key, make(key));
-    return made.get(key) as Value;
-  };
+  return (key) => made.getOrInsertComputed(key, make);
 }

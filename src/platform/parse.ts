@@ -54,11 +54,9 @@ function parseSyntax(text: string, what: string): unknown {
   } catch (error) {
     // V8 quotes the text around the error. Remove that, since the caller may not be allowed to read the file.
     const cause = messageOf(error).replace(/, (\.\.\.)?".*is not valid JSON$/s, "");
-    const position = /position (\d+)/.exec(cause);
-    const line = position && !cause.includes("line") ? `, line ${lineAt(text, +position[1])}` : "";
     throw new ArmatureError(
       "invalid_argument",
-      `${what} is not valid JSON (${cause}${line}). JSON is UTF-8 text with no comments, trailing commas or NaN.`,
+      `${what} is not valid JSON (${cause}). JSON is UTF-8 text with no comments, trailing commas or NaN.`,
     );
   }
 }

@@ -2,8 +2,8 @@
 // A request that the model allows drives one axis, and any other request drives another.
 import { once } from "node:events";
 import { request } from "node:http";
+import { DatabaseSync } from "node:sqlite";
 import { setTimeout as sleep } from "node:timers/promises";
-import Database from "libsql";
 import { afterAll, expect, it } from "vitest";
 import { Owner } from "../../src/platform/access/owner.ts";
 import { monotonic } from "../../src/platform/clock.ts";
@@ -18,7 +18,7 @@ const SEED = Number(process.env.ARMATURE_MODEL_SEED ?? 1);
 
 const site = await Site.start();
 const owner = await Owner.open(new Home(site.home));
-const rival = new Database(`${site.home}/armature.db`);
+const rival = new DatabaseSync(`${site.home}/armature.db`);
 afterAll(() => {
   owner.close();
   rival.close();

@@ -60,5 +60,5 @@ it.each([
   expect(own.filter((path) => /^(platform\/(store|access)|hardware\/(twin|emulators))\//.test(path))).toEqual([]);
   expect(captured(/^hardware\/drivers\/(\w+)\//)).toEqual(drivers);
   expect(scripts.filter((url) => /\/node_modules\/serialport\//.test(url))).not.toEqual([]);
-  expect(scripts.filter((url) => /\/node_modules\/(@mujoco|libsql|sharp|zod)\//.test(url))).toEqual([]);
+  expect(scripts.filter((url) => /\/node_modules\/(@mujoco|sharp|zod)\//.test(url))).toEqual([]);
 });

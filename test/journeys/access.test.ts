@@ -2,9 +2,9 @@ import { once } from "node:events";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import Database from "libsql";
 import { afterAll, describe, expect, it } from "vitest";
 import { WebSocket } from "ws";
 import { TOOLS } from "../../src/app/server/tools.ts";
@@ -253,7 +253,7 @@ describe("grants", () => {
 
 describe("the gate", () => {
   it("moves nothing that it cannot record, and still stops and reads", async () => {
-    const database = new Database(join(site.home, "armature.db"), { timeout: 5000 });
+    const database = new DatabaseSync(join(site.home, "armature.db"), { timeout: 5000 });
     database.exec("CREATE TRIGGER broken BEFORE INSERT ON journal BEGIN SELECT RAISE(FAIL, 'disk full'); END");
     expect((await world.refusal("ik", { target: [0.3, 0, 0.4] })).message).toMatch(
       /journal cannot be written.*nothing was done/,
@@ -268,7 +268,7 @@ describe("the gate", () => {
   it("hands over no picture before its record, nor after a revocation that the record waited for", async () => {
     const own = await (await site.agent("viewer")).launch("simulation/desk");
     await own.call("observe");
-    const database = new Database(join(site.home, "armature.db"), { timeout: 5000 });
+    const database = new DatabaseSync(join(site.home, "armature.db"), { timeout: 5000 });
     database.exec("BEGIN IMMEDIATE");
     const refusal = own.refusal("observe");
     expect(await Promise.race([refusal, sleep(1000, "unanswered")])).toBe("unanswered");
@@ -278,7 +278,7 @@ describe("the gate", () => {
   });
 
   it("answers a stop while another process holds the store's lock", async () => {
-    const database = new Database(join(site.home, "armature.db"), { timeout: 5000 });
+    const database = new DatabaseSync(join(site.home, "armature.db"), { timeout: 5000 });
     database.exec("BEGIN IMMEDIATE");
     await world.act("stop");
     database.exec("ROLLBACK");

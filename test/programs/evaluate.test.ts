@@ -116,6 +116,11 @@ describe("a runaway program ends in a clear error, while other calls are answere
       "const b = new (new ArrayBuffer(0).constructor)(1, { maxByteLength: 2 ** 30 }); b.resize(2 ** 30)",
       "program_error",
     ],
+    [
+      "a transfer to a huge ArrayBuffer",
+      "new Uint8Array(new ArrayBuffer(1).transfer(2 ** 30)).fill(1).length",
+      "program_error",
+    ],
     ["a WebAssembly.Memory", "new WebAssembly.Memory({ initial: 8000 })", "program_error"],
     ["a log flood", "while (true) try { console.log('x'.repeat(1000)) } catch {}", "limit"],
     ["a circular result", "const a = {}; a.a = a; a", "program_error"],

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { inverse, multiply } from "../../src/robot/geometry/rotation.ts";
 import { normalized } from "../../src/robot/geometry/vector.ts";
@@ -18,7 +18,7 @@ describe("a chain", () => {
     ratio: between(-2, 2),
   });
 
-  it("has a Jacobian that agrees with finite differences", () => {
+  it("has a Jacobian that agrees with finite differences", async () => {
     const agrees = (screws, position, joints) => {
       const chain = new Chain(screws, new Float64Array(3), { position, quat: [1, 0, 0, 0] });
       const here = chain.poseAt(Float64Array.from(joints));
@@ -32,6 +32,6 @@ describe("a chain", () => {
         for (const [row, value] of change.entries()) expect(value / 1e-7).toBeCloseTo(jacobian[6 * joint + row], 3);
       }
     };
-    fc.assert(fc.property(fc.array(screw, { maxLength: 6 }), point, triple(between(-3, 3)), agrees), SEEDED);
+    await fc.assert(fc.property(fc.array(screw, { maxLength: 6 }), point, triple(between(-3, 3)), agrees), SEEDED);
   });
 });

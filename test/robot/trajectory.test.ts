@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { blendedPath, isClearAlong } from "../../src/robot/trajectory/blending.ts";
 import { partOf, splineThrough } from "../../src/robot/trajectory/path.ts";
@@ -61,7 +61,7 @@ describe("a trajectory", () => {
     ),
   );
 
-  it("keeps to each joint's range, speed and acceleration at any period, and ends at rest at the goal", () => {
+  it("keeps to each joint's range, speed and acceleration at any period, and ends at rest at the goal", async () => {
     const obeys = (path, limits, period) => {
       const samples = samplesOf(path, limits, period);
       const usage = usageOf(samples, limits, period);
@@ -70,10 +70,10 @@ describe("a trajectory", () => {
       expect(samples.at(-1)).toEqual([...path.at(-1).at(-1)]);
       expect(Math.abs(new Trajectory(path, limits).duration / period - (samples.length - 2.5))).toBeLessThan(0.501);
     };
-    fc.assert(fc.property(anyPath, limits, fc.constantFrom(0.0013, 0.002, 0.01, 0.07), obeys), SEEDED);
+    await fc.assert(fc.property(anyPath, limits, fc.constantFrom(0.0013, 0.002, 0.01, 0.07), obeys), SEEDED);
   });
 
-  it("gives velocities that agree with its positions", () => {
+  it("gives velocities that agree with its positions", async () => {
     const agrees = (path, limits) => {
       let [last, speeds, worst] = [path[0][0], joints(0, 0, 0), 0];
       for (const { position, velocity } of new Trajectory(path, limits).setpoints(0.002)) {
@@ -84,7 +84,7 @@ describe("a trajectory", () => {
       expect(worst).toBeLessThan(20 * 0.002 ** 2);
       expect([...speeds]).toEqual([0, 0, 0]);
     };
-    fc.assert(fc.property(anyPath, limits, agrees), { ...SEEDED, numRuns: 50 });
+    await fc.assert(fc.property(anyPath, limits, agrees), { ...SEEDED, numRuns: 50 });
   });
 
   it.each([
@@ -113,8 +113,8 @@ describe("a trajectory", () => {
     expect(ratio).toBeCloseTo(1, 2);
   });
 
-  it("has some joint at a limit nearly all the time, as the fastest motion must", () => {
-    const shares = fc.sample(fc.tuple(anyPath, limits), SEEDED).flatMap(([path, limits]) => {
+  it("has some joint at a limit nearly all the time, as the fastest motion must", async () => {
+    const shares = (await fc.sample(fc.tuple(anyPath, limits), SEEDED)).flatMap(([path, limits]) => {
       const usage = usageOf(samplesOf(path, limits, 0.002), limits, 0.002);
       const used = usage.reduce((sum, { speed, acceleration }) => sum + Math.max(speed, acceleration), 0);
       return usage.length > 100 ? used / usage.length : [];
@@ -124,7 +124,7 @@ describe("a trajectory", () => {
     expect(shares.reduce((sum, share) => sum + share) / shares.length).toBeGreaterThan(0.985);
   });
 
-  it("knows how long it is the same motion as one that stops sooner", () => {
+  it("knows how long it is the same motion as one that stops sooner", async () => {
     const same = (points, limits) => {
       const path = splineThrough(points, limits);
       const [whole, part] = [path, partOf(path, 0, (path.length - 1) / path.length)];
@@ -134,7 +134,7 @@ describe("a trajectory", () => {
       expect(shared).toBeLessThanOrEqual(parting);
       return parting - shared;
     };
-    const early = fc.sample(fc.tuple(fc.array(point, { minLength: 4, maxLength: 6 }), limits), {
+    const early = await fc.sample(fc.tuple(fc.array(point, { minLength: 4, maxLength: 6 }), limits), {
       ...SEEDED,
       numRuns: 40,
     });
@@ -143,9 +143,9 @@ describe("a trajectory", () => {
 });
 
 describe("a blended path", () => {
-  it("stays in the checked space, and is seldom slower than stopping at each corner", () => {
+  it("stays in the checked space, and is seldom slower than stopping at each corner", async () => {
     const centres = fc.array(point, { minLength: 5, maxLength: 30 });
-    const ratios = fc.sample(fc.tuple(waypoints, centres, limits), SEEDED).map(([points, centres, limits]) => {
+    const ratios = (await fc.sample(fc.tuple(waypoints, centres, limits), SEEDED)).map(([points, centres, limits]) => {
       // Each ball is as large as the straight lines allow, so that nearly any shortcut would enter one.
       const { gapTo } = spaceOutside([], limits);
       const balls = centres.map((centre) => ({

@@ -6,14 +6,11 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 
 const SUITE = createRequire(import.meta.url).resolve("@modelcontextprotocol/conformance/dist/index.js");
-const HOOKS = new URL("conformance-hooks.js", import.meta.url);
-const REGISTER = `import { register } from "node:module"; register(${JSON.stringify(HOOKS)});`;
 
 /** Its exit status is no guide, as the scenarios that need sample tools fail. */
 function runSuite(...args) {
-  const flags = ["--import", `data:text/javascript,${encodeURIComponent(REGISTER)}`];
   return new Promise((resolve) =>
-    execFile(process.execPath, [...flags, SUITE, ...args], { timeout: 100_000, maxBuffer: 2 ** 26 }, (_, out, errors) =>
+    execFile(process.execPath, [SUITE, ...args], { timeout: 100_000, maxBuffer: 2 ** 26 }, (_, out, errors) =>
       // A stack trace quotes the suite's minified source, a line of which fills many screens.
       resolve(`${out}${errors}`.replace(/^.{500,}$/gm, "…")),
     ),

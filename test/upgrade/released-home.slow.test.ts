@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
 import { afterAll, describe, expect, it, onTestFinished } from "vitest";
 import { callTool } from "../../src/app/sdk/call.ts";
 import { emulateGrbl } from "../../src/hardware/emulators/grbl/emulator.ts";
@@ -88,6 +89,13 @@ describe("a home that release 0.1.0 made", () => {
       undefined,
       undefined,
     ]);
+  });
+
+  it("replays a recording of the warehouse, which MuJoCo 4.2 would not", async () => {
+    const file = join(site.folder, "warehouse.mcap");
+    writeFileSync(file, gunzipSync(readFileSync(join(FIXTURE, "warehouse.mcap.gz"))));
+    const { stdout } = await site.cli(["replay", file, "--json"]);
+    expect(JSON.parse(stdout)).toMatchObject({ identical: true, steps: 154 });
   });
 
   it("cancels the order whose grant had been revoked, and no other", async () => {

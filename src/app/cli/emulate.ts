@@ -60,11 +60,8 @@ export async function runEmulate(device: string, options: EmulateOptions): Promi
   const sources = { project: projectFor(device, "."), limits: DEFAULT_LIMITS };
   const setup = await setupFor(readProfile(device, sources), options);
   const scene = options.world === undefined ? undefined : sceneFor(setup.profile, options.world, options.seed, sources);
-  let end = (_?: Error): void => {};
-  const ended = new Promise<Error | undefined>((resolve) => {
-    end = resolve;
-  });
-  void untilExitSignal().then(() => end());
+  const { promise: ended, resolve: end } = Promise.withResolvers<Error | undefined>();
+  void untilExitSignal().then(() => end(undefined));
 
   const worldEmulator = scene && (await startWorldEmulator(setup, scene, end));
   const emulator = worldEmulator ?? (await startEmulator(setup));

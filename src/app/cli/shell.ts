@@ -29,9 +29,7 @@ const ARGUMENTS_OF: Record<string, string[]> = {
 
 function remember(seen: Map<string, Set<string>>, result: object): void {
   const add = (key: string, value: unknown): unknown =>
-    typeof value === "string" &&
-    /^\S{1,80}$/.test(value) &&
-    seen.set(key, (seen.get(key) ?? new Set()).add(printable(value)));
+    typeof value === "string" && /^\S{1,80}$/.test(value) && seen.getOrInsert(key, new Set()).add(printable(value));
   for (const [field, value] of Object.entries(result)) {
     add(field, value);
     for (const key of Array.isArray(value) && Object.hasOwn(ARGUMENTS_OF, field) ? ARGUMENTS_OF[field] : [])

@@ -48,10 +48,7 @@ export class GrantWatcher {
     clearTimeout(this.#expiryTimer);
     this.#expiry = { monotonic: Infinity, wall: Infinity };
     const values = new Map<string, unknown>();
-    const cached = <Value>(key: string, read: () => Value): Value => {
-      if (!values.has(key)) values.set(key, read());
-      return values.get(key) as Value;
-    };
+    const cached = <Value>(key: string, read: () => Value): Value => values.getOrInsertComputed(key, read) as Value;
     const grantsOf = (principalId: string): Grant[] => cached(`grants ${principalId}`, () => this.#read(principalId));
     this.#current = { version, snapshot: { grantsOf, cached } };
     return this.#current.snapshot;

@@ -1,15 +1,16 @@
 import { existsSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { DatabaseSync, type StatementSync } from "node:sqlite";
 import { setTimeout as sleep } from "node:timers/promises";
-import Database from "libsql";
 import { monotonic } from "../clock.ts";
-import { ArmatureError, messageOf, systemCodeOf } from "../errors.ts";
+import { ArmatureError, messageOf } from "../errors.ts";
 import { PRIVATE_FILE } from "../file-modes.ts";
 import { MIB } from "../limits.ts";
 import { pollUntil } from "../poll.ts";
 import { freeBytes, fullDiskAdvice, useReserveIfFull } from "./disk.ts";
 import type { Home } from "./home.ts";
 import { MIGRATIONS } from "./migrations.ts";
+import { isSqliteError } from "./sqlite-errors.ts";
 
 type Parameter = string | number | Buffer | null;
 
@@ -39,8 +40,8 @@ export function createPrivately(path: string): string {
 /** The home's database. The host and the command line may have it open at once. */
 export class Store {
   readonly #path: string;
-  readonly #database: Database.Database;
-  readonly #statements = new Map<string, Database.Statement<unknown[]>>();
+  readonly #database: DatabaseSync;
+  readonly #statements = new Map<string, StatementSync>();
   readonly #pending: Pending[] = [];
 
   static async open(home: Home): Promise<Store> {
@@ -75,35 +76,26 @@ export class Store {
 
   private constructor(path: string) {
     this.#path = path;
-    this.#database = new Database(path);
+    this.#database = new DatabaseSync(path);
   }
 
   get<Row>(sql: string, ...parameters: Parameter[]): Row | undefined {
-    const statement = this.#prepared(sql);
-    // libsql adds a field of its own.
-    const { _metadata, ...row } = (statement.get(parameters) ?? {}) as Record<string, unknown>;
-    return _metadata ? (row as Row) : undefined;
+    return this.#prepared(sql).get(...parameters) as Row | undefined;
   }
 
   all<Row>(sql: string, ...parameters: Parameter[]): Row[] {
-    return this.#prepared(sql).all(parameters) as Row[];
+    return this.#prepared(sql).all(...parameters) as Row[];
   }
 
   /** As `all`, without holding every row at once. The same SQL cannot be used again until the loop has ended. */
-  *each<Row>(sql: string, ...parameters: Parameter[]): Generator<Row> {
-    const rows = this.#prepared(sql).iterate(parameters);
-    try {
-      for (let next = rows.next(); !next.done; next = rows.next()) yield next.value as Row;
-    } finally {
-      // libsql cannot end a statement early, and until it ends this connection sees no later write.
-      while (!rows.next().done);
-    }
+  each<Row>(sql: string, ...parameters: Parameter[]): Iterable<Row> {
+    return this.#prepared(sql).iterate(...parameters) as Iterable<Row>;
   }
 
   /** Only inside `write`. Returns how many rows it changed. */
   run(sql: string, ...parameters: Parameter[]): number {
-    if (!this.#database.inTransaction) throw new Error("Store.run is only for use inside Store.write.");
-    return this.#prepared(sql).run(parameters).changes;
+    if (!this.#database.isTransaction) throw new Error("Store.run is only for use inside Store.write.");
+    return Number(this.#prepared(sql).run(...parameters).changes);
   }
 
   /**
@@ -153,11 +145,11 @@ export class Store {
 
   /** Writes a consistent snapshot of the database into an empty file, without blocking writers. */
   copyTo(path: string): void {
-    this.#database.prepare("VACUUM INTO ?").run([path]);
+    this.#database.prepare("VACUUM INTO ?").run(path);
   }
 
   close(): void {
-    // SQLite would do this as it closes, but libsql closes only once every statement has been collected.
+    // SQLite does this itself only when the last connection closes.
     this.#tryCheckpoint();
     this.#statements.clear();
     this.#database.close();
@@ -196,7 +188,7 @@ export class Store {
     } catch (error) {
       for (const { reject } of batch) reject(error);
     } finally {
-      if (this.#database.inTransaction) this.#database.exec("ROLLBACK");
+      if (this.#database.isTransaction) this.#database.exec("ROLLBACK");
     }
   }
 
@@ -211,16 +203,14 @@ export class Store {
       this.#database.exec("RELEASE change");
       return () => resolve(result);
     } catch (error) {
-      if (!this.#database.inTransaction) throw error;
+      if (!this.#database.isTransaction) throw error;
       this.#database.exec("ROLLBACK TO change; RELEASE change");
       return () => reject(error);
     }
   }
 
-  #prepared(sql: string): Database.Statement<unknown[]> {
-    const statement = this.#statements.get(sql) ?? this.#database.prepare(sql);
-    this.#statements.set(sql, statement);
-    return statement;
+  #prepared(sql: string): StatementSync {
+    return this.#statements.getOrInsertComputed(sql, () => this.#database.prepare(sql));
   }
 
   #version(): number {
@@ -245,7 +235,7 @@ async function whenUnlocked<Result>(attempt: () => Result): Promise<Result> {
     try {
       return attempt();
     } catch (error) {
-      if (!systemCodeOf(error)?.startsWith("SQLITE_BUSY")) throw error;
+      if (!isSqliteError(error, "SQLITE_BUSY")) throw error;
       if (monotonic() > deadline)
         throw new ArmatureError(
           "timeout",

@@ -61,10 +61,7 @@ export async function runIsolated({
     overLimit("programMemoryBytes", limits.programMemoryBytes, "The program ran out of memory", "Keep less data");
   let result: { value: unknown } | undefined;
   let failure: ArmatureError | undefined;
-  let interrupt = (): void => {};
-  const interrupted = new Promise<void>((resolve) => {
-    interrupt = resolve;
-  });
+  const { promise: interrupted, resolve: interrupt } = Promise.withResolvers<void>();
   const end = (error: ArmatureError | undefined): void => {
     if (!error) return;
     failure ??= error;

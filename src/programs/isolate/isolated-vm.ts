@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { ArmatureError, messageOf } from "../../platform/errors.ts";
 
-// The part of isolated-vm that is used. Which package is installed depends on Node, so its own typings may be absent.
+// The part of isolated-vm that is used. The package is optional, so its own typings may be absent.
 
 export interface Reference {
   applySync(receiver: undefined, values: unknown[]): void;
@@ -29,19 +29,16 @@ interface IsolatedVm {
   ExternalCopy: new (value: unknown) => { copyInto(options: { release: true }): unknown };
 }
 
-/** No single version of isolated-vm runs on every supported Node. */
-const PACKAGE = Number.parseInt(process.versions.node, 10) < 22 ? "isolated-vm-node20" : "isolated-vm";
-
 let loaded: IsolatedVm | undefined;
 
 export function isolatedVm(): IsolatedVm {
   try {
-    loaded ??= createRequire(import.meta.url)(PACKAGE) as IsolatedVm;
+    loaded ??= createRequire(import.meta.url)("isolated-vm") as IsolatedVm;
     return loaded;
   } catch (error) {
     throw new ArmatureError(
       "internal",
-      `Programs cannot run, because isolated-vm is not installed for this Node (${messageOf(error).split("\n")[0]}). On Node 20 it is compiled, which needs Python, make and a C++ compiler. Install those, or use Node 22 or 24, and install Armature again.`,
+      `Programs cannot run, because isolated-vm is not installed for this Node (${messageOf(error).split("\n")[0]}). Where it has no ready-made binary, it needs Python, make and a C++ compiler. Install those, and install Armature again.`,
     );
   }
 }

@@ -29,7 +29,7 @@ export interface ArchiveReading {
   problem?: string;
 }
 
-/** Not readline, which in newer versions of Node also ends a line at U+2028, inside a JSON string. */
+/** Not readline, which also ends a line at U+2028, inside a JSON string. */
 async function* linesOf(text: AsyncIterable<string>): AsyncGenerator<string> {
   let rest = "";
   for await (const chunk of text) {

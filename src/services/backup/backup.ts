@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import { createReadStream, lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { basename, join } from "node:path";
-import Database from "libsql";
+import { DatabaseSync, type StatementSync } from "node:sqlite";
 import { HEAD_FILE } from "../../platform/access/journal.ts";
 import { createAtomically } from "../../platform/atomic-write.ts";
 import { systemCodeOf } from "../../platform/errors.ts";
@@ -27,13 +27,13 @@ const TABLES = `
   CREATE TABLE backupChunks (path TEXT NOT NULL, bytes BLOB NOT NULL) STRICT;
   CREATE INDEX backupChunksByPath ON backupChunks (path);`;
 
-export interface BackupEntry {
+export type BackupEntry = {
   /** From the home, with forward slashes. */
   path: string;
   kind: "folder" | "file" | "link";
   mode: number;
   content: string | null;
-}
+};
 
 export interface BackedUp {
   file: string;
@@ -53,7 +53,7 @@ export async function backUp(home: Home, store: Store, file: string): Promise<Ba
     const copy = await copyDatabase(home, store, createPrivately(draft));
     try {
       const unsaved = copy.database.prepare("SELECT id FROM embodiments WHERE snapshot IS NULL");
-      result.unsavedWorlds = unsaved.pluck().all() as string[];
+      result.unsavedWorlds = unsaved.all().map(({ id }) => id as string);
       copy.database.exec(`${TABLES} BEGIN`);
       const writer = new EntryWriter(copy.database, home, basename(draft));
       await writer.addFile(HEAD_FILE, PRIVATE_FILE, [copy.head]);
@@ -68,11 +68,7 @@ export async function backUp(home: Home, store: Store, file: string): Promise<Ba
 }
 
 /** Snapshots the database with the running worlds saved in it, and reads a journal head that is not ahead of it. */
-async function copyDatabase(
-  home: Home,
-  store: Store,
-  path: string,
-): Promise<{ database: Database.Database; head: Buffer }> {
+async function copyDatabase(home: Home, store: Store, path: string): Promise<{ database: DatabaseSync; head: Buffer }> {
   const loaded = storedWorlds(store, !!runningHost(home.path)).filter(({ status }) => status === "loaded");
   const ask = "REPLACE INTO worldCheckpoints SELECT id, NULL FROM embodiments WHERE snapshot IS NULL";
   // On a full disk the backup continues without the running worlds, and reports them.
@@ -86,8 +82,8 @@ async function copyDatabase(
   } finally {
     if (loaded.length) await write("DELETE FROM worldCheckpoints");
   }
-  const database = new Database(path);
-  // A draft that fails is deleted whole, so it needs no rollback journal.
+  // A draft that fails is deleted whole, so it needs no rollback journal. Defensive mode would keep one.
+  const database = new DatabaseSync(path, { defensive: false });
   database.exec("PRAGMA journal_mode = OFF");
   if (loaded.length)
     database.exec(
@@ -102,11 +98,11 @@ class EntryWriter {
   readonly #home: Home;
   readonly #draftName: string;
   readonly #seen = new Set<string>();
-  readonly #insertEntry: Database.Statement<unknown[]>;
-  readonly #insertChunk: Database.Statement<unknown[]>;
+  readonly #insertEntry: StatementSync;
+  readonly #insertChunk: StatementSync;
 
   /** The backup's own draft is left out, since it may lie in the home. */
-  constructor(database: Database.Database, home: Home, draftName: string) {
+  constructor(database: DatabaseSync, home: Home, draftName: string) {
     this.#home = home;
     this.#draftName = draftName;
     this.#insertEntry = database.prepare("INSERT INTO backupEntries VALUES (?, ?, ?, ?)");
@@ -126,7 +122,7 @@ class EntryWriter {
     const digest = createHash("sha256");
     for await (const chunk of chunks) {
       digest.update(chunk);
-      if (chunk.length) this.#insertChunk.run([path, chunk]);
+      if (chunk.length) this.#insertChunk.run(path, chunk);
     }
     this.#insert({ path, kind: "file", mode, content: digest.digest("hex") });
     this.files++;
@@ -146,6 +142,6 @@ class EntryWriter {
 
   #insert({ path, kind, mode, content }: BackupEntry): void {
     this.#seen.add(path);
-    this.#insertEntry.run([path, kind, mode, content]);
+    this.#insertEntry.run(path, kind, mode, content);
   }
 }

@@ -12,10 +12,11 @@ import {
   symlinkSync,
 } from "node:fs";
 import { join, posix } from "node:path";
-import Database from "libsql";
+import { DatabaseSync } from "node:sqlite";
 import { ArmatureError, messageOf, quoted, systemCodeOf } from "../../platform/errors.ts";
 import { PRIVATE_FILE } from "../../platform/file-modes.ts";
 import type { Home } from "../../platform/store/home.ts";
+import { isSqliteError } from "../../platform/store/sqlite-errors.ts";
 import { DATABASE_FILE } from "../../platform/store/store.ts";
 import { type BackupEntry, contentsOf } from "./backup.ts";
 
@@ -24,9 +25,9 @@ export function unpack(file: string, folder: string): void {
   const path = join(folder, DATABASE_FILE);
   copyFileSync(file, path);
   chmodSync(path, PRIVATE_FILE);
-  const database = new Database(path);
+  const database = new DatabaseSync(path);
   try {
-    const [integrity] = database.prepare("PRAGMA integrity_check(1)").pluck().all();
+    const integrity = database.prepare("PRAGMA integrity_check(1)").get()?.integrity_check;
     if (integrity !== "ok") throw new Error(String(integrity));
     const entries = database.prepare("SELECT * FROM backupEntries ORDER BY rowid").all() as BackupEntry[];
     const folders = new Set(["."]);
@@ -39,7 +40,7 @@ export function unpack(file: string, folder: string): void {
     }
     database.exec("DROP TABLE backupChunks; DROP TABLE backupEntries; PRAGMA auto_vacuum = INCREMENTAL; VACUUM");
   } catch (error) {
-    if (/^(ENOSPC|EDQUOT|SQLITE_FULL)$/.test(systemCodeOf(error) ?? "")) throw error;
+    if (/^(ENOSPC|EDQUOT)$/.test(systemCodeOf(error) ?? "") || isSqliteError(error, "SQLITE_FULL")) throw error;
     throw new ArmatureError(
       "invalid_argument",
       `${file} is damaged, or is not a file that \`armature backup\` wrote (${messageOf(error)}). Nothing was changed.`,
@@ -49,16 +50,14 @@ export function unpack(file: string, folder: string): void {
   }
 }
 
-function unpackEntry(database: Database.Database, { path, kind, mode, content }: BackupEntry, target: string): void {
+function unpackEntry(database: DatabaseSync, { path, kind, mode, content }: BackupEntry, target: string): void {
   if (kind === "folder") mkdirSync(target, { mode: mode | 0o700 });
   if (kind === "link") symlinkSync(content ?? "", target);
   if (kind !== "file") return;
   const [descriptor, digest] = [openSync(target, "wx", mode), createHash("sha256")];
   try {
-    const rows = database.prepare("SELECT rowid FROM backupChunks WHERE path = ? ORDER BY rowid").pluck().all([path]);
-    const chunk = database.prepare("SELECT bytes FROM backupChunks WHERE rowid = ?");
-    for (const row of rows) {
-      const { bytes } = chunk.get([row]) as { bytes: Buffer };
+    const chunks = database.prepare("SELECT bytes FROM backupChunks WHERE path = ? ORDER BY rowid");
+    for (const { bytes } of chunks.iterate(path) as Iterable<{ bytes: Uint8Array }>) {
       digest.update(bytes);
       appendFileSync(descriptor, bytes);
     }

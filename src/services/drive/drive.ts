@@ -99,8 +99,8 @@ export class Drive {
 }
 
 export function bytesOf(store: Store, content: number): Buffer {
-  const [{ bytes }] = store.all<{ bytes: ArrayBuffer }>("SELECT bytes FROM contents WHERE id = ?", content);
-  return Buffer.from(bytes);
+  const [{ bytes }] = store.all<{ bytes: Uint8Array }>("SELECT bytes FROM contents WHERE id = ?", content);
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
 function missing(path: string): ArmatureError {

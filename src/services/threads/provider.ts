@@ -82,7 +82,7 @@ export async function ask(model: Model, key: string, prompt: Prompt, signal: Abo
   try {
     const result = streamText({
       model: clientOf(model, key),
-      system: prompt.system,
+      instructions: prompt.system,
       messages: prompt.messages,
       tools: Object.fromEntries(
         prompt.tools.map(({ name, description, inputSchema }) => [
@@ -98,7 +98,7 @@ export async function ask(model: Model, key: string, prompt: Prompt, signal: Abo
     });
     const inputs: unknown[] = [];
     let finish: string | undefined;
-    for await (const part of result.fullStream) {
+    for await (const part of result.stream) {
       if (part.type === "error") throw part.error;
       if (part.type === "text-delta" || part.type === "reasoning-delta") received += part.text.length;
       if (part.type === "tool-input-delta") received += part.delta.length;
@@ -110,7 +110,7 @@ export async function ask(model: Model, key: string, prompt: Prompt, signal: Abo
       }
     }
     if (!finish) throw new Error("it ended early, or took too long");
-    const content = (await result.response).messages.find((message) => message.role === "assistant")?.content ?? [];
+    const content = (await result.responseMessages).find((message) => message.role === "assistant")?.content ?? [];
     const reply = { parts: content, inputs, cutShort: finish === "length" };
     return { tokens, received, reply: JSON.parse(withoutKey(JSON.stringify(reply))) };
   } catch (error) {

@@ -47,7 +47,7 @@ function messagesOf({ text, reply, outcomes = [] }: Turn, pictures: Picture[]): 
   // OpenAI-compatible servers take no image in a tool's result, so pictures follow as the user's.
   const shown = pictures.flatMap(({ label, mediaType, base64 }) => [
     { type: "text", text: label } as const,
-    { type: "image", mediaType, image: base64 } as const,
+    { type: "file", mediaType, data: base64 } as const,
   ]);
   const messages: ModelMessage[] = [
     { role: "assistant", content: reply },

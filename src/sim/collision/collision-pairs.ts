@@ -49,7 +49,7 @@ function findSets(model: MjModel): GeomSet[] {
 
 function explicitPairs(model: MjModel): Map<number, Set<number>> {
   const partners = new Map<number, Set<number>>();
-  const link = (a: number, b: number): unknown => partners.set(a, (partners.get(a) ?? new Set<number>()).add(b));
+  const link = (a: number, b: number): unknown => partners.getOrInsert(a, new Set()).add(b);
   for (let pair = 0; pair < model.npair; pair++) {
     link(model.pair_geom1[pair], model.pair_geom2[pair]);
     link(model.pair_geom2[pair], model.pair_geom1[pair]);

@@ -92,12 +92,8 @@ function slabUnder(plane: Shape, { centre, radius }: Ball): Shape[] {
 }
 
 function hullOf(model: MjModel, geom: number): Float32Array {
-  const known = hulls.get(model) ?? new Map<number, Float32Array>();
-  hulls.set(model, known);
-  const mesh: number = model.geom_dataid[geom];
-  const hull = known.get(mesh) ?? inSpatialOrder(hullVertices(model, mesh));
-  known.set(mesh, hull);
-  return hull;
+  const known = hulls.getOrInsertComputed(model, () => new Map());
+  return known.getOrInsertComputed(model.geom_dataid[geom], (mesh) => inSpatialOrder(hullVertices(model, mesh)));
 }
 
 function hullVertices(model: MjModel, mesh: number): Float32Array {

@@ -103,8 +103,7 @@ function objOf(stl: Buffer): Uint8Array {
   const vertices = new Map<string, number>();
   const vertexAt = (corner: number): number => {
     const line = `v ${[0, 1, 2].map((axis) => stl.readFloatLE(offsetOf(3 * corner + axis)).toPrecision(9)).join(" ")}`;
-    if (!vertices.has(line)) vertices.set(line, vertices.size + 1);
-    return vertices.get(line) as number;
+    return vertices.getOrInsert(line, vertices.size + 1);
   };
   const faces = Array.from(
     { length: stl.readUInt32LE(80) },

@@ -20,7 +20,7 @@ export function pinchedBy(compiled: CompiledWorld, robot: RobotModel, contacts: 
     const side = bodies.findIndex((body) => robot.gripperBodies.has(body));
     if (side < 0) continue;
     const owner = compiled.owners.get(bodies[1 - side]);
-    pushes.set(owner, [...(pushes.get(owner) ?? []), { body: bodies[side], direction: scale(normal, side ? -1 : 1) }]);
+    pushes.getOrInsert(owner, []).push({ body: bodies[side], direction: scale(normal, side ? -1 : 1) });
   }
   const pinches = (on: { body: number; direction: Vec3 }[]): boolean =>
     on.some(

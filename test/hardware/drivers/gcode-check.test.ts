@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import type { MachineLimits, SegmentListener } from "../../../src/hardware/drivers/driver.ts";
 import { checkProgram } from "../../../src/hardware/drivers/gcode/program.ts";
@@ -179,7 +179,7 @@ describe("a program's text", () => {
     ["no spaces", Buffer.from(plain.replaceAll(" ", ""))],
     ["Latin-1 comments", Buffer.from(plain, "latin1")],
   ] as const)("reads the same with %s, however its bytes are split", async ([, bytes]) => {
-    const property = fc.asyncProperty(fc.array(fc.nat(), { maxLength: 40 }), async (cuts) => {
+    const property = fc.property(fc.array(fc.nat(), { maxLength: 40 }), async (cuts) => {
       expect(await onGrbl(cutAt(bytes, cuts))).toMatchObject(expected);
     });
     await fc.assert(property, { seed: 1, numRuns: 50 });
@@ -200,7 +200,7 @@ describe("a program's text", () => {
 
   it("when corrupted, is refused at a line or stays within the travel", async () => {
     const edits = fc.array(fc.tuple(fc.nat(), fc.nat(255)), { minLength: 1, maxLength: 3 });
-    const property = fc.asyncProperty(edits, fc.boolean(), async (changes, isGrbl) => {
+    const property = fc.property(edits, fc.boolean(), async (changes, isGrbl) => {
       const bytes = Buffer.from(isGrbl ? plain : "G28\nM104 S200\nG1 X10 Y10 E1 F900\nG2 X30 Y10 I10\n");
       for (const [at, byte] of changes) bytes[at % bytes.length] = byte;
       const result = await (isGrbl ? onGrbl : onMarlin)([bytes]).catch((error) => error);

@@ -1,5 +1,5 @@
 // Each expected byte here is written out from the firmwares' manuals, and holds both the codec and the emulator.
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { isBanner, parseReport, RAPID_OVERRIDE, REALTIME } from "../../../src/hardware/drivers/grbl/codec.ts";
 import { GrblSender } from "../../../src/hardware/drivers/grbl/sender.ts";
@@ -206,14 +206,14 @@ describe("replies", () => {
   const LINES = [BANNER, "ok", REPORT, "error:20", POSITION, "Resend: 51", "ok T:21.2 /0.0 B:20.9 /0.0"];
   const bytes = Buffer.from(LINES.map((line, index) => line + (index < 4 ? "\r\n" : "\n")).join(""));
 
-  it("are the same however their bytes are split", () => {
+  it("are the same however their bytes are split", async () => {
     const property = fc.property(fc.array(fc.nat(), { maxLength: 200 }), (cuts) => {
       expect(heardFrom(cutAt(bytes, cuts))).toEqual(LINES);
     });
-    fc.assert(property, { seed: 1, numRuns: 500 });
+    await fc.assert(property, { seed: 1, numRuns: 500 });
   });
 
-  it("give only finite numbers when corrupted, and recover at the next line", () => {
+  it("give only finite numbers when corrupted, and recover at the next line", async () => {
     const edits = fc.array(fc.tuple(fc.nat(bytes.length - 1), fc.nat(255)), { minLength: 1, maxLength: 8 });
     const property = fc.property(edits, (changes) => {
       const corrupt = Buffer.from(bytes);
@@ -223,7 +223,7 @@ describe("replies", () => {
       expect(JSON.stringify(parsed.filter((value) => value !== undefined))).not.toContain("null");
       expect(heard.slice(-LINES.length)).toEqual(LINES);
     });
-    fc.assert(property, { seed: 2, numRuns: 2000 });
+    await fc.assert(property, { seed: 2, numRuns: 2000 });
   });
 
   it("are garbled if a number has too many digits to be finite", () => {

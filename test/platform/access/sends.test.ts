@@ -1,5 +1,5 @@
 import { rmSync } from "node:fs";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { pino } from "pino";
 import { afterAll, expect, test, vi } from "vitest";
 import { Gate } from "../../../src/platform/access/gate.ts";
@@ -36,7 +36,7 @@ const step = fc.record({
 test("a day's use is the exact sum of the last 24 hours' sends that did not fail", async () => {
   vi.useFakeTimers({ toFake: ["Date"] });
   let venues = 0;
-  const property = fc.asyncProperty(fc.array(step, { minLength: 5, maxLength: 20 }), async (steps) => {
+  const property = fc.property(fc.array(step, { minLength: 5, maxLength: 20 }), async (steps) => {
     const [need, made] = [{ verb: "order", on: `market:v${++venues}` }, []];
     await owner.addGrant("trader", { on: need.on, verbs: ["order"], limits: {}, expiresAt: null });
     let now = 30_000 * DAY;

@@ -17,3 +17,16 @@ test("a reader that leaves a long result early still sees later writes", async (
   await writer.write(() => add("late"));
   expect([first, reader.get("SELECT count(*) AS runs FROM runs")]).toEqual([{ id: "0" }, { runs: 501 }]);
 });
+
+test("text with a NUL is read back whole", async () => {
+  const home = new Home(temporaryFolder());
+  const store = await Store.open(home);
+  onTestFinished(() => {
+    store.close();
+    rmSync(home.path, { recursive: true });
+  });
+  await store.write(() =>
+    store.run("INSERT INTO runs VALUES (?, 'p', 'u', NULL, 'h', NULL, 'done', 't', NULL)", "a\0b"),
+  );
+  expect(store.get("SELECT id FROM runs")).toEqual({ id: "a\0b" });
+});

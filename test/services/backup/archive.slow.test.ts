@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
 import { gunzipSync, gzipSync } from "node:zlib";
-import Database from "libsql";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { Site, until } from "../../support/host.ts";
 import { asOwner } from "../../support/rig.ts";
@@ -33,7 +33,7 @@ function fillJournal(site) {
 }
 
 function change(site, sql) {
-  const database = new Database(join(site.home, "armature.db"));
+  const database = new DatabaseSync(join(site.home, "armature.db"));
   database.exec(sql);
   database.close();
 }

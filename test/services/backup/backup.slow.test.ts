@@ -12,7 +12,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import Database from "libsql";
+import { DatabaseSync } from "node:sqlite";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { Site } from "../../support/host.ts";
 import { Rig } from "../../support/rig.ts";
@@ -54,7 +54,7 @@ it("armature.db and journal.head hold everything after a shutdown, and after the
 describe("a host whose journal is cut short", () => {
   const DAMAGE = {
     "by an older database": (home) => {
-      const database = new Database(join(home, "armature.db"));
+      const database = new DatabaseSync(join(home, "armature.db"));
       database.exec("DELETE FROM journal WHERE seq > (SELECT max(seq) - 2 FROM journal)");
       database.close();
     },
@@ -166,7 +166,7 @@ describe("a backup", () => {
     const [file, straying] = [join(site.folder, "alias/home.backup"), join(site.folder, "straying.backup")];
     expect((await site.json("backup", file)).files).toBe(1);
     copyFileSync(file, straying);
-    const database = new Database(straying);
+    const database = new DatabaseSync(straying);
     database.exec("INSERT INTO backupEntries VALUES ('../../outside', 'folder', 448, NULL)");
     database.close();
     expect((await site.cli(["restore", straying])).stderr).toContain("outside the home");

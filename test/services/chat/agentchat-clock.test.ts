@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { createServer } from "node:http";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { pino } from "pino";
 import { afterAll, describe, expect, it } from "vitest";
 import { dispatch } from "../../../src/app/server/dispatch.ts";
@@ -152,7 +152,7 @@ describe("ratings", () => {
   it("stay integers and above the minimum, and a dispute never rewards the blamed party", async () => {
     const rating = fc.integer({ min: 100, max: 4000 });
     const amount = fc.double({ min: 0, max: 1e15, noNaN: true });
-    const property = fc.asyncProperty(rating, rating, amount, async (one, other, amount) => {
+    const property = fc.property(rating, rating, amount, async (one, other, amount) => {
       const [ann, bob] = [await keyed(one), await keyed(other)];
       const id = await agreed(ann, bob, { amount }, other - 100);
       const { rating_changes } = await ann.answer("DISPUTE", id, { reason: "r" });

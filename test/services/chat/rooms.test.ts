@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { pino } from "pino";
 import { afterAll, describe, expect, it, onTestFinished } from "vitest";
 import { Gate } from "../../../src/platform/access/gate.ts";
@@ -52,7 +52,7 @@ describe("a room", () => {
       expect((await read(ada, room, "a", { unread_only: false, limit: 99 })).messages).toEqual(adas);
       expect(await allOf(boss, room, 7)).toEqual(sent);
     };
-    await fc.assert(fc.asyncProperty(fc.array(step, { minLength: 20, maxLength: 30 }), holds), { seed: 5, numRuns: 6 });
+    await fc.assert(fc.property(fc.array(step, { minLength: 20, maxLength: 30 }), holds), { seed: 5, numRuns: 6 });
   });
 
   it("keeps a name for its principal, and lets a principal with manage read without marking", async () => {

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { get } from "node:http";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { afterAll, describe, expect, it, onTestFinished } from "vitest";
 import { callTool } from "../../../src/app/sdk/call.ts";
 import { Site } from "../../support/host.ts";
@@ -34,7 +34,7 @@ describe("a drive", () => {
         Buffer.from(content, encoding),
       );
     };
-    await fc.assert(fc.asyncProperty(contents, fc.integer({ min: 4, max: 20 }), roundTrip), { seed: 1, numRuns: 30 });
+    await fc.assert(fc.property(contents, fc.integer({ min: 4, max: 20 }), roundTrip), { seed: 1, numRuns: 30 });
     await ada.write("empty", "");
     expect(await ada.call("read_drive_file", { path: "empty" })).toMatchObject({ content: "", size: 0 });
     expect(await ada.code("write_drive_file", { path: "file", content: "not base64!", encoding: "base64" })).toBe(

@@ -12,7 +12,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join, normalize } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { afterAll, describe, expect, it } from "vitest";
 import { jsonOf, overHttp } from "../../support/clients.ts";
 import { Site } from "../../support/host.ts";
@@ -54,7 +54,7 @@ describe("reading and writing", () => {
       await write("notes/text.txt", content, { version: page.version });
       expect(readFileSync(at("notes/text.txt"))).toEqual(bytes);
     };
-    await fc.assert(fc.asyncProperty(texts, fc.integer({ min: 4, max: 30 }), roundTrip), { seed: 1, numRuns: 25 });
+    await fc.assert(fc.property(texts, fc.integer({ min: 4, max: 30 }), roundTrip), { seed: 1, numRuns: 25 });
   });
 
   it("pages by whole lines, and holds one call to the limit", async () => {
@@ -261,7 +261,7 @@ describe("a grant", () => {
       expect(status).toBeLessThan(500);
       if (status === 200) expect(body.path).toMatch(/^notes\//);
     };
-    await fc.assert(fc.asyncProperty(fc.array(part, { minLength: 1, maxLength: 5 }), holds), { seed: 2, numRuns: 80 });
+    await fc.assert(fc.property(fc.array(part, { minLength: 1, maxLength: 5 }), holds), { seed: 2, numRuns: 80 });
     expect(guarded()).toEqual(before);
   });
 

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Ledger } from "../../../src/services/markets/paper/ledger.ts";
 import { parsePrices } from "../../../src/services/markets/paper/prices.ts";
@@ -51,7 +51,7 @@ function expectBalanced(balances, orders) {
   }
 }
 
-test("the paper books always balance, and no quote gives more than its size", () => {
+test("the paper books always balance, and no quote gives more than its size", async () => {
   const seen = new Set();
   const property = fc.property(fc.array(step, { minLength: 10, maxLength: 40 }), (steps) => {
     const [holdings, orders] = [{ totals: { ...START }, taken: {} }, []];
@@ -93,7 +93,7 @@ test("the paper books always balance, and no quote gives more than its size", ()
           expect(filledOf(symbol, side) - (before?.[side] ?? 0n)).toBeLessThanOrEqual(2n * units(size));
     }
   });
-  fc.assert(property, { seed: 8, numRuns: 200 });
+  await fc.assert(property, { seed: 8, numRuns: 200 });
   const wanted = ["open", "open with fills", "filled with fills", "expired with fills", "filled later", "too poor"];
   expect([...seen]).toEqual(expect.arrayContaining(wanted));
 });

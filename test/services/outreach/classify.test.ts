@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { serverOf } from "../../../src/app/cli/outreach.ts";
 import { normalised, parseAddress, personOf, recipientEntry } from "../../../src/services/outreach/addresses.ts";
@@ -28,11 +28,11 @@ describe("addresses", () => {
     "a(c)@x.test",
   ])("%j is refused", (text) => expect(() => parseAddress(text)).toThrow("not one email address"));
 
-  it("are safe in an envelope, and normalise to themselves", () => {
+  it("are safe in an envelope, and normalise to themselves", async () => {
     const part = fc.string({ unit: fc.constantFrom(...'aaaaaaaaBBé.+-<>,;" \r\n%'), minLength: 1, maxLength: 4 });
-    const addresses = fc
-      .sample(fc.tuple(part, part), { seed: 1, numRuns: 3000 })
-      .flatMap(([local, domain]) => normalised(`${local}@${domain}.test`) ?? []);
+    const addresses = (await fc.sample(fc.tuple(part, part), { seed: 1, numRuns: 3000 })).flatMap(
+      ([local, domain]) => normalised(`${local}@${domain}.test`) ?? [],
+    );
     expect(addresses.length).toBeGreaterThan(100);
     for (const address of addresses) {
       expect(address).toMatch(/^[a-z.+-]+@[a-z\d.-]+$/);

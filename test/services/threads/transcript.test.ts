@@ -1,5 +1,5 @@
 import { rmSync } from "node:fs";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, it, onTestFinished } from "vitest";
 import { insertPrincipal, newSecrets } from "../../../src/platform/access/principals.ts";
 import { Home } from "../../../src/platform/store/home.ts";
@@ -20,7 +20,7 @@ it("keeps a long conversation small, with every message in order and a result fo
     minLength: 150,
     maxLength: 300,
   });
-  const property = fc.asyncProperty(kinds, async (turns) => {
+  const property = fc.property(kinds, async (turns) => {
     const messages = await store.write(() => {
       const transcript = new Transcript(
         store,

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import Database from "libsql";
+import { DatabaseSync } from "node:sqlite";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { MIGRATIONS } from "../../../src/platform/store/migrations.ts";
 import { isAlive, Site, until } from "../../support/host.ts";
@@ -142,9 +142,13 @@ describe("a host", () => {
     await world.act("step", { n: 500 });
     await site.stopHost();
     const journal = await site.journal();
-    const [database, first] = [new Database(join(site.home, "armature.db")), new Database(":memory:")];
+    const [database, first] = [new DatabaseSync(join(site.home, "armature.db")), new DatabaseSync(":memory:")];
     first.exec(MIGRATIONS[0]);
-    const tablesOf = (one) => one.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'").pluck().all();
+    const tablesOf = (one) =>
+      one
+        .prepare("SELECT name FROM sqlite_schema WHERE type = 'table'")
+        .all()
+        .map(({ name }) => name);
     const later = tablesOf(database).filter((table) => !tablesOf(first).includes(table));
     expect(later).toContain("sends");
     for (const table of later.reverse()) database.exec(`DROP TABLE ${table}`);
@@ -162,7 +166,7 @@ describe("a host", () => {
     const site = new Site();
     onTestFinished(() => site.close());
     await site.agent("ada");
-    const database = new Database(join(site.home, "armature.db"));
+    const database = new DatabaseSync(join(site.home, "armature.db"));
     database.exec("PRAGMA user_version = 999");
     database.close();
     expect((await site.cli(["host", "--port", "0"])).stderr).toContain("Upgrade Armature");

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import type { Vec3 } from "../../../src/robot/geometry/vector.ts";
 import { colorAt, compareWithRays, GALLERY, lookAt, TestScene } from "./test-scene.ts";
@@ -15,7 +15,7 @@ describe("depth and shapes", () => {
     const eye = fc.tuple(between(-1.2, 1.2), between(-1.2, 1.2), between(0.32, 1.2));
     const target = fc.tuple(between(-0.5, 0.5), between(-0.5, 0.5), between(0, 0.2));
     const side = fc.integer({ min: 16, max: 200 });
-    fc.assert(
+    await fc.assert(
       fc.property(eye, target, side, side, between(0.6, 1.5), (from, to, width, height, stretch) => {
         const view = { ...lookAt(from, to, width, height), fx: height * stretch, cx: (width * stretch) / 2 };
         const { hits, faults } = compareWithRays(stage, view, 4);

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { visualsOf } from "../../../src/sim/model/visuals.ts";
 import { heap } from "../../../src/sim/render/heap.ts";
@@ -25,7 +25,7 @@ describe("a scene", () => {
       body: fc.nat(stage.model.nmocap - 1),
       position: fc.tuple(coordinate, coordinate, coordinate.map(Math.abs)),
     });
-    for (const { view, body, position } of fc.sample(step, { seed: 2, numRuns: 30 })) {
+    for (const { view, body, position } of await fc.sample(step, { seed: 2, numRuns: 30 })) {
       stage.data.mocap_pos.set(position, 3 * body);
       const used = digestOf(stage.render(view));
       const fresh = await visualsOf(stage.model);
@@ -53,7 +53,7 @@ describe("a scene", () => {
     const changes = fc.array(fc.tuple(fc.nat(), wild), { maxLength: 6 });
     const focal = fc.constantFrom(1e-9, 0.5, 60, 1e5, 1e20);
     const centre = fc.constantFrom(-1e9, 0, 40, 1e5);
-    fc.assert(
+    await fc.assert(
       fc.property(changes, changes, focal, focal, centre, (moves, turns, fx, fy, cx) => {
         const [positions, rotations] = [stage.data.geom_xpos.slice(), stage.data.geom_xmat.slice()];
         for (const [at, value] of moves) positions[at % positions.length] = value;

@@ -52,7 +52,7 @@ export class GripperSearch {
     const solid = this.#mechanisms.filter(({ bodies }) => bodies.some((body) => model.body_geomnum[body] > 0));
     for (const mechanism of solid) {
       const link = model.body_weldid[this.#palmOf([mechanism])];
-      byPalm.set(link, [...(byPalm.get(link) ?? []), mechanism]);
+      byPalm.getOrInsert(link, []).push(mechanism);
     }
     const carriesAnother = ({ bodies, joints }: Mechanism): boolean =>
       solid.some(({ actuator: { drives } }) =>

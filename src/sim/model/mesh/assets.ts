@@ -57,8 +57,7 @@ export class MeshAssets {
   /** Returns the name of a material that shows the picture. One that cannot be read is left out, with a note. */
   addTexture(image: Image, source: string): string | undefined {
     const key = `${source}\n${image.name}`;
-    if (!this.#materials.has(key)) this.#materials.set(key, this.#materialOf(image, source));
-    return this.#materials.get(key);
+    return this.#materials.getOrInsertComputed(key, () => this.#materialOf(image, source));
   }
 
   #materialOf(image: Image, source: string): string | undefined {

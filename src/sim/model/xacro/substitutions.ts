@@ -208,8 +208,8 @@ export class Substitutions {
       throw new XacroFault(
         `${name} is not read as YAML. Its name must end in .yaml or .yml, and it must not be hidden`,
       );
-    if (!this.#yaml.has(path)) this.#yaml.set(path, readYaml(this.#files.readText(path), name, this.#budget));
-    return copyOf(this.#yaml.get(path) as Value, this.#budget);
+    const value = this.#yaml.getOrInsertComputed(path, () => readYaml(this.#files.readText(path), name, this.#budget));
+    return copyOf(value, this.#budget);
   }
 }
 

@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { Budget, XacroFault } from "../../../../src/sim/model/xacro/budget.ts";
 import { BUILTINS } from "../../../../src/sim/model/xacro/builtins.ts";
@@ -108,8 +108,8 @@ describe("a xacro expression", () => {
     expect(shown(source)).toBe(expected);
   });
 
-  it.skipIf(!HAS_PYTHON)("gives what Python gives, or fails where it does (needs python3)", () => {
-    const sources = fc.sample(fc.oneof(number, text, list), { seed: 16, numRuns: 4000 });
+  it.skipIf(!HAS_PYTHON)("gives what Python gives, or fails where it does (needs python3)", async () => {
+    const sources = await fc.sample(fc.oneof(number, text, list), { seed: 16, numRuns: 4000 });
     const script = `
 import sys
 from math import floor, pi
@@ -126,7 +126,7 @@ for line in sys.stdin:
     expect(answers.filter((answer) => answer !== "fails").length).toBeGreaterThan(3000);
   });
 
-  it("gives a value or a fault of its own, whatever its tokens", () => {
+  it("gives a value or a fault of its own, whatever its tokens", async () => {
     const tokens =
       "1 -1 2.5 1e308 nan inf 'a' '' None [] [1] () dict() ( ) [ ] , : . * ** % // + < in if else for x lambda = range round int sum zip map min pop split join append get".split(
         " ",
@@ -145,7 +145,7 @@ for line in sys.stdin:
       value,
       value,
     );
-    const faults = fc.sample(fc.oneof(soup, call, operation), { seed: 16, numRuns: 9000 }).map(faultOf);
+    const faults = (await fc.sample(fc.oneof(soup, call, operation), { seed: 16, numRuns: 9000 })).map(faultOf);
     expect(faults.filter((fault) => !fault).length).toBeGreaterThan(500);
   });
 

@@ -27,9 +27,7 @@ export class MessageRouter {
   }
 
   members(channel: string): Set<Agent> {
-    const members = this.#members.get(channel) ?? new Set();
-    this.#members.set(channel, members);
-    return members;
+    return this.#members.getOrInsertComputed(channel, () => new Set());
   }
 
   /** An agent with a key can receive messages while it is offline. */

@@ -27,8 +27,7 @@ const checked = new WeakMap<Surface, Map<string, number>>();
 
 /** Whether each point of a hull's faces is within about `tolerance` of the mesh, or over a dent at most `dent` deep. */
 export function hugs(hull: Triangles, surface: Surface, tolerance: number, dent = 0): boolean {
-  const known = checked.get(surface) ?? new Map<string, number>();
-  checked.set(surface, known);
+  const known = checked.getOrInsertComputed(surface, () => new Map());
   const keyOf = ([a, b, c]: Face): string => `${a[0] + b[0] + c[0]} ${a[1] + b[1] + c[1]} ${a[2] + b[2] + c[2]}`;
   const faces = [...facesOf(hull)].filter((face) => !((known.get(keyOf(face)) ?? Infinity) <= tolerance));
   // Breadth first, so that a bridge across a hollow is found early.

@@ -162,8 +162,7 @@ function shellsOf({ vertices, corners }: Triangles): Triangles[] {
   for (const vertex of corners) {
     const root = rootOf(vertex);
     const key = shells.has(root) || shells.size < MAX_PARTS ? root : -1;
-    if (!shells.has(key)) shells.set(key, []);
-    shells.get(key)?.push(vertex);
+    shells.getOrInsert(key, []).push(vertex);
   }
   return [...shells.values()].map((own) => welded({ vertices, corners: Uint32Array.from(own) }));
 }
