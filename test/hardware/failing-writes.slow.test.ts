@@ -1,8 +1,8 @@
 // Every driver inherits these: the first write to the disk or the port fails, then the second, and so on.
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { SerialPort } from "serialport";
 import { afterAll, describe, expect, it, onTestFinished } from "vitest";
+import { openPort } from "../../src/hardware/drivers/serial-port.ts";
 import { Site, until } from "../support/host.ts";
 import { asOwner, channelOf, grant } from "../support/rig.ts";
 import { DEVICES, homeIfNeeded, startRig } from "./devices.ts";
@@ -27,13 +27,12 @@ async function withDiskFullAfter(count, work) {
 
 /** A tcp:// bridge to the device, which breaks as it is given its `breakAt`th order. */
 async function bridgeTo(rig) {
-  const port = new SerialPort({ path: rig.port, baudRate: 115200 });
+  const port = await openPort(rig.port, 115200);
   const bridge = { breakAt: Infinity, broke: false };
   const server = createServer({ noDelay: true }, (socket) => {
     let unread = Buffer.alloc(0);
-    const answer = (bytes) => socket.write(bytes);
-    port.on("data", answer);
-    socket.on("close", () => port.off("data", answer)).on("error", () => {});
+    port.onData((bytes) => socket.write(bytes));
+    socket.on("error", () => {});
     socket.on("data", (bytes) => {
       unread = Buffer.concat([unread, bytes]);
       for (let taken = framingOf(rig.device)(unread); taken; taken = framingOf(rig.device)(unread)) {
@@ -42,13 +41,13 @@ async function bridgeTo(rig) {
         Object.assign(bridge, { breakAt: Infinity, broke: true });
         return socket.resetAndDestroy();
       }
-      port.write(bytes);
+      port.write(bytes).catch(() => {});
     });
   });
-  await Promise.all([once(port, "open"), once(server.listen(0, "127.0.0.1"), "listening")]);
+  await once(server.listen(0, "127.0.0.1"), "listening");
   const address = `tcp://127.0.0.1:${server.address().port}`;
   await inStore("UPDATE units SET record = json_set(record, '$.port', ?) WHERE name = ?", address, rig.name);
-  return Object.assign(bridge, { close: () => server.close() && port.isOpen && port.close() });
+  return Object.assign(bridge, { close: () => server.close() && port.close() });
 }
 
 describe.each(DEVICES)("$device", ({ device, isArm, flags, move, program }) => {
