@@ -67,7 +67,7 @@ export class ArmLoop {
   readonly #gripper?: Gripper;
   readonly #onFault: (fault: ArmatureError) => void;
   readonly #rest: RestDetector;
-  /** It emits `read` after each reading. */
+  /** It emits `read` after each reading, with the time at which it was requested. */
   readonly #ticks = new EventEmitter().setMaxListeners(0);
   /** Aborts, with the cause, when there will be no more readings. */
   readonly #failure = new AbortController();
@@ -177,9 +177,11 @@ export class ArmLoop {
   async confirmRest(): Promise<void> {
     const { signal } = this.#failure;
     const held = new Set<number>();
-    for (const deadline = performance.now() + MAX_BRAKING_MS; ; ) {
-      await once(this.#ticks, "read", { signal }).catch(() => signal.throwIfAborted());
+    for (const stoppedAt = performance.now(); ; ) {
+      const [requestedAt] = await once(this.#ticks, "read", { signal }).catch(() => Promise.reject(signal.reason));
       if (this.#running) return;
+      // A reading that was already under way does not show that the servos heard the stop.
+      if (requestedAt < stoppedAt) continue;
       const gaps = this.#driver.goals.map((goal, index) =>
         Math.abs((goal ?? Number.NaN) - this.#robot.reading.positions[index]),
       );
@@ -192,7 +194,7 @@ export class ArmLoop {
       };
       const far = [...gaps.keys()].filter((index) => !held.has(index) && gaps[index] > allowedGap(index));
       if (this.#rest.hasWatchedFor(stillS) && !moving.length && !far.length) return;
-      if (performance.now() > deadline)
+      if (performance.now() > stoppedAt + MAX_BRAKING_MS)
         throw new ArmatureError("device_fault", `It still moves, at ${listed(moving.map((at) => this.#names[at]))}.`);
       for (const index of far) held.add(index);
       await holdJoints(this.#driver, this.#robot.reading, far);
@@ -255,7 +257,7 @@ export class ArmLoop {
         if (!known.includes(faultKey(fault))) await this.#handleFault(fault);
       known = this.#robot.reading.faults.map(faultKey);
       await this.#checkFollowing();
-      this.#ticks.emit("read");
+      this.#ticks.emit("read", now);
     }
   }
 
