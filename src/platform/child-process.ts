@@ -5,7 +5,7 @@ import { installedPath } from "./install.ts";
 
 /** By default V8 lets a heap grow to several times what is live before it collects: 50 MiB more in a long run. */
 export const TIGHT_HEAP_FLAG = "--heap-growing-percent=20";
-/** For long-lived workers, in MiB. By default, V8's young generation alone may grow to 32 MiB or more. */
+/** For long-lived workers, in MiB. By default, V8's young generation alone may grow to 64 MiB or more. */
 export const SMALL_YOUNG_HEAP_FLAG = "--max-semi-space-size=4";
 
 /**

@@ -1,6 +1,6 @@
 import type { ChildProcess } from "node:child_process";
 import { availableParallelism } from "node:os";
-import { forkWorker, NICENESS } from "./child-process.ts";
+import { forkWorker, NICENESS, SMALL_YOUNG_HEAP_FLAG } from "./child-process.ts";
 import { monotonic } from "./clock.ts";
 import { ArmatureError } from "./errors.ts";
 import { FairSemaphore } from "./fair-semaphore.ts";
@@ -51,7 +51,8 @@ export class PooledProcess<Remote extends Pingable> {
     this.background = niceness === NICENESS.idle;
     // isolated-vm cannot run in a Node that started from its snapshot. With V8's default tiering budget, half a
     // second goes to optimising parts of MuJoCo that run only while a world loads.
-    this.#child = forkWorker(entry, ["--no-node-snapshot", "--wasm-tiering-budget=10000000"], niceness);
+    const flags = ["--no-node-snapshot", "--wasm-tiering-budget=10000000", SMALL_YOUNG_HEAP_FLAG];
+    this.#child = forkWorker(entry, flags, niceness);
     const serve: HostOperations["serve"] = (call) => this.serve?.(call) ?? Promise.reject(cancelled());
     this.rpc = new RpcPeer(this.#child, { serve }, console.error);
     this.#child.on("error", (error) => this.kill(new ProcessLost(`could not start (${error.message})`)));

@@ -1,4 +1,5 @@
 import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { destination, type Logger, pino } from "pino";
 import { TIGHT_HEAP_FLAG } from "../../platform/child-process.ts";
 import { Home } from "../../platform/store/home.ts";
@@ -14,8 +15,14 @@ export function standardErrorLog(): Logger {
   return pino({ base: undefined }, stream);
 }
 
+/** V8 applies the flag only from its first full collection, which would otherwise come 40 MiB later. */
+function tightenHeap(): void {
+  setFlagsFromString(`${TIGHT_HEAP_FLAG} --expose-gc`);
+  runInNewContext("gc()");
+}
+
 export async function runHost(options: CommonOptions & HostOptions): Promise<void> {
-  setFlagsFromString(TIGHT_HEAP_FLAG);
+  tightenHeap();
   const asked = untilExitSignal();
   const home = new Home(options.home);
   const { info, project, close } = await startHost(home, options, standardErrorLog());
