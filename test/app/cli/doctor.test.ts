@@ -1,12 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, chownSync, closeSync, constants, openSync } from "node:fs";
+import { chmodSync, closeSync, constants, openSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { BARE_ENV, BIN } from "../../support/host.ts";
 import { bytesHeard, emulated, newSite, plugIn, writesHeard } from "../../support/unit-setup.ts";
 
-const NOBODY = 65534;
+const IS_ROOT = process.getuid() === 0;
 
 /** Its problems by their checks' names. The exit status must agree with them. */
 async function problemsOf(site, ...args) {
@@ -56,19 +56,13 @@ describe("doctor", () => {
     expect(rig.heard()).toEqual([]);
   });
 
-  it("explains a port that its user may not open", async () => {
+  it.skipIf(IS_ROOT && process.platform !== "linux")("explains a port that its user may not open", async () => {
     const [site, rig] = [newSite(), await plugIn("grbl")];
     chmodSync(rig.port, 0o400);
-    // Root may open anything, so the command runs as somebody else.
-    const user = process.getuid() === 0 ? { uid: NOBODY, gid: NOBODY } : {};
-    if (user.uid)
-      for (const folder of [site.folder, site.home, rig.port.replace(/tty$/, "")]) chownSync(folder, NOBODY, NOBODY);
-    const args = [BIN, "doctor", "--port", rig.port, "--home", site.home];
-    const doctor = spawn(process.execPath, args, {
-      ...user,
-      env: { ...BARE_ENV, HOME: site.folder },
-      cwd: site.folder,
-    });
+    // Root may open anything, so it gives up that right. Another user might be unable to read the checkout.
+    const limited = IS_ROOT ? ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] : [];
+    const [program, ...args] = [...limited, process.execPath, BIN, "doctor", "--port", rig.port, "--home", site.home];
+    const doctor = spawn(program, args, { env: { ...BARE_ENV, HOME: site.folder }, cwd: site.folder });
     const [output, [status]] = await Promise.all([text(doctor.stdout), once(doctor, "exit")]);
     expect(output).toMatch(/problem .* no permission to read and write .* mode is 400/);
     expect(status).toBe(1);
