@@ -1,5 +1,6 @@
 import { ArmatureError } from "../../platform/errors.ts";
 import { decodeLoosely } from "../../platform/parse.ts";
+import { type Triangles, weldedSoup } from "./mesh/triangles.ts";
 
 const HEADER_BYTES = 84;
 /** A normal and three corners as 32-bit floats, and two spare bytes. */
@@ -23,7 +24,8 @@ export function readableAsset(file: Buffer, extension: string, name: string): As
   if (extension === ".obj") return { extension, bytes: checkedObj(file, name) };
   if (extension !== ".stl") return { extension, bytes: file };
   const stl = binaryStl(file, name);
-  return stl.readUInt32LE(80) > MAX_STL_FACES ? { extension: ".obj", bytes: objOf(stl) } : { extension, bytes: stl };
+  if (stl.readUInt32LE(80) <= MAX_STL_FACES) return { extension, bytes: stl };
+  return { extension: ".obj", bytes: objOf(weldedSoup(stlVertices(stl, name))) };
 }
 
 function incompleteMesh(name: string, format: string): ArmatureError {
@@ -69,7 +71,10 @@ function checkedObj(file: Buffer, name: string): Uint8Array {
 /** Nine coordinates for each face of an STL file, binary or text. */
 export function stlVertices(file: Buffer, name: string): Float32Array {
   const stl = binaryStl(file, name);
-  return new Float32Array(9 * stl.readUInt32LE(80)).map((_, index) => stl.readFloatLE(offsetOf(index)));
+  const vertices = new Float32Array(9 * stl.readUInt32LE(80));
+  const view = new DataView(stl.buffer, stl.byteOffset, stl.byteLength);
+  for (let index = 0; index < vertices.length; index++) vertices[index] = view.getFloat32(offsetOf(index), true);
+  return vertices;
 }
 
 /** MuJoCo reads only the binary form, with nothing after it. CAD programs write both forms, and some pad the end. */
@@ -99,15 +104,11 @@ function offsetOf(coordinate: number): number {
   return HEADER_BYTES + FACE_BYTES * Math.floor(coordinate / 9) + 12 + 4 * (coordinate % 9);
 }
 
-function objOf(stl: Buffer): Uint8Array {
-  const vertices = new Map<string, number>();
-  const vertexAt = (corner: number): number => {
-    const line = `v ${[0, 1, 2].map((axis) => stl.readFloatLE(offsetOf(3 * corner + axis)).toPrecision(9)).join(" ")}`;
-    return vertices.getOrInsert(line, vertices.size + 1);
-  };
-  const faces = Array.from(
-    { length: stl.readUInt32LE(80) },
-    (_, face) => `f ${vertexAt(3 * face)} ${vertexAt(3 * face + 1)} ${vertexAt(3 * face + 2)}`,
-  );
-  return new TextEncoder().encode(`${[...vertices.keys(), ...faces].join("\n")}\n`);
+function objOf({ vertices, corners }: Triangles): Uint8Array {
+  const lines: string[] = [];
+  for (let at = 0; at < vertices.length; at += 3)
+    lines.push(`v ${[0, 1, 2].map((axis) => vertices[at + axis].toPrecision(9)).join(" ")}\n`);
+  for (let at = 0; at < corners.length; at += 3)
+    lines.push(`f ${corners[at] + 1} ${corners[at + 1] + 1} ${corners[at + 2] + 1}\n`);
+  return new TextEncoder().encode(lines.join(""));
 }
