@@ -1,6 +1,6 @@
 import { ArmatureError } from "../../platform/errors.ts";
 import { decodeLoosely } from "../../platform/parse.ts";
-import { type Triangles, weldedSoup } from "./mesh/triangles.ts";
+import { soupOf, type Triangles, welded } from "./mesh/triangles.ts";
 
 const HEADER_BYTES = 84;
 /** A normal and three corners as 32-bit floats, and two spare bytes. */
@@ -25,7 +25,7 @@ export function readableAsset(file: Buffer, extension: string, name: string): As
   if (extension !== ".stl") return { extension, bytes: file };
   const stl = binaryStl(file, name);
   if (stl.readUInt32LE(80) <= MAX_STL_FACES) return { extension, bytes: stl };
-  return { extension: ".obj", bytes: objOf(weldedSoup(stlVertices(stl, name))) };
+  return { extension: ".obj", bytes: objOf(welded(soupOf(stlVertices(stl, name)))) };
 }
 
 function incompleteMesh(name: string, format: string): ArmatureError {

@@ -12,7 +12,7 @@ import { readGltf } from "./gltf.ts";
 import { type Image, MAX_TRIANGLES, type MeshFile, type Piece, tooManyTriangles, VERTEX_COLORS } from "./mesh-file.ts";
 import { type ObjMaterial, readMtl } from "./mtl.ts";
 import { readObj } from "./obj.ts";
-import { type Axes, surfaceOf, type Triangles, transformed, weldedSoup } from "./triangles.ts";
+import { type Axes, soupOf, surfaceOf, type Triangles, transformed, welded } from "./triangles.ts";
 
 export interface LoadedMesh extends MeshFile<Image> {
   /** Its path in the project. */
@@ -71,7 +71,7 @@ function imageBeside(path: string, written: string, files: ModelFiles): Image {
 function loadStl(path: string, name: string, files: ModelFiles): MeshFile<Image> {
   const vertices = stlVertices(files.read(path), name);
   if (vertices.length > 9 * MAX_TRIANGLES) throw tooManyTriangles(name);
-  return { pieces: [{ triangles: weldedSoup(vertices) }], remarks: [] };
+  return { pieces: [{ triangles: welded(soupOf(vertices)) }], remarks: [] };
 }
 
 /** Collada and glTF name files by URI. */

@@ -1,7 +1,7 @@
 import type { BufferGeometry, InstancedMesh, Material, Matrix4, Mesh, MeshBasicMaterial, Object3D } from "three";
 import type { Vec3 } from "../../../robot/geometry/vector.ts";
 import { type MeshFile, type Piece, VERTEX_COLORS } from "./mesh-file.ts";
-import { joined, type Triangles, transformed, welded } from "./triangles.ts";
+import { joined, soupOf, type Triangles, transformed, welded } from "./triangles.ts";
 
 /** How one format's material looks. `uvSet` names the attribute that holds the coordinates of its texture. */
 export type Appearance = Omit<Piece, "triangles"> & { uvSet?: string; mapUv?(u: number, v: number): [number, number] };
@@ -50,8 +50,7 @@ function trianglesOf(
 ): Triangles {
   const { index, attributes } = mesh.geometry;
   const length = Math.max(0, Math.min(count, (index ?? attributes.position).count - start));
-  const corners = new Uint32Array(length - (length % 3)).map((_, at) => at);
-  const vertices = new Float32Array(3 * corners.length);
+  const { vertices, corners } = soupOf(new Float32Array(9 * Math.floor(length / 3)));
   const source = texture === undefined ? undefined : attributes[uvSet];
   const uvs = source && new Float32Array(2 * corners.length);
   const point = mesh.position.clone();

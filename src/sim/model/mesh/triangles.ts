@@ -70,9 +70,9 @@ export function welded({ vertices, corners, uvs }: Triangles): Triangles {
   return { vertices: gather(vertices, 3, kept), corners: renumbered, uvs: uvs && gather(uvs, 2, kept) };
 }
 
-/** Welds a triangle soup: nine coordinates for each face. */
-export function weldedSoup(vertices: Float32Array): Triangles {
-  return welded({ vertices, corners: new Uint32Array(vertices.length / 3).map((_, at) => at) });
+/** A triangle soup: each face has nine coordinates of its own. */
+export function soupOf(vertices: Float32Array): Triangles {
+  return { vertices, corners: new Uint32Array(vertices.length / 3).map((_, at) => at) };
 }
 
 /** The shape of several meshes as one, without texture coordinates. */

@@ -10,6 +10,7 @@ import {
   isClosed,
   joined,
   scaling,
+  soupOf,
   transformed,
   volumeOf,
   welded,
@@ -142,8 +143,7 @@ function withBacking(mesh: Triangles, depth: number): Triangles {
     const normal = cross(subtract(b, a), subtract(c, a));
     return length(normal) > 0 ? [c, b, a].flatMap((corner) => addScaled(corner, normal, -depth / length(normal))) : [];
   });
-  const corners = Uint32Array.from({ length: copies.length / 3 }, (_, at) => at);
-  return joined([mesh, { vertices: Float32Array.from(copies), corners }]);
+  return joined([mesh, soupOf(Float32Array.from(copies))]);
 }
 
 /** The pieces of a welded mesh that share no vertex. Past `MAX_PARTS` of them, the last holds all the rest. */
