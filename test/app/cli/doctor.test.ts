@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { chmodSync, closeSync, constants, openSync } from "node:fs";
 import { text } from "node:stream/consumers";
@@ -6,7 +6,9 @@ import { describe, expect, it, onTestFinished } from "vitest";
 import { BARE_ENV, BIN } from "../../support/host.ts";
 import { bytesHeard, emulated, newSite, plugIn, writesHeard } from "../../support/unit-setup.ts";
 
-const IS_ROOT = process.getuid() === 0;
+// Root may open anything, so it gives up that right. Another user might be unable to read the checkout.
+const LIMITED = process.getuid() === 0 ? ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] : [];
+const CAN_LIMIT = spawnSync("env", [...LIMITED, "true"]).status === 0;
 
 /** Its problems by their checks' names. The exit status must agree with them. */
 async function problemsOf(site, ...args) {
@@ -56,12 +58,10 @@ describe("doctor", () => {
     expect(rig.heard()).toEqual([]);
   });
 
-  it.skipIf(IS_ROOT && process.platform !== "linux")("explains a port that its user may not open", async () => {
+  it.skipIf(!CAN_LIMIT)("explains a port that its user may not open (root needs setpriv)", async () => {
     const [site, rig] = [newSite(), await plugIn("grbl")];
     chmodSync(rig.port, 0o400);
-    // Root may open anything, so it gives up that right. Another user might be unable to read the checkout.
-    const limited = IS_ROOT ? ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] : [];
-    const [program, ...args] = [...limited, process.execPath, BIN, "doctor", "--port", rig.port, "--home", site.home];
+    const [program, ...args] = [...LIMITED, process.execPath, BIN, "doctor", "--port", rig.port, "--home", site.home];
     const doctor = spawn(program, args, { env: { ...BARE_ENV, HOME: site.folder }, cwd: site.folder });
     const [output, [status]] = await Promise.all([text(doctor.stdout), once(doctor, "exit")]);
     expect(output).toMatch(/problem .* no permission to read and write .* mode is 400/);
