@@ -1,4 +1,5 @@
 // How joints become the vectors that datasets store and policies exchange.
+import { ArmatureError } from "../platform/errors.ts";
 import type { Range } from "../platform/schemas.ts";
 import { clamp } from "./geometry/vector.ts";
 import type { ArmProfile } from "./profile.ts";
@@ -17,6 +18,8 @@ export interface Component {
   scale: number;
   offset: number;
   range?: Range;
+  /** The number is no position, but the control of the actuator that `joint` names: a torque, or a tendon's length. */
+  isControl?: boolean;
 }
 
 /** What `observation.state` and `action` hold. */
@@ -40,7 +43,12 @@ export function encodeVector(components: Component[], joints: JointsByRobot): nu
 
 export function decodeVector(components: Component[], values: ArrayLike<number>): JointsByRobot {
   const joints: JointsByRobot = {};
-  for (const [at, { robot, joint, scale, offset }] of components.entries()) {
+  for (const [at, { name, robot, joint, scale, offset, isControl }] of components.entries()) {
+    if (isControl)
+      throw new ArmatureError(
+        "invalid_argument",
+        `The action's ${name} is not a joint's position, so it cannot be streamed. Give that joint a position servo in the model.`,
+      );
     joints[robot] ??= {};
     joints[robot][joint] = (values[at] - offset) / scale;
   }

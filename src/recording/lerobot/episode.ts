@@ -3,10 +3,11 @@ import { dirname, join } from "node:path";
 import { fileWriter, ParquetWriter } from "hyparquet-writer";
 import sharp from "sharp";
 import { ArmatureError } from "../../platform/errors.ts";
+import type { Component, Units, VectorLayout } from "../../robot/vector-layout.ts";
 import { pixelsOf } from "../../sim/world/camera.ts";
+import { vectorsOf, type WorldVectors } from "../../sim/world/vector-layout.ts";
 import type { World } from "../../sim/world/world.ts";
 import { simulate } from "../worker/replay.ts";
-import { type Component, type Units, type Vectors, vectorsOf } from "./features.ts";
 import { columnsOf, episodeFileOf, type Feature, image, list, scalar, tableOf } from "./layout.ts";
 import { type Stats, statsOf } from "./stats.ts";
 
@@ -46,7 +47,7 @@ function imageKey(camera: string): string {
 }
 
 function featuresOf(
-  { state, action }: Vectors,
+  { state, action }: VectorLayout,
   cameras: string[],
   { width, height }: FrameOptions,
 ): Episode["features"] {
@@ -68,7 +69,7 @@ function featuresOf(
 /** One episode's rows, from a world as it is simulated. */
 class EpisodeWriter {
   readonly features: Episode["features"];
-  readonly vectors: Vectors;
+  readonly vectors: WorldVectors;
   readonly #job: EpisodeJob;
   readonly #cameras: string[];
   readonly #parquet: ParquetWriter;
@@ -83,7 +84,7 @@ class EpisodeWriter {
     this.#job = job;
     this.#cameras = [...new Set(job.cameras ?? world.compiled.cameras.map(({ id }) => id))];
     this.vectors = vectorsOf(world, job.units);
-    this.features = featuresOf(this.vectors, this.#cameras, job);
+    this.features = featuresOf(this.vectors.layout, this.#cameras, job);
     const columns = Object.entries(this.features).map(([name, { dtype, shape }]) => {
       if (dtype === "image") return image(name);
       return shape[0] === 1 ? scalar(name, dtype) : list(name, scalar("element", dtype));
@@ -95,7 +96,7 @@ class EpisodeWriter {
   /** Frame n is the state at the step nearest to n / fps, and its action is the controls at the next frame's. */
   async addStep(world: World, step: number): Promise<void> {
     const { fps, length, episode, first } = this.#job;
-    const valuesOf = (name: "state" | "action"): number[] => this.vectors[name].map(({ read }) => read(world));
+    const valuesOf = (name: "state" | "action"): number[] => this.vectors[name](world);
     if (this.#open) this.#open.action = valuesOf("action");
     while (this.#frames < length && Math.round(this.#frames / fps / world.timestep) <= step) {
       await this.#closeFrame(ROWS_PER_GROUP);
@@ -175,5 +176,5 @@ export async function writeEpisode(job: EpisodeJob): Promise<Episode> {
       "wrong_state",
       "A trial could not be recorded whole, or did not repeat. Check the free disk space.",
     );
-  return { features: rows.features, robotType: rows.vectors.robotType, stats: await rows.end() };
+  return { features: rows.features, robotType: rows.vectors.layout.robotType, stats: await rows.end() };
 }

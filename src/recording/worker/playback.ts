@@ -4,16 +4,12 @@ import { nameOf, poseOfFrame } from "../../sim/model/tree.ts";
 import { applyEstimate } from "../../sim/twin/state-estimate.ts";
 import { movingBodies, viewerFrameOf } from "../../sim/worker/viewer-feed.ts";
 import { observe } from "../../sim/world/camera.ts";
+import { qualifiedName } from "../../sim/world/vector-layout.ts";
 import type { World } from "../../sim/world/world.ts";
 import { imageOf, PICTURE_SIZE, type TapeEntry, timestampOf, unpackDoubles } from "../format.ts";
 
 /** A tool's frame is named by its robot's id and this suffix. */
 export const TOOL_SUFFIX = ":tool";
-
-/** In a world of several robots, each name has its robot's id before it. */
-export function qualifiedName({ compiled: { robots } }: World, robotId: string, name: string): string {
-  return robots.length > 1 ? `${robotId}/${name}` : name;
-}
 
 function jointsOf(world: World): { name: string; position: number }[] {
   const { qpos } = world.data;
