@@ -35,6 +35,8 @@ export const limitsSchema = z.strictObject({
   trialSimSeconds: count.default(3600),
   trialPictures: count.default(10_000),
   trialRunsPerPrincipal: count.default(8),
+  policyAnswerSeconds: z.number().positive().max(1e6).default(60),
+  policyAnswerBytes: count.default(MIB),
   rehearsalSeconds: count.default(120),
   gcodeBytes: count.default(256 * MIB),
   fileBytes: count.default(4 * MIB),

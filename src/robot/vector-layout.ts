@@ -87,3 +87,8 @@ export function layoutOfArms(arms: { id: string; profile: ArmProfile }[], units:
   const robotType = types === "so_follower+so_follower" ? "bi_so_follower" : types;
   return { robotType, state: components, action: components };
 }
+
+/** What datasets and policies call a camera's pictures. LeRobot refuses a slash in a feature's name. */
+export function imageKey(camera: string): string {
+  return `observation.images.${camera.replaceAll("/", "_")}`;
+}

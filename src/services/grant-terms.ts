@@ -4,6 +4,7 @@ import { type Account, accountNamed, accountsOf } from "../platform/access/accou
 import { checkTerms, type Terms } from "../platform/access/grants.ts";
 import { invalid, unknownName } from "../platform/errors.ts";
 import type { Store } from "../platform/store/store.ts";
+import { allPolicies, type PolicySettings } from "../programs/policies/registry.ts";
 import { aboutVenue, allVenues, checkGrantOnVenue, type Venue, venueNamed } from "./markets/venues.ts";
 import { DEFAULT_DAILY_MESSAGES, type MailSettings } from "./outreach/account.ts";
 import { recipientEntry } from "./outreach/addresses.ts";
@@ -23,12 +24,18 @@ const mailTarget = ({ id, address }: Account<MailSettings>): Target => ({
   version: id,
 });
 const venueTarget = (venue: Venue): Target => ({ about: aboutVenue(venue), version: venue.id });
+/** It has no address, since an agent that asks for a grant may be shown it. */
+const policyTarget = ({ id }: Account<PolicySettings>): Target => ({
+  about: "a server that will be sent camera pictures, and whose answers move robots",
+  version: id,
+});
 
-/** Each mail account and venue that can be granted. */
+/** Each mail account, venue and policy that can be granted. */
 export function accountTargets(store: Store): ({ on: string } & Target)[] {
   return [
     ...accountsOf<MailSettings>(store, "outreach").map((one) => ({ on: `outreach:${one.name}`, ...mailTarget(one) })),
     ...allVenues(store).map((one) => ({ on: `market:${one.name}`, ...venueTarget(one) })),
+    ...allPolicies(store).map((one) => ({ on: `policy:${one.name}`, ...policyTarget(one) })),
   ];
 }
 
@@ -56,6 +63,10 @@ const TARGET_CHECKS: Record<string, TargetCheck> = {
 
   outreach(store, name) {
     return mailTarget(accountNamed<MailSettings>(store, "outreach", name));
+  },
+
+  policy(store, name) {
+    return policyTarget(accountNamed<PolicySettings>(store, "policy", name));
   },
 
   market(store, name, terms) {

@@ -27,7 +27,7 @@ export async function backUpHome(given: string, options: CommonOptions): Promise
   const unsaved = unsavedWorlds.length ? `\nThese worlds could not be saved in it: ${listed(unsavedWorlds)}.` : "";
   return print(
     printable(
-      `Wrote ${file}: the database and ${files} files. It holds the secrets of models, mail accounts and venues, so keep it private.${unsaved}`,
+      `Wrote ${file}: the database and ${files} files. It holds the secrets of models, policies, mail accounts and venues, so keep it private.${unsaved}`,
     ),
   );
 }

@@ -8,6 +8,7 @@ import { addHostingCommands } from "./commands/hosting.ts";
 import { addMachineCommands } from "./commands/machines.ts";
 import { addMarketCommands } from "./commands/markets.ts";
 import { addOutreachCommands } from "./commands/outreach.ts";
+import { addPolicyCommands } from "./commands/policies.ts";
 import { addSimulationCommands } from "./commands/simulation.ts";
 
 const program = new Command("armature")
@@ -20,6 +21,7 @@ addHostingCommands(program.commandsGroup("Starting and calling:").helpCommand(tr
 addSimulationCommands(program.commandsGroup("Simulation:"));
 addMachineCommands(program.commandsGroup("Real machines:"));
 addAccessCommands(program.commandsGroup("Who may do what:"));
+addPolicyCommands(program);
 addHomeCommands(program.commandsGroup("Looking after the home:"));
 addOutreachCommands(program.commandsGroup("Mail and markets:"));
 addMarketCommands(program);

@@ -5,6 +5,7 @@ import { printable } from "../../platform/text.ts";
 import { creditsOf } from "../../services/threads/budgets.ts";
 import { type Model, modelsOf } from "../../services/threads/models.ts";
 import { isLoopback } from "../server/authentication.ts";
+import { checkKey, keyIn } from "./api-keys.ts";
 import type { CommonOptions } from "./options.ts";
 import { asOwner } from "./owner.ts";
 import { askSecret, confirm, print, printJson, printResult, printTable } from "./terminal.ts";
@@ -18,12 +19,6 @@ function addressOf(given = ""): URL {
   const url = URL.canParse(given) ? new URL(given) : undefined;
   if (url && /^https?:$/.test(url.protocol) && !(url.username || url.password || url.search || url.hash)) return url;
   throw invalid("--url takes the server's address with no password or query, such as http://127.0.0.1:11434/v1.");
-}
-
-function keyIn(variable: string): string {
-  const key = process.env[variable]?.trim();
-  if (!key) throw invalid("--key-env takes the name of a variable that is set here, such as ANTHROPIC_API_KEY.");
-  return key;
 }
 
 export async function addModel(given: string, options: ModelOptions): Promise<void> {
@@ -42,9 +37,7 @@ export async function addModel(given: string, options: ModelOptions): Promise<vo
     `Threads of principals with a budget will send ${url} their messages and all that their tools return, files and camera pictures too. ${quoted(id)} will count as $${inputPrice} for a million tokens in, and $${outputPrice} out. Its key is kept in the home, and a model named ${name} is replaced.`,
   );
   const key = named ?? (await askSecret("Its API key, which is not shown (Enter for none): "));
-  if (!/^[!-~]*$/.test(key)) throw invalid("A key has no spaces, and only ASCII. Nothing was changed.");
-  if (key && !local && address.protocol === "http:")
-    throw invalid("The key would cross the network unencrypted. Give an https address. Nothing was changed.");
+  checkKey(key, address);
   await asOwner(options, ({ store, journal }) => {
     const sql =
       "INSERT INTO models VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET record = excluded.record, key = excluded.key";

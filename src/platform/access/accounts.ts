@@ -3,12 +3,12 @@ import { newId } from "../ids.ts";
 import type { Store } from "../store/store.ts";
 
 /** An account is the target of the grants on `KIND:NAME`. */
-export type AccountKind = "outreach" | "market";
+export type AccountKind = "outreach" | "market" | "policy";
 
-/** A mail account or market venue that the owner has set up, without its secrets. `id` changes whenever it does. */
+/** A mail account, market venue or policy server that the owner has set up, without its secrets. `id` changes whenever it does. */
 export type Account<Settings = object> = Settings & { id: string; name: string };
 
-const NOUNS = { outreach: "outreach account", market: "market venue" };
+const NOUNS = { outreach: "outreach account", market: "market venue", policy: "policy" };
 
 export function accountsOf<Settings = object>(store: Store, kind: AccountKind): Account<Settings>[] {
   return store

@@ -16,6 +16,7 @@ const KINDS = {
   chat: { only: "*", verbs: ["read", "send", "manage"], limits: [] },
   account: { only: "self", verbs: [...ACCOUNT_VERBS, "publish"], limits: [] },
   unit: { only: "NAME", verbs: UNIT_VERBS, limits: ["maxSpeed", "box", "joints"] },
+  policy: { only: "NAME", verbs: ["use"], limits: [] },
   host: { only: "NAME", verbs: ["call"], limits: ["tools"] },
   file: { only: "GLOB", verbs: ["read", "write"], limits: [] },
   outreach: { only: "APP", verbs: ["read", "send"], limits: ["maxDailyMessages", "recipients"] },

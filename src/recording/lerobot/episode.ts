@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { fileWriter, ParquetWriter } from "hyparquet-writer";
 import sharp from "sharp";
 import { ArmatureError } from "../../platform/errors.ts";
-import type { Component, Units, VectorLayout } from "../../robot/vector-layout.ts";
+import { type Component, imageKey, type Units, type VectorLayout } from "../../robot/vector-layout.ts";
 import { pixelsOf } from "../../sim/world/camera.ts";
 import { vectorsOf, type WorldVectors } from "../../sim/world/vector-layout.ts";
 import type { World } from "../../sim/world/world.ts";
@@ -39,11 +39,6 @@ export interface Episode {
   features: Record<string, Feature>;
   stats: Record<string, Stats>;
   robotType: string;
-}
-
-function imageKey(camera: string): string {
-  // LeRobot refuses a slash in a feature's name.
-  return `observation.images.${camera.replaceAll("/", "_")}`;
 }
 
 function featuresOf(
