@@ -97,14 +97,15 @@ export const controlTools = [
           ...(caller && open && { channel: open.id, holder: open.ownership.holder.name }),
         };
       };
-      const real = allUnits(store).map(({ name, profile, emulatorPid, twin, camera }) => ({
+      const real = allUnits(store).map(({ name, profile, emulatorPid, twin, cameras }) => ({
         id: name,
         device: profile.id,
         kind: "real" as const,
         ...channelOf(name),
         emulated: emulatorPid ? true : undefined,
         twin: !!twin,
-        camera: !!camera,
+        camera: !!cameras?.length,
+        cameras: cameras?.map((camera) => camera.name),
       }));
       const simulated = (caller ? embodiments.list(caller) : [])
         .filter(({ status }) => status !== "lost")

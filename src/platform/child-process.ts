@@ -12,9 +12,10 @@ export const SMALL_YOUNG_HEAP_FLAG = "--max-semi-space-size=4";
  * Forks one of the package's scripts. It inherits neither this process's environment, which may hold secrets, nor its
  * standard output, which may carry a protocol.
  */
-export function forkProgram(entry: string, execArgv: string[] = []): ChildProcess {
+export function forkProgram(entry: string, execArgv: string[] = [], detached = false): ChildProcess {
   return fork(installedPath(`dist/${entry}`), {
     execArgv,
+    detached,
     // glibc seldom gives back the memory of its per-thread arenas.
     env: { MALLOC_ARENA_MAX: "1", PATH: process.env.PATH, ARMATURE_CACHE: cachePath() },
     serialization: "advanced",
@@ -30,10 +31,24 @@ export const NICENESS = {
 };
 
 /** For heavy work, which yields the CPU to the host and to the channels. */
-export function forkWorker(entry: string, execArgv: string[] = [], niceness = NICENESS.interactive): ChildProcess {
-  const child = forkProgram(entry, [TIGHT_HEAP_FLAG, ...execArgv]);
+export function forkWorker(
+  entry: string,
+  execArgv: string[] = [],
+  niceness = NICENESS.interactive,
+  detached = false,
+): ChildProcess {
+  const child = forkProgram(entry, [TIGHT_HEAP_FLAG, ...execArgv], detached);
   if (child.pid) setPriority(child.pid, Math.max(getPriority(), niceness));
   return child;
+}
+
+/** Kills whatever a detached child has left in its process group. */
+export function killGroup({ pid }: ChildProcess): void {
+  try {
+    if (pid) process.kill(-pid, "SIGKILL");
+  } catch {
+    // The group is empty.
+  }
 }
 
 /** For threads that carry a stop or emulate hardware. On Linux it affects only the calling thread. */

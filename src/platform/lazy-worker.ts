@@ -1,5 +1,5 @@
 import type { ChildProcess } from "node:child_process";
-import { forkWorker, SMALL_YOUNG_HEAP_FLAG } from "./child-process.ts";
+import { forkWorker, killGroup, NICENESS, SMALL_YOUNG_HEAP_FLAG } from "./child-process.ts";
 import { ArmatureError } from "./errors.ts";
 import type { Limits } from "./limits.ts";
 import { type Operations, RpcPeer } from "./rpc.ts";
@@ -9,6 +9,8 @@ interface WorkerSpec<Remote extends Operations> {
   /** The error message for calls that are in progress when the process exits. */
   exitMessage: string;
   local?: Operations;
+  /** It starts programs of its own, which must end with it. */
+  hasChildren?: boolean;
   /** Runs on each new process before any other call. */
   open?(rpc: RpcPeer<Remote>): Promise<unknown>;
 }
@@ -56,13 +58,15 @@ export class LazyWorker<Remote extends Operations> {
   }
 
   #kill(): void {
+    if (this.#running && this.#spec.hasChildren) killGroup(this.#running.child);
     this.#running?.child.kill("SIGKILL");
     this.#running = undefined;
   }
 
   #start(): Running<Remote> {
-    const { entry, exitMessage, local = {}, open } = this.#spec;
-    const child = forkWorker(entry, [SMALL_YOUNG_HEAP_FLAG]);
+    const { entry, exitMessage, local = {}, open, hasChildren } = this.#spec;
+    const child = forkWorker(entry, [SMALL_YOUNG_HEAP_FLAG], NICENESS.interactive, hasChildren);
+    if (hasChildren) child.once("exit", () => killGroup(child));
     const rpc = new RpcPeer<Remote>(child, local, console.error);
     const forget = (): void => {
       if (this.#running?.child === child) this.#kill();

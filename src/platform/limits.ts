@@ -52,6 +52,7 @@ export const limitsSchema = z.strictObject({
   workerBytes: count.optional(),
   workerSilenceSeconds: z.number().positive().default(120),
   reconnectSeconds: z.number().positive().max(1e6).default(60),
+  cameraIdleSeconds: z.number().positive().max(1e6).default(20),
   idleSeconds: z.number().positive().max(1e6).default(600),
 });
 

@@ -1,3 +1,5 @@
+import type { Cameras } from "../hardware/cameras/cameras.ts";
+import { cameraOf } from "../hardware/cameras/observe.ts";
 import { type Channels, simulatedParts } from "../hardware/channels/channels.ts";
 import { unitNamed } from "../hardware/units/registry.ts";
 import type { Permission } from "../platform/access/grants.ts";
@@ -13,6 +15,7 @@ export interface SubjectServices {
   store: Store;
   embodiments: Embodiments;
   channels: Channels;
+  cameras: Cameras;
 }
 
 export interface RecordingRequest extends Address {
@@ -59,7 +62,7 @@ function worldSubject({ embodiments }: SubjectServices, call: Call, where: Addre
   };
 }
 
-function unitSubject({ store, channels }: SubjectServices, name: string, camera?: string): Subject {
+function unitSubject({ store, channels, cameras }: SubjectServices, name: string, camera?: string): Subject {
   const unit = unitNamed(store, name);
   const channel = channels.of(unit.name);
   if (!channel)
@@ -67,12 +70,13 @@ function unitSubject({ store, channels }: SubjectServices, name: string, camera?
       "wrong_state",
       `${name} is measured only while a channel is open. Call open_channel first.`,
     );
-  const cameraSource = camera === "twin" ? undefined : unit.camera?.source;
+  const own = camera === "twin" || !unit.cameras?.length ? undefined : cameraOf(unit, camera);
+  const frameAfter = own && ((time: number) => cameras.frame(own, time));
   return {
     key: unit.name,
-    about: { kind: "real", subject: unit.name, camera: cameraSource && "real" },
+    about: { kind: "real", subject: unit.name, camera: own && "real" },
     need: { on: `unit:${unit.name}`, verb: "read" },
     isGone: () => channel.state === "closed",
-    open: async (draftState) => (await import("./unit-source.ts")).UnitSource.start(channel, draftState, cameraSource),
+    open: async (draftState) => (await import("./unit-source.ts")).UnitSource.start(channel, draftState, frameAfter),
   };
 }

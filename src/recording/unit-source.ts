@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { capturePicture } from "../hardware/cameras/capture.ts";
+import { encodeFrame, type Frame } from "../hardware/cameras/frame.ts";
 import type { Channel } from "../hardware/channels/channel.ts";
 import type { Twin } from "../hardware/twin/twin.ts";
+import { monotonicSeconds } from "../platform/clock.ts";
 import { ArmatureError, messageOf } from "../platform/errors.ts";
 import type { WorldState } from "../sim/definition.ts";
 import type { LoadedWorld } from "../sim/host/loaded-world.ts";
@@ -9,6 +10,9 @@ import { DraftWriter } from "./draft-writer.ts";
 import { type DraftState, imageOf, PICTURE_SIZE, SAMPLE_RATE_HZ } from "./format.ts";
 import type { RecordingOperations } from "./world-operations.ts";
 import type { RecordingSource } from "./world-source.ts";
+
+/** Gives the newest frame, once there is one that is later than a time. */
+type Camera = (after: number) => Promise<Frame>;
 
 /** Samples a real unit. Nothing that moves or stops the unit waits for this. */
 export class UnitSource implements RecordingSource {
@@ -23,8 +27,7 @@ export class UnitSource implements RecordingSource {
   #ending = false;
   #sampling?: Promise<void>;
 
-  /** `camera` is the address or device of the unit's own. */
-  static async start(channel: Channel, draftState: DraftState, camera: string | undefined): Promise<UnitSource> {
+  static async start(channel: Channel, draftState: DraftState, camera: Camera | undefined): Promise<UnitSource> {
     const source = new UnitSource(channel, draftState);
     await source.#sample();
     if (source.problem) {
@@ -70,11 +73,11 @@ export class UnitSource implements RecordingSource {
     }
   }
 
-  #captureCamera(camera: string): Promise<void> {
+  #captureCamera(camera: Camera): Promise<void> {
     let failing = false;
     return this.#repeat(this.#draft.state.about.picturesPerSecond, async () => {
       try {
-        const { jpeg } = await capturePicture(camera, { ...PICTURE_SIZE, fit: "inside" });
+        const { jpeg } = await encodeFrame(await camera(monotonicSeconds()), { ...PICTURE_SIZE, fit: "inside" });
         this.#enqueue((draft) => draft.write("realPictures", imageOf("real", jpeg)));
         failing = false;
       } catch (error) {

@@ -1,10 +1,11 @@
 import { spawnSync } from "node:child_process";
-import { isSnapshotUrl } from "../../hardware/cameras/capture.ts";
+import { isHttpUrl } from "../../hardware/cameras/source.ts";
 import { driverOf } from "../../hardware/drivers/registry.ts";
 import { isLatched } from "../../hardware/stop/latch.ts";
 import { readStopAddresses } from "../../hardware/stop/stop-socket.ts";
 import { addressOf } from "../../hardware/units/open-port.ts";
 import { isAlive, isUnverified, type Unit } from "../../hardware/units/registry.ts";
+import type { UnitCamera } from "../../hardware/units/unit.ts";
 import { ArmatureError, messageOf } from "../../platform/errors.ts";
 import { MIB } from "../../platform/limits.ts";
 import { freeBytes, fullDiskAdvice } from "../../platform/store/disk.ts";
@@ -41,7 +42,7 @@ async function checkComputer(home: Home, units: Unit[]): Promise<Finding[]> {
     isolatedVm();
     return [ok("isolate", `Programs can run, on Node ${process.versions.node}.`)];
   });
-  const needsFfmpeg = units.some(({ camera }) => camera && !isSnapshotUrl(camera.source));
+  const needsFfmpeg = units.some(({ cameras }) => cameras?.some(({ source }) => !isHttpUrl(source)));
   const ffmpeg =
     spawnSync("ffmpeg", ["-version"], { timeout: 10_000 }).status === 0
       ? ok("ffmpeg", "ffmpeg is installed.")
@@ -113,26 +114,24 @@ async function checkMachine(unit: Unit, units: Unit[], home: Home, { openGcode }
   return [port, note("firmware", "Its port was not opened, since that may reset the board. --open-gcode does.")];
 }
 
+async function checkCamera(unit: string, camera: UnitCamera): Promise<Finding[]> {
+  const { name, points } = camera;
+  const { width, height } = await takePicture(camera);
+  if (!points.length || (width === camera.width && height === camera.height))
+    return [ok("camera", `The camera ${name} gives pictures of ${width} by ${height}.`)];
+  const change = `The pictures of the camera ${name} were ${camera.width} by ${camera.height}, and now are ${width} by ${height}.`;
+  return [problem("camera", `${change} Run \`armature unit camera ${unit} --name ${name}\` again.`)];
+}
+
 async function checkUnit(unit: Unit, units: Unit[], home: Home, options: DoctorOptions): Promise<Finding[]> {
-  const { name, camera } = unit;
+  const { name, cameras = [] } = unit;
   const findings = await attempt("port", () => checkMachine(unit, units, home, options));
   if (isUnverified(unit))
     findings.push(
       note("verified", `Its joints' directions and zeros are not verified. Run \`armature unit verify ${name}\`.`),
     );
-  if (!camera) return findings;
-  const cameraFindings = await attempt("camera", async () => {
-    const { width, height } = await takePicture(camera.source);
-    return !camera.points.length || (width === camera.width && height === camera.height)
-      ? [ok("camera", `The camera gives pictures of ${width} by ${height}.`)]
-      : [
-          problem(
-            "camera",
-            `The camera's pictures were ${camera.width} by ${camera.height}, and now are ${width} by ${height}. Run \`armature unit camera ${name}\` again.`,
-          ),
-        ];
-  });
-  return [...findings, ...cameraFindings];
+  for (const camera of cameras) findings.push(...(await attempt("camera", () => checkCamera(name, camera))));
+  return findings;
 }
 
 export async function runDoctor(name: string | undefined, options: DoctorOptions): Promise<void> {

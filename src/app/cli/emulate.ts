@@ -80,7 +80,7 @@ export async function runEmulate(device: string, options: EmulateOptions): Promi
           calibration: setup.calibration,
           lateStop: !setup.emergencyParser,
           world: scene && withoutLooseObjects(scene.definition),
-          camera: worldEmulator && worldEmulator.camera.points.length >= 4 ? worldEmulator.camera : undefined,
+          cameras: worldEmulator?.cameras,
         },
         sources,
       );
@@ -89,9 +89,17 @@ export async function runEmulate(device: string, options: EmulateOptions): Promi
         await writeHomingMark(new Home(options.home).path, await readUnit(options.as, options), homingMark);
     }
     raisePriority();
-    const cameraUrl = worldEmulator?.camera.source;
+    const cameraUrl = worldEmulator?.cameras[0].source;
+    const cameraUrls =
+      worldEmulator && Object.fromEntries(worldEmulator.cameras.map(({ name, source }) => [name, source]));
     console.log(
-      JSON.stringify({ port: emulator.port, calibration: emulator.calibrationFile, cameraUrl, unit: options.as }),
+      JSON.stringify({
+        port: emulator.port,
+        calibration: emulator.calibrationFile,
+        cameraUrl,
+        cameraUrls,
+        unit: options.as,
+      }),
     );
     if (!options.json) console.error("Type `state`, or a fault such as `unplug`. Ctrl-C ends it.");
     // A background job cannot read its terminal. The emulator runs on without commands.

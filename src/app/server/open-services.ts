@@ -1,4 +1,5 @@
 import type { Logger } from "pino";
+import { Cameras } from "../../hardware/cameras/cameras.ts";
 import { UnitCameras } from "../../hardware/cameras/unit-cameras.ts";
 import { Channels } from "../../hardware/channels/channels.ts";
 import { logRun } from "../../hardware/channels/run-log.ts";
@@ -74,6 +75,7 @@ export async function openServices(
   const rooms = new Rooms({ store, gate, limits, log });
   const mirror = process.env.AGENT_CHAT_DIR ? new Mirror(rooms, process.env.AGENT_CHAT_DIR) : undefined;
   const announce = rooms.announce.bind(rooms);
+  const cameras = new Cameras(limits);
   const channels = new Channels({
     home: home.path,
     stopRouter,
@@ -82,13 +84,14 @@ export async function openServices(
     limits,
     sandboxes,
     embodiments,
+    cameras,
     announce,
   });
   channels.onRun((run) => logRun(store, run).catch((error) => log.error(error, `${run.id} could not be saved`)));
   const projectIndex = new ProjectIndex(store, home.path, sources);
-  const recordings = new Recordings({ home: home.path, store, gate, limits, log, embodiments, channels });
+  const recordings = new Recordings({ home: home.path, store, gate, limits, log, embodiments, channels, cameras });
   const markets = new Markets(store, gate, limits);
-  const unitCameras = new UnitCameras(store, channels);
+  const unitCameras = new UnitCameras({ store, limits, channels, cameras, embodiments });
   const agentchat = new AgentChat({ store, gate, limits, log }, { ...agentchatOptions, queue: options.queue });
   const envelopeOf: Services["envelopeOf"] = ({ caller }, name) =>
     trialLimitsOf(unitNamed(store, name), grantsInForce(store, caller.id));
@@ -96,6 +99,7 @@ export async function openServices(
     useReserveIfFull(home.path);
     await Promise.all([agents.close(), channels.shutDown()]);
     await recordings.close();
+    cameras.close();
     agentchat.close();
     projectIndex.close();
     await markets.close();
@@ -167,6 +171,7 @@ export async function openServices(
     rooms,
     markets,
     mailer: lazyMailer({ store, gate, limits }),
+    cameras,
     unitCameras,
     agentchat,
     pages: new Pages(),

@@ -1,4 +1,5 @@
 import type { Logger } from "pino";
+import type { Cameras } from "../../hardware/cameras/cameras.ts";
 import type { UnitCameras } from "../../hardware/cameras/unit-cameras.ts";
 import type { Channels } from "../../hardware/channels/channels.ts";
 import type { Gate } from "../../platform/access/gate.ts";
@@ -57,6 +58,7 @@ export interface Services extends ToolHost {
   sites: Sites;
   journal: Journal;
   hub: HubServer;
+  cameras: Cameras;
   unitCameras: UnitCameras;
   agentchat: AgentChat;
   envelopeOf: TrialServices["envelopeOf"];

@@ -229,7 +229,7 @@ export class ArmMachine implements Machine {
       if (name === "world.time") return (performance.now() - startedAt) / 1000;
       if (name === "world.seed") return 0;
       if (name === "world.observe" && payload.camera !== "twin")
-        return capturePixels(this.#unit, payload, this.#services.limits);
+        return capturePixels(this.#services, this.#unit, payload);
       if (name === "world.locate" && payload.camera !== "twin") return locateOnTable(this.#unit, payload);
       if (!isCommand(call))
         return this.#planner.answer(

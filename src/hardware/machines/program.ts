@@ -8,6 +8,7 @@ import { checkSleep, type ProgramCall, programNameOf, type Query } from "../../r
 import type { Evaluation, ProgramRunner } from "../../robot/program-runner.ts";
 import type { Rehearsal } from "../../sim/twin/rehearse.ts";
 import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
+import type { Cameras } from "../cameras/cameras.ts";
 import type { Order, PreparedProgram, ProgramSource, RehearsalReport } from "./machine.ts";
 import type { Planner } from "./planner.ts";
 
@@ -21,6 +22,7 @@ const MAX_PATH_POINTS = 4000;
 export interface ProgramServices {
   limits: Limits;
   sandboxes: ProgramRunner;
+  cameras: Cameras;
 }
 
 /** What a program needs of an arm, real or simulated. */

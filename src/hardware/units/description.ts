@@ -1,18 +1,18 @@
 import { type RobotDescription, singleArm } from "../../robot/description.ts";
 import type { ArmProfile } from "../../robot/profile.ts";
 
-/** What every real camera answers to, beside the name that its owner may have given it. */
+/** The name of a camera that its owner gave none. A unit's first camera always answers to it. */
 export const REAL_CAMERA = "real";
 
 /** A real arm, in the terms that it shares with simulated ones. */
 export function describeUnit({
   name,
   profile,
-  camera,
+  cameras = [],
 }: {
   name: string;
   profile: ArmProfile;
-  camera?: { name?: string };
+  cameras?: { name: string; on?: string }[];
 }): RobotDescription {
   const joints = Object.entries(profile.joints).map(([name, { range, maxSpeed, maxAcceleration, home, rest }]) => ({
     name,
@@ -34,7 +34,7 @@ export function describeUnit({
     name,
     joints,
     ...singleArm(arm, { frame, approachAxis, gripper }),
-    cameras: camera ? [{ name: camera.name ?? REAL_CAMERA }] : [],
+    cameras: cameras.map(({ name, on }) => ({ name, link: on })),
     sensors: [{ name: "temperatures", size: joints.length }],
   };
 }

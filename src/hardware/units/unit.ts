@@ -3,10 +3,12 @@ import type { DeviceProfile } from "../../robot/profile.ts";
 import type { Calibration } from "../drivers/driver.ts";
 
 export interface UnitCamera {
-  /** The name that programs use, such as that of the matching camera in a simulated world. */
-  name?: string;
-  /** A snapshot URL, or a video device for ffmpeg. */
+  /** The name that programs and datasets use, such as that of the matching camera in a simulated world. */
+  name: string;
+  /** A URL, a webcam or a video file. It may hold a password. */
   source: string;
+  /** The link that it rides on. A fixed camera has none. */
+  on?: string;
   /** The size of the picture in which `points` were measured, in pixels. */
   width: number;
   height: number;
@@ -36,7 +38,8 @@ export interface UnitRecord<Profile extends DeviceProfile = DeviceProfile> {
   verified?: boolean;
   /** What the last `unit verify` found wrong. It cannot be armed until one passes. */
   flaws?: string[];
-  camera?: UnitCamera;
+  /** The first is the one that a call gets if it names none. */
+  cameras?: UnitCamera[];
   /** The process of its emulator. An emulated unit is registered only while that process runs. */
   emulatorPid?: number;
 }

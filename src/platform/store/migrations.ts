@@ -529,4 +529,10 @@ export const MIGRATIONS = [
     acceptedIn INTEGER
   ) STRICT;
   `,
+  `
+  -- A unit has a list of cameras, each with a name.
+  UPDATE units SET record = json_remove(
+    json_set(record, '$.cameras', json_array(json_insert(record -> '$.camera', '$.name', 'real'))), '$.camera'
+  ) WHERE json_type(record, '$.camera') = 'object';
+  `,
 ];

@@ -12,7 +12,7 @@ export function addMachineCommands(program: Command): void {
   run(
     withJson(program, "emulate <device>", "run an emulated machine on a pty, taking faults on standard input")
       .option("--as <name>", "register it as a unit for as long as it runs")
-      .option("--world <world>", "stand an arm in this simulated world, with a camera over it")
+      .option("--world <world>", "stand an arm in this simulated world, with all of the world's cameras")
       .option("--seed <n>", "randomise that world", wholeNumber(0, 2 ** 32 - 1))
       .option("--calibration <file>", "the LeRobot calibration that an arm's servos hold")
       .addOption(baudOption("the rate that sets its transmission time (default: the device's)"))
@@ -76,11 +76,12 @@ export function addMachineCommands(program: Command): void {
   );
   run(
     withJson(unit, "camera <name>", "give a unit a camera, and find the table in its picture (asks on a terminal)")
-      .option("--source <address>", "a webcam such as /dev/video0, or a snapshot URL (default: it asks)")
+      .option("--source <address>", "a webcam such as /dev/video0, or an http or rtsp URL (default: it asks)")
       .option("--fov <angle>", "the vertical field of view, in radians or as 43deg", fieldOfView)
-      .option("--name <name>", "what programs call it, such as top (default: real)")
+      .option("--name <name>", "which of its cameras, or a new one, such as top (default: its only one, or real)")
+      .option("--on <link>", "it rides on this link, and so gives pictures only")
       .option("--skip-table", "pictures only, with no locate")
-      .addOption(new Option("--remove", "take its camera away").conflicts(["source", "name", "fov", "skipTable"])),
+      .addOption(new Option("--remove", "take the camera away").conflicts(["source", "on", "fov", "skipTable"])),
     async (name, options) => (await import("../unit/camera.ts")).setCamera(name, options),
   );
   run(

@@ -50,7 +50,9 @@ export async function addUnit(name: string, options: AddOptions): Promise<void> 
   const units = await readUnits(options);
   refuseDuplicatePort(units, unit);
   const old = units.find((other) => sameName(other.name, name));
-  const replacing = old ? `\n${voidsGrants(old.name)}${old.camera ? " Its camera must be added again." : ""}` : "";
+  const replacing = old
+    ? `\n${voidsGrants(old.name)}${old.cameras?.length ? " Its cameras must be added again." : ""}`
+    : "";
 
   const notes = (await copyTwinFiles(home, unit, sources)).map((note): PlanRow => ["model", note]);
   try {

@@ -20,6 +20,7 @@ import { addressFrom, checkFreeForServos } from "./ports.ts";
 import { projectFor, readProfile } from "./profile-files.ts";
 import { changeUnit, readUnits, refuseDuplicatePort, voidsGrants } from "./registry.ts";
 import { withBus } from "./servo-check.ts";
+import { hasMarks, withoutMarks } from "./table-fit.ts";
 import { middlePoseOf } from "./verify-poses.ts";
 
 const READ_INTERVAL_MS = 20;
@@ -160,20 +161,15 @@ export async function calibrate(name: string, options: CalibrateOptions): Promis
     }
     return measured;
   });
-  // The camera's points were measured under the old calibration.
+  // The cameras' points were measured under the old calibration.
   if (unit)
-    await changeUnit(
-      options,
-      unit,
-      { calibration, verified: false, camera: unit.camera && { ...unit.camera, points: [] } },
-      "unit calibrate",
-    );
+    await changeUnit(options, unit, { calibration, verified: false, cameras: withoutMarks(unit) }, "unit calibrate");
 
   if (options.json) return printJson({ name, file, calibration });
   const baud = options.baud ? ["--baud", String(options.baud)] : [];
   const next = unit
     ? ["verify", name]
     : ["add", name, "--device", options.device ?? "", "--port", address, ...baud, "--calibration", file];
-  const camera = unit?.camera?.points.length ? `\nThen: armature unit camera ${name}` : "";
+  const camera = unit && hasMarks(unit) ? `\nThen: armature unit camera ${name}` : "";
   return print(`Calibrated, and saved in ${file}.\nNext: armature unit ${next.map(shellQuote).join(" ")}${camera}`);
 }

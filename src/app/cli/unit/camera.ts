@@ -1,8 +1,12 @@
 import { resolve } from "node:path";
-import { capturePicture, isSnapshotUrl, isVideoFile } from "../../../hardware/cameras/capture.ts";
+import { Cameras } from "../../../hardware/cameras/cameras.ts";
+import type { Frame } from "../../../hardware/cameras/frame.ts";
+import { isHttpUrl, isRtspUrl, isVideoFile } from "../../../hardware/cameras/source.ts";
+import { REAL_CAMERA } from "../../../hardware/units/description.ts";
 import type { Unit } from "../../../hardware/units/registry.ts";
 import type { UnitCamera } from "../../../hardware/units/unit.ts";
-import { ArmatureError, invalid } from "../../../platform/errors.ts";
+import { ArmatureError, findNamed, invalid, listed } from "../../../platform/errors.ts";
+import { DEFAULT_LIMITS } from "../../../platform/limits.ts";
 import { checkName } from "../../../platform/parse.ts";
 import { Home } from "../../../platform/store/home.ts";
 import { rotate } from "../../../robot/geometry/rotation.ts";
@@ -21,35 +25,39 @@ import { withTwin } from "./twin-files.ts";
 interface CameraOptions extends CommonOptions {
   source?: string;
   name?: string;
+  on?: string;
   fov?: number;
   skipTable?: boolean;
   remove?: boolean;
 }
 
+const isUrl = (source: string): boolean => isHttpUrl(source) || isRtspUrl(source);
+
 /** Its errors do not repeat the address, which may hold a password. */
 function sourceFrom(text: string): string {
-  const valid = isSnapshotUrl(text) ? URL.canParse(text) : text && !text.includes("://");
-  if (!valid)
-    throw new ArmatureError(
-      "invalid_argument",
-      "A camera is a webcam, such as /dev/video0, or an http:// or https:// URL that gives one picture.",
-    );
+  const valid = isUrl(text) ? URL.canParse(text) : text && !text.includes("://");
+  if (!valid) throw invalid("A camera is a webcam, such as /dev/video0, or an http://, https:// or rtsp:// URL.");
   return isVideoFile(text) ? resolve(text) : text;
 }
 
-/** Shows only a URL's origin, since any other part may hold a password. */
+/** Shows only a URL's host, since any other part may hold a password. */
 function shown(source: string): string {
-  return isSnapshotUrl(source) ? `a snapshot URL at ${new URL(source).origin}` : source;
+  return isUrl(source) ? `at ${new URL(source).protocol}//${new URL(source).host}` : source;
 }
 
-/** As `capturePicture`, with an error that is meant for the owner. */
-export function takePicture(source: string): ReturnType<typeof capturePicture> {
-  return capturePicture(source).catch((error: ArmatureError) => {
+/** One picture, with an error that is meant for the owner. */
+export async function takePicture(camera: Pick<UnitCamera, "name" | "source">): Promise<Frame> {
+  const cameras = new Cameras(DEFAULT_LIMITS);
+  try {
+    return await cameras.frame(camera);
+  } catch (error) {
     throw new ArmatureError(
       "device_fault",
-      `The camera gave no picture (${error.details.reason}). Check its address, and that no other program is using it.`,
+      `The camera ${camera.name} gave no picture (${(error as ArmatureError).details.reason}). Check its address, and that no other program is using it. A host keeps a webcam for a while after each picture.`,
     );
-  });
+  } finally {
+    cameras.close();
+  }
 }
 
 function fingertipOf({ id, profile }: ArmUnit, twin: WorldDefinition, home: Home): Promise<(joints: Angles) => Vec3> {
@@ -84,7 +92,7 @@ async function askPixel(
 function findTable(
   unit: ArmUnit,
   twin: WorldDefinition,
-  source: string,
+  camera: Pick<UnitCamera, "name" | "source">,
   options: CommonOptions,
 ): Promise<Pick<UnitCamera, "width" | "height" | "points">> {
   return withLimpArm(unit, options, (measure) =>
@@ -93,7 +101,7 @@ function findTable(
       await ask(
         `\nFix the camera in place. Make ${MIN_MARKS} or more marks on the table, spread over all that the arm reaches.\nMove the arm clear of them, and press Enter: `,
       );
-      const { jpeg, width, height } = await takePicture(source);
+      const { jpeg, width, height } = await takePicture(camera);
       say(`Open ${save("table", jpeg)} in a viewer that shows pixel coordinates. It is ${width} by ${height}.`);
       const points: UnitCamera["points"] = [];
       for (;;) {
@@ -106,11 +114,49 @@ function findTable(
   );
 }
 
-async function removeCamera(unit: Unit, options: CommonOptions): Promise<void> {
-  if (!unit.camera) throw new ArmatureError("not_found", `${unit.name} has no camera.`);
-  await confirm(`Take the camera from ${unit.name}.\n${voidsGrants(unit.name)}`);
-  await changeUnit(options, unit, { camera: undefined }, "unit camera");
-  return options.json ? printJson({ name: unit.name, camera: false }) : print(`${unit.name} has no camera now.`);
+/** The camera that a command with no --name is about. */
+function onlyCamera({ name, cameras = [] }: Unit): UnitCamera | undefined {
+  if (cameras.length < 2) return cameras[0];
+  throw invalid(`${name} has several cameras. Give --name, with a new name or one of: ${listed(namesOf(cameras))}.`);
+}
+
+const namesOf = (cameras: UnitCamera[]): string[] => cameras.map(({ name }) => name);
+
+async function removeCamera(unit: Unit, options: CameraOptions): Promise<void> {
+  const { name, cameras: before = [] } = unit;
+  const camera = options.name === undefined ? onlyCamera(unit) : findNamed("camera", options.name, before);
+  if (!camera) throw new ArmatureError("not_found", `${name} has no camera.`);
+  await confirm(`Take the camera ${camera.name} from ${name}.\n${voidsGrants(name)}`);
+  const cameras = before.filter((other) => other !== camera);
+  await changeUnit(options, unit, { cameras }, "unit camera");
+  if (options.json) return printJson({ name, camera: cameras.length > 0, cameras: namesOf(cameras) });
+  return print(cameras.length ? `${name} still has: ${listed(namesOf(cameras))}.` : `${name} has no camera now.`);
+}
+
+/** Only a twin knows an arm's links. */
+async function checkLink({ id, twin }: Unit, link: string, options: CommonOptions): Promise<void> {
+  if (!twin) return void checkName(link);
+  await withTwin(new Home(options.home), id, twin, (world) =>
+    world.call("describe", { embodimentId: id, frames: [link] }),
+  );
+}
+
+/** The camera as the owner describes it, and the one whose place it takes: that with its name, or with its source. */
+async function describedCamera(
+  unit: Unit,
+  options: CameraOptions,
+): Promise<{ camera: Omit<UnitCamera, "width" | "height" | "points">; replaced?: UnitCamera }> {
+  const { cameras = [] } = unit;
+  const named = options.name === undefined ? onlyCamera(unit) : cameras.find(({ name }) => name === options.name);
+  const before = named ?? (cameras.length === 1 ? cameras[0] : undefined);
+  // Asking keeps a password out of the arguments, which every user of this computer can see.
+  const keep = before ? `, or Enter for that of ${before.name}` : "";
+  const source = sourceFrom(options.source ?? ((await ask(`The webcam or URL${keep}: `)) || (before?.source ?? "")));
+  const same = cameras.find((camera) => camera.source === source);
+  if (same && named && same !== named)
+    throw invalid(`That is already the camera ${same.name}. Remove one of the two first, with --remove --name.`);
+  const { fov = same?.fov, on = same?.on, name = named?.name ?? REAL_CAMERA } = options;
+  return { camera: { name, source, on, fov }, replaced: named ?? same };
 }
 
 export async function setCamera(name: string, options: CameraOptions): Promise<void> {
@@ -118,30 +164,31 @@ export async function setCamera(name: string, options: CameraOptions): Promise<v
   if (options.remove) return removeCamera(unit, options);
   if (options.name !== undefined) checkName(options.name);
   if (options.name === "twin") throw invalid('"twin" is the name of the twin\'s camera. Choose another --name.');
-  // Asking keeps a password out of the arguments, which every user of this computer can see.
-  const keep = unit.camera ? ", or Enter for the same as before" : "";
-  const source = sourceFrom(
-    options.source ?? ((await ask(`The webcam or snapshot URL${keep}: `)) || (unit.camera?.source ?? "")),
-  );
-  const same = source === unit.camera?.source ? unit.camera : undefined;
-  const { fov = same?.fov, name: called = same?.name } = options;
-  const twin = options.skipTable ? undefined : unit.twin;
+  if (options.on !== undefined) await checkLink(unit, options.on, options);
+  const { camera: described, replaced } = await describedCamera(unit, options);
+  const twin = options.skipTable || described.on !== undefined ? undefined : unit.twin;
+  const place = [described.on && `on ${described.on}`, replaced && `in place of ${replaced.name}`];
+  const what = [described.name, shown(described.source), ...place].filter(Boolean).join(", ");
   const table = twin
     ? "You then touch marks on the table with the limp arm. Nothing moves by itself."
     : "It gives pictures only, and `locate` will not work.";
   await confirm(
-    `Give ${name} the camera ${shown(source)}. Agents that may read ${name} will see all that it sees.\n${table}\n${voidsGrants(name)}`,
+    `Give ${name} the camera ${what}. Agents that may read ${name} will see all that it sees.\n${table}\n${voidsGrants(name)}`,
   );
 
-  const { width, height } = await takePicture(source);
-  const view = twin && isArmUnit(unit) ? await findTable(unit, twin, source, options) : { width, height, points: [] };
-  const camera = { name: called, source, fov, ...view };
+  const { width, height } = await takePicture(described);
+  const view =
+    twin && isArmUnit(unit) ? await findTable(unit, twin, described, options) : { width, height, points: [] };
+  const camera = { ...described, ...view };
   const error = twin && checkFit(camera);
-  await changeUnit(options, unit, { camera }, "unit camera");
-  if (options.json) return printJson({ name, camera: true, width, height, marks: view.points.length, error });
+  const before = unit.cameras ?? [];
+  const cameras = replaced ? before.with(before.indexOf(replaced), camera) : [...before, camera];
+  await changeUnit(options, unit, { cameras }, "unit camera");
+  const marks = view.points.length;
+  if (options.json) return printJson({ name, camera: true, cameras: namesOf(cameras), width, height, marks, error });
   const fit =
     error === undefined
       ? ""
-      : ` Its ${view.points.length} marks fit within ${millimetres(error)}. Run this again if the camera or the arm's base moves.`;
-  return print(`${name} has a camera of ${width} by ${height}.${fit}`);
+      : ` Its ${marks} marks fit within ${millimetres(error)}. Run this again if the camera or the arm's base moves.`;
+  return print(`${name} has a camera of ${width} by ${height}.${fit}\nIts cameras: ${listed(namesOf(cameras))}.`);
 }

@@ -141,16 +141,19 @@ export async function removeUnit(name: string, options: CommonOptions): Promise<
 
 export function showUnits(options: CommonOptions): Promise<void> {
   return asOwner(options, ({ store }) => {
-    const units = allUnits(store).map(({ name, profile, port, serialNumber, twin, verified, camera, emulatorPid }) => ({
-      name,
-      device: profile.id,
-      port,
-      serialNumber,
-      twin: !!twin,
-      verified: !!verified,
-      camera: !!camera,
-      emulated: emulatorPid !== undefined,
-    }));
+    const units = allUnits(store).map(
+      ({ name, profile, port, serialNumber, twin, verified, cameras, emulatorPid }) => ({
+        name,
+        device: profile.id,
+        port,
+        serialNumber,
+        twin: !!twin,
+        verified: !!verified,
+        camera: !!cameras?.length,
+        cameras: cameras?.map((camera) => camera.name),
+        emulated: emulatorPid !== undefined,
+      }),
+    );
     if (options.json) return printJson({ units });
     const traits = ["twin", "verified", "camera", "emulated"] as const;
     return printTable(
@@ -167,7 +170,7 @@ interface Emulated {
   calibration?: Calibration;
   lateStop: boolean;
   world?: WorldDefinition;
-  camera?: UnitCamera;
+  cameras?: UnitCamera[];
 }
 
 /** This asks for no confirmation, so it must never replace a real unit: that would void its grants or take its name. */

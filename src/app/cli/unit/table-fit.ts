@@ -1,5 +1,5 @@
 import { TableHomography } from "../../../hardware/cameras/table-homography.ts";
-import type { UnitCamera } from "../../../hardware/units/unit.ts";
+import type { UnitCamera, UnitRecord } from "../../../hardware/units/unit.ts";
 import { ArmatureError } from "../../../platform/errors.ts";
 import { angleBetween, cross, subtract, UP } from "../../../robot/geometry/vector.ts";
 import { degrees } from "./limp-arm.ts";
@@ -50,4 +50,12 @@ export function checkFit(camera: UnitCamera): number {
       `The marks lie on a slope of ${degrees(tilt)}. If the table is level, a joint's zero is wrong: run \`armature unit verify\`.`,
     );
   return error;
+}
+
+export function hasMarks({ cameras = [] }: UnitRecord): boolean {
+  return cameras.some(({ points }) => points.length);
+}
+
+export function withoutMarks({ cameras }: UnitRecord): UnitCamera[] | undefined {
+  return cameras?.map((camera) => ({ ...camera, points: [] }));
 }

@@ -5,6 +5,7 @@ import type { CommonOptions } from "../options.ts";
 import { ask, confirm, print, printJson, say } from "../terminal.ts";
 import { type Angles, type ArmUnit, degrees, isArmUnit, withLimpArm } from "./limp-arm.ts";
 import { changeUnit, readUnit, voidsGrants } from "./registry.ts";
+import { hasMarks, withoutMarks } from "./table-fit.ts";
 import { withPictures } from "./temp-pictures.ts";
 import { type JointTest, posesFor } from "./verify-poses.ts";
 
@@ -97,17 +98,17 @@ export async function verifyUnit(name: string, options: CommonOptions & { revers
   await confirm(`Verify ${name}, the ${profile.id} on ${unit.port}.\n${VERIFY_PLAN}${reversing}\n${voidsGrants(name)}`);
   const problems = await checkJoints({ ...unit, profile }, options);
   const verified = !problems.length;
-  // The camera's points were measured with the old joint directions.
-  const camera = unit.camera && reverse.length ? { ...unit.camera, points: [] } : unit.camera;
+  // The cameras' points were measured with the old joint directions.
+  const cameras = reverse.length ? withoutMarks(unit) : unit.cameras;
   await changeUnit(
     options,
     unit,
-    verified ? { verified, flaws: undefined, profile, camera } : { verified, flaws: problems },
+    verified ? { verified, flaws: undefined, profile, cameras } : { verified, flaws: problems },
     "unit verify",
   );
   if (!verified) process.exitCode = 1;
   if (options.json) return printJson({ name, verified, problems });
-  const recamera = unit.camera?.points.length && reverse.length ? " Run `armature unit camera` again." : "";
+  const recamera = hasMarks(unit) && reverse.length ? " Run `armature unit camera` again." : "";
   return print(
     verified
       ? `${name} is verified.${recamera}`

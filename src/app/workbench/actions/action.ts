@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import type { Cameras } from "../../../hardware/cameras/cameras.ts";
 import type { Channels } from "../../../hardware/channels/channels.ts";
 import type { Owner } from "../../../platform/access/owner.ts";
 import type { TrialJobs } from "../../../programs/trials/jobs.ts";
@@ -17,6 +18,7 @@ export interface ActionContext {
   sources: WorldSources;
   embodiments: Embodiments;
   channels: Channels;
+  cameras: Cameras;
   trialJobs: TrialJobs;
   recordings: Recordings;
   pages: Pages;

@@ -1,12 +1,13 @@
 import { z } from "zod";
-import { capturePicture } from "../../../hardware/cameras/capture.ts";
+import { cameraOf } from "../../../hardware/cameras/observe.ts";
 import { stoppedBy } from "../../../hardware/guard/guard.ts";
 import { axesOf } from "../../../hardware/guard/limits.ts";
 import { unlatch } from "../../../hardware/stop/latch.ts";
 import { stopAsOwner } from "../../../hardware/stop/owner-stop.ts";
 import { allUnits, isUnverified, type Unit, unitNamed } from "../../../hardware/units/registry.ts";
 import { grantsInForce } from "../../../platform/access/grants.ts";
-import { ArmatureError, messageOf } from "../../../platform/errors.ts";
+import { monotonicSeconds } from "../../../platform/clock.ts";
+import { messageOf } from "../../../platform/errors.ts";
 import type { Range } from "../../../platform/schemas.ts";
 import { isArm } from "../../../robot/profile.ts";
 import { termsOf } from "../grant-requests.ts";
@@ -22,7 +23,7 @@ function rangesOf(unit: Unit): Record<string, Range> {
 }
 
 async function statusOf(unit: Unit, { channels }: ActionContext) {
-  const { id, name, profile, port, emulatorPid, twin, camera } = unit;
+  const { id, name, profile, port, emulatorPid, twin, cameras = [] } = unit;
   const channel = channels.of(name);
   return {
     name,
@@ -33,7 +34,7 @@ async function statusOf(unit: Unit, { channels }: ActionContext) {
     emulated: emulatorPid !== undefined,
     unverified: isUnverified(unit),
     hasTwin: !!twin,
-    hasCamera: !!camera,
+    cameras: cameras.map((camera) => camera.name),
     ranges: rangesOf(unit),
     reading: await channel?.machine.read(),
     state: channel?.state ?? "closed",
@@ -87,9 +88,8 @@ export const unitActions = {
     await owner.journal.append({ type: "owner", principal: null, action: "channel close", unit });
   }),
 
-  camera: action(byUnit, async ({ unit }, { owner }) => {
-    const { camera } = unitNamed(owner.store, unit);
-    if (!camera) throw new ArmatureError("not_found", `${unit} has no camera. Add one with \`armature unit camera\`.`);
-    return (await capturePicture(camera.source)).jpeg.toString("base64");
+  camera: action(byUnit.extend({ name: z.string() }), async ({ unit, name }, { owner, cameras }) => {
+    const { jpeg } = await cameras.frame(cameraOf(unitNamed(owner.store, unit), name), monotonicSeconds());
+    return Buffer.from(jpeg).toString("base64");
   }),
 };

@@ -11,13 +11,13 @@ import type { EmulatorSetup, RunningEmulator } from "../start.ts";
 import type { CameraOperations } from "./camera-process.ts";
 import type { EmulatorScene, PhysicsOperations } from "./physics-process.ts";
 
-const SNAPSHOT_PATH = "/snapshot.jpg";
+const pathOf = (camera: string): string => `/${encodeURIComponent(camera)}/snapshot.jpg`;
 
 export interface WorldEmulator extends RunningEmulator {
-  camera: UnitCamera;
+  cameras: UnitCamera[];
 }
 
-/** An emulated arm in a simulated world, with a camera over it. `onLoss` hears if either process dies. */
+/** An emulated arm in a simulated world, with that world's cameras. `onLoss` hears if either process dies. */
 export async function startWorldEmulator(
   setup: EmulatorSetup,
   scene: EmulatorScene,
@@ -33,10 +33,12 @@ export async function startWorldEmulator(
   const physics = rpcTo<PhysicsOperations>(physicsProcess, "physics", onLoss);
   const camera = rpcTo<CameraOperations>(cameraProcess, "camera", onLoss);
 
+  let cameras: UnitCamera[] = [];
   const server = createServer(async (request, response) => {
-    if (request.url?.split("?")[0] !== SNAPSHOT_PATH) return void response.writeHead(404).end();
+    const name = cameras.find((one) => pathOf(one.name) === request.url?.split("?")[0])?.name;
+    if (name === undefined) return void response.writeHead(404).end();
     try {
-      const jpeg = await camera.call("picture", await physics.call("poses", undefined));
+      const jpeg = await camera.call("picture", { camera: name, poses: await physics.call("poses", undefined) });
       response.writeHead(200, { "content-type": "image/jpeg", "cache-control": "no-store" }).end(jpeg);
     } catch (error) {
       response.writeHead(500, { "content-type": "text/plain" }).end(messageOf(error));
@@ -48,14 +50,15 @@ export async function startWorldEmulator(
   };
 
   try {
-    const [opened, cameraSetup] = await Promise.all([
+    const [opened, cameraSetups] = await Promise.all([
       physics.call("open", { setup, scene }),
       camera.call("open", scene),
       once(server.listen(0, "127.0.0.1"), "listening"),
     ]);
-    const source = `http://127.0.0.1:${(server.address() as AddressInfo).port}${SNAPSHOT_PATH}`;
+    const origin = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+    cameras = cameraSetups.map((setup) => ({ ...setup, source: origin + pathOf(setup.name) }));
     const command = async (words: string[]): Promise<object> => (await physics.call("command", words)) as object;
-    return { ...opened, camera: { source, ...cameraSetup }, command, close };
+    return { ...opened, cameras, command, close };
   } catch (error) {
     await close();
     throw error;

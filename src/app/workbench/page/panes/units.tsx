@@ -32,9 +32,13 @@ function rangesOf({ isArm, ranges, reading }: Unit): [name: string, range: Range
   });
 }
 
-function Camera({ name }: { name: string }): VNode {
-  const { value, error } = useLoaded(() => ask("camera", { unit: name }), [], CAMERA_INTERVAL_MS);
-  return value && !error ? <Picture jpeg={value} alt={`The camera of ${name}`} /> : <ErrorText>{error}</ErrorText>;
+function Camera({ unit, name }: { unit: string; name: string }): VNode {
+  const { value, error } = useLoaded(() => ask("camera", { unit, name }), [], CAMERA_INTERVAL_MS);
+  return value && !error ? (
+    <Picture jpeg={value} alt={`The camera ${name} of ${unit}`} />
+  ) : (
+    <ErrorText>{error}</ErrorText>
+  );
 }
 
 function UnitCard({ unit, go }: { unit: Unit; go: PaneProps["go"] }): VNode {
@@ -139,7 +143,9 @@ function UnitCard({ unit, go }: { unit: Unit; go: PaneProps["go"] }): VNode {
             );
           })}
         </div>
-        {unit.hasCamera && <Camera name={name} />}
+        {unit.cameras.map((camera) => (
+          <Camera key={camera} unit={name} name={camera} />
+        ))}
       </div>
       <ErrorText>{error ?? (reading?.faults as string[] | undefined)?.join(" ")}</ErrorText>
       <ul class="events">
