@@ -36,17 +36,22 @@ export async function createAtomically(path: string, write: (temp: string) => Pr
   const temp = tempPathFor(path);
   try {
     await write(temp);
-    await sync(temp, "r+");
+    await syncFile(temp);
     checkAbsent();
     await rename(temp, path);
-    // Windows cannot open a folder, and needs no such step.
-    if (process.platform !== "win32") await sync(dirname(path), "r");
+    await syncFolder(dirname(path));
   } finally {
     await rm(temp, { force: true });
   }
 }
 
-async function sync(path: string, flags: string): Promise<void> {
+/** Puts a folder's list of names on the disk. */
+export async function syncFolder(path: string): Promise<void> {
+  // Windows cannot open a folder, and needs no such step.
+  if (process.platform !== "win32") await syncFile(path, "r");
+}
+
+export async function syncFile(path: string, flags = "r+"): Promise<void> {
   const handle = await open(path, flags);
   await handle.sync().finally(() => handle.close());
 }

@@ -37,7 +37,10 @@ export function forkWorker(
   niceness = NICENESS.interactive,
   detached = false,
 ): ChildProcess {
-  const child = forkProgram(entry, [TIGHT_HEAP_FLAG, ...execArgv], detached);
+  return lowerPriority(forkProgram(entry, [TIGHT_HEAP_FLAG, ...execArgv], detached), niceness);
+}
+
+export function lowerPriority<Child extends ChildProcess>(child: Child, niceness: number): Child {
   if (child.pid) setPriority(child.pid, Math.max(getPriority(), niceness));
   return child;
 }

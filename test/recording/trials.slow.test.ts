@@ -29,6 +29,7 @@ describe("trials", { timeout: 120_000 }, () => {
       "10",
       "--units",
       "si",
+      "--images",
     ];
     const [made, summary] = await Promise.all([
       site.json("export", "reach.json", ...options),

@@ -92,10 +92,18 @@ function describeResult({ seconds, steps, digest, diverged, cutShort, engine, re
   return printable(lines.filter(Boolean).join("\n"));
 }
 
+export function isRecordingId(given: string): boolean {
+  return /^rec_[0-9a-f]+$/.test(given) && !statSync(given, { throwIfNoEntry: false });
+}
+
+/** `given` is a recording's file or id. */
+export async function recordingFileOf(given: string, options: CommonOptions): Promise<string> {
+  return isRecordingId(given) ? withCatalog(options, (catalog) => catalog.finished(given)) : resolve(given);
+}
+
 export async function replayRecording(given: string, options: CommonOptions): Promise<void> {
   try {
-    const isId = /^rec_[0-9a-f]+$/.test(given) && !statSync(given, { throwIfNoEntry: false });
-    const file = isId ? await withCatalog(options, (catalog) => catalog.finished(given)) : resolve(given);
+    const file = await recordingFileOf(given, options);
     const replayed = await withRecordingWorker((recordingWorkers) => recordingWorkers.call("replay", { file }));
     await (options.json ? printJson(replayed) : print(describeResult(replayed)));
     if (!replayed.identical) process.exitCode = EXIT.differs;

@@ -43,6 +43,8 @@ export interface TrialsPlan {
   maxCpuSeconds?: number;
   /** Where to record the trial. It needs `only`, and a worker on this machine. */
   record?: DraftState;
+  /** Called in place of each trial, to record it and use the recording. Other trials go on meanwhile. */
+  recordEach?(run: (record: DraftState) => Promise<TrialResult>): Promise<TrialResult>;
   /** Called for each trial, in order. */
   onTrial?(trial: Trial, result: TrialResult): void;
 }
@@ -153,8 +155,9 @@ export class TrialsRun {
           const position = asked;
           const { seed, swept } = schedule.at(position);
           unanswered++;
-          executor
-            .run(packed, { seed, swept, verbose, record: this.#plan.record }, signal)
+          const run = (record = this.#plan.record): Promise<TrialResult> =>
+            executor.run(packed, { seed, swept, verbose, record }, signal);
+          (this.#plan.recordEach?.(run) ?? run())
             .then((result) => {
               unanswered--;
               early.set(position, result);

@@ -1,9 +1,19 @@
-import { mkdir, writeFile } from "node:fs/promises";
-import { join } from "node:path";
-import { parquetWriteFile } from "hyparquet-writer";
-import type { Episode } from "./episode.ts";
-import { columnsOf, DATA_PATH, episodeFileOf, FILES_PER_CHUNK, list, scalar, tableOf } from "./layout.ts";
-import { mergeStats, type Stats } from "./stats.ts";
+// What a dataset's meta/ folder says, and the files that say it.
+import {
+  type DatasetFormat,
+  FILES_PER_CHUNK,
+  featuresOf,
+  fileIndexOf,
+  isPicture,
+  PATHS,
+  pathOf,
+  VERSION,
+} from "./layout.ts";
+import { encodeTable, type Row } from "./parquet.ts";
+import { mergeStats, STAT_NAMES, type Stats } from "./stats.ts";
+
+/** The last table of episodes is written again with each new one, so it is kept short. */
+const EPISODES_PER_TABLE = 50;
 
 /** LeRobot reads a task's text as the index of a pandas frame. */
 const TASKS_AS_PANDAS = {
@@ -16,79 +26,117 @@ const TASKS_AS_PANDAS = {
   pandas_version: "2.0.0",
 };
 
-export interface WrittenEpisode extends Episode {
-  first: number;
+export interface EpisodeSummary {
+  task: string;
   length: number;
+  /** By feature. */
+  stats: Record<string, Stats>;
+  /** Where it came from. */
+  origin: object;
 }
 
-/** Writes the dataset's meta/, once its episodes' data is there. */
-export async function writeMeta(folder: string, episodes: WrittenEpisode[], task: string, fps: number): Promise<void> {
-  const [{ features, robotType }] = episodes;
-  const meta = (name: string): string => join(folder, "meta", name);
-  const writeJson = (name: string, value: object): Promise<void> =>
-    writeFile(meta(name), `${JSON.stringify(value, null, 2)}\n`);
-  await mkdir(meta("episodes/chunk-000"), { recursive: true });
-  await writeJson("info.json", {
-    codebase_version: "v3.0",
-    robot_type: robotType,
-    total_episodes: episodes.length,
-    total_frames: episodes.reduce((sum, { length }) => sum + length, 0),
-    total_tasks: 1,
+/** As much of a dataset as adding to it needs. */
+export interface Meta {
+  frames: number;
+  tasks: string[];
+  /** One for each episode. */
+  origins: object[];
+  stats?: Record<string, Stats>;
+  /** The last table of episodes: which it is, and its rows. */
+  table: { nth: number; rows: Row[] };
+}
+
+export const EMPTY_META: Meta = { frames: 0, tasks: [], origins: [], table: { nth: 0, rows: [] } };
+
+export function withTask(tasks: string[], task: string): string[] {
+  return tasks.includes(task) ? tasks : [...tasks, task];
+}
+
+export function withEpisode(meta: Meta, format: DatasetFormat, episode: EpisodeSummary): Meta {
+  const { nth, rows } =
+    meta.table.rows.length < EPISODES_PER_TABLE ? meta.table : { nth: meta.table.nth + 1, rows: [] };
+  const merged = Object.entries(episode.stats).map(([name, own]) => [
+    name,
+    meta.stats ? mergeStats(meta.stats[name], own) : own,
+  ]);
+  return {
+    frames: meta.frames + episode.length,
+    tasks: withTask(meta.tasks, episode.task),
+    origins: [...meta.origins, episode.origin],
+    stats: Object.fromEntries(merged),
+    table: { nth, rows: [...rows, rowOf(meta, format, episode, nth)] },
+  };
+}
+
+/** A picture's statistics have the shape (3, 1, 1). */
+function shapedStats(format: DatasetFormat, stats: Record<string, Stats>): [string, Record<string, unknown[]>][] {
+  return Object.entries(featuresOf(format)).map(([key, feature]) => {
+    const shaped = (name: string): unknown[] =>
+      isPicture(feature) && name !== "count" ? stats[key][name].map((value) => [[value]]) : stats[key][name];
+    return [key, Object.fromEntries(STAT_NAMES.map((name) => [name, shaped(name)]))];
+  });
+}
+
+function rowOf(before: Meta, format: DatasetFormat, { task, length, stats }: EpisodeSummary, table: number): Row {
+  const episode = before.origins.length;
+  const row: Row = { episode_index: BigInt(episode), tasks: [task], length: BigInt(length) };
+  const locate = (kind: string, nth: number): void => {
+    for (const [name, index] of Object.entries(fileIndexOf(nth))) row[`${kind}/${name}`] = BigInt(index);
+  };
+  locate("data", episode);
+  row.dataset_from_index = BigInt(before.frames);
+  row.dataset_to_index = BigInt(before.frames + length);
+  for (const key of videoKeysOf(format)) {
+    locate(`videos/${key}`, episode);
+    row[`videos/${key}/from_timestamp`] = 0;
+    row[`videos/${key}/to_timestamp`] = length / format.fps;
+  }
+  for (const [key, own] of shapedStats(format, stats))
+    for (const name of STAT_NAMES) row[`stats/${key}/${name}`] = name === "count" ? [BigInt(length)] : own[name];
+  locate("meta/episodes", table);
+  return row;
+}
+
+/** The reverse of `rowOf`. */
+export function summaryOf(row: Row, format: DatasetFormat, origin: object): EpisodeSummary {
+  const statsOf = (key: string): Stats =>
+    Object.fromEntries(STAT_NAMES.map((name) => [name, (row[`stats/${key}/${name}`] as []).flat(2).map(Number)]));
+  const stats = Object.fromEntries(Object.keys(featuresOf(format)).map((key) => [key, statsOf(key)]));
+  return { task: (row.tasks as string[])[0], length: Number(row.length), stats, origin };
+}
+
+export function videoKeysOf(format: DatasetFormat): string[] {
+  return Object.entries(featuresOf(format)).flatMap(([key, { dtype }]) => (dtype === "video" ? key : []));
+}
+
+const json = (value: object): string => `${JSON.stringify(value, null, 2)}\n`;
+
+export function provenanceFile({ origins }: Meta, about: object): [path: string, content: string] {
+  return [PATHS.provenance, json({ ...about, episodes: origins })];
+}
+
+/** LeRobot's files. info.json is last: an episode counts once that says so. */
+export function metaFiles(meta: Meta, format: DatasetFormat): [path: string, content: string | Uint8Array][] {
+  const tasks = meta.tasks.map((task, index) => ({ task_index: BigInt(index), task }));
+  const info = {
+    codebase_version: VERSION,
+    robot_type: format.layout.robotType,
+    total_episodes: meta.origins.length,
+    total_frames: meta.frames,
+    total_tasks: tasks.length,
     chunks_size: FILES_PER_CHUNK,
     data_files_size_in_mb: 100,
     video_files_size_in_mb: 200,
-    fps,
-    splits: { train: `0:${episodes.length}` },
-    data_path: DATA_PATH,
-    video_path: null,
-    features,
-  });
-
-  /** A picture's statistics have the shape (3, 1, 1). */
-  const shaped = (feature: string, stats: Stats): [string, unknown[]][] =>
-    Object.entries(stats).map(([name, values]) => [
-      name,
-      features[feature].dtype === "image" && name !== "count" ? values.map((value) => [[value]]) : values,
-    ]);
-  const overall = (name: string): Stats => episodes.map(({ stats }) => stats[name]).reduce(mergeStats);
-  const named = Object.keys(features).map((name) => [name, Object.fromEntries(shaped(name, overall(name)))]);
-  await writeJson("stats.json", Object.fromEntries(named));
-
-  parquetWriteFile({
-    filename: meta("tasks.parquet"),
-    columnData: columnsOf([{ task_index: 0n, task }]),
-    schema: tableOf([scalar("task_index", "int64"), scalar("task", "string")]),
-    kvMetadata: [{ key: "pandas", value: JSON.stringify(TASKS_AS_PANDAS) }],
-  });
-
-  const rows = episodes.map(({ first, length, stats }, episode): Record<string, unknown> => {
-    const { chunk, file } = episodeFileOf(episode);
-    const counts = {
-      episode_index: episode,
-      length,
-      "data/chunk_index": chunk,
-      "data/file_index": file,
-      dataset_from_index: first,
-      dataset_to_index: first + length,
-      "meta/episodes/chunk_index": 0,
-      "meta/episodes/file_index": 0,
-    };
-    const own = Object.keys(features).flatMap((feature) =>
-      shaped(feature, stats[feature]).map(([name, values]) => [
-        `stats/${feature}/${name}`,
-        name === "count" ? [BigInt(length)] : values,
-      ]),
-    );
-    const whole = Object.entries(counts).map(([name, count]) => [name, BigInt(count)]);
-    return Object.fromEntries([...whole, ["tasks", [task]], ...own]);
-  });
-  const schemaOf = (name: string, value: unknown): ReturnType<typeof scalar> =>
-    Array.isArray(value)
-      ? list(name, schemaOf("element", value[0]))
-      : scalar(name, typeof value === "bigint" ? "int64" : typeof value === "string" ? "string" : "float32");
-  parquetWriteFile({
-    filename: meta("episodes/chunk-000/file-000.parquet"),
-    columnData: columnsOf(rows),
-    schema: tableOf(Object.entries(rows[0]).map(([name, value]) => schemaOf(name, value))),
-  });
+    fps: format.fps,
+    splits: { train: `0:${meta.origins.length}` },
+    data_path: PATHS.data,
+    video_path: videoKeysOf(format).length ? PATHS.video : null,
+    features: featuresOf(format),
+  };
+  return [
+    [PATHS.tasks, encodeTable(tasks, [{ key: "pandas", value: JSON.stringify(TASKS_AS_PANDAS) }])],
+    [pathOf(PATHS.episodes, fileIndexOf(meta.table.nth)), encodeTable(meta.table.rows)],
+    [PATHS.stats, json(Object.fromEntries(shapedStats(format, meta.stats ?? {})))],
+    [PATHS.info, json(info)],
+  ];
 }

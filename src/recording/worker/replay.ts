@@ -23,11 +23,15 @@ export interface ReplayResult {
   recordedEngine: string;
 }
 
-/** It is called before each step with the step's controls in place, and once more at the end. */
-type StepListener = (world: World) => Promise<void> | undefined;
+export interface ReplayListener {
+  /** The step's controls are in place. */
+  beforeStep(world: World): Promise<void> | undefined;
+  /** Called before each reset, and at the end. */
+  endRun(world: World): Promise<void>;
+}
 
 /** Simulates a recording again, from its starting state and its controls. No recorded position is used. */
-export async function simulate(file: string, watch?: StepListener): Promise<ReplayResult> {
+export async function simulate(file: string, listener?: ReplayListener): Promise<ReplayResult> {
   const reader = new RecordingReader(file);
   let world: World | undefined;
   let [seconds, steps, ended] = [0, 0, false];
@@ -49,7 +53,7 @@ export async function simulate(file: string, watch?: StepListener): Promise<Repl
       } else if (message.topic === TOPICS.tape && world) {
         const entry = parseTapeEntry(message);
         const to = secondsOf(reader.about, message.stamp);
-        if (!(await applyEntry(world, entry, watch))) diverged = { from: seconds, to, after: command };
+        if (!(await applyEntry(world, entry, listener))) diverged = { from: seconds, to, after: command };
         [seconds, ended] = [to, entry.kind === "end"];
         if (entry.kind === "steps") steps += entry.count;
       }
@@ -60,7 +64,7 @@ export async function simulate(file: string, watch?: StepListener): Promise<Repl
         "invalid_argument",
         `${file} is damaged after ${seconds} s (${reader.damage ?? "it holds no world"}). \`armature recordings recover\` saves what comes before.`,
       );
-    await watch?.(world);
+    if (!diverged) await listener?.endRun(world);
     const engines = { engine: ENGINE, recordedEngine: reader.about.engine };
     const cutShort = (!diverged && !ended) || undefined;
     return { identical: !diverged, seconds, steps, digest: digestOf(world.data), diverged, cutShort, ...engines };
@@ -74,9 +78,12 @@ export function replay({ file }: { file: string }): Promise<ReplayResult> {
 }
 
 /** Applies one entry, and returns whether the world's state then matches the recorded one. */
-async function applyEntry(world: World, entry: TapeEntry, watch: StepListener | undefined): Promise<boolean> {
+async function applyEntry(world: World, entry: TapeEntry, listener?: ReplayListener): Promise<boolean> {
   if (entry.kind === "end") return entry.digest === digestOf(world.data);
-  if (entry.kind === "reset") blamingMessage(() => world.reset(entry.state));
+  if (entry.kind === "reset") {
+    await listener?.endRun(world);
+    blamingMessage(() => world.reset(entry.state));
+  }
   if (entry.kind === "edit") blamingMessage(() => applyEdit(world, entry));
   if (entry.kind !== "steps") return true;
   const rows = blamingMessage(() => unpackDoubles(entry.controls));
@@ -84,7 +91,7 @@ async function applyEntry(world: World, entry: TapeEntry, watch: StepListener | 
   for (let step = 0, row = 0; step <= entry.count; step++) {
     for (; rows[row] === step; row += width) world.controls.set(rows.subarray(row + 1, row + width));
     if (step === entry.count) break;
-    if (watch) await watch(world);
+    if (listener) await listener.beforeStep(world);
     // A step also applies the spring, which comes from the recording and may be malformed.
     blamingMessage(() => world.step());
   }

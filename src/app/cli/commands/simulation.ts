@@ -42,11 +42,14 @@ export function addSimulationCommands(program: Command): void {
   );
 
   run(
-    withJson(program, "export <file>", "write a trials file's successful trials as a LeRobot dataset")
+    withJson(program, "export", "write successful trials, and recordings, as a LeRobot dataset")
+      .argument("<files...>", "trials files, and recordings by their file or id")
       .requiredOption("--out <dir>", "a new folder")
-      .option("--task <text>", "what the episodes do, in words (default: the file's name)")
+      .option("--append", "add to the dataset in that folder, if there is one")
+      .option("--images", "keep each picture as a JPEG, and not as video")
+      .option("--task <text>", "what the episodes do, in words (default: a policy's prompt, or the file's name)")
       .option("--fps <n>", "frames a second", wholeNumber(1, 1000), 30)
-      .option("--cameras <ids>", "such as overview,top (default: all of the world's)", wordList)
+      .option("--cameras <ids>", "such as overview,top (default: all of them)", wordList)
       .option("--width <n>", "of each picture, in pixels", wholeNumber(16, 8192), 640)
       .option("--height <n>", "of each picture, in pixels", wholeNumber(16, 8192), 480)
       .addOption(
@@ -56,7 +59,7 @@ export function addSimulationCommands(program: Command): void {
       )
       .option("--project <dir>", "where worlds/ and models are (default: this folder)")
       .addOption(workersOption(1)),
-    async (file, options) => (await import("../export.ts")).exportTrials(file, options),
+    async (files, options) => (await import("../export/export.ts")).exportDataset(files, options),
   );
 
   run(
