@@ -3,12 +3,11 @@ import { ArmatureError, type ErrorBody, toArmatureError } from "../../platform/e
 import { newId } from "../../platform/ids.ts";
 import { ENGINE } from "../../platform/install.ts";
 import { overLimit } from "../../platform/limits.ts";
-import { KeyedMutex } from "../../platform/mutex.ts";
 import type { DraftState } from "../../recording/format.ts";
 import type { Envelope } from "../../robot/limits.ts";
 import type { WorldSources } from "../../sim/model/compose.ts";
 import { readWorld } from "../../sim/world-files.ts";
-import type { Controller, TrialsArguments } from "./arguments.ts";
+import type { TrialsArguments } from "./arguments.ts";
 import type { Executor, LocalWorkers, PackedExperiment } from "./local-workers.ts";
 import type { Experiment, TrialResult } from "./runner.ts";
 import { Schedule, type Trial } from "./schedule.ts";
@@ -16,8 +15,6 @@ import { Tally, type Totals } from "./tally.ts";
 
 /** How far the other trials may get ahead of the slowest. Their results are buffered until it finishes. */
 const MAX_LEAD_TRIALS = 1000;
-/** By address: the turns of the trials of a policy that takes one at a time. */
-const policyTurns = new KeyedMutex();
 
 export interface TrialsSummary extends Totals {
   id: string;
@@ -39,21 +36,17 @@ export interface TrialsSummary extends Totals {
 
 export interface TrialsPlan {
   input: TrialsArguments;
-  controller: Controller;
+  code: string;
   sources: WorldSources;
   envelope?: Envelope;
   /** For all of its trials together. */
   maxCpuSeconds?: number;
-  /** Where to record the trial. The plan must have only one. */
+  /** Where to record the trial. It needs `only`, and a worker on this machine. */
   record?: DraftState;
   /** Called in place of each trial, to record it and use the recording. Other trials go on meanwhile. */
   recordEach?(run: (record: DraftState) => Promise<TrialResult>): Promise<TrialResult>;
   /** Called for each trial, in order. */
   onTrial?(trial: Trial, result: TrialResult): void;
-}
-
-function inTurn(local: LocalWorkers, url: string): Executor {
-  return { concurrency: 1, run: (...trial) => policyTurns.run(url, () => local.run(...trial)) };
 }
 
 /** One call of sim_trials. */
@@ -68,7 +61,7 @@ export class TrialsRun {
   #outcome: Pick<TrialsSummary, "status" | "error" | "logs" | "value"> & { seconds?: number } = { status: "running" };
 
   constructor(plan: TrialsPlan) {
-    const { input, controller, sources, envelope } = plan;
+    const { input, code, sources, envelope } = plan;
     const { success, params, maxSimSeconds } = input;
     const { trialSimSeconds } = sources.limits;
     if (maxSimSeconds > trialSimSeconds)
@@ -79,7 +72,7 @@ export class TrialsRun {
     const definition = readWorld(input.world, sources);
     // As in launch, a saved state overrides the world's own randomisation.
     const randomize = input.randomize ?? (definition.state ? undefined : definition.randomize);
-    this.#experiment = { definition, sources, controller, success, randomize, params, maxSimSeconds, envelope };
+    this.#experiment = { definition, sources, code, success, randomize, params, maxSimSeconds, envelope };
     setMaxListeners(0, this.#ending.signal);
   }
 
@@ -91,16 +84,9 @@ export class TrialsRun {
     return { completed: this.#tally.completed, trials: this.#schedule.count };
   }
 
-  /** A recording is written to this machine's disk. A policy's address and key never leave it. */
-  get staysLocal(): boolean {
-    return !!(this.#plan.record || this.#plan.controller.policy);
-  }
-
   /** Never rejects: how it ended is in the summary. */
-  async execute(local: LocalWorkers, shared: Executor = local): Promise<void> {
+  async execute(local: LocalWorkers, executor: Executor = local): Promise<void> {
     const { signal } = this.#ending;
-    const server = this.#plan.controller.policy?.server;
-    const executor: Executor = server?.oneAtATime ? inTurn(local, server.url) : this.staysLocal ? local : shared;
     let packed: PackedExperiment | undefined;
     try {
       if (executor === local) local.warm(this.#schedule.count);

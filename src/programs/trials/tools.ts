@@ -4,19 +4,16 @@ import { grantedFile } from "../../platform/access/granted-files.ts";
 import { tightestLimit } from "../../platform/access/grants.ts";
 import { type Call, toolsOf } from "../../platform/access/tool.ts";
 import { ArmatureError } from "../../platform/errors.ts";
-import { checkProgramSize } from "../../platform/project/program-source.ts";
+import { checkProgramSize, readProgram } from "../../platform/project/program-source.ts";
 import { waitSeconds } from "../../platform/schemas.ts";
-import type { Store } from "../../platform/store/store.ts";
 import type { Envelope } from "../../robot/limits.ts";
 import type { WorldSources } from "../../sim/model/compose.ts";
-import { policyServerNamed, policyUse } from "../policies/registry.ts";
-import { controllerOf, trialsArguments } from "./arguments.ts";
+import { trialsArguments } from "./arguments.ts";
 import { TRIALS, type TrialJobs } from "./jobs.ts";
 import type { TrialsSummary } from "./run.ts";
 
 export interface TrialServices {
   gate: Gate;
-  store: Store;
   sources: WorldSources;
   trialJobs: TrialJobs;
   /** The limits that hold for a caller on a real unit. */
@@ -54,22 +51,20 @@ export const trialTools = [
   tool({
     name: "sim_trials",
     description:
-      'Runs a program, as evaluate_code takes it, or a policy, many times in fresh randomised copies of a world. It gives the success rate with its 95% interval, the program\'s metrics, and the failures grouped by cause. If the status is still "running" when it returns, poll get_trials. Example: {"world": "simulation/warehouse", "trials": 50, "code": "await robot.pick(\'parcel_red\'); await robot.place(\'bin_left\')", "success": "world.inside(\'parcel_red\', \'bin_left\')"}.',
+      'Runs a program, as evaluate_code takes it, many times in fresh randomised copies of a world. It gives the success rate with its 95% interval, the program\'s metrics, and the failures grouped by cause. If the status is still "running" when it returns, poll get_trials. Example: {"world": "simulation/warehouse", "trials": 50, "code": "await robot.pick(\'parcel_red\'); await robot.place(\'bin_left\')", "success": "world.inside(\'parcel_red\', \'bin_left\')"}.',
     input: trialsArguments.extend({ wait: waitSeconds(true), pictures }),
     effect: "changes",
     needs: TRIALS,
-    async handler({ wait, pictures, ...input }, { gate, store, sources, trialJobs, envelopeOf }, call) {
+    async handler({ wait, pictures, ...input }, { gate, sources, trialJobs, envelopeOf }, call) {
       const { caller, signal } = call;
-      const controller = controllerOf(input, sources.limits, {
-        program: (path) => grantedFile(sources.project, path, (need) => gate.check(caller, need)).absolute,
-        policy(name) {
-          gate.check(caller, policyUse(name));
-          return policyServerNamed(store, name);
-        },
-      });
+      const code = readProgram(
+        input,
+        sources.limits,
+        (path) => grantedFile(sources.project, path, (need) => gate.check(caller, need)).absolute,
+      );
       checkProgramSize(Buffer.byteLength(input.success ?? ""), sources.limits);
       const envelope = input.limitsOf === undefined ? undefined : envelopeOf(call, input.limitsOf);
-      const plan = { input, controller, sources, envelope, maxCpuSeconds: tightestLimit(call.grants, "maxCpuSeconds") };
+      const plan = { input, code, sources, envelope, maxCpuSeconds: tightestLimit(call.grants, "maxCpuSeconds") };
       const { id, fresh } = trialJobs.start(caller, plan, call.memory.thread);
       const summary = await trialJobs.wait(call, id, wait);
       if (signal.aborted && fresh) trialJobs.cancel(caller, id);

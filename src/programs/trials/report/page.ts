@@ -1,5 +1,4 @@
 import type { Range } from "../../../platform/schemas.ts";
-import type { TrialsArguments } from "../arguments.ts";
 import type { TrialsSummary } from "../run.ts";
 import { type Spread, wilson } from "../statistics.ts";
 import type { Cause, Score } from "../tally.ts";
@@ -84,7 +83,7 @@ function causeOf({ reason, count, index, seed, jpeg }: Cause): Markup {
 export function reportOf(
   summary: TrialsSummary,
   rows: Iterable<Row>,
-  source: Pick<TrialsArguments, "code" | "policy" | "success">,
+  source: { code: string; success?: string },
 ): string {
   const { world, status, completed, trials, successes, rate, causes, sweep } = summary;
   const plots = plotsOf(summary, rows);
@@ -114,7 +113,7 @@ ${status !== "done" && `The run was ${status} after ${completed} of ${trials} tr
 ${sweep && html`<h2>Sweep</h2>${tableOf(["Params", "Succeeded", "95% interval", "0 to 100%"], sweepRows)}`}
 ${causes.length > 0 && html`<h2>Failures, by cause</h2><div class="cards">${causes.map(causeOf)}</div>`}
 ${spreads.length > 0 && html`<h2>Metrics</h2>${tableOf(["Name", "Trials", "Mean", "Deviation", "Minimum", "Maximum"], spreads.map(spreadRow))}<div class="cards">${plots.metrics}</div>`}
-<h2>${source.policy ? "Policy" : "Program"}</h2><pre>${source.code ?? JSON.stringify(source.policy, null, 2)}</pre>
+<h2>Program</h2><pre>${source.code}</pre>
 ${source.success !== undefined && html`<h2>Success test</h2><pre>${source.success}</pre>`}
 <p class="soft">${Math.round(summary.simSeconds)} simulated seconds in ${summary.seconds} s, on ${summary.engine}. ${summary.digest && `Digest ${summary.digest}.`}</p>
 </main></body></html>
