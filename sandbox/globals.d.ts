@@ -126,6 +126,14 @@ interface Robot {
     joints: Record<string, number> | readonly number[],
     options?: MotionOptions,
   ): Promise<Record<string, number>>;
+  /**
+   * Sets the newest targets, a jaw's too, and returns at once with the measured joints. The arm follows while time passes,
+   * as near as is safe: `limited` says what holds it short. After 0.25 s with no target it brakes and holds.
+   */
+  stream(
+    joints: Record<string, number>,
+    options?: MotionOptions,
+  ): Promise<{ joints: Record<string, number>; limited?: string }>;
   /** The path that `moveJoints` or `moveTo` would take. Nothing moves, and no time passes. A point is a `target`. */
   plan(goal: PlanGoal | Point, options?: ReachOptions): Promise<Plan>;
   home(options?: MotionOptions): Promise<Record<string, number>>;

@@ -76,6 +76,7 @@ export function apiOf(ask: Ask): { robot: Robot; world: World; sleep: typeof sle
       moveTo: (target, options) => command("robot.moveTo", reachFor(target, options)),
       moveLine: (target, options) => command("robot.moveLine", reachFor(target, options)),
       moveJoints: (joints, options) => command("robot.moveJoints", { ...options, joints }),
+      stream: (joints, options) => command("robot.stream", { ...options, joints }),
       plan: (goal, options) => command("robot.plan", planFor(goal, options)),
       home: (options) => command("robot.home", { ...options }),
       grip: (close, options) => command("robot.grip", { ...options, close }),

@@ -167,15 +167,22 @@ export const controlTools = [
   tool({
     name: "send_command",
     description:
-      'Makes one motion on an armed unit. An arm\'s is first rehearsed on its twin; what breaks a limit or would collide is refused, and nothing moves. Radians and metres. Examples of command: {"home": true}; {"joints": {"shoulder_pan": 0.3}}; {"target": [0.2, 0, 0.1], "along": [0, 0, -1]}; {"gripper": 0}; {"pick": "cube"}; {"relax": true}; for a G-code machine, {"gcode": "G0 X10"}.',
+      'Makes one motion on an armed unit. An arm\'s is first rehearsed on its twin; what breaks a limit or would collide is refused, and nothing moves. Radians and metres. Examples of command: {"home": true}; {"joints": {"shoulder_pan": 0.3}}; {"target": [0.2, 0, 0.1], "along": [0, 0, -1]}; {"gripper": 0}; {"pick": "cube"}; {"relax": true}; for a G-code machine, {"gcode": "G0 X10"}. {"stream": {"shoulder_pan": 0.3}} returns at once: the arm follows the newest targets as near as is safe, limited says what holds it short, and after 0.25 s with none it holds.',
     input: z.strictObject({ channel, command: unitCommand, wait: waitSeconds(true), requestId }),
     output: z.looseObject({ state, ...reading }),
     effect: "moves",
     needs: { on: "unit:*", verb: "command" },
     needsFor: (input, services, caller) =>
       onChannel(input.command.relax === "now" ? "drop" : "command").needsFor(input, services, caller),
+    recordsItself: ({ command }) => !!command.stream,
     handler({ channel, command, wait, requestId }, { channels }, call) {
       const held = channels.heldBy(call.caller, channel);
+      const { stream: joints, speed } = command;
+      if (joints)
+        return held.once(requestId, async () => {
+          const { limited } = await held.stream(call, { joints, speed });
+          return { ...(await held.machine.read()), note: undefined, limited, state: held.state };
+        });
       const send = async (): Promise<object> => {
         const faulty = command.relax === "now" && !!(await held.machine.read()).faults;
         const { started, done } = held.command(call, command, faulty);
@@ -210,8 +217,9 @@ export const controlTools = [
     }),
     effect: "moves",
     ...onChannel("run"),
-    handler({ channel, dryRun, record, requestId, ...input }, services, call) {
+    async handler({ channel, dryRun, record, requestId, ...input }, services, call) {
       const held = services.channels.heldBy(call.caller, channel);
+      await held.endStream();
       const source = (): ProgramSource => sourceOf(input, held, services, call);
       const start = async (): ReturnType<Channel["start"]> => held.start(call, source());
       type Answer = { runId?: string; recordingId?: string; state: string; rehearsal: object; jpeg?: Uint8Array };
@@ -300,6 +308,7 @@ export const controlTools = [
           "invalid_argument",
           "Only a real arm with a model has a twin to add objects to. A simulated robot already knows its world.",
         );
+      await held.endStream();
       await held.whenStill(call, () =>
         remove ? twin.removeObject(seen.id) : twin.setObject(validate(seenObject, seen, "set_object")),
       );

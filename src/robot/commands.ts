@@ -56,6 +56,11 @@ export const COMMANDS = {
     speed,
     robotId,
   }),
+  stream: z.strictObject({
+    joints: valuesByName.describe("The newest targets. Joints that are left out keep theirs."),
+    speed,
+    robotId,
+  }),
   step: z.strictObject({ n: z.int().min(0).max(100_000, OVER_LIMIT).optional().describe("Default 1.") }),
   sleep: z.strictObject({ seconds: z.number().min(0) }),
 };

@@ -9,6 +9,8 @@ export interface JointLimits {
   upper: number;
   maxSpeed: number;
   maxAcceleration: number;
+  /** For streamed targets at full speed, if they differ. */
+  stream?: { maxSpeed: number; maxAcceleration: number };
 }
 
 export function jointDistance(a: Joints, b: Joints): number {

@@ -22,17 +22,21 @@ export interface Envelope {
 }
 
 /** A motion with no speed given goes as fast as it may. One that asks for more is refused, and never slowed. */
+export function checkSpeed(allowed: number, speed = allowed): number {
+  if (speed <= allowed) return speed;
+  throw new ArmatureError(
+    "forbidden",
+    `speed ${speed} is more than the ${allowed} that is allowed. Nothing moved. Leave it out, or ask the owner.`,
+  );
+}
+
+/** The joints' limits for a planned motion at this share of top speed. */
 export function limitedJoints<Joint extends JointLimits & { name: string }>(
   joints: Joint[],
   { maxSpeed: allowed, speedCap = 1, joints: tighter }: Envelope,
-  speed = allowed,
+  speed?: number,
 ): Joint[] {
-  if (speed > allowed)
-    throw new ArmatureError(
-      "forbidden",
-      `speed ${speed} is more than the ${allowed} that is allowed. Nothing moved. Leave it out, or ask the owner.`,
-    );
-  const share = Math.min(speed, speedCap);
+  const share = Math.min(checkSpeed(allowed, speed), speedCap);
   if (share === 1 && !tighter) return joints;
   return joints.map((joint) => {
     const { lower, upper, maxSpeed, maxAcceleration } = tighter?.[joint.name] ?? joint;

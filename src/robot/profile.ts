@@ -36,6 +36,10 @@ const armProfile = z.strictObject({
       range,
       maxSpeed: positive,
       maxAcceleration: positive,
+      stream: z
+        .strictObject({ maxSpeed: positive, maxAcceleration: positive })
+        .optional()
+        .describe("For streamed targets under a grant of full speed. Default: the same as for planned motions."),
       home: quantity,
       rest: quantity.optional().describe("Where it lies when the arm is folded and limp."),
       middle: quantity.optional().describe("Its angle at the middle of its calibrated range. Default 0."),

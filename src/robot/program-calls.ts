@@ -15,6 +15,7 @@ const PROGRAM_NAMES: Record<Command["name"], string> = {
   grip: "robot.grip",
   pick: "robot.pick",
   place: "robot.place",
+  stream: "robot.stream",
   step: "world.step",
   sleep: "sleep",
 };

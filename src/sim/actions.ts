@@ -48,6 +48,11 @@ export const ACTIONS = {
   home: { label: "Move the arm to its home pose along a planned path.", payload: COMMANDS.home },
   pick: { label: "As the pick tool.", payload: COMMANDS.pick },
   place: { label: "As the place tool.", payload: COMMANDS.place },
+  stream: {
+    label:
+      "Set joints' newest targets, a jaw's too. While time passes the arm follows them as near as is safe, and limited says what holds it short. After 0.25 s with no target it brakes and holds.",
+    payload: COMMANDS.stream,
+  },
   ctrl: {
     label: "Set actuators' targets, with no planning. They act when time next passes: follow with step or run.",
     payload: z.strictObject({ robotId, targets: valuesByName }),

@@ -55,6 +55,7 @@ export async function dispatch(
 
 function kindOf(tool: Tool<Services>, input: Record<string, unknown>): GateRequest["kind"] {
   if (tool.stops?.(input)) return "stop";
+  if (tool.recordsItself?.(input)) return "stream";
   if (tool.freesDisk) return "free";
   if (tool.effect !== "reads") return "change";
   return tool.onlyDraws?.(input) ? "draw" : "read";

@@ -1,16 +1,25 @@
 import type { Gate } from "../../platform/access/gate.ts";
-import type { Grant, Permission, UnitVerb } from "../../platform/access/grants.ts";
+import type { Grant, GrantLimits, Permission, UnitVerb } from "../../platform/access/grants.ts";
 import type { Principal } from "../../platform/access/principals.ts";
 import { monotonic } from "../../platform/clock.ts";
 import { ArmatureError, type ErrorBody, messageOf, toArmatureError } from "../../platform/errors.ts";
 import { newId } from "../../platform/ids.ts";
 import { Mutex } from "../../platform/mutex.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
+import type { StreamReading, StreamRequest } from "../../robot/streaming/tracker.ts";
 import { grantEndedError, stoppedBecause, voidedByStop } from "../guard/guard.ts";
 import { DEFAULT_SPEED_SHARE, emptyRangeIn, isTighter, motionLimits } from "../guard/limits.ts";
-import type { Machine, Order, PreparedProgram, ProgramSource, RehearsalReport } from "../machines/machine.ts";
+import type {
+  Machine,
+  Order,
+  PreparedProgram,
+  ProgramSource,
+  RehearsalReport,
+  Streaming,
+} from "../machines/machine.ts";
 import { ChannelEvents } from "./events.ts";
 import { nextState, type State } from "./lifecycle.ts";
+import { TargetStream } from "./target-stream.ts";
 import type { UnitCommand } from "./unit-command.ts";
 
 const MAX_KEPT_ANSWERS = 10_000;
@@ -102,6 +111,7 @@ export class Channel {
   /** The grants under which the unit is armed, and under which its present motion runs. */
   #activeGrants: { arm?: Grant; motion?: Grant } = {};
   #program?: { run: Run; prepared?: PreparedProgram };
+  #stream?: TargetStream;
   readonly #answers = new Map<string, Promise<object>>();
 
   constructor(ownership: ChannelOwnership, context: ChannelContext) {
@@ -115,6 +125,21 @@ export class Channel {
 
   get expiresAt(): string | undefined {
     return this.#isLive ? new Date(Date.now() + this.#lease.endsAt - monotonic()).toISOString() : undefined;
+  }
+
+  /** Aborts, with the cause, at the next stop or fault. */
+  get stopSignal(): AbortSignal {
+    return this.#epoch.signal;
+  }
+
+  get streaming(): Streaming {
+    if (this.machine.streaming) return this.machine.streaming;
+    throw new ArmatureError("invalid_argument", "This unit is a G-code machine, and takes no stream. Give it gcode.");
+  }
+
+  /** The tightest of all the holder's grants on the unit. */
+  get limits(): GrantLimits {
+    return motionLimits(this.#context.grants());
   }
 
   get run(): Run | undefined {
@@ -158,6 +183,7 @@ export class Channel {
     if (command.relax === "now" && faulty && this.#state === "open")
       return { started: Promise.resolve(), done: this.#send(command, this.#authorize(pending), () => {}) };
     if (this.#state !== "running" || this.#program?.prepared) nextState(this.#state, "start");
+    void this.endStream();
     let onStart = (): void => {};
     const started = this.#waiting ? Promise.resolve() : new Promise<void>((resolve) => (onStart = resolve));
     const done = this.#move(pending, async (order) => {
@@ -167,6 +193,21 @@ export class Channel {
     });
     done.catch((error) => this.events.add("refused", { error: toArmatureError(error).toBody() }));
     return { started, done };
+  }
+
+  /** Sets the newest targets. The unit is `running` from the first until it holds still again. */
+  stream(request: Request, targets: StreamRequest): Promise<StreamReading> {
+    this.#orderFor(request, "command");
+    this.#stream ??= new TargetStream(this.streaming);
+    return this.#stream.send(targets, (work) => {
+      nextState(this.#state, "start");
+      return this.#move(this.#orderFor(request, "command"), work);
+    });
+  }
+
+  /** Brakes a stream, so that something else can start. */
+  async endStream(): Promise<void> {
+    await this.#stream?.end();
   }
 
   async rehearse(
@@ -290,14 +331,18 @@ export class Channel {
         for (const listener of this.motionListeners) listener(tool, details);
         return send();
       });
-    return { askedAt, signal, pass, verb };
+    const sumUp: Order["sumUp"] = (what, totals) => {
+      this.events.add(what, totals);
+      this.#context.gate.note({ type: "summary", principal: caller.name, unit, of: what, ...totals });
+    };
+    return { askedAt, signal, pass, sumUp, verb };
   }
 
   /** The order runs under the newest grant that has its verb, and within the limits of all of them. */
   #authorize(pending: PendingOrder): Order {
     const { holder, target } = this.ownership;
     const allowing = this.#context.gate.check(holder, { on: target, verb: pending.verb } as Permission);
-    const limits = motionLimits(this.#context.grants());
+    const { limits } = this;
     const blocked = pending.verb !== "drop" && emptyRangeIn(limits);
     if (blocked)
       throw new ArmatureError(

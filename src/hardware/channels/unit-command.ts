@@ -3,7 +3,7 @@ import { z } from "zod";
 import { ArmatureError } from "../../platform/errors.ts";
 import { COMMANDS, type Command, returnsJoints, valuesByName } from "../../robot/commands.ts";
 
-const FIELDS = ["joints", "target", "gripper", "home", "relax", "gcode", "pick", "place"] as const;
+const FIELDS = ["joints", "target", "gripper", "home", "relax", "gcode", "pick", "place", "stream"] as const;
 
 export const unitCommand = COMMANDS.ik
   .omit({ robotId: true, move: true })
@@ -15,6 +15,9 @@ export const unitCommand = COMMANDS.ik
     home: z.literal(true).optional(),
     pick: z.string().optional().describe("An object of the twin's."),
     place: z.union([COMMANDS.ik.shape.target, z.string()]).optional(),
+    stream: valuesByName
+      .optional()
+      .describe("The newest targets, in radians by name, the gripper's too. Send them at 10 to 100 Hz."),
     relax: z
       .union([z.literal(true), z.literal("now")])
       .optional()
@@ -48,6 +51,7 @@ export function armCommandOf({
   place,
   gcode,
   relax: _,
+  stream: __,
   speed,
   ...reach
 }: UnitCommand): Command {

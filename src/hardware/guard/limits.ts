@@ -34,9 +34,9 @@ export function emptyRangeIn({ box, joints = {} }: GrantLimits): string | undefi
 /** The tightest of the device's, the calibration's and the grant's limits. */
 export function envelopeOf({ profile, calibration }: Unit & { profile: ArmProfile }, limits: GrantLimits): ArmEnvelope {
   const calibrated = calibration && rangesOf(profile, calibration);
-  const joints = Object.entries(profile.joints).map(([name, { range, maxSpeed, maxAcceleration }], index) => {
+  const joints = Object.entries(profile.joints).map(([name, { range, maxSpeed, maxAcceleration, stream }], index) => {
     const [lower, upper] = overlap(range, calibrated?.[index], limits.joints?.[name]);
-    return [name, { lower, upper, maxSpeed, maxAcceleration }];
+    return [name, { lower, upper, maxSpeed, maxAcceleration, stream }];
   });
   return {
     maxSpeed: limits.maxSpeed ?? DEFAULT_SPEED_SHARE,

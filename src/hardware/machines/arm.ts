@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { GrantLimits } from "../../platform/access/grants.ts";
 import { ArmatureError } from "../../platform/errors.ts";
 import { type Command, isCommand, isMotion, returnsJoints } from "../../robot/commands.ts";
 import { armJointsOf, homePoseOf, type RobotDescription } from "../../robot/description.ts";
@@ -13,6 +14,7 @@ import type { Evaluation } from "../../robot/program-runner.ts";
 import type { Rehearsal } from "../../sim/twin/rehearse.ts";
 import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
 import { capturePixels, checkCameraRequest, locateOnTable } from "../cameras/observe.ts";
+import { TargetStream } from "../channels/target-stream.ts";
 import { armCommandOf, type UnitCommand, unitResultOf } from "../channels/unit-command.ts";
 import { envelopeOf } from "../guard/limits.ts";
 import { type ArmEnvelope, checkMove } from "../guard/trajectory-check.ts";
@@ -22,8 +24,9 @@ import type { Twin } from "../twin/twin.ts";
 import type { UnitConnection } from "../units/connection.ts";
 import { describeUnit } from "../units/description.ts";
 import type { Unit } from "../units/registry.ts";
+import { armStreaming } from "./arm-streaming.ts";
 import { checkGripper, openingPercent } from "./gripper-check.ts";
-import type { Machine, Order, PreparedProgram, ProgramSource, Reading } from "./machine.ts";
+import type { Machine, Order, PreparedProgram, ProgramSource, Reading, Streaming } from "./machine.ts";
 import { JointPlanner, type Planner } from "./planner.ts";
 import { type ProgramServices, prepareProgram, waitOf } from "./program.ts";
 
@@ -39,6 +42,7 @@ type Outcome = ArmStatus & { blocked?: boolean };
  */
 export class ArmMachine implements Machine {
   readonly twin: Twin | undefined;
+  readonly streaming: Streaming;
   readonly #unit: Unit & { profile: ArmProfile };
   readonly #description: RobotDescription;
   readonly #connection: UnitConnection;
@@ -60,6 +64,7 @@ export class ArmMachine implements Machine {
     this.twin = twin;
     this.#services = services;
     this.#planner = twin ?? new JointPlanner(this.#description);
+    this.streaming = armStreaming(unit, connection, twin, (limits) => this.#envelopeFor(limits));
   }
 
   async open(): Promise<void> {
@@ -69,7 +74,7 @@ export class ArmMachine implements Machine {
   async read(): Promise<Reading> {
     const status = (await this.#connection.refresh())?.arm;
     if (!status) return { joints: {}, tool: null };
-    const { faults, ...rest } = status;
+    const { faults, goals: _, ...rest } = status;
     return {
       ...rest,
       tool: this.#toolAt(status.joints) ?? null,
@@ -108,13 +113,16 @@ export class ArmMachine implements Machine {
   async prepare(source: ProgramSource, order: Order): Promise<PreparedProgram> {
     const estimate = { state: this.twin?.state, joints: (await this.#status()).joints };
     const plan = (from: StateEstimate, call: Command): Promise<Rehearsal> =>
-      this.#plan(from, call, this.#envelopeFor(order));
+      this.#plan(from, call, this.#envelopeFor(order.grant.limits));
+    const stream = new TargetStream(this.streaming);
     return prepareProgram(this.#services, source, order, {
       planner: this.#planner,
+      streaming: this.streaming,
       estimate,
       plan,
       forTwin: (query) => this.#forTwin(query),
-      serve: (running) => this.#serverFor(running),
+      serve: (running) => this.#serverFor(running, stream),
+      finish: () => stream.end(),
     });
   }
 
@@ -136,8 +144,8 @@ export class ArmMachine implements Machine {
     return pose && { position: rounded(pose.position, 5), quat: rounded(pose.quat, 5) };
   }
 
-  #envelopeFor({ grant }: Order): ArmEnvelope {
-    return { ...envelopeOf(this.#unit, grant.limits), speedCap: this.#armedSpeed };
+  #envelopeFor(limits: GrantLimits): ArmEnvelope {
+    return { ...envelopeOf(this.#unit, limits), speedCap: this.#armedSpeed };
   }
 
   #restingPose(): Record<string, number> {
@@ -174,7 +182,7 @@ export class ArmMachine implements Machine {
 
   async #perform(call: Command, order: Order, onStart?: () => void): Promise<unknown> {
     const { askedAt, signal } = order;
-    const envelope = this.#envelopeFor(order);
+    const envelope = this.#envelopeFor(order.grant.limits);
     let status: Outcome = await this.#status();
     const { segments, result } = await this.#plan({ state: this.twin?.state, joints: status.joints }, call, envelope);
     signal.throwIfAborted();
@@ -222,7 +230,7 @@ export class ArmMachine implements Machine {
     return { ...query, payload: { ...query.payload, camera: undefined } } as Query;
   }
 
-  #serverFor(order: Order): Evaluation["serve"] {
+  #serverFor(order: Order, stream: TargetStream): Evaluation["serve"] {
     const startedAt = performance.now();
     return async (call, ended) => {
       const { name, payload } = call;
@@ -239,6 +247,12 @@ export class ArmMachine implements Machine {
       const wait = waitOf(call, this.#services.limits);
       if (wait !== undefined)
         return sleep(1000 * wait, undefined, { signal: ended }).catch(() => ended.throwIfAborted());
+      if (call.name === "stream") {
+        const { robotId: _, ...request } = call.payload;
+        const { joints, limited } = await stream.send(request, (work) => work(order));
+        return { joints, limited };
+      }
+      if (isMotion(call)) await stream.end();
       return this.#perform(call, { ...order, signal: ended });
     };
   }

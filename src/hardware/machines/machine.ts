@@ -1,6 +1,8 @@
-import type { Grant } from "../../platform/access/grants.ts";
+import type { Grant, GrantLimits } from "../../platform/access/grants.ts";
 import type { ArmatureError } from "../../platform/errors.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
+import type { StreamJoint, StreamObservation, StreamReading, StreamRequest } from "../../robot/streaming/tracker.ts";
+import type { VectorLayout } from "../../robot/vector-layout.ts";
 import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
 import type { UnitCommand } from "../channels/unit-command.ts";
 import type { Twin } from "../twin/twin.ts";
@@ -15,6 +17,8 @@ export interface Order {
   grant: Grant;
   /** Takes one motion of a program through the gate. */
   pass<Result>(what: string, details: object, send: () => Promise<Result>): Promise<Result>;
+  /** Records the totals of a stream that has ended. */
+  sumUp(what: string, totals: object): void;
 }
 
 /** `path` is the project file that it came from. */
@@ -56,10 +60,35 @@ export interface Reading {
   [detail: string]: unknown;
 }
 
+export interface StreamDescription {
+  /** With the limits that hold for a stream. */
+  joints: StreamJoint[];
+  /** The largest `speed` that a target may ask for. */
+  maxSpeed: number;
+  /** In the names and units of this robot's datasets. A robot that has no such form has none. */
+  layout?: VectorLayout;
+}
+
+export interface OpenStream {
+  send(request: StreamRequest): Promise<StreamReading>;
+  /** Brakes, and resolves at rest. */
+  end(): Promise<void>;
+}
+
+/** How an arm follows streamed targets. */
+export interface Streaming {
+  describe(limits: GrantLimits): Promise<StreamDescription>;
+  open(order: Order): Promise<OpenStream>;
+  /** Resolves at the next tick of its control loop, whether or not a stream is open. */
+  nextObservation(): Promise<StreamObservation>;
+}
+
 /** What a channel drives: a real arm, a G-code machine, or a robot in a running world. */
 export interface Machine {
   /** A real arm's, if the arm has a model. */
   readonly twin?: Twin;
+  /** An arm's. */
+  readonly streaming?: Streaming;
   /** Whether it will go on holding its pose under torque after the channel closes. */
   readonly holds?: boolean;
   /** Whether it takes a program as a file to stream, which may be too large to read into memory. */

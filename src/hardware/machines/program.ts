@@ -3,13 +3,22 @@ import { ArmatureError, ERROR_STATUS, type ErrorCode } from "../../platform/erro
 import { sha256 } from "../../platform/hash.ts";
 import type { Limits } from "../../platform/limits.ts";
 import { type Command, isCommand, isMotion } from "../../robot/commands.ts";
-import type { Vec3 } from "../../robot/geometry/vector.ts";
+import { clamp, type Vec3 } from "../../robot/geometry/vector.ts";
+import { checkSpeed } from "../../robot/limits.ts";
 import { checkSleep, type ProgramCall, programNameOf, type Query } from "../../robot/program-calls.ts";
 import type { Evaluation, ProgramRunner } from "../../robot/program-runner.ts";
+import { checkedTargets, type StreamRequest } from "../../robot/streaming/tracker.ts";
 import type { Rehearsal } from "../../sim/twin/rehearse.ts";
 import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
 import type { Cameras } from "../cameras/cameras.ts";
-import type { Order, PreparedProgram, ProgramSource, RehearsalReport } from "./machine.ts";
+import type {
+  Order,
+  PreparedProgram,
+  ProgramSource,
+  RehearsalReport,
+  StreamDescription,
+  Streaming,
+} from "./machine.ts";
 import type { Planner } from "./planner.ts";
 
 const TIMESTEP_S = 0.002;
@@ -28,6 +37,7 @@ export interface ProgramServices {
 /** What a program needs of an arm, real or simulated. */
 export interface ProgramTarget {
   planner: Planner;
+  streaming: Streaming;
   estimate: StateEstimate;
   /** Whose share of the sandboxes a simulated arm's program takes. A real arm's never waits for one. */
   principal?: string;
@@ -36,6 +46,8 @@ export interface ProgramTarget {
   plan(estimate: StateEstimate, call: Command): Promise<Rehearsal>;
   /** Handles the program's calls during the real run. */
   serve(order: Order): Evaluation["serve"];
+  /** Called when the real run ends, however it does. */
+  finish?(): Promise<void>;
   dispose?(): void;
 }
 
@@ -49,7 +61,7 @@ export function waitOf({ name, payload }: ProgramCall, limits: Limits): number |
 export async function prepareProgram(
   { limits, sandboxes }: ProgramServices,
   source: ProgramSource,
-  { signal }: Order,
+  { signal, grant }: Order,
   target: ProgramTarget,
 ): Promise<PreparedProgram> {
   if (!("code" in source))
@@ -83,6 +95,13 @@ export async function prepareProgram(
     if (wait !== undefined) {
       rehearsal.duration += wait;
       return undefined;
+    }
+    if (call.name === "stream") {
+      const reached = reachableTargets(await target.streaming.describe(grant.limits), call.payload);
+      const joints = await planner.answer(estimate, { name: "robot.joints", payload: {} });
+      estimate = { ...estimate, joints: { ...estimate.joints, ...reached } };
+      rehearsal.note ??= "Streamed targets are taken as reached, and are not rehearsed. They are guarded as they come.";
+      return { joints };
     }
     const { segments, joints, seconds, clearance, result, path: part = [] } = await target.plan(estimate, call);
     path.push(...part.slice(0, MAX_PATH_POINTS - path.length));
@@ -122,21 +141,33 @@ export async function prepareProgram(
     run(order) {
       startedAt = monotonic();
       const direct = target.serve(order);
+      // A stream makes one record of its own for all of its targets.
       const gated: Evaluation["serve"] = async (call, ended) =>
-        isCommand(call) && isMotion(call)
+        isCommand(call) && isMotion(call) && call.name !== "stream"
           ? order.pass(programNameOf(call), { program, ...call.payload }, async () => direct(call, ended))
           : direct(call, ended);
-      return sandboxes.run({
-        code,
-        params,
-        principal: target.principal,
-        serve: gated,
-        signal: order.signal,
-        maxCpuSeconds: limits.evaluateSeconds,
-        maxSeconds: MAX_TIMER_S,
-      });
+      return sandboxes
+        .run({
+          code,
+          params,
+          principal: target.principal,
+          serve: gated,
+          signal: order.signal,
+          maxCpuSeconds: limits.evaluateSeconds,
+          maxSeconds: MAX_TIMER_S,
+        })
+        .finally(target.finish);
     },
   };
+}
+
+/** Throws as the stream would. */
+function reachableTargets({ joints, maxSpeed }: StreamDescription, request: StreamRequest): Record<string, number> {
+  checkSpeed(maxSpeed, request.speed);
+  const targets = checkedTargets(joints, request.joints);
+  return Object.fromEntries(
+    targets.map(([at, value]) => [joints[at].name, clamp(value, joints[at].lower, joints[at].upper)]),
+  );
 }
 
 /** If the twin refused a motion, the program is refused with the same error code. */

@@ -5,11 +5,13 @@ import type { Embodiment, Embodiments } from "../../sim/host/embodiments.ts";
 import type { LoadedWorld } from "../../sim/host/loaded-world.ts";
 import { armCommandOf, type UnitCommand, unitResultOf } from "../channels/unit-command.ts";
 import { Twin } from "../twin/twin.ts";
-import type { Machine, Order, PreparedProgram, ProgramSource, Reading } from "./machine.ts";
+import type { Machine, Order, PreparedProgram, ProgramSource, Reading, Streaming } from "./machine.ts";
 import { type ProgramServices, prepareProgram } from "./program.ts";
+import { simulatedStreaming } from "./simulated-streaming.ts";
 
 /** A robot in a running world. Its twin is a copy of that world. */
 export class SimulatedMachine implements Machine {
+  readonly streaming: Streaming;
   readonly #services: ProgramServices & { embodiments: Embodiments };
   readonly #owner: Principal;
   readonly #embodimentId: string;
@@ -25,6 +27,7 @@ export class SimulatedMachine implements Machine {
     this.#owner = owner;
     this.#embodimentId = embodimentId;
     this.#robotId = robotId;
+    this.streaming = simulatedStreaming(robotId, (work) => this.#use(work));
   }
 
   async open(): Promise<void> {
@@ -69,6 +72,7 @@ export class SimulatedMachine implements Machine {
     const twin = new Twin(definition, (copy) => embodiments.openIn(group, copy));
     return prepareProgram(this.#services, source, order, {
       planner: twin,
+      streaming: this.streaming,
       principal: this.#owner.id,
       estimate: { robotId: this.#robotId, state },
       plan: (estimate, call) => twin.plan(estimate, this.#forRobot(call), { maxSpeed: 1 }),

@@ -13,12 +13,16 @@ import { clamp } from "../../robot/geometry/vector.ts";
 import type { JointLimits } from "../../robot/joint-space.ts";
 import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
 import type { Steps } from "../../robot/robot.ts";
+import { SQUEEZE_RAD, streamLimits } from "../../robot/streaming/limits.ts";
+import type { StreamObservation, StreamRequest } from "../../robot/streaming/tracker.ts";
+import type { GuardModel } from "../../robot/streaming/workspace.ts";
 import { RestDetector } from "../../robot/trajectory/rest-detector.ts";
 import { SAMPLE_PERIOD_S, type Segment } from "../../robot/trajectory/segments.ts";
 import type { ArmDriver, ArmReading, ServoFault } from "../drivers/driver.ts";
 import type { DrivenJoints } from "../guard/action-limits.ts";
 import { type ArmEnvelope, checkMove, limitsByName, outOfRange } from "../guard/trajectory-check.ts";
-import { follow, grip, SQUEEZE_RAD, stalled } from "./motions.ts";
+import { ArmStream } from "./arm-stream.ts";
+import { follow, grip, stalled } from "./motions.ts";
 import { RealRobot } from "./real-robot.ts";
 import { capHotServo, faultKey, holdJoints, limpJoints, relieveServo, servoFaultError } from "./servo-faults.ts";
 
@@ -41,6 +45,8 @@ const MIN_GRIP_LOAD_SHARE = 0.03;
 
 export interface ArmStatus {
   joints: Record<string, number>;
+  /** As they were last sent. A limp joint has none. */
+  goals: Record<string, number>;
   /** Whether any joint's torque is on. */
   torque: boolean;
   /** The joints whose torque is off, while that of others is on. */
@@ -72,6 +78,8 @@ export class ArmLoop {
   /** Aborts, with the cause, when there will be no more readings. */
   readonly #failure = new AbortController();
   #running?: Running;
+  /** Present only while it is what is running. */
+  #stream?: { source: ArmStream; ended: Promise<void> };
   #watching = false;
   /** Whether its goals are this loop's own, and not as another program left them. */
   #wasArmed = false;
@@ -104,16 +112,15 @@ export class ArmLoop {
 
   status(): ArmStatus {
     const { positions, temperatures, loads, faults } = this.#robot.reading;
-    const byName = (values: ArrayLike<number>): Record<string, number> =>
-      Object.fromEntries(this.#names.map((name, index) => [name, +values[index].toFixed(6)]));
     const { goals } = this.#driver;
     const limp = limpJoints(this.#driver, this.#names);
     const torque = limp.length < goals.length;
     const status = {
-      joints: byName(positions),
+      joints: this.#byName(positions),
+      goals: this.#byName(goals),
       torque,
       limp: torque && limp.length ? limp : undefined,
-      temperatures: byName(temperatures),
+      temperatures: this.#byName(temperatures),
       faults: faults.map(({ message }) => message),
     };
     if (!this.#gripper) return status;
@@ -127,7 +134,7 @@ export class ArmLoop {
 
   async arm(maxSpeed: number, signal: AbortSignal): Promise<void> {
     await this.#driver.enable(
-      this.#robot.description.joints.map((joint) => maxSpeed * joint.maxSpeed),
+      this.#robot.description.joints.map((joint) => streamLimits(joint, maxSpeed).maxSpeed),
       signal,
     );
     this.#watching = !signal.aborted;
@@ -151,6 +158,34 @@ export class ArmLoop {
     return this.run(driven, (robot) => follow(robot, joints, samples));
   }
 
+  /** From now on the arm follows `streamTargets`, until `endStream` or a stop. */
+  openStream(envelope: ArmEnvelope, model: GuardModel | undefined): void {
+    const joints = [...this.#claim(this.#names, envelope).keys()];
+    const goals = Float64Array.from(this.#driver.goals as number[]);
+    const source = new ArmStream(this.#robot.description, goals, envelope, model);
+    const driven = new Map(joints.map((joint) => [joint, source.tracker.limits[joint]]));
+    const ended = this.run(driven, (robot) => source.steps(robot));
+    this.#stream = { source, ended };
+    // The guard reports a stop, whether or not anyone waits for this.
+    ended.catch(() => {});
+  }
+
+  streamTargets(request: StreamRequest): StreamObservation {
+    if (!this.#stream) throw new ArmatureError("wrong_state", "The stream has ended.");
+    this.#stream.source.setTargets(request);
+    return this.#observation();
+  }
+
+  async endStream(): Promise<void> {
+    this.#stream?.source.close();
+    await this.#stream?.ended;
+  }
+
+  async nextObservation(): Promise<StreamObservation> {
+    await this.#nextReading();
+    return this.#observation();
+  }
+
   /** Runs any source of actions, one step a tick, until it ends or the arm is stopped. */
   run<Result>(driven: DrivenJoints, source: (robot: RealRobot) => Steps<Result>): Promise<Result> {
     if (this.#running) throw new ArmatureError("wrong_state", "The arm is already moving.");
@@ -164,7 +199,7 @@ export class ArmLoop {
   hold(cause: Error, joints: number[] = []): Promise<void> {
     const moving = this.#running?.toHold ?? [];
     this.#running?.reject(cause);
-    this.#running = undefined;
+    this.#running = this.#stream = undefined;
     this.#watching = false;
     if (monotonic() - 1000 * this.#robot.getObservation().time > MAX_READING_AGE_MS) return Promise.resolve();
     return holdJoints(this.#driver, this.#robot.reading, [...moving, ...joints]);
@@ -175,10 +210,9 @@ export class ArmLoop {
    * A joint on its way to a far goal, as another program may have left it, is held first.
    */
   async confirmRest(): Promise<void> {
-    const { signal } = this.#failure;
     const held = new Set<number>();
     for (const stoppedAt = performance.now(); ; ) {
-      const [requestedAt] = await once(this.#ticks, "read", { signal }).catch(() => Promise.reject(signal.reason));
+      const requestedAt = await this.#nextReading();
       if (this.#running) return;
       // A reading that was already under way does not show that the servos heard the stop.
       if (requestedAt < stoppedAt) continue;
@@ -211,6 +245,25 @@ export class ArmLoop {
     this.#failure.abort(new ArmatureError("wrong_state", "Its port was closed before it was seen to rest."));
     // An arm that is out of reach holds all the same.
     return this.#driver.leave().catch(() => {});
+  }
+
+  /** Resolves to the time at which it was requested. */
+  async #nextReading(): Promise<number> {
+    const { signal } = this.#failure;
+    return (await once(this.#ticks, "read", { signal }).catch(() => Promise.reject(signal.reason)))[0];
+  }
+
+  #observation(): StreamObservation {
+    const { time, positions } = this.#robot.getObservation();
+    const { limited } = this.#stream?.source.tracker ?? {};
+    return { time, joints: this.#byName(positions), goals: this.#byName(this.#driver.goals), limited };
+  }
+
+  #byName(values: ArrayLike<number | undefined>): Record<string, number> {
+    const entries = this.#names.map((name, index) => [name, values[index]] as const);
+    return Object.fromEntries(
+      entries.flatMap(([name, value]) => (value === undefined ? [] : [[name, +value.toFixed(6)]])),
+    );
   }
 
   #grip(opening: number, envelope: ArmEnvelope): Promise<unknown> {
@@ -267,7 +320,7 @@ export class ArmLoop {
     try {
       const next = this.#robot.advance(running.steps, running.driven, periodS);
       if (!next.done) return;
-      this.#running = undefined;
+      this.#running = this.#stream = undefined;
       running.resolve(next.value);
     } catch (error) {
       if (!(error instanceof ArmatureError)) throw error;
@@ -291,7 +344,8 @@ export class ArmLoop {
     const behind = this.#driver.goals.map((goal, index) =>
       goal === undefined || index === this.#gripper?.joint ? 0 : goal - positions[index],
     );
-    const speedOf = (index: number): number => this.#running?.driven.get(index)?.maxSpeed ?? 0;
+    const speedOf = (index: number): number =>
+      this.#stream?.source.recentSpeeds[index] ?? this.#running?.driven.get(index)?.maxSpeed ?? 0;
     const index = behind.findIndex((lag, joint) => Math.abs(lag) > MAX_LAG.loadRad + MAX_LAG.travelS * speedOf(joint));
     if (index < 0) return;
     const fault = stalled(this.#names[index], behind[index]);

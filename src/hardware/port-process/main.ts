@@ -4,6 +4,8 @@ import { raisePriority } from "../../platform/child-process.ts";
 import { ArmatureError, type ErrorBody, messageOf } from "../../platform/errors.ts";
 import { RpcPeer } from "../../platform/rpc.ts";
 import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
+import type { StreamObservation, StreamRequest } from "../../robot/streaming/tracker.ts";
+import type { GuardModel } from "../../robot/streaming/workspace.ts";
 import type { Segment } from "../../robot/trajectory/segments.ts";
 import { driverOf } from "../drivers/registry.ts";
 import { Guard, stoppedBecause } from "../guard/guard.ts";
@@ -88,6 +90,17 @@ const operations = {
     const result = await loop.play(segment, envelope, kinematics);
     return { ...loop.status(), ...(result as object) };
   },
+
+  openStream({ askedAt, envelope, model }: Asked<{ envelope: ArmEnvelope; model?: GuardModel }>): void {
+    required(admitted(askedAt).trajectories).openStream(envelope, model);
+  },
+
+  streamTargets: ({ askedAt, ...request }: Asked<StreamRequest>): StreamObservation =>
+    required(admitted(askedAt).trajectories).streamTargets(request),
+
+  endStream: ({ askedAt }: Asked): Promise<void> => required(admitted(askedAt).trajectories).endStream(),
+
+  nextObservation: (): Promise<StreamObservation> => required(held?.session.offers.trajectories).nextObservation(),
 
   async relax({ askedAt }: Asked): Promise<void> {
     const { guard, session } = required(held);

@@ -4,6 +4,7 @@ import { clamp } from "../../robot/geometry/vector.ts";
 import type { Joints } from "../../robot/joint-space.ts";
 import { positionsOf } from "../../robot/observation.ts";
 import type { Steps } from "../../robot/robot.ts";
+import { SQUEEZE_RAD } from "../../robot/streaming/limits.ts";
 import { RestDetector } from "../../robot/trajectory/rest-detector.ts";
 import { SAMPLE_PERIOD_S } from "../../robot/trajectory/segments.ts";
 import { settle } from "../../robot/trajectory/settling.ts";
@@ -13,8 +14,6 @@ const ARRIVED_RAD = 0.004;
 const SETTLING = { maxOffset: 0.06, deadband: ARRIVED_RAD, maxCorrections: 3, timeoutS: 1.5, speedShare: 0.5 };
 /** A joint that ends farther than this from its target has a following error. */
 const MAX_SHORTFALL_RAD = SETTLING.maxOffset / 2;
-/** A jaw that is this far behind its goal, and still, has met something. It is left this far behind, and so squeezes. */
-export const SQUEEZE_RAD = 0.1;
 /** A joint is at rest once it has stayed within this many encoder steps for this long. */
 const REST = { encoderSteps: 1.5, seconds: 0.08 };
 

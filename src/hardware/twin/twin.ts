@@ -9,6 +9,7 @@ import { UP, type Vec3 } from "../../robot/geometry/vector.ts";
 import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
 import type { Envelope } from "../../robot/limits.ts";
 import type { Query } from "../../robot/program-calls.ts";
+import type { GuardModel } from "../../robot/streaming/workspace.ts";
 import { type ObjectDefinition, type WorldDefinition, type WorldState, worldDefinition } from "../../sim/definition.ts";
 import type { LoadedWorld } from "../../sim/host/loaded-world.ts";
 import type { CameraView, LocateResult } from "../../sim/results.ts";
@@ -115,6 +116,11 @@ export class Twin implements Planner {
 
   async kinematics(estimate: StateEstimate): Promise<Kinematics> {
     return (await this.loaded()).call("kinematics", estimate);
+  }
+
+  /** For a stream of the named joints. */
+  async guardModel(estimate: StateEstimate, names: string[]): Promise<GuardModel> {
+    return (await this.loaded()).call("guardModel", { ...estimate, names });
   }
 
   /** Adds an object, or says where a loose one now is. */

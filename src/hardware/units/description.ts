@@ -14,15 +14,18 @@ export function describeUnit({
   profile: ArmProfile;
   cameras?: { name: string; on?: string }[];
 }): RobotDescription {
-  const joints = Object.entries(profile.joints).map(([name, { range, maxSpeed, maxAcceleration, home, rest }]) => ({
-    name,
-    lower: range[0],
-    upper: range[1],
-    maxSpeed,
-    maxAcceleration,
-    home,
-    rest,
-  }));
+  const joints = Object.entries(profile.joints).map(
+    ([name, { range, maxSpeed, maxAcceleration, stream, home, rest }]) => ({
+      name,
+      lower: range[0],
+      upper: range[1],
+      maxSpeed,
+      maxAcceleration,
+      stream,
+      home,
+      rest,
+    }),
+  );
   const { tool: frame, approachAxis, gripper: jaw } = profile;
   const gripper = jaw && {
     joint: joints.findIndex(({ name }) => name === jaw.joint),

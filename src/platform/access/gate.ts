@@ -19,7 +19,7 @@ export interface GateRequest {
   tool: string;
   input: object;
   need: Need;
-  kind: "read" | "draw" | "change" | "free" | "stop";
+  kind: "read" | "draw" | "change" | "free" | "stop" | "stream";
 }
 
 /** Every call passes here: check the grant, write the record, and only then send. */
@@ -54,6 +54,7 @@ export class Gate {
     }
     // Anonymous calls read only public data. Recording them would let anyone fill the disk.
     if (!caller) return send(grants);
+    if (kind === "stream") return this.#passUnrecorded(caller, tool, () => send(grants));
 
     const event: Event = {
       type: "call",
@@ -114,6 +115,23 @@ export class Gate {
     const grants = caller ? grantsInForce(this.#store, caller.id) : [];
     return (need) =>
       need === "nothing" || (need === "identity" ? !!caller : grants.some((grant) => allows(grant, need)));
+  }
+
+  /** Only a refusal leaves a record, and those are summed up when they come fast. */
+  async #passUnrecorded<Result>(
+    caller: Principal,
+    tool: string,
+    send: () => Result | Promise<Result>,
+  ): Promise<Result> {
+    this.#count(caller, +1);
+    try {
+      return await send();
+    } catch (error) {
+      if (error instanceof ArmatureError) await this.refusals.add(caller.name, tool, error);
+      throw error;
+    } finally {
+      this.#count(caller, -1);
+    }
   }
 
   #checkLoad({ id, name }: Principal): void {

@@ -17,7 +17,7 @@ import {
 
 /** What happened. `principal` is null for the owner, and for a caller with no valid secret. */
 export interface Event {
-  type: "call" | "send" | "failed" | "refused" | "stopped" | "fault" | "owner";
+  type: "call" | "send" | "summary" | "failed" | "refused" | "stopped" | "fault" | "owner";
   principal: string | null;
   [detail: string]: unknown;
 }

@@ -89,6 +89,8 @@ export interface Tool<
    * Drawing a simulation has no side effects, so it may overlap the journal write. The picture is returned after both.
    */
   onlyDraws?(input: z.output<Input>): boolean;
+  /** The call is one of a stream's many. The handler takes the stream through the gate once, before it starts. */
+  recordsItself?(input: z.output<Input>): boolean;
   /** The tool runs even if its record cannot be written, and is then recorded in the space that it freed. */
   freesDisk?: boolean;
   /** A stop is sent before it is recorded, and is never refused for a limit. */

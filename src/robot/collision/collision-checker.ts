@@ -2,13 +2,18 @@ import type { JointLimits, Joints } from "../joint-space.ts";
 import type { Chain } from "../kinematics/forward-kinematics.ts";
 import { distanceOutside, type Envelope, outsideBox } from "../limits.ts";
 import type { FreeSpace } from "../planning/free-space.ts";
-import { type CollisionModel, DEEP_OVERLAP_M, PAIR } from "./collision-model.ts";
+import { type CollisionModel, PAIR } from "./collision-model.ts";
+import {
+  CONTACT_SLACK_M,
+  deepened,
+  keptInContact,
+  MIN_GAP_M,
+  pairKey,
+  pairKind,
+  withExceptions,
+} from "./exceptions.ts";
 import { type Clearances, CollisionScene, type Gap, type ToolBox } from "./kernel.ts";
 
-/** Shapes this close are in contact, which may deepen by as much: soft contacts are never exact. */
-const CONTACT_SLACK_M = 3e-4;
-/** Shapes that are not in contact keep at least this gap. It is well above the kernel's rounding. */
-const MIN_GAP_M = 2e-5;
 /** The links of one arm pass close by design, and their servos' errors hardly change the gap. */
 const LINKS_MARGIN_SHARE = 0.25;
 /** How far out of its box the tool's goal may be, for rounding. */
@@ -55,15 +60,15 @@ export class CollisionChecker {
       const fixed = Math.max(MIN_GAP_M, this.#margin);
       const usual = { links: MIN_GAP_M, held: -CONTACT_SLACK_M, loose: MIN_GAP_M, fixed, exceptions: [] };
       const slackened = this.#gapsAtStart(fixed).map(({ a, b, gap }) => ({ a, b, gap: keptInContact(gap) }));
-      this.#forPoses = this.#except(usual, slackened);
+      this.#forPoses = withExceptions(this.#model, usual, slackened);
     }
     return this.#scene.isPoseClear(this.#forPoses, joints);
   }
 
   /** The pair whose overlap at these joints has grown the most, or else the nearest pair. */
   deepestAt(joints: Joints): Collision {
-    const overlaps = new Map(this.#gapsAtStart(0).map((pair) => [this.#keyOf(pair), Math.min(0, pair.gap)]));
-    const growth = (pair: Gap): number => (overlaps.get(this.#keyOf(pair)) ?? 0) - pair.gap;
+    const overlaps = new Map(this.#gapsAtStart(0).map((pair) => [pairKey(this.#model, pair), Math.min(0, pair.gap)]));
+    const growth = (pair: Gap): number => (overlaps.get(pairKey(this.#model, pair)) ?? 0) - pair.gap;
     const within = [0.02, 0.2, Number.MAX_SAFE_INTEGER].map((gap) => sameForAll(gap + this.#margin));
     let gaps: Gap[] = [];
     for (const each of within) if (!gaps.length) gaps = this.#scene.gapsAt(each, joints);
@@ -91,9 +96,12 @@ export class CollisionChecker {
       .map(({ a, b, gap }) => ({
         a,
         b,
-        gap: gap < (this.#kindOf(a, b) === PAIR.held ? CONTACT_SLACK_M : MIN_GAP_M) ? gap - CONTACT_SLACK_M : gap / 2,
+        gap:
+          gap < (pairKind(this.#model, { a, b }) === PAIR.held ? CONTACT_SLACK_M : MIN_GAP_M)
+            ? gap - CONTACT_SLACK_M
+            : gap / 2,
       }));
-    const clearances = this.#except(marginsOf(margin), [...atStart, ...atGoal]);
+    const clearances = withExceptions(this.#model, marginsOf(margin), [...atStart, ...atGoal]);
     const scene = this.#scene;
     return {
       limits: this.#arm.joints,
@@ -114,53 +122,10 @@ export class CollisionChecker {
   }
 
   #gapsAtStart(margin: number): Gap[] {
-    const gaps = this.#startGaps.get(margin) ?? this.#deepened(this.#gapsNear(this.#model.reference, margin));
+    const gaps = this.#startGaps.get(margin) ?? deepened(this.#model, this.#gapsNear(this.#model.reference, margin));
     this.#startGaps.set(margin, gaps);
     return gaps;
   }
-
-  /**
-   * Where a body is deep in a shape, each of its own shapes counts as that deep, since they may have to pass through
-   * for the two to part. For two links that holds both ways. It does not for scenery, whose one body may fill a room.
-   */
-  #deepened(gaps: Gap[]): Gap[] {
-    const { shapes } = this.#model;
-    const deepestFirst = gaps.filter(({ gap }) => gap < -DEEP_OVERLAP_M).sort((one, other) => one.gap - other.gap);
-    const bodyOf = (shape: number): number[] =>
-      shapes.flatMap(({ group }, index) => (group === shapes[shape].group ? index : []));
-    const deep = new Map<number, Gap>();
-    for (const { a: first, b: second, gap } of deepestFirst) {
-      if (deep.has(this.#keyOf({ a: first, b: second }))) continue;
-      const others = this.#kindOf(first, second) === PAIR.links ? bodyOf(second) : [second];
-      for (const a of bodyOf(first)) for (const b of others) deep.set(this.#keyOf({ a, b }), { a, b, gap });
-    }
-    return [...gaps.filter((pair) => !deep.has(this.#keyOf(pair))), ...deep.values()];
-  }
-
-  /** Each pair keeps the least of its gaps here and its usual one. */
-  #except(usual: Clearances, gaps: Gap[]): Clearances {
-    const byKind = [0, usual.links, usual.held, usual.loose, usual.fixed];
-    const least = new Map<number, Gap>();
-    for (const pair of gaps) {
-      const key = this.#keyOf(pair);
-      if (pair.gap < (least.get(key)?.gap ?? byKind[this.#kindOf(pair.a, pair.b)])) least.set(key, pair);
-    }
-    return { ...usual, exceptions: [...least.values()] };
-  }
-
-  #keyOf({ a, b }: Omit<Gap, "gap">): number {
-    return a * this.#model.shapes.length + b;
-  }
-
-  #kindOf(a: number, b: number): number {
-    const { shapes, pairs, groupCount } = this.#model;
-    return pairs[shapes[a].group * groupCount + shapes[b].group];
-  }
-}
-
-/** How near a pair that has this gap at the start may come. One that is not in contact may not come into it. */
-function keptInContact(gap: number): number {
-  return gap < CONTACT_SLACK_M ? gap - CONTACT_SLACK_M : Math.max(gap - CONTACT_SLACK_M, MIN_GAP_M);
 }
 
 function sameForAll(gap: number): Clearances {

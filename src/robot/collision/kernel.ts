@@ -84,19 +84,24 @@ export class CollisionScene {
   }
 
   /** What blocked the line that was checked last, with these clearances. */
-  lastBlocker(clearances: Clearances): Blocker | undefined {
+  lastBlocker(clearances: Clearances): (Blocker & Omit<Gap, "gap">) | undefined {
     const { blockingShape, blockingOther, blockedShare } = kernel as Exports;
     const a = blockingShape();
     if (a < 0) return undefined;
     const b = blockingOther();
     return {
+      a,
+      b,
       share: blockedShare(),
-      spareAt: (joints, gradient) => {
-        const spare = this.#prepare(clearances, joints, joints).measureBlocker(a, b);
-        for (let joint = 0; joint < gradient.length; joint++) gradient[joint] = line[3 * joint + 2];
-        return spare;
-      },
+      spareAt: (joints, gradient) => this.spareAt(clearances, { a, b }, joints, gradient),
     };
+  }
+
+  /** As a `Blocker`'s, for any two shapes. */
+  spareAt(clearances: Clearances, { a, b }: Omit<Gap, "gap">, joints: Joints, gradient: Joints): number {
+    const spare = this.#prepare(clearances, joints, joints).measureBlocker(a, b);
+    for (let joint = 0; joint < gradient.length; joint++) gradient[joint] = line[3 * joint + 2];
+    return spare;
   }
 
   /** The pairs that are nearer than their clearances. */

@@ -1,6 +1,8 @@
 import { CollisionChecker } from "../../robot/collision/collision-checker.ts";
 import type { CollisionModel, Link, Shape } from "../../robot/collision/collision-model.ts";
 import { type Ball, distance, ORIGIN } from "../../robot/geometry/vector.ts";
+import type { JointLimits } from "../../robot/joint-space.ts";
+import type { WorldObject } from "../model/objects.ts";
 import { poseOfFrame } from "../model/tree.ts";
 import type { Arm } from "../world/arm.ts";
 import { heldObjects } from "../world/held-objects.ts";
@@ -13,22 +15,35 @@ const UNLIMITED_SLIDE_M = 1000;
 /** Shapes farther than this from all that the arm can reach are left out. It is more than twice any path's margin. */
 const SPARE_REACH_M = 0.1;
 
+/** The joints that a collision model moves. */
+type MovingJoints = Pick<Arm, "robot" | "present" | "screwOf"> & { joints: readonly JointLimits[] };
+
 /** A checker for the world as it is now, which later changes to the world do not affect. */
 export function collisionCheckerOf(world: World, arm: Arm): CollisionChecker {
   return new CollisionChecker(collisionModelOf(world, arm), arm, world.envelope);
 }
 
 export function collisionModelOf(world: World, arm: Arm): CollisionModel {
+  return collisionModelWith(world, arm, arm.assumedLoad ? [arm.assumedLoad] : undefined);
+}
+
+/** `load` is by default what the gripper holds. Geoms that `includes` refuses are left out. */
+export function collisionModelWith(
+  world: World,
+  arm: MovingJoints,
+  load?: WorldObject[],
+  includes?: (set: GeomSet) => boolean,
+): CollisionModel {
   const { compiled } = world;
   const posed = world.posed();
-  const held = arm.assumedLoad ? [arm.assumedLoad] : heldObjects(world, posed, arm.robot);
+  const held = load ?? heldObjects(world, posed, arm.robot);
   const { links, linkOfBody } = linksOf(world, arm);
   const toolLink = linkOfBody.get(arm.robot.tool.body) ?? 0;
   const heldBodies = new Set(held.flatMap(({ bodies }) => bodies));
   for (const body of heldBodies) linkOfBody.set(body, toolLink);
 
   const source = new GeomShapes(compiled.model, posed);
-  const sets = geomSetsOf(compiled);
+  const sets = includes ? geomSetsOf(compiled).filter(includes) : geomSetsOf(compiled);
   const shapes: Shape[] = [];
   const groups: Group[] = [];
   const add = (set: GeomSet, link: number, reach?: Ball): void => {
@@ -54,7 +69,7 @@ export function collisionModelOf(world: World, arm: Arm): CollisionModel {
 }
 
 /** A link for each joint that the arm moves, and the link that each of the robot's bodies is part of. */
-function linksOf({ model }: World, arm: Arm): { links: Link[]; linkOfBody: Map<number, number> } {
+function linksOf({ model }: World, arm: MovingJoints): { links: Link[]; linkOfBody: Map<number, number> } {
   const [parents, counts, firsts]: Int32Array[] = [model.body_parentid, model.body_jntnum, model.body_jntadr];
   const links: Link[] = [];
   const linkOfBody = new Map<number, number>();
@@ -71,7 +86,7 @@ function linksOf({ model }: World, arm: Arm): { links: Link[]; linkOfBody: Map<n
 }
 
 /** A ball that holds the moving shapes wherever the joints' limits let them go. */
-function reachOf(arm: Arm, links: Link[], moving: Shape[], source: GeomShapes, spare: number): Ball {
+function reachOf(arm: MovingJoints, links: Link[], moving: Shape[], source: GeomShapes, spare: number): Ball {
   const centre = links[0]?.screw.anchor ?? ORIGIN;
   const toAnchor = [0];
   for (const { parent, screw } of links) {

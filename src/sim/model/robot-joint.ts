@@ -42,7 +42,7 @@ export function screwsOf(
   model: MjModel,
   posed: MjData,
   { movable, couplings }: Linkage,
-  joints: RobotJoint[],
+  joints: Pick<RobotJoint, "id">[],
 ): Map<number, Screw> {
   const screws = new Map<number, Screw>();
   const [anchors, axes, types] = [posed.xanchor, posed.xaxis, model.jnt_type];

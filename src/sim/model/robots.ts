@@ -20,6 +20,8 @@ const ASSUMED_LIMITS = {
   turning: { maxSpeed: 1.5, maxAcceleration: 3 },
   sliding: { maxSpeed: 0.4, maxAcceleration: 1 },
 };
+/** In a stream, such a joint may stop from its top speed in this time. */
+const ASSUMED_STREAM_BRAKING_S = 0.12;
 /** A sluggish servo's target must run ahead of its joint. Further than this, it soon meets the end of its control range. */
 const MAX_LEAD_RAD = 0.4;
 
@@ -153,11 +155,11 @@ function buildRobot(
     .map((joint, index) => {
       const name = nameOf(model, "joint", joint).slice(prefix.length);
       const servo = actuatorsOf(joint).find((actuator) => actuator.servo);
-      const { maxSpeed, maxAcceleration } =
+      const { maxSpeed, maxAcceleration, stream } =
         profile?.joints[name] ?? assumedLimits(model, joint, carriesTool.has(joint) ? servo : undefined);
       const [qpos, dof] = [model.jnt_qposadr[joint], model.jnt_dofadr[joint]];
       const { lower, upper } = travelOf(model, joint, servo);
-      return { name, id: joint, index, qpos, dof, lower, upper, maxSpeed, maxAcceleration, servo };
+      return { name, id: joint, index, qpos, dof, lower, upper, maxSpeed, maxAcceleration, stream, servo };
     });
 
   const start: Float64Array = key === undefined ? model.qpos0 : model.key_qpos.subarray(key * model.nq);
@@ -189,17 +191,14 @@ function buildRobot(
   };
 }
 
-function assumedLimits(
-  model: MjModel,
-  joint: number,
-  actuator?: Actuator,
-): Pick<JointLimits, "maxSpeed" | "maxAcceleration"> {
+function assumedLimits(model: MjModel, joint: number, actuator?: Actuator): Omit<JointLimits, "lower" | "upper"> {
   const assumed = ASSUMED_LIMITS[model.jnt_type[joint] === JOINT.slide ? "sliding" : "turning"];
   const stated = idOf(model, "numeric", nameOf(model, "joint", joint) + SPEED_SUFFIX);
   const statedSpeed = stated === undefined ? Infinity : model.numeric_data[model.numeric_adr[stated]];
   const lagS =
     actuator?.servo && actuator.range.some(Number.isFinite) ? Math.abs(actuator.servo.lead / actuator.servo.scale) : 0;
-  return { ...assumed, maxSpeed: Math.min(assumed.maxSpeed, statedSpeed, MAX_LEAD_RAD / lagS) };
+  const maxSpeed = Math.min(assumed.maxSpeed, statedSpeed, MAX_LEAD_RAD / lagS);
+  return { ...assumed, maxSpeed, stream: { maxSpeed, maxAcceleration: assumed.maxSpeed / ASSUMED_STREAM_BRAKING_S } };
 }
 
 /** The joint's range, less what its servo cannot be asked for. */

@@ -1,5 +1,5 @@
 import type { Limits } from "../../platform/limits.ts";
-import { type Command, gripOpening } from "../../robot/commands.ts";
+import { type Command, gripOpening, isMotion } from "../../robot/commands.ts";
 import { checkSleep, programNameOf } from "../../robot/program-calls.ts";
 import type { Steps } from "../../robot/robot.ts";
 import { jointValues } from "../world/describe.ts";
@@ -10,10 +10,16 @@ import { reach, reachInLine } from "./move-to.ts";
 import { pick } from "./pick.ts";
 import { place } from "./place.ts";
 import { plan } from "./plan.ts";
+import { endStream, stream } from "./stream.ts";
 
 /** Carries out a command in a world. Every tool, action, program, trial and rehearsal comes through here. */
-export function* runCommand(world: World, { name, payload }: Command, limits: Limits): Steps<unknown> {
+export function* runCommand(world: World, command: Command, limits: Limits): Steps<unknown> {
+  const { name, payload } = command;
+  if (world.streams.size && name !== "stream" && isMotion(command))
+    yield* endStream(world, world.robot((payload as { robotId?: string }).robotId));
   switch (name) {
+    case "stream":
+      return stream(world, payload);
     case "ik":
       return yield* reach(world, payload);
     case "move_line":

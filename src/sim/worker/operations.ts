@@ -3,17 +3,29 @@ import { isCommand, isMotion } from "../../robot/commands.ts";
 import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
 import type { ProgramCall, Query } from "../../robot/program-calls.ts";
 import type { Steps } from "../../robot/robot.ts";
+import { streamLimits } from "../../robot/streaming/limits.ts";
+import {
+  checkedTargets,
+  type StreamJoint,
+  type StreamReading,
+  type StreamRequest,
+} from "../../robot/streaming/tracker.ts";
+import type { GuardModel } from "../../robot/streaming/workspace.ts";
+import type { VectorLayout } from "../../robot/vector-layout.ts";
 import { type ModelReport, reportOf } from "../check/report.ts";
+import { guardModelOf } from "../collision/guard-model.ts";
 import type { WorldDefinition, WorldState } from "../definition.ts";
 import type { WorldSources } from "../model/compose.ts";
 import type { CameraView, LocateResult, RobotControls, WorldDescription } from "../results.ts";
 import { programSteps } from "../skills/run-command.ts";
+import { readStream } from "../skills/stream.ts";
 import { kinematicsOf, type Rehearsal, type RehearsalRequest, rehearse } from "../twin/rehearse.ts";
 import { applyEstimate, type StateEstimate } from "../twin/state-estimate.ts";
 import { type CameraRequest, locate, type ObserveOptions, observe } from "../world/camera.ts";
 import { describeControls, describeWorld, launchNotes } from "../world/describe.ts";
 import { answerQuery } from "../world/queries.ts";
 import { digestOf } from "../world/state.ts";
+import { streamAxesOf } from "../world/stream-axes.ts";
 import { World } from "../world/world.ts";
 import { readWorld } from "../world-files.ts";
 import { type Clock, RunningWorld } from "./running-world.ts";
@@ -100,6 +112,28 @@ export const operations = {
     return running.command(steps(), signal, isMotion(call) ? robotOf(running, call.payload as object) : undefined);
   },
 
+  /** Sets a stream's targets in real time, or with none, only reads. `release` makes the robot brake and hold. */
+  stream({
+    id,
+    robotId,
+    request,
+    release,
+  }: WorldRequest<{ robotId: string; request?: StreamRequest; release?: boolean }>): StreamReading & {
+    streaming: boolean;
+  } {
+    const { running } = openWorldOf(id);
+    if (request) running.streamLive({ ...request, robotId });
+    const { world } = running;
+    if (release) world.streams.get(robotId)?.tracker.release();
+    return { ...readStream(world, world.robot(robotId)), streaming: world.streams.has(robotId) };
+  },
+
+  streamInfo({ id, robotId }: WorldRequest<{ robotId: string }>): { joints: StreamJoint[]; layout?: VectorLayout } {
+    const { world } = openWorldOf(id).running;
+    const axes = streamAxesOf(world, world.robot(robotId));
+    return { joints: axes.map((axis) => ({ name: axis.name, ...streamLimits(axis, 1) })) };
+  },
+
   describe(
     { id, embodimentId, frames }: WorldRequest<{ embodimentId: string; frames?: string[] }>,
     signal: AbortSignal,
@@ -152,7 +186,7 @@ export const operations = {
     return { key: running.world.compiled.key, ...running.history.since(cursor) };
   },
 
-  // These four treat the world as a twin. Each first sets the whole state, and uses it before any other call can run.
+  // These five treat the world as a twin. Each first sets the whole state, and uses it before any other call can run.
 
   rehearse({ id, ...request }: WorldRequest<RehearsalRequest>): Rehearsal {
     const { running, sources } = openWorldOf(id);
@@ -179,6 +213,19 @@ export const operations = {
 
   kinematics({ id, ...estimate }: WorldRequest<StateEstimate>): Kinematics {
     return kinematicsOf(openWorldOf(id).running.world, estimate);
+  },
+
+  /** Its joints are those that are named, in that order. */
+  guardModel({ id, names, ...estimate }: WorldRequest<StateEstimate & { names: string[] }>): GuardModel {
+    const { world } = openWorldOf(id).running;
+    const robot = applyEstimate(world, estimate);
+    const axes = streamAxesOf(world, robot);
+    const indices = checkedTargets(axes, Object.fromEntries(names.map((name) => [name, 0])));
+    return guardModelOf(
+      world,
+      robot,
+      indices.map(([index]) => axes[index]),
+    );
   },
 
   /** Leaves the warehouse compiled, and the renderer loaded with its still shadows. */

@@ -1,11 +1,13 @@
 import { ArmatureError, messageOf } from "../../platform/errors.ts";
 import { cancelled } from "../../platform/rpc.ts";
+import type { Payload } from "../../robot/commands.ts";
 import type { Steps } from "../../robot/robot.ts";
 import type { WorldState } from "../definition.ts";
 import type { RobotModel } from "../model/robots.ts";
+import { stream } from "../skills/stream.ts";
 import { haltSpring } from "../world/grab-actions.ts";
 import { holdStill } from "../world/joints.ts";
-import type { UnstableError, World } from "../world/world.ts";
+import type { UnstableError, World, WorldStream } from "../world/world.ts";
 import type { PoseHistory } from "./viewer-feed.ts";
 
 /** How long one world steps at a time. Other worlds and stops are served between slices. */
@@ -46,6 +48,8 @@ export class RunningWorld {
   #lagSeconds = 0;
   #lagMeasuredAt = performance.now();
   #cancelTick?: () => void;
+  /** The streams that a client feeds in real time. */
+  #liveStreams = new Set<WorldStream>();
 
   constructor(world: World, clock: Clock = { running: false, speed: 1 }) {
     this.world = world;
@@ -58,7 +62,30 @@ export class RunningWorld {
   }
 
   get #ticking(): boolean {
-    return this.#clock.running && this.#clock.speed > 0;
+    return (this.#clock.running || this.#hasLiveStream) && this.#speed > 0;
+  }
+
+  get #hasLiveStream(): boolean {
+    return this.#liveStreams.size > 0 && this.world.streams.values().some((stream) => this.#liveStreams.has(stream));
+  }
+
+  get #speed(): number {
+    return this.#hasLiveStream ? 1 : this.#clock.speed;
+  }
+
+  /** As the `stream` command, but it is not queued, and the clock runs in real time for as long as the stream lasts. */
+  streamLive(payload: Payload<"stream">): void {
+    this.#throwPendingFault();
+    const { id } = this.world.robot(payload.robotId);
+    if (this.#jobs.some((job) => !job.reads && job.robot === id))
+      throw new ArmatureError("wrong_state", "The robot is carrying out another command. Wait for it, or call stop.");
+    const [wasTicking, known] = [this.#ticking, this.world.streams.get(id)];
+    stream(this.world, payload);
+    if (!known) this.world.observer?.command("stream", payload);
+    this.#liveStreams = new Set(
+      [...this.world.streams].flatMap(([robot, one]) => (robot === id || this.#liveStreams.has(one) ? one : [])),
+    );
+    if (!wasTicking) this.setClock({});
   }
 
   setClock(change: Partial<Clock>): void {
@@ -137,8 +164,11 @@ export class RunningWorld {
   }
 
   #hold(robotId: string | undefined): void {
-    const { model, data, compiled } = this.world;
-    for (const robot of compiled.robots) if ((robotId ?? robot.id) === robot.id) holdStill(model, data, robot);
+    const { model, data, compiled, streams } = this.world;
+    for (const robot of compiled.robots.filter(({ id }) => (robotId ?? id) === id)) {
+      streams.delete(robot.id);
+      holdStill(model, data, robot);
+    }
   }
 
   #schedule(): void {
@@ -155,7 +185,7 @@ export class RunningWorld {
 
   #tick(): void {
     const now = performance.now();
-    const { speed } = this.#clock;
+    const speed = this.#speed;
     const maxLagSeconds = (speed * MAX_LAG_MS) / 1000 + this.world.timestep;
     this.#lagSeconds = Math.min(maxLagSeconds, this.#lagSeconds + (speed * (now - this.#lagMeasuredAt)) / 1000);
     this.#lagMeasuredAt = now;

@@ -5,6 +5,7 @@ import { ACTIONS, type WorldAction } from "../actions.ts";
 import type { WorldSources } from "../model/compose.ts";
 import { playTrajectory } from "../skills/play-trajectory.ts";
 import { runCommand } from "../skills/run-command.ts";
+import { endStream } from "../skills/stream.ts";
 import { jointValues } from "../world/describe.ts";
 import { withoutRobot, withPhysics, withRobot } from "../world/edits.ts";
 import { drag, grab, release } from "../world/grab-actions.ts";
@@ -62,6 +63,9 @@ function* stepsOf(running: RunningWorld, action: QueuedAction, sources: WorldSou
     ...statusOf(running),
     joints: jointValues(world, world.robot(robotId)),
   });
+  // These set the controls themselves.
+  if (name === "trajectory" || name === "pose" || name === "ctrl" || name === "actuator")
+    yield* endStream(world, world.robot(payload.robotId));
   switch (name) {
     case "trajectory":
       yield* playTrajectory(world, payload, sources.limits.trajectorySeconds);

@@ -1,5 +1,6 @@
 import { ArmatureError, unknownName } from "../../platform/errors.ts";
 import { type Envelope, limitedJoints } from "../../robot/limits.ts";
+import type { StreamRequest, StreamTracker } from "../../robot/streaming/tracker.ts";
 import type { Randomization, Spring, WorldDefinition, WorldState } from "../definition.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import { CompiledWorld } from "../model/compiled-world.ts";
@@ -35,6 +36,14 @@ export interface WorldObserver {
   /** The world has been rebuilt, and this is the new one. */
   follow(world: World): void;
   end(): void;
+}
+
+/** Drives one robot's servos towards streamed targets. */
+export interface WorldStream {
+  readonly tracker: StreamTracker;
+  setTargets(request: StreamRequest): void;
+  /** Returns false once the robot holds still with no target. */
+  beforeStep(): boolean;
 }
 
 /** In the order of mjtWarning. */
@@ -74,6 +83,8 @@ export class World {
   envelope: Envelope = { maxSpeed: 1 };
   setpointListener?: SetpointListener;
   observer?: WorldObserver;
+  /** By robot id. They are no part of a saved state: a reset or a restored world holds still. */
+  readonly streams = new Map<string, WorldStream>();
   /** The masses and frictions that randomisation drew. */
   materials?: Materials;
   /** A copy of the model, made when it is first needed. */
@@ -119,6 +130,7 @@ export class World {
     const { data, compiled, definition, seed } = this;
     mujoco.mj_resetData(compiled.model, data);
     this.#stepper?.forget();
+    this.streams.clear();
     for (const part of ["qpos", "ctrl", "act"] as const) data[part].set(compiled.start[part]);
     for (const { id, joints = {} } of definition.devices ?? []) setJoints(compiled.model, data, this.robot(id), joints);
     const ranges = definition.randomize;
@@ -170,6 +182,7 @@ export class World {
   }
 
   step(): void {
+    if (this.streams.size) for (const [id, stream] of this.streams) if (!stream.beforeStep()) this.streams.delete(id);
     this.observer?.beforeStep(this);
     if (this.spring) pullSpring(this.spring, this.model, this.data, this.posed());
     for (const gripper of this.#grippers) gripper.beforeStep(this.model, this.#positions, this.controls);

@@ -7,7 +7,7 @@ import { Badge, ErrorText, type PaneProps, Table, Time } from "../widgets.tsx";
 import { OWNER } from "./units.tsx";
 
 const POLL_INTERVAL_MS = 1000;
-const TYPES = ["call", "send", "failed", "refused", "stopped", "fault", "owner"];
+const TYPES = ["call", "send", "summary", "failed", "refused", "stopped", "fault", "owner"];
 
 function Row({ record }: { record: JournalRecord }): VNode {
   const { seq, at, type, principal, tool, action, ...details } = record;
