@@ -8,7 +8,8 @@ import { ENGINE } from "../platform/install.ts";
 import type { Limits } from "../platform/limits.ts";
 import { RecordingCatalog } from "./catalog.ts";
 import { type RecordingRequest, type Subject, type SubjectServices, subjectOf } from "./choose-source.ts";
-import { DRAFT_SUFFIX, newDraftState, PICTURE_RATE_HZ } from "./format.ts";
+import { DRAFT_SUFFIX, type DraftState, newDraftState, PICTURE_RATE_HZ } from "./format.ts";
+import { trialInfo } from "./trial-draft.ts";
 import { RecordingWorkers } from "./workers.ts";
 import { type RecordingSource, WorldSource } from "./world-source.ts";
 
@@ -26,6 +27,13 @@ interface ActiveRecording {
   subject: Subject;
   id?: string;
   source?: RecordingSource;
+}
+
+export interface TrialRecording {
+  id: string;
+  draft: DraftState;
+  /** Finishes the file, or else deletes all of it. */
+  end(keep: boolean): Promise<void>;
 }
 
 /** The recordings that are being made. Each is of one world or unit, for one principal. */
@@ -106,6 +114,19 @@ export class Recordings {
         .catch((failure) => this.#services.log.error(failure));
       throw error;
     }
+  }
+
+  /** Makes room for a trial, whose own process writes the draft. Call `end` in any case. */
+  async reserveForTrial(caller: Principal, world: string): Promise<TrialRecording> {
+    const about = trialInfo(world);
+    const { id, allowance } = await this.catalog.reserve(caller, about, this.#services.limits);
+    const draft = newDraftState(this.catalog.fileOf(id) + DRAFT_SUFFIX, about, allowance);
+    const end = async (keep: boolean): Promise<void> => {
+      if (!keep) return this.catalog.remove(id);
+      this.#finish(id);
+      await this.#ending.get(id);
+    };
+    return { id, draft, end };
   }
 
   /** Resolves once it is finished, or has failed. */

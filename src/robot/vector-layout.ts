@@ -18,7 +18,7 @@ export interface Component {
   scale: number;
   offset: number;
   range?: Range;
-  /** The number is no position, but the control of the actuator that `joint` names: a torque, or a tendon's length. */
+  /** The number is no position, but the control of the actuator that `joint` names: a torque, say, or a speed. */
   isControl?: boolean;
 }
 

@@ -140,16 +140,52 @@ export const physics = z.strictObject({
   timestep: z.number().min(1e-5).max(0.1).optional().describe("In seconds. Default 0.002."),
 });
 
+const halfRanges = fixedArray<Vec3>(3, halfRange);
+
 export const randomization = z.strictObject({
-  objects: z.record(
-    z.string(),
-    z.strictObject({
-      position: fixedArray<Vec3>(3, halfRange).optional().describe("± metres along X, Y and Z."),
-      yaw: halfRange.optional().describe("± radians."),
-      mass: halfRange.optional().describe("± kilograms."),
-      friction: halfRange.optional().describe("± sliding friction."),
-    }),
-  ),
+  objects: z
+    .record(
+      z.string(),
+      z.strictObject({
+        position: halfRanges.optional().describe("± metres along X, Y and Z."),
+        yaw: halfRange.optional().describe("± radians."),
+        mass: halfRange.optional().describe("± kilograms."),
+        friction: halfRange.optional().describe("± sliding friction."),
+        scale: z.number().min(0).max(0.9).optional().describe("± a share of its size."),
+        color: z.number().min(0).max(1).optional().describe("± on each of red, green and blue, which run to 1."),
+      }),
+    )
+    .optional(),
+  cameras: z
+    .record(
+      z.string(),
+      z.strictObject({
+        position: halfRanges.optional().describe("± metres along X, Y and Z."),
+        rotation: halfRange.optional().describe("± radians of tilt, pan and roll."),
+        fov: halfRange.optional().describe("± radians."),
+      }),
+    )
+    .optional(),
+  lights: z
+    .strictObject({
+      intensity: z.number().min(0).max(1).optional().describe("± a share of it."),
+      direction: halfRange.optional().describe("± radians about X and Y."),
+      color: z.number().min(0).max(1).optional().describe("± a share of each of red, green and blue."),
+    })
+    .optional(),
+});
+
+const variation = z.strictObject({
+  objects: z.record(z.string(), z.strictObject({ scale: positive.optional(), color: vec3.optional() })).optional(),
+  cameras: z
+    .record(
+      z.string(),
+      z.strictObject({ position: vec3.optional(), rotation: vec3.optional(), fov: quantity.optional() }),
+    )
+    .optional(),
+  lights: z
+    .strictObject({ intensity: halfRange.optional(), direction: vec3.optional(), color: halfRanges.optional() })
+    .optional(),
 });
 
 const spring = z.strictObject({
@@ -178,6 +214,7 @@ const state = z.strictObject({
     .record(z.string(), z.strictObject({ mass: positive.optional(), friction: halfRange.optional() }))
     .optional()
     .describe("The masses and frictions that randomisation drew, by object."),
+  variation: variation.optional().describe("The sizes, colours, cameras and lights that randomisation drew."),
   spring: spring.optional(),
   sleep: z
     .strictObject({ trees: z.array(z.int()), check: z.string() })
@@ -217,6 +254,7 @@ export type CameraDefinition = z.infer<typeof camera>;
 export type LightDefinition = z.infer<typeof light>;
 export type DevicePlacement = z.infer<typeof devicePlacement>;
 export type Randomization = z.infer<typeof randomization>;
+export type Variation = z.infer<typeof variation>;
 export type Spring = z.infer<typeof spring>;
 export type WorldState = z.infer<typeof state>;
 

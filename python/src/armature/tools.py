@@ -1565,7 +1565,7 @@ class SharedTools(Caller):
     def act(
         self,
         *,
-        action: Literal["run", "pause", "step", "speed", "reset", "describe", "params", "load", "ik", "move_line", "move_joints", "plan", "home", "pick", "place", "ctrl", "actuator", "pose", "trajectory", "grip", "stop", "grab", "drag", "release", "add_robot", "remove_robot"],
+        action: Literal["run", "pause", "step", "speed", "reset", "describe", "params", "load", "ik", "move_line", "move_joints", "plan", "home", "pick", "place", "stream", "ctrl", "actuator", "pose", "trajectory", "grip", "stop", "grab", "drag", "release", "add_robot", "remove_robot"],
         payload: Mapping[str, Any] | None = None,
         embodiment_id: str | None = None,
         thread_id: str | None = None,
@@ -1647,6 +1647,7 @@ class SharedTools(Caller):
         world: str,
         code: str | None = None,
         path: str | None = None,
+        policy: Mapping[str, Any] | None = None,
         trials: int,
         seed: int | None = None,
         success: str | None = None,
@@ -1655,12 +1656,14 @@ class SharedTools(Caller):
         sweep: Mapping[str, Sequence[Any]] | None = None,
         max_sim_seconds: float | None = None,
         limits_of: str | None = None,
+        rows: int | None = None,
         only: int | None = None,
+        record: bool | None = None,
         wait: bool | float | None = None,
         pictures: bool | None = None,
     ) -> dict[str, Any]:
-        "Runs a program, as evaluate_code takes it, many times in fresh randomised copies of a world. It gives the success rate with its 95% interval, the program's metrics, and the failures grouped by cause. If the status is still \"running\" when it returns, poll get_trials. Example: {\"world\": \"simulation/warehouse\", \"trials\": 50, \"code\": \"await robot.pick('parcel_red'); await robot.place('bin_left')\", \"success\": \"world.inside('parcel_red', 'bin_left')\"}."
-        return cast("dict[str, Any]", self._call("sim_trials", {"world": world, "code": code, "path": path, "trials": trials, "seed": seed, "success": success, "randomize": randomize, "params": params, "sweep": sweep, "maxSimSeconds": max_sim_seconds, "limitsOf": limits_of, "only": only, "wait": wait, "pictures": pictures}))
+        "Runs a program, as evaluate_code takes it, or a policy, many times in fresh randomised copies of a world. It gives the success rate with its 95% interval, the program's metrics, and the failures grouped by cause. If the status is still \"running\" when it returns, poll get_trials. Example: {\"world\": \"simulation/warehouse\", \"trials\": 50, \"code\": \"await robot.pick('parcel_red'); await robot.place('bin_left')\", \"success\": \"world.inside('parcel_red', 'bin_left')\"}."
+        return cast("dict[str, Any]", self._call("sim_trials", {"world": world, "code": code, "path": path, "policy": policy, "trials": trials, "seed": seed, "success": success, "randomize": randomize, "params": params, "sweep": sweep, "maxSimSeconds": max_sim_seconds, "limitsOf": limits_of, "rows": rows, "only": only, "record": record, "wait": wait, "pictures": pictures}))
 
     def get_trials(
         self,
@@ -2013,7 +2016,7 @@ class HostTools(SharedTools):
         wait: bool | float | None = None,
         request_id: str | None = None,
     ) -> dict[str, Any]:
-        "Makes one motion on an armed unit. An arm's is first rehearsed on its twin; what breaks a limit or would collide is refused, and nothing moves. Radians and metres. Examples of command: {\"home\": true}; {\"joints\": {\"shoulder_pan\": 0.3}}; {\"target\": [0.2, 0, 0.1], \"along\": [0, 0, -1]}; {\"gripper\": 0}; {\"pick\": \"cube\"}; {\"relax\": true}; for a G-code machine, {\"gcode\": \"G0 X10\"}."
+        "Makes one motion on an armed unit. An arm's is first rehearsed on its twin; what breaks a limit or would collide is refused, and nothing moves. Radians and metres. Examples of command: {\"home\": true}; {\"joints\": {\"shoulder_pan\": 0.3}}; {\"target\": [0.2, 0, 0.1], \"along\": [0, 0, -1]}; {\"gripper\": 0}; {\"pick\": \"cube\"}; {\"relax\": true}; for a G-code machine, {\"gcode\": \"G0 X10\"}. {\"stream\": {\"shoulder_pan\": 0.3}} returns at once: the arm follows the newest targets as near as is safe, limited says what holds it short, and after 0.25 s with none it holds."
         return cast("dict[str, Any]", self._call("send_command", {"channel": channel, "command": command, "wait": wait, "requestId": request_id}))
 
     def run_program(
@@ -2720,6 +2723,16 @@ class Sim(Caller):
     ) -> Place:
         "As the place tool."
         return cast("Place", self._call("place", {"at": at, "yaw": yaw, "speed": speed, "robotId": robot_id}))
+
+    def stream(
+        self,
+        *,
+        joints: Mapping[str, float],
+        speed: float | None = None,
+        robot_id: str | None = None,
+    ) -> dict[str, Any]:
+        "Set joints' newest targets, a jaw's too. While time passes the arm follows them as near as is safe, and limited says what holds it short. After 0.25 s with no target it brakes and holds."
+        return cast("dict[str, Any]", self._call("stream", {"joints": joints, "speed": speed, "robotId": robot_id}))
 
     def ctrl(
         self,

@@ -10,11 +10,11 @@ import { ArmatureError, messageOf } from "../../platform/errors.ts";
 import { ENGINE } from "../../platform/install.ts";
 import { DEFAULT_LIMITS, type Limits, overLimit } from "../../platform/limits.ts";
 import { decodeText, parseJson, validate } from "../../platform/parse.ts";
-import { readProgram } from "../../platform/project/program-source.ts";
 import { openProject } from "../../platform/project/project.ts";
 import { Home, homePath } from "../../platform/store/home.ts";
 import { printable } from "../../platform/text.ts";
-import { type TrialsArguments, trialsArguments } from "../../programs/trials/arguments.ts";
+import { type PolicyServer, policyServerNamed } from "../../programs/policies/registry.ts";
+import { controllerOf, type TrialsArguments, trialsFile } from "../../programs/trials/arguments.ts";
 import { type ExecutorOptions, openExecutors } from "../../programs/trials/executors.ts";
 import { LocalWorkers } from "../../programs/trials/local-workers.ts";
 import { csvOf } from "../../programs/trials/report/csv.ts";
@@ -51,13 +51,18 @@ function readArguments(file: string, limits: Limits): TrialsArguments {
   const { size } = statSync(file);
   if (size > limits.requestBytes)
     throw overLimit("requestBytes", limits.requestBytes, `${file} has ${size} bytes`, "Make it smaller");
-  return validate(trialsArguments, parseJson(decodeText(readFileSync(file), file), file, limits.jsonDepth), file);
+  return validate(trialsFile, parseJson(decodeText(readFileSync(file), file), file, limits.jsonDepth), file);
 }
 
 /** The command line has no principal, so the limits are those of the unit's latest grant to run. */
 async function limitsOfUnit(name: string, options: CommonOptions): Promise<Envelope> {
   const { asOwner } = await import("./owner.ts");
   return asOwner(options, async ({ store }) => trialLimitsOf(unitNamed(store, name), allGrants(store)));
+}
+
+async function serverNamed(name: string, options: CommonOptions): Promise<PolicyServer> {
+  const { asOwner } = await import("./owner.ts");
+  return asOwner(options, async ({ store }) => policyServerNamed(store, name));
 }
 
 /** Checks the output paths now, not after an hour of trials. */
@@ -104,23 +109,26 @@ export async function readPlan(
   const envelope = input.limitsOf === undefined ? undefined : await limitsOfUnit(input.limitsOf, options);
   const project = openProject(options.project ?? ".");
   const inputs = [file];
-  const code = readProgram(input, limits, (path) => {
-    const places = [...new Set([resolve(dirname(file), path), resolve(project.root, path)])];
-    const found = places.find((place) => existsSync(place));
-    if (!found) throw new ArmatureError("not_found", `There is no program at ${places.join(" or ")}.`);
-    inputs.push(found);
-    return found;
+  const name = input.policy?.name;
+  const server = name === undefined ? undefined : await serverNamed(name, options);
+  const controller = controllerOf(input, limits, {
+    program(path) {
+      const places = [...new Set([resolve(dirname(file), path), resolve(project.root, path)])];
+      const found = places.find((place) => existsSync(place));
+      if (!found) throw new ArmatureError("not_found", `There is no program at ${places.join(" or ")}.`);
+      inputs.push(found);
+      return found;
+    },
+    policy: () => server as PolicyServer,
   });
-  return { plan: { input, code, sources: { project, limits }, envelope }, inputs };
+  return { plan: { input, controller, sources: { project, limits }, envelope }, inputs };
 }
 
 async function runAndReport(file: string, options: TrialsOptions, spool: Spool): Promise<TrialsSummary> {
   const { plan, inputs } = await readPlan(file, options);
-  const { input, code, sources } = plan;
+  const { input, controller, sources } = plan;
   const recording = options.record && resolve(options.record);
   const draft = recording && recording + DRAFT_SUFFIX;
-  if (recording && input.only === undefined && (input.trials > 1 || input.sweep))
-    throw new ArmatureError("invalid_argument", "--record takes one trial. Choose it with --only, as in --only 0.");
   checkOutputs([options.out, options.csv, options.html, recording, draft], inputs);
 
   const bar = new SingleBar(
@@ -133,16 +141,20 @@ async function runAndReport(file: string, options: TrialsOptions, spool: Spool):
     Presets.shades_classic,
   );
   let failed = 0;
+  let drawnNames: string[] | undefined;
   const run = new TrialsRun({
     ...plan,
     record: draft ? trialDraftState(draft, input.world) : undefined,
-    onTrial({ index, seed, swept }, { reason, simSeconds, metrics, layout }) {
-      if (options.csv || options.html) spool.add({ index, seed, swept, reason, simSeconds, metrics, layout });
+    onTrial({ index, seed, swept }, { reason, simSeconds, metrics, layout, drawn }) {
+      drawnNames ??= drawn && Object.keys(drawn);
+      if (options.csv || options.html) spool.add({ index, seed, swept, reason, simSeconds, metrics, layout, drawn });
       failed += +(reason !== undefined);
       bar.increment({ failed });
     },
   });
-  const { local, executor, close } = await openExecutors(recording ? { workers: 1 } : options, sources.limits, warn);
+  if (options.queue && controller.policy) console.error("A policy's trials run on this machine, and not on the queue.");
+  const where = run.staysLocal ? { workers: recording ? 1 : options.workers || undefined } : options;
+  const { local, executor, close } = await openExecutors(where, sources.limits, warn);
   const stallReason = await executor.stallReason?.();
   if (stallReason) console.error(stallReason);
   void untilExitSignal().then(() => run.cancel());
@@ -159,8 +171,11 @@ async function runAndReport(file: string, options: TrialsOptions, spool: Spool):
   if (recording) await (await import("./recordings.ts")).finishDraft(recording);
   if (options.out) await writeFile(options.out, `${JSON.stringify(plain, null, 2)}\n`);
   if (options.csv)
-    await writeFile(options.csv, csvOf(spool.rows(), Object.keys(input.sweep ?? {}), Object.keys(summary.metrics)));
-  if (options.html) await writeFile(options.html, reportOf(summary, spool.rows(), { code, success: input.success }));
+    await writeFile(
+      options.csv,
+      csvOf(spool.rows(), Object.keys(input.sweep ?? {}), Object.keys(summary.metrics), drawnNames ?? []),
+    );
+  if (options.html) await writeFile(options.html, reportOf(summary, spool.rows(), { ...input, code: controller.code }));
   return summary;
 }
 

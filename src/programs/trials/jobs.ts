@@ -9,6 +9,8 @@ import { sha256 } from "../../platform/hash.ts";
 import { overLimit } from "../../platform/limits.ts";
 import { withBase64 } from "../../platform/protocol.ts";
 import type { Store } from "../../platform/store/store.ts";
+import { policyUse } from "../policies/registry.ts";
+import type { Controller } from "./arguments.ts";
 import type { Executors } from "./executors.ts";
 import { type TrialsPlan, TrialsRun, type TrialsSummary } from "./run.ts";
 
@@ -45,7 +47,7 @@ export class TrialJobs {
 
   /** A repeated request joins the run that is still going, since the caller's client may have timed out and retried. */
   start(owner: Principal, plan: TrialsPlan, thread?: string): { id: string; fresh: boolean } {
-    const key = sha256(JSON.stringify([plan.input, plan.code]));
+    const key = sha256(JSON.stringify([plan.input, plan.controller, !!plan.startRecording]));
     const own = [...this.#jobs.values()].filter((job) => job.owner.id === owner.id && job.run.running);
     const same = own.find((job) => job.key === key);
     if (same) return { id: same.run.id, fresh: false };
@@ -58,7 +60,7 @@ export class TrialJobs {
         `Wait, or use cancel_trials on one of ${own.map(({ run }) => run.id).join(", ")}`,
       );
     const run = new TrialsRun({ ...plan, sources: { ...plan.sources, principal: owner.id } });
-    this.#jobs.set(run.id, { owner, thread, key, run, ended: this.#runToEnd(owner, run, sha256(plan.code)) });
+    this.#jobs.set(run.id, { owner, thread, key, run, ended: this.#runToEnd(owner, run, plan.controller) });
     return { id: run.id, fresh: true };
   }
 
@@ -77,7 +79,8 @@ export class TrialJobs {
       await Promise.race([job.ended, sleep(Math.max(0, Math.min(POLL_INTERVAL_MS, deadline - monotonic())))]);
     }
     if (!job) return this.#stored(caller, id);
-    const stallReason = job.run.running ? await this.#executors.executor.stallReason?.() : undefined;
+    const stallReason =
+      job.run.running && !job.run.staysLocal ? await this.#executors.executor.stallReason?.() : undefined;
     return { ...job.run.summary(), note: stallReason };
   }
 
@@ -100,9 +103,11 @@ export class TrialJobs {
     return job?.owner.id === caller.id ? job : undefined;
   }
 
-  async #runToEnd(owner: Principal, run: TrialsRun, program: string): Promise<void> {
+  async #runToEnd(owner: Principal, run: TrialsRun, { code, policy }: Controller): Promise<void> {
+    const program = sha256(code ?? `policy:${policy.server.name}`);
+    const needs = policy ? [TRIALS, policyUse(policy.server.name)] : [TRIALS];
     const watch = setInterval(() => {
-      if (!this.#gate.meets(owner)(TRIALS))
+      if (!needs.every(this.#gate.meets(owner)))
         run.fail(new ArmatureError("forbidden", "The grant for these trials has ended. Ask the owner."));
     }, POLL_INTERVAL_MS);
     const save = (): Promise<unknown> =>

@@ -69,6 +69,7 @@ export class LocalWorkers implements Executor {
 
   picture(
     { id, principal, bytes }: PackedExperiment,
+    seed: number,
     positions: number[],
     signal: AbortSignal,
   ): Promise<Uint8Array | undefined> {
@@ -76,8 +77,8 @@ export class LocalWorkers implements Executor {
       this.#pool.use(
         signal,
         async ({ rpc }) =>
-          (await rpc.call("picture", { id, positions })) ??
-          rpc.call("picture", { id, positions, packed: await bytes() }),
+          (await rpc.call("picture", { id, seed, positions })) ??
+          rpc.call("picture", { id, seed, positions, packed: await bytes() }),
         principal,
       ),
     );

@@ -1,13 +1,15 @@
 import { setMaxListeners } from "node:events";
-import { ArmatureError, type ErrorBody, toArmatureError } from "../../platform/errors.ts";
+import { ArmatureError, type ErrorBody, invalid, toArmatureError } from "../../platform/errors.ts";
 import { newId } from "../../platform/ids.ts";
 import { ENGINE } from "../../platform/install.ts";
 import { overLimit } from "../../platform/limits.ts";
+import { KeyedMutex } from "../../platform/mutex.ts";
 import type { DraftState } from "../../recording/format.ts";
+import type { TrialRecording } from "../../recording/recordings.ts";
 import type { Envelope } from "../../robot/limits.ts";
 import type { WorldSources } from "../../sim/model/compose.ts";
 import { readWorld } from "../../sim/world-files.ts";
-import type { TrialsArguments } from "./arguments.ts";
+import type { Controller, TrialsArguments } from "./arguments.ts";
 import type { Executor, LocalWorkers, PackedExperiment } from "./local-workers.ts";
 import type { Experiment, TrialResult } from "./runner.ts";
 import { Schedule, type Trial } from "./schedule.ts";
@@ -15,6 +17,8 @@ import { Tally, type Totals } from "./tally.ts";
 
 /** How far the other trials may get ahead of the slowest. Their results are buffered until it finishes. */
 const MAX_LEAD_TRIALS = 1000;
+/** By address: the turns of the trials of a policy that takes one at a time. */
+const policyTurns = new KeyedMutex();
 
 export interface TrialsSummary extends Totals {
   id: string;
@@ -29,6 +33,8 @@ export interface TrialsSummary extends Totals {
   /** `logs` and `value` are present when `only` was given. */
   logs?: string[];
   value?: unknown;
+  /** Present when `record` was given. */
+  recordingId?: string;
   /** Why the status is `failed`. */
   error?: ErrorBody;
   note?: string;
@@ -36,17 +42,23 @@ export interface TrialsSummary extends Totals {
 
 export interface TrialsPlan {
   input: TrialsArguments;
-  code: string;
+  controller: Controller;
   sources: WorldSources;
   envelope?: Envelope;
   /** For all of its trials together. */
   maxCpuSeconds?: number;
-  /** Where to record the trial. It needs `only`, and a worker on this machine. */
+  /** Where to record the trial. The plan must have only one. */
   record?: DraftState;
+  /** In place of `record`: makes a recording in the home, which the run then finishes. */
+  startRecording?(): Promise<TrialRecording>;
   /** Called in place of each trial, to record it and use the recording. Other trials go on meanwhile. */
   recordEach?(run: (record: DraftState) => Promise<TrialResult>): Promise<TrialResult>;
   /** Called for each trial, in order. */
   onTrial?(trial: Trial, result: TrialResult): void;
+}
+
+function inTurn(local: LocalWorkers, url: string): Executor {
+  return { concurrency: 1, run: (...trial) => policyTurns.run(url, () => local.run(...trial)) };
 }
 
 /** One call of sim_trials. */
@@ -58,21 +70,25 @@ export class TrialsRun {
   readonly #tally: Tally;
   readonly #ending = new AbortController();
   readonly #began = performance.now();
-  #outcome: Pick<TrialsSummary, "status" | "error" | "logs" | "value"> & { seconds?: number } = { status: "running" };
+  #outcome: Pick<TrialsSummary, "status" | "error" | "logs" | "value" | "recordingId"> & { seconds?: number } = {
+    status: "running",
+  };
 
   constructor(plan: TrialsPlan) {
-    const { input, code, sources, envelope } = plan;
+    const { input, controller, sources, envelope } = plan;
     const { success, params, maxSimSeconds } = input;
     const { trialSimSeconds } = sources.limits;
     if (maxSimSeconds > trialSimSeconds)
       throw overLimit("trialSimSeconds", trialSimSeconds, `maxSimSeconds is ${maxSimSeconds}`, "Ask for less");
     this.#plan = plan;
     this.#schedule = new Schedule(input, sources.limits);
-    this.#tally = new Tally(this.#schedule);
+    if ((plan.record || plan.startRecording) && this.#schedule.count > 1)
+      throw invalid("A recording is of one trial. Choose it with only, as in only: 0 or --only 0.");
+    this.#tally = new Tally(this.#schedule, input.rows);
     const definition = readWorld(input.world, sources);
     // As in launch, a saved state overrides the world's own randomisation.
     const randomize = input.randomize ?? (definition.state ? undefined : definition.randomize);
-    this.#experiment = { definition, sources, code, success, randomize, params, maxSimSeconds, envelope };
+    this.#experiment = { definition, sources, controller, success, randomize, params, maxSimSeconds, envelope };
     setMaxListeners(0, this.#ending.signal);
   }
 
@@ -84,17 +100,24 @@ export class TrialsRun {
     return { completed: this.#tally.completed, trials: this.#schedule.count };
   }
 
+  /** A recording is written to this machine's disk. A policy's address and key never leave it. */
+  get staysLocal(): boolean {
+    return !!(this.#plan.record || this.#plan.recordEach || this.#plan.startRecording || this.#plan.controller.policy);
+  }
+
   /** Never rejects: how it ended is in the summary. */
-  async execute(local: LocalWorkers, executor: Executor = local): Promise<void> {
+  async execute(local: LocalWorkers, shared: Executor = local): Promise<void> {
     const { signal } = this.#ending;
+    const server = this.#plan.controller.policy?.server;
+    const executor: Executor = server?.oneAtATime ? inTurn(local, server.url) : this.staysLocal ? local : shared;
     let packed: PackedExperiment | undefined;
     try {
       if (executor === local) local.warm(this.#schedule.count);
       const bytes = await local.pack(this.id, this.#experiment, signal);
       packed = { id: this.id, principal: this.#plan.sources.principal, bytes: () => bytes };
-      await this.#runAll(packed, executor);
+      await this.#runRecording(packed, executor);
       for (const cause of this.#tally.causes.values())
-        cause.jpeg = cause.positions && (await local.picture(packed, cause.positions, signal));
+        cause.jpeg = cause.positions && (await local.picture(packed, cause.seed, cause.positions, signal));
       this.#end("done");
     } catch (error) {
       this.fail(toArmatureError(error));
@@ -137,7 +160,17 @@ export class TrialsRun {
     this.#ending.abort();
   }
 
-  #runAll(packed: PackedExperiment, executor: Executor): Promise<void> {
+  async #runRecording(packed: PackedExperiment, executor: Executor): Promise<void> {
+    const recording = await this.#plan.startRecording?.();
+    try {
+      await this.#runAll(packed, executor, recording?.draft ?? this.#plan.record);
+    } finally {
+      if (this.#tally.completed) this.#outcome.recordingId = recording?.id;
+      await recording?.end(this.#tally.completed > 0);
+    }
+  }
+
+  #runAll(packed: PackedExperiment, executor: Executor, draft: DraftState | undefined): Promise<void> {
     const [schedule, tally] = [this.#schedule, this.#tally];
     const { signal } = this.#ending;
     const verbose = this.#plan.input.only !== undefined;
@@ -155,7 +188,7 @@ export class TrialsRun {
           const position = asked;
           const { seed, swept } = schedule.at(position);
           unanswered++;
-          const run = (record = this.#plan.record): Promise<TrialResult> =>
+          const run = (record = draft): Promise<TrialResult> =>
             executor.run(packed, { seed, swept, verbose, record }, signal);
           (this.#plan.recordEach?.(run) ?? run())
             .then((result) => {

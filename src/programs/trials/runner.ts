@@ -1,17 +1,17 @@
-import { setImmediate as yieldToEventLoop } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import { ArmatureError } from "../../platform/errors.ts";
 import { sha256 } from "../../platform/hash.ts";
-import { overLimit } from "../../platform/limits.ts";
 import { cancelled } from "../../platform/rpc.ts";
 import type { DraftState } from "../../recording/format.ts";
 import { type Command, isCommand } from "../../robot/commands.ts";
 import type { Envelope } from "../../robot/limits.ts";
 import { programCall, programNameOf } from "../../robot/program-calls.ts";
-import { checkPictureSize } from "../../sim/arguments.ts";
 import type { Randomization, WorldDefinition } from "../../sim/definition.ts";
 import type { WorldSources } from "../../sim/model/compose.ts";
+import { drawVariation } from "../../sim/model/variation.ts";
 import { programSteps } from "../../sim/skills/run-command.ts";
 import { observe } from "../../sim/world/camera.ts";
+import type { Drawn } from "../../sim/world/drawn.ts";
 import { answerQuery } from "../../sim/world/queries.ts";
 import { checkRandomization } from "../../sim/world/randomize.ts";
 import { solidOf } from "../../sim/world/solids.ts";
@@ -19,18 +19,20 @@ import { digestOf } from "../../sim/world/state.ts";
 import { World } from "../../sim/world/world.ts";
 import { cpuSeconds, type IsolateResult, runIsolated } from "../isolate/isolate.ts";
 import { type Program, transpile } from "../isolate/transpile.ts";
-import { ProgramCpu } from "./cpu-budget.ts";
+import type { Controller } from "./arguments.ts";
+import { TrialPhysics } from "./physics.ts";
+import { PolicyPlayer } from "./policy-player.ts";
 
-/** Physics steps between checks for instability. The event loop also gets a turn then. */
-const STEPS_PER_SLICE = 1024;
 const MAX_REASON_CHARS = 300;
 const PICTURE = { width: 640, height: 480, labels: true };
+const SUCCESS_GAVE = "The success test gave";
+const UNJUDGED = "The policy ran to the end, but nothing says what counts as success. Give `success`.";
 
 /** All that the trials of one call have in common. With `sources.composed` it needs no file, and runs anywhere. */
 export interface Experiment {
   definition: WorldDefinition;
   sources: WorldSources;
-  code: string;
+  controller: Controller;
   success?: string;
   randomize?: Randomization;
   params: object;
@@ -57,6 +59,7 @@ export interface TrialResult {
   simSeconds: number;
   cpuSeconds: number;
   metrics: [name: string, value: number][];
+  drawn?: Drawn;
   /** Where each randomised object started, as [x, y]. */
   layout?: Record<string, number[]>;
   /** A failed trial's last stable `qpos`, for its picture. */
@@ -67,21 +70,26 @@ export interface TrialResult {
   mustRestart?: boolean;
 }
 
-/** Runs the trials of one experiment, one at a time, reusing one world. */
+type Outcome = Omit<TrialResult, "cpuSeconds">;
+type Verdict = Pick<TrialResult, "reason" | "metrics" | "logs" | "value" | "mustRestart">;
+
+/** A trial that is under way. */
+interface Attempt {
+  physics: TrialPhysics;
+  params: object;
+  signal: AbortSignal;
+}
+
+/** Runs the trials of one experiment, one at a time, reusing one world unless its model is randomised too. */
 export class TrialRunner {
-  readonly world: World;
+  world: World;
   readonly #experiment: Experiment;
-  readonly #program: Program;
+  readonly #controller: Program | PolicyPlayer;
   readonly #success?: Program;
-  readonly #cpu = new ProgramCpu();
-  /** What this trial has rendered so far, counted in pictures of 640×480. */
-  #pictures = 0;
-  #lastStableQpos: Float64Array = new Float64Array();
 
   constructor(experiment: Experiment) {
-    const { definition, sources, code, success, randomize, envelope } = experiment;
+    const { definition, sources, controller, success, randomize, envelope } = experiment;
     this.#experiment = experiment;
-    this.#program = transpile(code, "program");
     this.#success = success === undefined ? undefined : transpile(success, "success");
     this.world = new World(definition, undefined, sources);
     if (envelope) this.world.envelope = envelope;
@@ -95,6 +103,9 @@ export class TrialRunner {
           `limitsOf names another kind of arm: this world's has no ${lacking.join(", ")}.`,
         );
       if (randomize) checkRandomization(this.world.compiled, randomize);
+      this.#controller = controller.policy
+        ? new PolicyPlayer(this.world, controller.policy, sources.limits)
+        : transpile(controller.code, "program");
     } catch (error) {
       this.world.dispose();
       throw error;
@@ -102,14 +113,36 @@ export class TrialRunner {
   }
 
   async run(request: TrialRequest, signal: AbortSignal): Promise<TrialResult> {
-    const { world } = this;
-    const { randomize, sources } = this.#experiment;
     const began = cpuSeconds();
-    world.rerandomize(request.seed, randomize);
-    if (!request.record) return this.#attempt(request, began, signal);
+    const drawn = this.#worldFor(request.seed).rerandomize(request.seed, this.#experiment.randomize);
+    const result = await (request.record
+      ? this.#recorded(request, request.record, signal)
+      : this.#attempt(request, signal));
+    return { ...result, drawn, cpuSeconds: cpuSeconds() - began };
+  }
+
+  /** `positions` are those of the trial with this seed. */
+  async picture(seed: number, positions: number[]): Promise<Uint8Array> {
+    const world = this.#worldFor(seed);
+    world.data.qpos.set(positions);
+    return (await observe(world, PICTURE)).jpeg;
+  }
+
+  #worldFor(seed: number): World {
+    const { definition, sources, randomize } = this.#experiment;
+    const variation = drawVariation(randomize, seed, definition.state?.variation);
+    const last = this.world;
+    if (isDeepStrictEqual(variation, last.compiled.variation)) return last;
+    this.world = new World(definition, undefined, sources, undefined, variation);
+    this.world.envelope = last.envelope;
+    last.dispose();
+    return this.world;
+  }
+
+  async #recorded(request: TrialRequest, draft: DraftState, signal: AbortSignal): Promise<Outcome> {
     const { WorldRecorder } = await import("../../recording/world-recorder.ts");
-    const recorder = await WorldRecorder.start(world, sources, request.record);
-    const result = await this.#attempt(request, began, signal).catch((error) => {
+    const recorder = await WorldRecorder.start(this.world, this.#experiment.sources, draft);
+    const result = await this.#attempt(request, signal).catch((error) => {
       recorder.end();
       throw error;
     });
@@ -120,55 +153,76 @@ export class TrialRunner {
     return result;
   }
 
-  async #attempt({ swept, verbose }: TrialRequest, began: number, signal: AbortSignal): Promise<TrialResult> {
+  async #attempt({ swept, verbose }: TrialRequest, signal: AbortSignal): Promise<Outcome> {
     const { world } = this;
-    const { randomize, maxSimSeconds } = this.#experiment;
+    const { randomize, maxSimSeconds, sources } = this.#experiment;
     const params = { ...this.#experiment.params, ...swept };
-    const start = sha256(JSON.stringify([digestOf(world.data), world.materials]));
-    const drawn = world.compiled.objects.filter(({ id }) => randomize?.objects[id]?.position);
+    const start = sha256(JSON.stringify([digestOf(world.data), world.materials, world.compiled.variation]));
+    const placed = world.compiled.objects.filter(({ id }) => randomize?.objects?.[id]?.position);
     const posed = world.posed();
-    const layout = Object.fromEntries(drawn.map((object) => [object.id, solidOf(posed, object).position.slice(0, 2)]));
-    this.#lastStableQpos = world.data.qpos.slice();
+    const layout = Object.fromEntries(placed.map((object) => [object.id, solidOf(posed, object).position.slice(0, 2)]));
 
-    this.#pictures = 0;
-    const budget = { steps: Math.round(maxSimSeconds / world.timestep), used: 0 };
-    const ran = await this.#isolated(this.#program, params, signal, (command) =>
-      this.#perform(command, budget, signal),
-    );
-    // In an isolate of its own, so that the program cannot have changed what it sees.
-    const judged =
-      ran.error || !this.#success ? ran : await this.#isolated(this.#success, params, signal, refuseCommand);
+    const physics = new TrialPhysics(world, maxSimSeconds, sources.limits, signal);
+    const trial = { physics, params, signal };
+    const controller = this.#controller;
+    const { logs, value, ...verdict } = await (controller instanceof PolicyPlayer
+      ? this.#runPolicy(controller, trial)
+      : this.#runProgram(controller, trial));
     if (signal.aborted) throw cancelled();
-    if (judged.error?.code === "internal") throw ArmatureError.fromBody(judged.error);
-    const reason = reasonOf(judged, judged === ran ? "The program returned" : "The success test gave");
     return {
-      reason,
+      ...verdict,
       start,
       digest: digestOf(world.data),
-      simSeconds: budget.used * world.timestep,
-      cpuSeconds: cpuSeconds() - began,
-      metrics: [...ran.metrics],
+      simSeconds: physics.steps * world.timestep,
       layout,
-      positions: reason ? [...this.#lastStableQpos] : undefined,
-      ...(verbose && { logs: judged === ran ? ran.logs : [...ran.logs, ...judged.logs], value: ran.value }),
+      positions: verdict.reason ? [...physics.lastStableQpos] : undefined,
+      ...(verbose && { logs, value }),
+    };
+  }
+
+  async #runProgram(program: Program, trial: Attempt): Promise<Verdict> {
+    const { limits } = this.#experiment.sources;
+    const ran = await this.#isolated(program, trial, (command) =>
+      trial.physics.perform(programSteps(this.world, command, limits)),
+    );
+    // In an isolate of its own, so that the program cannot have changed what it sees.
+    const judged = ran.error || !this.#success ? ran : await this.#isolated(this.#success, trial, refuseCommand);
+    return {
+      reason: reasonOf(judged, judged === ran ? "The program returned" : SUCCESS_GAVE),
+      metrics: [...ran.metrics],
+      logs: judged === ran ? ran.logs : [...ran.logs, ...judged.logs],
+      value: ran.value,
       mustRestart: ran.mustRestart || judged.mustRestart,
     };
   }
 
-  async picture(positions: number[]): Promise<Uint8Array> {
-    this.world.data.qpos.set(positions);
-    return (await observe(this.world, PICTURE)).jpeg;
+  async #runPolicy(player: PolicyPlayer, trial: Attempt): Promise<Verdict> {
+    const success = this.#success;
+    let judged: IsolateResult | undefined;
+    const judge = async (): Promise<boolean> => {
+      // A test that used up its time or memory would do so again, and stands as the verdict.
+      const isSpent = judged?.mustRestart || judged?.error?.code === "timeout";
+      if (success && !isSpent) judged = await this.#isolated(success, trial, refuseCommand);
+      return judged?.value === true;
+    };
+    const { reason, metrics } = await player.play(trial.physics, judge, trial.signal);
+    if (!reason) await judge();
+    return {
+      reason: reason ?? (judged ? reasonOf(judged, SUCCESS_GAVE) : UNJUDGED),
+      metrics: [...new Map([...metrics, ...(judged?.metrics ?? [])])],
+      logs: judged?.logs ?? [],
+      mustRestart: judged?.mustRestart,
+    };
   }
 
-  #isolated(
+  async #isolated(
     program: Program,
-    params: object,
-    signal: AbortSignal,
+    { physics, params, signal }: Attempt,
     perform: (command: Command) => unknown,
   ): Promise<IsolateResult> {
     const { limits } = this.#experiment.sources;
-    const deadline = this.#cpu.seconds + limits.programCpuSeconds;
-    return runIsolated({
+    const deadline = physics.cpu.seconds + limits.programCpuSeconds;
+    const result = await runIsolated({
       program,
       params,
       limits,
@@ -177,68 +231,20 @@ export class TrialRunner {
         const call = programCall(name, payload);
         if (isCommand(call)) return perform(call);
         if (call.name !== "world.observe") return answerQuery(this.world, call, limits);
-        this.#countPicture(call.payload);
-        return this.#cpu.excluding(() => answerQuery(this.world, call, limits));
+        physics.countPicture(call.payload);
+        return physics.cpu.excluding(() => answerQuery(this.world, call, limits));
       },
       // By CPU time and not by the clock, so that a busy machine cannot fail a trial.
       overBudget: () =>
-        this.#cpu.seconds < deadline
+        physics.cpu.seconds < deadline
           ? undefined
           : new ArmatureError(
               "timeout",
               `The ${program.name} used up its ${limits.programCpuSeconds} s of CPU. Look for a loop that never ends.`,
             ),
     });
-  }
-
-  #countPicture(size: { width: number; height: number }): void {
-    const { limits } = this.#experiment.sources;
-    checkPictureSize(size, limits);
-    this.#pictures += Math.ceil((size.width * size.height) / (PICTURE.width * PICTURE.height));
-    if (this.#pictures > limits.trialPictures)
-      throw overLimit(
-        "trialPictures",
-        limits.trialPictures,
-        "The trial took too many pictures",
-        "Take fewer or smaller ones",
-      );
-  }
-
-  async #perform(command: Command, budget: { steps: number; used: number }, signal: AbortSignal): Promise<unknown> {
-    const { world } = this;
-    const steps = programSteps(world, command, this.#experiment.sources.limits);
-    // Planning that leads to a motion is bounded by simulated time. A plan that is refused, or that moves nothing, is
-    // not, so it counts as the program's CPU time.
-    const planning = cpuSeconds();
-    let next = steps.next();
-    if (!next.done) this.#cpu.excludeSince(planning);
-    for (; ; await yieldToEventLoop()) {
-      const began = cpuSeconds();
-      try {
-        for (let step = 0; step < STEPS_PER_SLICE && !next.done; step++) {
-          if (budget.used === budget.steps)
-            throw new ArmatureError(
-              "timeout",
-              `The trial was not done after maxSimSeconds, ${this.#experiment.maxSimSeconds} s.`,
-              { fatal: true },
-            );
-          world.step();
-          budget.used++;
-          next = steps.next();
-        }
-      } finally {
-        this.#cpu.excludeSince(began);
-        this.#checkStable();
-      }
-      if (next.done) return next.value;
-      if (signal.aborted) throw cancelled();
-    }
-  }
-
-  #checkStable(): void {
-    const fault = this.world.instability();
-    if (fault) throw new ArmatureError(fault.code, fault.message.split(". ")[0], fault.details);
-    this.#lastStableQpos.set(this.world.data.qpos);
+    if (result.error?.code === "internal" && !signal.aborted) throw ArmatureError.fromBody(result.error);
+    return result;
   }
 }
 

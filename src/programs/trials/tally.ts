@@ -1,5 +1,7 @@
 import { createHash } from "node:crypto";
+import type { Drawn } from "../../sim/world/drawn.ts";
 import { MAX_METRICS } from "../isolate/output.ts";
+import { type DrawnEffect, DrawnTally, listedValues } from "./drawn-tally.ts";
 import type { TrialResult } from "./runner.ts";
 import type { Schedule, Trial } from "./schedule.ts";
 import { RunningStats, type Spread, wilson } from "./statistics.ts";
@@ -23,14 +25,25 @@ export interface Failure {
   reason: string;
 }
 
+export interface TrialRow {
+  index: number;
+  seed: number;
+  success: boolean;
+  drawn: Drawn;
+}
+
 /** A group of failures whose reasons differ only in their numbers. The inherited fields are those of the first. */
 export interface Cause extends Failure {
   count: number;
+  drawn?: Drawn;
   jpeg?: Uint8Array;
 }
 
 export interface Totals extends Score {
   completed: number;
+  /** The first trials. */
+  rows: TrialRow[];
+  drawn: Record<string, DrawnEffect>;
   failures: Failure[];
   causes: Cause[];
   sweep?: (Score & { params: object; trials: number })[];
@@ -73,11 +86,15 @@ export class Tally {
   cpuSeconds = 0;
   readonly #all = new Scorer();
   readonly #combinations: { params: object; scorer: Scorer }[];
+  readonly #rows: TrialRow[] = [];
+  readonly #maxRows: number;
+  readonly #drawn = new DrawnTally();
   readonly #failures: Failure[] = [];
   readonly #digest = createHash("sha256");
   #simSeconds = 0;
 
-  constructor({ combinations }: Schedule) {
+  constructor({ combinations }: Schedule, maxRows: number) {
+    this.#maxRows = maxRows;
     const swept = Object.keys(combinations[0]).length > 0;
     this.#combinations = swept ? combinations.map((params) => ({ params, scorer: new Scorer() })) : [];
   }
@@ -87,13 +104,16 @@ export class Tally {
   }
 
   add({ index, seed, combination }: Trial, result: TrialResult): void {
-    const { reason, positions } = result;
+    const { reason, positions, drawn = {} } = result;
     this.#all.add(result);
     this.#combinations[combination]?.scorer.add(result);
     this.#digest.update(`${result.digest}\n`);
     this.#simSeconds += result.simSeconds;
     this.cpuSeconds += result.cpuSeconds;
-    if (reason === undefined) return;
+    const success = reason === undefined;
+    this.#drawn.add(drawn, success);
+    if (this.#rows.length < this.#maxRows) this.#rows.push({ index, seed, success, drawn: listedValues(drawn) });
+    if (success) return;
     if (this.#failures.length < MAX_FAILURES_LISTED) this.#failures.push({ index, seed, reason });
     // Mask numbers, except digits within a name, and the line and column.
     const pattern = reason.replace(/(?<![\w.]|line |column )-?\d+(\.\d+)?(e-?\d+)?/g, "#");
@@ -104,6 +124,7 @@ export class Tally {
       seed,
       reason: known ? reason : `Other causes, such as: ${reason}`,
       count: 0,
+      drawn: listedValues(drawn),
       positions,
     };
     cause.count++;
@@ -124,6 +145,8 @@ export class Tally {
     return {
       completed: this.completed,
       ...this.#all.score,
+      rows: [...this.#rows],
+      drawn: this.#drawn.effects(),
       failures: [...this.#failures],
       causes,
       sweep: this.#combinations.length ? sweep : undefined,

@@ -50,8 +50,8 @@ const operations = {
     return runnerFor(request)?.run(request, signal);
   },
 
-  picture(request: On<{ positions: number[] }>): Promise<Uint8Array> | undefined {
-    return runnerFor(request)?.picture(request.positions);
+  picture(request: On<{ seed: number; positions: number[] }>): Promise<Uint8Array> | undefined {
+    return runnerFor(request)?.picture(request.seed, request.positions);
   },
 
   ping(): void {},

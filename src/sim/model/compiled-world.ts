@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { WorldDefinition } from "../definition.ts";
+import type { Variation, WorldDefinition } from "../definition.ts";
 import { isModelPath } from "../devices.ts";
 import type { MjData, MjModel } from "../engine.ts";
 import type { Scene } from "../render/scene.ts";
@@ -17,7 +17,9 @@ import { SCENERY_PREFIX } from "./layout.ts";
 import { findObjects, type WorldObject } from "./objects.ts";
 import type { RobotJoint } from "./robot-joint.ts";
 import type { RobotModel } from "./robots.ts";
+import { scaleObjects } from "./scale-objects.ts";
 import { bodyRadii, isBoltedDown, nameOf } from "./tree.ts";
+import { scalesOf, variedCamera, variedObject, varyObjects } from "./variation.ts";
 
 /** How many unused models stay compiled, for the next launch. */
 const MAX_UNUSED_MODELS = 2;
@@ -30,6 +32,7 @@ export class CompiledWorld {
   /** A hash of all that went into the model. */
   readonly key: string;
   readonly model: MjModel;
+  readonly variation?: Variation;
   /** A second MjData for queries, so that they never change a world's state. Its contents last until the next await. */
   readonly scratch: MjData;
   readonly robots: RobotModel[];
@@ -47,14 +50,15 @@ export class CompiledWorld {
   #users = 0;
 
   /** The caller releases it. */
-  static acquire(definition: WorldDefinition, sources: WorldSources): CompiledWorld {
+  static acquire(definition: WorldDefinition, sources: WorldSources, variation?: Variation): CompiledWorld {
     const composition = composeWorld(definition, sources);
+    scaleObjects(composition, scalesOf(variation));
     const { twin = false } = sources;
     const documents = writeDocuments(composition);
-    const key = hashOf(composition, documents, definition) + (twin ? " twin" : "");
+    const key = hashOf(composition, documents, definition, variation) + (twin ? " twin" : "");
     // Files may give the same model by other guesses, and so with other notes.
     const entry = [key, ...composition.files.notes].join("\n");
-    const compiled = cache.get(entry) ?? new CompiledWorld(key, composition, documents, definition, twin);
+    const compiled = cache.get(entry) ?? new CompiledWorld(key, composition, documents, definition, twin, variation);
     cache.delete(entry);
     cache.set(entry, compiled);
     return compiled.retain();
@@ -66,6 +70,7 @@ export class CompiledWorld {
     documents: Documents,
     definition: WorldDefinition,
     twin: boolean,
+    variation: Variation | undefined,
   ) {
     const parts = assemble(composition, definition, documents, twin);
     const { model, scratch, robots } = parts;
@@ -76,14 +81,19 @@ export class CompiledWorld {
       if (friction !== undefined) for (const body of robot.gripperBodies) setFriction(model, body, friction, 1);
     }
     chooseIntegrator(model);
+    if (variation) varyObjects(model, scratch, parts.start, variation);
     this.key = key;
+    this.variation = variation;
     this.model = model;
     this.scratch = scratch;
     this.robots = robots;
     this.start = parts.start;
     this.digests = Object.fromEntries(composition.files.digests);
-    this.objects = findObjects(model, scratch, robots, definition.objects ?? []);
-    this.cameras = findCameras(model, scratch, robots, definition.cameras ?? []);
+    const objects = (definition.objects ?? []).map((object) => variedObject(object, variation));
+    this.objects = findObjects(model, scratch, robots, objects);
+    this.cameras = findCameras(model, scratch, robots, definition.cameras ?? []).map((camera) =>
+      variedCamera(model, camera, variation),
+    );
     this.radii = bodyRadii(model);
     if (model.nflex)
       composition.files.notes.add("Cloth and soft bodies are simulated, but not drawn, listed or avoided.");
@@ -94,7 +104,7 @@ export class CompiledWorld {
   /** The renderer loads on first use: trials and scripts that take no picture do without it. */
   scene(): Promise<Scene> {
     this.#scene ??= import("./visuals.ts")
-      .then(({ visualsOf }) => visualsOf(this.model))
+      .then(({ visualsOf }) => visualsOf(this.model, this.variation?.lights))
       .catch((error) => {
         // The renderer may have room next time.
         this.#scene = undefined;
@@ -134,11 +144,13 @@ function hashOf(
   composition: Composition,
   { texts }: Documents,
   { devices = [], objects = [], cameras = [] }: WorldDefinition,
+  variation: Variation | undefined,
 ): string {
   const hash = createHash("sha256");
   for (const text of texts.values()) hash.update(text);
   for (const entry of composition.files.digests) hash.update(entry.join());
   // These affect the compiled world, but are not in the documents.
+  if (variation) hash.update(JSON.stringify(variation));
   if (cameras.some(({ on }) => on !== undefined)) hash.update(JSON.stringify(cameras));
   const overrides = devices.map(({ tool, gripper, keyframe, endEffector, joints, device }) => [
     tool,

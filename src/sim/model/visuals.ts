@@ -1,14 +1,18 @@
 import { memoize } from "../../platform/memoize.ts";
+import { rotate } from "../../robot/geometry/rotation.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
-import { addScaled, normalized, scale, vec3At } from "../../robot/geometry/vector.ts";
+import { add, addScaled, normalized, scale, subtract, vec3At } from "../../robot/geometry/vector.ts";
+import type { Variation } from "../definition.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import type { Color, Geometry, Light, Material, Shape, Sky, Texture } from "../render/description.ts";
 import { heightFieldTriangles } from "../render/heightfield.ts";
+import { DEFAULT_LIGHT } from "../render/lighting.ts";
 import { gather, type IndexedTriangles, prepareMesh } from "../render/mesh.ts";
 import { Scene } from "../render/scene.ts";
 import { allocated } from "./memory.ts";
 import { colorTextureOf } from "./object-color.ts";
 import { LAST_DRAWN_GROUP, rgbaOf } from "./tree.ts";
+import { rotationBy } from "./variation.ts";
 
 // Every array of the model is read afresh after an await, since a view dies when MuJoCo's memory grows.
 
@@ -195,8 +199,18 @@ function focusOf(data: MjData, shapes: Shape[]): Vec3 {
   return [median(0), median(1), median(2)];
 }
 
+/** Swings the lights around the focus, so that a lamp still shines on it. */
+function swung(lights: Light[], focus: Vec3, angles: Vec3): Light[] {
+  const quat = rotationBy(angles);
+  return (lights.length ? lights : [DEFAULT_LIGHT]).map(({ direction, lamp, ...light }) => ({
+    ...light,
+    direction: rotate(quat, direction),
+    lamp: lamp && { ...lamp, position: add(focus, rotate(quat, subtract(lamp.position, focus))) },
+  }));
+}
+
 /** Copies what a compiled model looks like. Its lights stay where they are in `qpos0`. */
-export async function visualsOf(model: MjModel): Promise<Scene> {
+export async function visualsOf(model: MjModel, drawn?: Variation["lights"]): Promise<Scene> {
   const shapes = await shapesOf(model);
   const data = allocated(() => new mujoco.MjData(model));
   try {
@@ -208,16 +222,19 @@ export async function visualsOf(model: MjModel): Promise<Scene> {
     );
     const { headlight } = model.vis;
     const fromHeadlight = (color: Float32Array): Color => scale(vec3At(color, 0), headlight.active ? 1 : 0);
+    const focus = focusOf(data, shapes);
+    const lights = active.map((id) => lightOf(model, data, id));
     return new Scene({
       shapes,
-      lights: active.map((id) => lightOf(model, data, id)),
+      lights: drawn?.direction ? swung(lights, focus, drawn.direction) : lights,
+      gain: drawn && scale(drawn.color ?? [1, 1, 1], drawn.intensity ?? 1),
       ambient: active.reduce(
         (sum, id) => addScaled(sum, vec3At(model.light_ambient, id), 1),
         fromHeadlight(headlight.ambient),
       ),
       headlight: fromHeadlight(headlight.diffuse),
       sky: skyOf(model),
-      focus: focusOf(data, shapes),
+      focus,
     });
   } finally {
     data.delete();

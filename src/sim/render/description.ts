@@ -87,6 +87,8 @@ export interface SceneDescription {
   lights: Light[];
   ambient: Color;
   headlight: Color;
+  /** Multiplies all light after the exposure has been chosen, so that the picture does get brighter or darker. */
+  gain?: Color;
   sky?: Sky;
   /** The centre of the action. The shadows of still shapes are sharpest around it. */
   focus: Vec3;

@@ -11,7 +11,7 @@ try {
   const convert = await OUTPUTS[output]();
   const result = await convert(new Scene(description).render(poses, view), options);
   // Raw pixels are transferred without a copy. An encoder's output cannot be, since Node does not own its memory.
-  const arrays = output === "raw" ? Object.values(result).filter(ArrayBuffer.isView) : [];
+  const arrays = output === "encoded" ? [] : Object.values(result).filter(ArrayBuffer.isView);
   parentPort?.postMessage(
     { result },
     arrays.map(({ buffer }) => buffer as ArrayBuffer),

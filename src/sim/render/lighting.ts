@@ -4,7 +4,7 @@ import type { Color, Light, SceneDescription, Sky } from "./description.ts";
 import { type Arena, heap } from "./heap.ts";
 import { type Address, LIGHT_BYTES, LIGHTING_BYTES } from "./kernel.ts";
 
-const DEFAULT_LIGHT: Light = {
+export const DEFAULT_LIGHT: Light = {
   color: [0.75, 0.73, 0.68],
   specular: 0.3,
   direction: normalized([-0.35, 0.45, -1]),
@@ -46,7 +46,7 @@ function strengthAt(point: Vec3, { color, direction, lamp }: Light): number {
 }
 
 export function storeLighting(scene: SceneDescription, arena: Arena): Lighting {
-  const { focus, sky = DEFAULT_SKY } = scene;
+  const { focus, sky = DEFAULT_SKY, gain = [1, 1, 1] } = scene;
   const lights = (scene.lights.length > 0 ? scene.lights : [DEFAULT_LIGHT])
     .toSorted((a, b) => Number(b.castsShadow) - Number(a.castsShadow) || strengthAt(focus, b) - strengthAt(focus, a))
     .slice(0, MAX_LIGHTS);
@@ -57,15 +57,16 @@ export function storeLighting(scene: SceneDescription, arena: Arena): Lighting {
     Math.max(...addScaled(headlight, ambient, 1 + AMBIENT_RISE)),
   );
   const exposure = Math.min(1, MAX_FLOOR_LIGHT / onFloor);
+  const exposed = (color: Color): Color => color.map((share, channel) => share * exposure * gain[channel]) as Color;
 
   const address = arena.allocate(LIGHTING_BYTES + lights.length * LIGHT_BYTES);
   const { kernel } = heap;
-  const fills = [ambient, scale(ambient, AMBIENT_RISE), headlight].map((color) => scale(color, exposure));
+  const fills = [ambient, scale(ambient, AMBIENT_RISE), headlight].map(exposed);
   const backdrop = [sky.zenith, sky.horizon, sky.nadir].map((color) => scale(color, 255));
   for (const [index, color] of [...fills, ...backdrop].entries()) kernel.defineColor(address, index, ...color);
   for (const [index, { color, specular, direction, lamp }] of lights.entries()) {
     const light = address + LIGHTING_BYTES + index * LIGHT_BYTES;
-    kernel.defineLight(light, ...scale(color, exposure), specular * exposure, ...direction);
+    kernel.defineLight(light, ...exposed(color), specular * exposure * Math.max(...gain), ...direction);
     // A cone that is a whole sphere has no rim to soften.
     const rim = lamp && lamp.cutoff < Math.PI ? Math.cos(lamp.cutoff) : -2;
     if (lamp) kernel.defineLamp(light, ...lamp.position, rim, lamp.exponent, ...lamp.attenuation);

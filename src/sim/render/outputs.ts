@@ -26,6 +26,7 @@ function rawPicture(frame: Frame, { segmentOfShape, depth, segmentation }: Pictu
 export const OUTPUTS = {
   encoded: async () => (await import("./encode.ts")).encodePicture,
   raw: async () => rawPicture,
+  rgb: async () => (frame: Frame) => ({ rgb: frame.rgb.slice() }),
 };
 
 export type Output = keyof typeof OUTPUTS;

@@ -19,7 +19,7 @@ const MAX_TEXTURE_PX = 1024;
 type OnBody = Pose & { body: number };
 type TextureRef = Omit<NonNullable<Material["texture"]>, "image"> & { image: number };
 
-export interface ViewerScene extends Pick<SceneDescription, "ambient" | "headlight" | "sky" | "focus"> {
+export interface ViewerScene extends Pick<SceneDescription, "ambient" | "headlight" | "gain" | "sky" | "focus"> {
   key: string;
   lights: Light[];
   /** For each body: its position, and then its quaternion. */

@@ -135,6 +135,11 @@ export function pixelsOf(world: World, options: ObserveOptions): Promise<Pixels>
   });
 }
 
+/** The colours alone, without the work of finding what is in the picture. */
+export function rgbOf(world: World, request: CameraRequest): Promise<Uint8Array> {
+  return withCapture(world, request, async ({ drawAs }) => (await drawAs("rgb", request.width, request.height)).rgb);
+}
+
 /** What a pixel shows, by a ray through the true shapes. */
 export function locate(
   world: World,
@@ -171,7 +176,7 @@ export function locate(
   };
 }
 
-function cameraNamed({ compiled: { cameras } }: World, id: string | undefined): Camera {
+export function cameraNamed({ compiled: { cameras } }: World, id: string | undefined): Camera {
   const camera = id === undefined ? cameras[0] : cameras.find((one) => one.id === id);
   if (!camera)
     throw unknownName(

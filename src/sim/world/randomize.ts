@@ -2,45 +2,51 @@ import { ArmatureError, listed, unknownName } from "../../platform/errors.ts";
 import { DEEP_OVERLAP_M } from "../../robot/collision/collision-model.ts";
 import { fromAxisAngle, multiply, quatAt, rotate } from "../../robot/geometry/rotation.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
-import { add, ORIGIN, subtract, UP } from "../../robot/geometry/vector.ts";
+import { AXES, add, ORIGIN, subtract, UP, vec3At } from "../../robot/geometry/vector.ts";
 import { between, seededRandom } from "../../robot/random.ts";
-import type { Randomization, WorldState } from "../definition.ts";
+import type { Randomization, Variation, WorldState } from "../definition.ts";
 import { type MjData, mujoco } from "../engine.ts";
 import type { CompiledWorld } from "../model/compiled-world.ts";
 import type { WorldObject } from "../model/objects.ts";
 import { collides, findContacts, geomsOf } from "../model/tree.ts";
+import { checkCamerasToVary, scaleOf, scalesOf, shiftToRest } from "../model/variation.ts";
+import { type Drawn, drawnValues, type ObjectDraw } from "./drawn.ts";
 
 export type Materials = NonNullable<WorldState["materials"]>;
-type HalfRanges = Randomization["objects"][string];
+type HalfRanges = NonNullable<Randomization["objects"]>[string];
 
 const MAX_DRAWS = 200;
 
 export function checkRandomization(
-  { objects, model }: CompiledWorld,
+  { objects, model, cameras, variation }: CompiledWorld,
   ranges: Randomization,
 ): [WorldObject, HalfRanges][] {
+  checkCamerasToVary(model, cameras, Object.keys(ranges.cameras ?? {}));
   const byId = new Map(objects.map((object) => [object.id, object]));
-  return Object.entries(ranges.objects).map(([id, half]) => {
+  return Object.entries(ranges.objects ?? {}).map(([id, half]) => {
     const object = byId.get(id);
     if (!object) throw unknownName("object to randomize", id, byId.keys());
     const refuse = (problem: string): ArmatureError =>
       new ArmatureError("invalid_argument", `randomize.objects.${id}: ${problem}`);
     if (object.qpos === undefined && (half.position || half.yaw || half.mass))
       throw refuse("only a free object's pose and mass can be drawn. Remove its `fixed`, or this entry.");
-    const mass = model.body_subtreemass[object.bodies[0]];
+    const shrinking = half.scale ? (1 - half.scale) / scaleOf(variation, id) : 1;
+    const mass = model.body_subtreemass[object.bodies[0]] * shrinking ** 3;
     if (half.mass && half.mass >= mass)
-      throw refuse(`±${half.mass} kg could leave nothing of its ${+mass.toPrecision(3)} kg. Use less.`);
+      throw refuse(
+        `±${half.mass} kg could leave nothing of its ${+mass.toPrecision(3)} kg${half.scale ? " at its smallest" : ""}. Use less.`,
+      );
     return [object, half];
   });
 }
 
-/** Moves objects in `data`, drawing again for any that lands inside something. Returns the masses and frictions drawn. */
+/** Moves objects in `data`, drawing again for any that lands inside something. `materials` has the masses and frictions. */
 export function randomize(
   compiled: CompiledWorld,
   data: MjData,
   ranges: Randomization,
   seed: number,
-): Materials | undefined {
+): { materials?: Materials; drawn: Drawn } {
   const { model, scratch } = compiled;
   const random = seededRandom(seed);
   const spread = (half: number): number => between(random, -half, half);
@@ -56,6 +62,7 @@ export function randomize(
     return mass || friction ? [[id, drawn] as const] : [];
   });
 
+  const draws = new Map<string, ObjectDraw>(materials);
   const nominal: Float64Array = data.qpos.slice();
   const movable = chosen.filter(([, { position, yaw }]) => position || yaw);
   scratch.qpos.set(nominal);
@@ -74,10 +81,14 @@ export function randomize(
       const { qpos = 0 } = object;
       const shifted = position.map((half, axis) => nominal[qpos + axis] + spread(half)) as Vec3;
       const before = quatAt(nominal.subarray(qpos + 3), 0);
-      const after = multiply(fromAxisAngle(UP, spread(yaw)), before);
+      const turn = spread(yaw);
+      const after = multiply(fromAxisAngle(UP, turn), before);
       // It rotates about its centre, which need not be its body's origin.
       const centre = centres.get(object) ?? ORIGIN;
       data.qpos.set([...add(shifted, subtract(rotate(before, centre), rotate(after, centre))), ...after], qpos);
+      const [east, north] = rotate(before, AXES[0]);
+      const pose = { position: add(shifted, rotate(before, centre)), yaw: Math.atan2(north, east) + turn };
+      draws.set(object.id, { ...draws.get(object.id), ...pose });
     }
     scratch.qpos.set(data.qpos);
     mujoco.mj_kinematics(model, scratch);
@@ -85,5 +96,39 @@ export function randomize(
     const stuck = new Set(overlaps.flatMap(({ bodies }) => bodies));
     pending = movable.filter(([{ bodies }]) => bodies.some((body) => stuck.has(body)));
   }
-  return materials.length ? Object.fromEntries(materials) : undefined;
+  checkRoomToGrow(compiled, chosen);
+  return {
+    materials: materials.length ? Object.fromEntries(materials) : undefined,
+    drawn: drawnValues(ranges, draws, compiled.variation),
+  };
+}
+
+/** An object that keeps its place cannot be drawn again. The scratch data has the world's kinematics. */
+function checkRoomToGrow(compiled: CompiledWorld, chosen: [WorldObject, HalfRanges][]): void {
+  const { model, scratch, owners, variation } = compiled;
+  const grown = new Set<unknown>(
+    chosen.flatMap(([object, { scale }]) => (scale && scaleOf(variation, object.id) > 1 ? object : [])),
+  );
+  const overlap = (grown.size ? findContacts(model, scratch) : []).find(
+    ({ distance, bodies }) => distance < -DEEP_OVERLAP_M && bodies.some((body) => grown.has(owners.get(body))),
+  );
+  if (!overlap) return;
+  const pair = overlap.geoms.map((geom) => compiled.labelOf(geom)).join(" and ");
+  throw new ArmatureError(
+    "invalid_argument",
+    `At a size that randomize drew, ${pair} start inside each other. Leave more room between them, or use a smaller scale.`,
+  );
+}
+
+/** After a state has been restored that was saved at other sizes: stands each loose object where it stood. */
+export function restScaledObjects(compiled: CompiledWorld, data: MjData, saved: Variation | undefined): void {
+  const { model, scratch, objects, variation } = compiled;
+  for (const [id, scale] of scalesOf(variation)) {
+    const { qpos, bodies = [] } = objects.find((object) => object.id === id) ?? {};
+    if (qpos === undefined) continue;
+    scratch.qpos.set(data.qpos);
+    mujoco.mj_kinematics(model, scratch);
+    const shift = shiftToRest(model, scratch, bodies, scale / scaleOf(saved, id));
+    data.qpos.set(add(vec3At(data.qpos.subarray(qpos), 0), shift), qpos);
+  }
 }

@@ -5,7 +5,7 @@ import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import { nameOf, range } from "../model/tree.ts";
 
 /** The part of a world's state that MuJoCo holds. */
-export type PhysicsState = Omit<WorldState, "materials" | "spring">;
+export type PhysicsState = Omit<WorldState, "materials" | "variation" | "spring">;
 
 /** By joint type: free, ball, slide, hinge. */
 const QPOS_SIZES = [7, 4, 1, 1];

@@ -71,6 +71,18 @@ function controlPerPosition({ servo, drives }: Actuator): Pick<Component, "scale
   return { scale: (servo?.scale ?? 1) * drives[0].gear, offset: servo?.offset ?? 0 };
 }
 
+/** A gripper that has no joint of its own is streamed by its actuator's name, with its servo's control as the position. */
+function meaningOf(actuator: Actuator, joint: string | undefined, isJaw: boolean): Partial<Component> {
+  if (joint === undefined && !isJaw) return { isControl: true };
+  const { name, motor, range } = actuator;
+  const { scale, offset } = joint === undefined ? { scale: 1, offset: 0 } : controlPerPosition(actuator);
+  if (!motor) return { joint: joint ?? name, scale, offset };
+  // A gripper's motor is run fully one way or the other, and that stands for the two ends of its stroke.
+  const [shorten, lengthen] = motor.fullControls;
+  const slope = (lengthen - shorten) / (range[1] - range[0]);
+  return { joint: joint ?? name, scale: slope * scale, offset: shorten + slope * (offset - range[0]) };
+}
+
 /** The state is in radians and metres, and the action is the actuators' own controls. */
 function asModelled(world: World, { id, profile, joints, actuators, jaws }: RobotModel): RobotVectors {
   const plain = (name: string): Component => ({
@@ -84,8 +96,12 @@ function asModelled(world: World, { id, profile, joints, actuators, jaws }: Robo
     robotType: profile?.id ?? id,
     state: joints.map(({ name, qpos }) => [plain(name), ({ data }) => data.qpos[qpos]]),
     action: actuators.map((actuator) => {
-      const joint = actuator.motor ? undefined : joints.find(({ servo }) => servo?.control === actuator.control);
-      const meaning = joint ? { joint: joint.name, ...controlPerPosition(actuator) } : { isControl: true };
+      const joint = joints.find(({ servo }) => servo?.control === actuator.control);
+      const meaning = meaningOf(
+        actuator,
+        joint?.name,
+        jaws.some((jaw) => jaw.actuator.control === actuator.control),
+      );
       return [
         { ...plain(actuator.name), ...meaning },
         ({ controls }) => targetOf({ jaws }, controls, actuator.control),

@@ -1,7 +1,7 @@
 import { ArmatureError, unknownName } from "../../platform/errors.ts";
 import { type Envelope, limitedJoints } from "../../robot/limits.ts";
 import type { StreamRequest, StreamTracker } from "../../robot/streaming/tracker.ts";
-import type { Randomization, Spring, WorldDefinition, WorldState } from "../definition.ts";
+import type { Randomization, Spring, Variation, WorldDefinition, WorldState } from "../definition.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import { CompiledWorld } from "../model/compiled-world.ts";
 import type { WorldSources } from "../model/compose.ts";
@@ -11,11 +11,13 @@ import { spinsFast, spinsToWatch, withImplicitfast } from "../model/integrator.t
 import { allocated } from "../model/memory.ts";
 import type { RobotJoint } from "../model/robot-joint.ts";
 import type { RobotModel } from "../model/robots.ts";
+import { drawVariation } from "../model/variation.ts";
 import { matchWeldRounding } from "../model/weld-rounding.ts";
 import { CulledStepper } from "./culling/culled-stepper.ts";
+import type { Drawn } from "./drawn.ts";
 import { pullSpring } from "./grab-spring-force.ts";
 import { setJoints } from "./joints.ts";
-import { checkRandomization, type Materials, randomize } from "./randomize.ts";
+import { checkRandomization, type Materials, randomize, restScaledObjects } from "./randomize.ts";
 import { restoreState, saveState } from "./state.ts";
 
 /** Is told what a planned command sends to the servos. */
@@ -67,6 +69,10 @@ export class UnstableError extends ArmatureError {
   }
 }
 
+function variationAt({ randomize: ranges }: WorldDefinition, seed?: number, state?: WorldState): Variation | undefined {
+  return state || seed === undefined ? state?.variation : drawVariation(ranges, seed);
+}
+
 /** One running copy of a world. It knows nothing of wall time. */
 export class World {
   readonly definition: WorldDefinition;
@@ -98,11 +104,17 @@ export class World {
   #speeds: Float64Array = new Float64Array();
 
   /** Starts at `state`, or else at the definition's saved state, or else as laid out, randomised if there is a seed. */
-  constructor(definition: WorldDefinition, seed: number | undefined, sources: WorldSources, state?: WorldState) {
+  constructor(
+    definition: WorldDefinition,
+    seed: number | undefined,
+    sources: WorldSources,
+    state = definition.state,
+    variation = variationAt(definition, seed, state),
+  ) {
     this.definition = definition;
     this.seed = seed;
     this.principal = sources.principal;
-    this.compiled = CompiledWorld.acquire(definition, sources);
+    this.compiled = CompiledWorld.acquire(definition, sources, variation);
     this.model = this.compiled.model;
     this.timestep = this.model.opt.timestep;
     this.#spins = spinsToWatch(this.model);
@@ -136,7 +148,7 @@ export class World {
     const ranges = definition.randomize;
     if (ranges) checkRandomization(compiled, ranges);
     this.#setMaterials(
-      state || seed === undefined || !ranges ? state?.materials : randomize(compiled, data, ranges, seed),
+      state || seed === undefined || !ranges ? state?.materials : randomize(compiled, data, ranges, seed).materials,
     );
     this.spring = state?.spring && { ...state.spring };
     if (state) restoreState(this.model, data, state, compiled.key);
@@ -160,20 +172,27 @@ export class World {
     return limitedJoints(robot.joints, this.envelope, speed);
   }
 
-  /** Resets the world and draws from `ranges`, around the saved state if the world has one. */
-  rerandomize(seed: number, ranges: Randomization | undefined): void {
+  /**
+   * Resets the world and draws from `ranges`, around the saved state if the world has one. It must have been made with
+   * the variation of the same seed and ranges.
+   */
+  rerandomize(seed: number, ranges: Randomization | undefined): Drawn {
     const { state } = this.definition;
     this.seed = undefined;
     // Left asleep, an object that is then moved would hang where it was put.
     this.reset(state && ranges ? { ...state, sleep: undefined } : state);
     this.seed = seed;
-    const drawn = ranges && randomize(this.compiled, this.data, ranges, seed);
-    if (drawn) this.#setMaterials({ ...state?.materials, ...drawn });
+    if (!ranges) return {};
+    if (state) restScaledObjects(this.compiled, this.data, state.variation);
+    const { materials, drawn } = randomize(this.compiled, this.data, ranges, seed);
+    if (materials) this.#setMaterials({ ...state?.materials, ...materials });
+    return drawn;
   }
 
   save(): WorldState {
     const spring = this.spring && { ...this.spring };
-    return { ...saveState(this.model, this.data, this.compiled.key), materials: this.materials, spring };
+    const { key, variation } = this.compiled;
+    return { ...saveState(this.model, this.data, key), materials: this.materials, variation, spring };
   }
 
   /** From now on a jaw's control is always a position, also past the closed end of its range. */

@@ -4,10 +4,10 @@ import type { Trial } from "../schedule.ts";
 
 /** What is kept of a trial for the reports. */
 export type Row = Pick<Trial, "index" | "seed" | "swept"> &
-  Pick<TrialResult, "reason" | "simSeconds" | "metrics" | "layout">;
+  Pick<TrialResult, "reason" | "simSeconds" | "metrics" | "layout" | "drawn">;
 
 /** One line per trial. Text that a spreadsheet would take for a formula gets a leading apostrophe. */
-export function* csvOf(rows: Iterable<Row>, params: string[], metrics: string[]): Generator<string> {
+export function* csvOf(rows: Iterable<Row>, params: string[], metrics: string[], drawn: string[]): Generator<string> {
   const line = (cells: unknown[]): string =>
     stringify([cells.map((cell) => (typeof cell === "string" && /^[=+\-@\t\r]/.test(cell) ? `'${cell}` : cell))], {
       cast: { boolean: String },
@@ -20,8 +20,9 @@ export function* csvOf(rows: Iterable<Row>, params: string[], metrics: string[])
     "simSeconds",
     ...params.map((name) => `param.${name}`),
     ...metrics.map((name) => `metric.${name}`),
+    ...drawn.map((name) => `drawn.${name}`),
   ]);
-  for (const { index, seed, swept, reason, simSeconds, metrics: measured } of rows) {
+  for (const { index, seed, swept, reason, simSeconds, metrics: measured, drawn: given } of rows) {
     const values = new Map(measured);
     yield line([
       index,
@@ -31,6 +32,7 @@ export function* csvOf(rows: Iterable<Row>, params: string[], metrics: string[])
       +simSeconds.toFixed(6),
       ...params.map((name) => swept[name]),
       ...metrics.map((name) => values.get(name)),
+      ...drawn.map((name) => given?.[name]),
     ]);
   }
 }

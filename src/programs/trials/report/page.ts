@@ -1,12 +1,16 @@
 import type { Range } from "../../../platform/schemas.ts";
+import { clamp } from "../../../robot/geometry/vector.ts";
+import type { TrialsArguments } from "../arguments.ts";
+import type { DrawnEffect } from "../drawn-tally.ts";
 import type { TrialsSummary } from "../run.ts";
 import { type Spread, wilson } from "../statistics.ts";
 import type { Cause, Score } from "../tally.ts";
 import type { Row } from "./csv.ts";
 import { html, Markup } from "./markup.ts";
-import { histogram, percent, rateBar, ratePlot, short, startMap } from "./plots.ts";
+import { histogram, percent, rateBar, ratePlot, short, startMap, successPlot } from "./plots.ts";
 
 const BINS = 24;
+const MAX_DRAWN_BINS = 10;
 const MAX_RATE_POINTS = 200;
 const MAX_MAP_POINTS = 3000;
 
@@ -17,6 +21,7 @@ h1 { font-size: 1.3rem; margin: 0; } h2 { font-size: 1.1rem; margin-top: 2.2rem;
 .rate { font-size: 3rem; font-weight: 650; line-height: 1.2; margin: 0.5rem 0 0; }
 .soft, text { color: var(--soft); fill: var(--soft); } text { font-size: 12px; }
 .cards { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 24rem), 1fr)); gap: 1.5rem; }
+.cards.small { grid-template-columns: repeat(auto-fill, minmax(min(100%, 18rem), 1fr)); } .small text { font-size: 15px; }
 figure { margin: 0; } figcaption { font-size: 0.9rem; } img, svg { width: 100%; display: block; } img { border-radius: 6px; margin-bottom: 0.4rem; }
 table { border-collapse: collapse; width: 100%; margin-bottom: 1.5rem; font-variant-numeric: tabular-nums; }
 th, td { text-align: left; padding: 0.3rem 0.8rem 0.3rem 0; border-bottom: 1px solid var(--faint); }
@@ -26,33 +31,49 @@ pre { white-space: pre-wrap; padding: 1rem; border: 1px solid var(--faint); bord
 b.good { color: var(--good); } b.bad { color: var(--bad); }
 `);
 
-/** The plots, from one pass over the trials. */
-function plotsOf(summary: TrialsSummary, rows: Iterable<Row>): { overall: Markup[]; metrics: Markup[] } {
-  const varied = Object.entries(summary.metrics).filter(
+/** By name. Each bin is [successes, failures]. */
+type Binned = Map<string, { range: Range; bins: number[][] }>;
+
+/** For those of the values that vary. */
+function emptyBins(values: [string, { min: number; max: number }][], length: number): Binned {
+  const varied = values.filter(
     ([, { min, max }]) => max - min > 1e-9 * Math.max(-min, max) && Number.isFinite(max - min),
   );
-  const histograms = new Map(
-    varied.map(([name, { min, max }]) => [
-      name,
-      { range: [min, max] as Range, bins: Array.from({ length: BINS }, () => [0, 0]) },
-    ]),
+  return new Map(
+    varied.map(([name, { min, max }]) => [name, { range: [min, max], bins: Array.from({ length }, () => [0, 0]) }]),
+  );
+}
+
+function count(binned: Binned, values: [string, number][], failed: boolean): void {
+  for (const [name, value] of values) {
+    const plotted = binned.get(name);
+    if (!plotted) continue;
+    const [[low, high], bins] = [plotted.range, plotted.bins];
+    bins[clamp(Math.floor((bins.length * (value - low)) / (high - low)), 0, bins.length - 1)][+failed]++;
+  }
+}
+
+/** The plots, from one pass over the trials. */
+function plotsOf(summary: TrialsSummary, rows: Iterable<Row>): Record<"overall" | "drawn" | "metrics", Markup[]> {
+  const histograms = emptyBins(Object.entries(summary.metrics), BINS);
+  const gapOf = ([, { min, max, meanOfSuccesses, meanOfFailures }]: [string, DrawnEffect]): number =>
+    Math.abs((meanOfSuccesses ?? Number.NaN) - (meanOfFailures ?? Number.NaN)) / (max - min) || 0;
+  const byDrawn = emptyBins(
+    Object.entries(summary.drawn).sort((a, b) => gapOf(b) - gapOf(a)),
+    Math.min(MAX_DRAWN_BINS, Math.ceil(Math.sqrt(summary.distinctStarts / 2))),
   );
   const rates: Parameters<typeof ratePlot>[0] = [];
   const starts: Parameters<typeof startMap>[0] = [];
   const every = Math.ceil(summary.completed / MAX_RATE_POINTS);
   let [trials, successes] = [0, 0];
-  for (const { reason, metrics, layout = {} } of rows) {
+  for (const { reason, metrics, layout = {}, drawn = {} } of rows) {
     const failed = reason !== undefined;
     successes += +!failed;
     if (++trials % every === 0 || trials === summary.completed)
       rates.push({ trials, rate: successes / trials, interval: wilson(successes, trials) });
     if (starts.length < MAX_MAP_POINTS) starts.push(...Object.values(layout).map((at) => ({ at, failed })));
-    for (const [name, value] of metrics) {
-      const plotted = histograms.get(name);
-      if (!plotted) continue;
-      const [low, high] = plotted.range;
-      plotted.bins[Math.min(BINS - 1, Math.floor((BINS * (value - low)) / (high - low)))][+failed]++;
-    }
+    count(histograms, metrics, failed);
+    count(byDrawn, Object.entries(drawn), failed);
   }
   return {
     // A sweep runs its combinations one after another, so a running rate would only show their order.
@@ -60,6 +81,7 @@ function plotsOf(summary: TrialsSummary, rows: Iterable<Row>): { overall: Markup
       ...(summary.sweep ? [] : [ratePlot(rates, !!summary.interval)]),
       ...(starts.length ? [startMap(starts)] : []),
     ],
+    drawn: [...byDrawn].map(([name, { range, bins }]) => successPlot(name, range, bins)),
     metrics: [...histograms].map(([name, { range, bins }]) => histogram(name, range, bins)),
   };
 }
@@ -83,7 +105,7 @@ function causeOf({ reason, count, index, seed, jpeg }: Cause): Markup {
 export function reportOf(
   summary: TrialsSummary,
   rows: Iterable<Row>,
-  source: { code: string; success?: string },
+  source: Pick<TrialsArguments, "code" | "policy" | "success">,
 ): string {
   const { world, status, completed, trials, successes, rate, causes, sweep } = summary;
   const plots = plotsOf(summary, rows);
@@ -111,9 +133,10 @@ export function reportOf(
 ${status !== "done" && `The run was ${status} after ${completed} of ${trials} trials.`}</p>
 <div class="cards">${plots.overall}</div>
 ${sweep && html`<h2>Sweep</h2>${tableOf(["Params", "Succeeded", "95% interval", "0 to 100%"], sweepRows)}`}
+${plots.drawn.length > 0 && html`<h2>Success against each drawn value</h2><p class="soft">The share of trials that succeeded, with its 95% interval. The values whose successes and failures lie furthest apart come first.</p><div class="cards small">${plots.drawn}</div>`}
 ${causes.length > 0 && html`<h2>Failures, by cause</h2><div class="cards">${causes.map(causeOf)}</div>`}
 ${spreads.length > 0 && html`<h2>Metrics</h2>${tableOf(["Name", "Trials", "Mean", "Deviation", "Minimum", "Maximum"], spreads.map(spreadRow))}<div class="cards">${plots.metrics}</div>`}
-<h2>Program</h2><pre>${source.code}</pre>
+<h2>${source.policy ? "Policy" : "Program"}</h2><pre>${source.code ?? JSON.stringify(source.policy, null, 2)}</pre>
 ${source.success !== undefined && html`<h2>Success test</h2><pre>${source.success}</pre>`}
 <p class="soft">${Math.round(summary.simSeconds)} simulated seconds in ${summary.seconds} s, on ${summary.engine}. ${summary.digest && `Digest ${summary.digest}.`}</p>
 </main></body></html>

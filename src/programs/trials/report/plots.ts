@@ -1,4 +1,5 @@
 import type { Range } from "../../../platform/schemas.ts";
+import { wilson } from "../statistics.ts";
 import { html, type Markup } from "./markup.ts";
 
 const [WIDTH, HEIGHT] = [440, 240];
@@ -73,6 +74,19 @@ export function histogram(name: string, range: Range, bins: number[][]): Markup 
       const bar = (kind: string, from: number, to: number): Markup =>
         html`<path class="${kind}" d="M${left} ${y(from)}V${y(to)}H${right}V${y(from)}z"/>`;
       return [bar("bad", 0, bad), bar("good", bad, bad + good)];
+    }),
+  );
+}
+
+/** The success rate over a drawn value, with its 95% interval. Each bin is [successes, failures]. */
+export function successPlot(name: string, range: Range, bins: number[][]): Markup {
+  const width = (range[1] - range[0]) / bins.length;
+  return plot(name, { range }, { range: [0, 1], format: percent }, (x, y) =>
+    bins.flatMap(([good, bad], index) => {
+      if (!good && !bad) return [];
+      const [left, right] = [x(range[0] + index * width) + 1, x(range[0] + (index + 1) * width) - 1];
+      const [low, high] = wilson(good, good + bad);
+      return html`<g><title>${good} of ${good + bad} succeeded</title><path class="band" d="M${left} ${y(low)}V${y(high)}H${right}V${y(low)}z"/><path class="line" d="M${left} ${y(good / (good + bad))}H${right}"/></g>`;
     }),
   );
 }

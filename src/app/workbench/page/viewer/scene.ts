@@ -51,11 +51,13 @@ function mapped(
   return geometry.clone().setAttribute("uv", new THREE.Float32BufferAttribute(uvs.flat(), 2));
 }
 
-function lightsOf({ lights, ambient, focus }: ViewerScene): THREE.Object3D[] {
+function lightsOf({ lights, ambient, focus, gain = [1, 1, 1] }: ViewerScene): THREE.Object3D[] {
+  const colorOf = (color: number[]): THREE.Color =>
+    new THREE.Color().fromArray(color).multiply(new THREE.Color(...gain));
   const given = lights.length ? lights : [{ color: [0.6, 0.6, 0.6], direction: [-0.3, 0.4, -1], castsShadow: true }];
   const shadowing = given.find(({ castsShadow }) => castsShadow);
   const suns = given.flatMap((light) => {
-    const sun = new THREE.DirectionalLight(new THREE.Color().fromArray(light.color), Math.PI);
+    const sun = new THREE.DirectionalLight(colorOf(light.color), Math.PI);
     sun.target.position.fromArray(focus);
     sun.position
       .fromArray(light.direction)
@@ -72,7 +74,7 @@ function lightsOf({ lights, ambient, focus }: ViewerScene): THREE.Object3D[] {
     });
     return [sun, sun.target];
   });
-  return [...suns, new THREE.AmbientLight(new THREE.Color().fromArray(ambient), Math.PI)];
+  return [...suns, new THREE.AmbientLight(colorOf(ambient), Math.PI)];
 }
 
 /** Builds a world's shapes, each under its body. `onLoad` is called when a texture is ready. */
