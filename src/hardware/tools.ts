@@ -219,7 +219,7 @@ export const controlTools = [
     ...onChannel("run"),
     async handler({ channel, dryRun, record, requestId, ...input }, services, call) {
       const held = services.channels.heldBy(call.caller, channel);
-      await held.endStream();
+      await held.endStream(call);
       const source = (): ProgramSource => sourceOf(input, held, services, call);
       const start = async (): ReturnType<Channel["start"]> => held.start(call, source());
       type Answer = { runId?: string; recordingId?: string; state: string; rehearsal: object; jpeg?: Uint8Array };
@@ -308,7 +308,7 @@ export const controlTools = [
           "invalid_argument",
           "Only a real arm with a model has a twin to add objects to. A simulated robot already knows its world.",
         );
-      await held.endStream();
+      await held.endStream(call);
       await held.whenStill(call, () =>
         remove ? twin.removeObject(seen.id) : twin.setObject(validate(seenObject, seen, "set_object")),
       );

@@ -7,7 +7,8 @@ import {
   type IncomingMessage,
   type ServerResponse,
 } from "node:http";
-import { finished } from "node:stream";
+import { connect } from "node:net";
+import { type Duplex, finished, pipeline } from "node:stream";
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
 import type { ChannelStopAddress } from "../../hardware/port-process/handle.ts";
 import {
@@ -21,7 +22,7 @@ import { monotonic } from "../../platform/clock.ts";
 import type { ArmatureError } from "../../platform/errors.ts";
 import { LOOPBACK } from "../../platform/protocol.ts";
 import { type FromFrontServer, PULSE_INTERVAL_MS, RECEIVED_HEADER, type ToFrontServer } from "./front-server.ts";
-import { KEEP_ALIVE_MS, listenOn } from "./listen.ts";
+import { KEEP_ALIVE_MS, listenOn, ONLY_WEBSOCKET_UPGRADES } from "./listen.ts";
 import type { StopListener } from "./stop-listener.ts";
 
 /** Larger requests are not checked for being a stop, whose body is far smaller. */
@@ -115,6 +116,17 @@ function proxy(
   return proxied;
 }
 
+/** Passes a WebSocket's request on, and from then on its bytes. */
+function tunnel(innerPort: number, { method, url, rawHeaders }: IncomingMessage, client: Duplex, head: Buffer): void {
+  const inner = connect({ host: LOOPBACK, port: innerPort, noDelay: true });
+  const headers = rawHeaders.map((text, at) => text + (at % 2 ? "\r\n" : ": ")).join("");
+  inner.write(`${method} ${url} HTTP/1.1\r\n${headers}\r\n`, "latin1");
+  inner.write(head);
+  // Either end's failure closes both, which is all that the other needs to know.
+  pipeline(client, inner, () => {});
+  pipeline(inner, client, () => {});
+}
+
 main.on("message", async (message: ToFrontServer) => {
   mainSeenAt = monotonic();
   if (message.type === "grants" && message.grants.length) activeGrants.set(message.channel, message);
@@ -130,7 +142,10 @@ main.on("message", async (message: ToFrontServer) => {
     main.postMessage("prepared");
   }
   if (message.type !== "listen") return;
-  const server = createServer((request, response) => receive(message.inner, request, response));
+  const server = createServer(ONLY_WEBSOCKET_UPGRADES, (request, response) =>
+    receive(message.inner, request, response),
+  );
+  server.on("upgrade", (request, client, head) => tunnel(message.inner, request, client, head));
   const answer = await listenOn(server, message.port, LOOPBACK, message.anyPort).then(
     (port): FromFrontServer => ({ port }),
     (error: ArmatureError) => ({ error: error.toBody() }),

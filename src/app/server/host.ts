@@ -15,14 +15,16 @@ import type { ExecutorOptions } from "../../programs/trials/executors.ts";
 import { externalServerAt } from "../../services/chat/agentchat/agentchat.ts";
 import { HubClient } from "../../services/pairing/hub-client.ts";
 import { isLoopback } from "./authentication.ts";
+import { CameraSockets } from "./camera-sockets.ts";
 import { FrameSockets } from "./frame-sockets.ts";
 import { FrontServer } from "./front-server.ts";
 import { startHousekeeping } from "./housekeeping.ts";
 import { requestListener } from "./http.ts";
-import { listenOn } from "./listen.ts";
+import { listenOn, ONLY_WEBSOCKET_UPGRADES } from "./listen.ts";
 import { openServices } from "./open-services.ts";
 import { pairingRoutes } from "./pairing-routes.ts";
-import { SocketRouter, UpgradesOnlyToWebSocket } from "./socket-router.ts";
+import { SocketRouter } from "./socket-router.ts";
+import { StreamSockets } from "./stream-sockets.ts";
 import { workbenchServer } from "./workbench-server.ts";
 
 export interface HostOptions extends ExecutorOptions {
@@ -82,9 +84,16 @@ export async function startHost(home: Home, options: HostOptions, log: Logger): 
 
     cleanups.push(startHousekeeping(home, log));
 
-    const hostServer = createServer(requestListener(services, { endpoint: "host", exposed: false }));
+    const hostBinding = { endpoint: "host", exposed: false } as const;
+    const hostServer = createServer(ONLY_WEBSOCKET_UPGRADES, requestListener(services, hostBinding));
+    const hostSockets = new SocketRouter(services, hostBinding, [
+      new StreamSockets(services),
+      new CameraSockets(services),
+    ]);
+    hostServer.on("upgrade", (request, socket, head) => void hostSockets.upgrade(request, socket, head));
+    cleanups.push(() => hostSockets.close());
     const apiBinding = { endpoint: "api", exposed: behindProxy || !isLoopback(bind) } as const;
-    const apiOptions = { ...tls, IncomingMessage: UpgradesOnlyToWebSocket };
+    const apiOptions = { ...tls, ...ONLY_WEBSOCKET_UPGRADES };
     const apiServer = tls
       ? createTlsServer(apiOptions, requestListener(services, apiBinding))
       : createServer(apiOptions, requestListener(services, apiBinding));

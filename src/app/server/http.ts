@@ -49,7 +49,7 @@ async function route(
   if (path !== "/mcp" && !tool) {
     const routes =
       endpoint === "host"
-        ? "POST /mcp and POST /control/<tool>"
+        ? "POST /mcp, POST /control/<tool> and the sockets /stream/<channel> and /camera/<channel>/<camera>"
         : "POST /mcp and the sockets /rt/thread/<id> and /agentchat";
     throw new ArmatureError("not_found", `There is no such route. This endpoint has ${routes}.`);
   }

@@ -9,6 +9,11 @@ export const KEEP_ALIVE_MS = 120_000;
 /** The pipelined responses that are queued on each connection. */
 const pipelined = new WeakMap<Socket, Set<ServerResponse>>();
 
+/** Server options. Java's HTTP client and `curl --http2` offer h2c on ordinary calls, which must be answered as plain HTTP. */
+export const ONLY_WEBSOCKET_UPGRADES = {
+  shouldUpgradeCallback: ({ headers }: IncomingMessage): boolean => /websocket/i.test(headers.upgrade ?? ""),
+};
+
 export function listenOn(server: Server, port: number, address: string, anyPort = false): Promise<number> {
   server.keepAliveTimeout = KEEP_ALIVE_MS;
   server.on("request", closeWithConnection);

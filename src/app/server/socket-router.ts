@@ -1,4 +1,4 @@
-import { IncomingMessage, STATUS_CODES } from "node:http";
+import { type IncomingMessage, STATUS_CODES } from "node:http";
 import type { Duplex } from "node:stream";
 import { type WebSocket, WebSocketServer } from "ws";
 import type { Principal } from "../../platform/access/principals.ts";
@@ -30,22 +30,6 @@ export interface SocketRoute {
 /** A route for paired hosts. Their secrets belong to no principal, so the route checks them itself. */
 export interface HostRoute extends Pick<SocketRoute, "path" | "maxPayload"> {
   admitHost(socketRequest: Omit<SocketRequest, "caller">): Promise<(client: WebSocket) => void>;
-}
-
-/**
- * Node hands every request with an Upgrade header to the socket listener. Java's HTTP client and `curl --http2` offer
- * h2c on ordinary calls, which must be answered as plain HTTP.
- */
-export class UpgradesOnlyToWebSocket extends IncomingMessage {
-  declare private offersUpgrade: boolean;
-
-  get upgrade(): boolean {
-    return this.offersUpgrade && (this.method === "CONNECT" || /websocket/i.test(this.headers.upgrade ?? ""));
-  }
-
-  set upgrade(offered: boolean) {
-    this.offersUpgrade = offered;
-  }
 }
 
 /** Checks the key of each request for a WebSocket, and hands it to its route. */

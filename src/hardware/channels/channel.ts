@@ -183,7 +183,7 @@ export class Channel {
     if (command.relax === "now" && faulty && this.#state === "open")
       return { started: Promise.resolve(), done: this.#send(command, this.#authorize(pending), () => {}) };
     if (this.#state !== "running" || this.#program?.prepared) nextState(this.#state, "start");
-    void this.endStream();
+    void this.endStream(request);
     let onStart = (): void => {};
     const started = this.#waiting ? Promise.resolve() : new Promise<void>((resolve) => (onStart = resolve));
     const done = this.#move(pending, async (order) => {
@@ -205,9 +205,9 @@ export class Channel {
     });
   }
 
-  /** Brakes a stream, so that something else can start. */
-  async endStream(): Promise<void> {
-    await this.#stream?.end();
+  /** Brakes a stream, so that something else can start. It does nothing for a request that a stop has voided. */
+  async endStream({ askedAt }: Request): Promise<void> {
+    if (askedAt > this.#stoppedAt) await this.#stream?.end();
   }
 
   async rehearse(

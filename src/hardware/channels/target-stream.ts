@@ -55,8 +55,7 @@ class Session {
     this.#opened.resolve(open);
     try {
       if (!signal.aborted) await this.#ending.promise;
-      // After a stop there is nothing left to brake, and the call only fails.
-      await open.end();
+      if (!signal.aborted) await open.end();
     } finally {
       signal.removeEventListener("abort", end);
       const seconds = +((monotonic() - startedAt) / 1000).toFixed(2);

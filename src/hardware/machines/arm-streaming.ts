@@ -15,12 +15,12 @@ export function armStreaming(
   envelopeFor: (limits: GrantLimits) => ArmEnvelope,
 ): Streaming {
   return {
-    async describe(limits) {
+    async describe(limits, units) {
       const { joints, maxSpeed } = envelopeFor(limits);
       return {
         joints: Object.entries(joints).map(([name, joint]) => ({ name, ...streamLimits(joint, maxSpeed) })),
         maxSpeed,
-        layout: layoutOfArms([{ id, profile }], "lerobot"),
+        layout: layoutOfArms([{ id, profile }], units),
       };
     },
 

@@ -2,7 +2,7 @@ import type { Grant, GrantLimits } from "../../platform/access/grants.ts";
 import type { ArmatureError } from "../../platform/errors.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
 import type { StreamJoint, StreamObservation, StreamReading, StreamRequest } from "../../robot/streaming/tracker.ts";
-import type { VectorLayout } from "../../robot/vector-layout.ts";
+import type { Units, VectorLayout } from "../../robot/vector-layout.ts";
 import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
 import type { UnitCommand } from "../channels/unit-command.ts";
 import type { Twin } from "../twin/twin.ts";
@@ -65,8 +65,8 @@ export interface StreamDescription {
   joints: StreamJoint[];
   /** The largest `speed` that a target may ask for. */
   maxSpeed: number;
-  /** In the names and units of this robot's datasets. A robot that has no such form has none. */
-  layout?: VectorLayout;
+  /** In the names and units of this robot's datasets. */
+  layout: VectorLayout;
 }
 
 export interface OpenStream {
@@ -77,7 +77,7 @@ export interface OpenStream {
 
 /** How an arm follows streamed targets. */
 export interface Streaming {
-  describe(limits: GrantLimits): Promise<StreamDescription>;
+  describe(limits: GrantLimits, units: Units): Promise<StreamDescription>;
   open(order: Order): Promise<OpenStream>;
   /** Resolves at the next tick of its control loop, whether or not a stream is open. */
   nextObservation(): Promise<StreamObservation>;

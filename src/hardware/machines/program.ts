@@ -97,7 +97,7 @@ export async function prepareProgram(
       return undefined;
     }
     if (call.name === "stream") {
-      const reached = reachableTargets(await target.streaming.describe(grant.limits), call.payload);
+      const reached = reachableTargets(await target.streaming.describe(grant.limits, "si"), call.payload);
       const joints = await planner.answer(estimate, { name: "robot.joints", payload: {} });
       estimate = { ...estimate, joints: { ...estimate.joints, ...reached } };
       rehearsal.note ??= "Streamed targets are taken as reached, and are not rehearsed. They are guarded as they come.";

@@ -16,7 +16,10 @@ export function simulatedStreaming(robotId: string, use: UseWorld): Streaming {
     release?: boolean;
   }): Promise<StreamReading & { streaming: boolean }> => use((world) => world.call("stream", { robotId, ...options }));
   return {
-    describe: async () => ({ ...(await use((world) => world.call("streamInfo", { robotId }))), maxSpeed: 1 }),
+    describe: async (_, units) => ({
+      ...(await use((world) => world.call("streamInfo", { robotId, units }))),
+      maxSpeed: 1,
+    }),
 
     open: async ({ signal }) => ({
       send: (request) =>

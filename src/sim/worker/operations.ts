@@ -11,7 +11,7 @@ import {
   type StreamRequest,
 } from "../../robot/streaming/tracker.ts";
 import type { GuardModel } from "../../robot/streaming/workspace.ts";
-import type { VectorLayout } from "../../robot/vector-layout.ts";
+import type { Units, VectorLayout } from "../../robot/vector-layout.ts";
 import { type ModelReport, reportOf } from "../check/report.ts";
 import { guardModelOf } from "../collision/guard-model.ts";
 import type { WorldDefinition, WorldState } from "../definition.ts";
@@ -26,6 +26,7 @@ import { describeControls, describeWorld, launchNotes } from "../world/describe.
 import { answerQuery } from "../world/queries.ts";
 import { digestOf } from "../world/state.ts";
 import { streamAxesOf } from "../world/stream-axes.ts";
+import { vectorsOf } from "../world/vector-layout.ts";
 import { World } from "../world/world.ts";
 import { readWorld } from "../world-files.ts";
 import { type Clock, RunningWorld } from "./running-world.ts";
@@ -128,10 +129,16 @@ export const operations = {
     return { ...readStream(world, world.robot(robotId)), streaming: world.streams.has(robotId) };
   },
 
-  streamInfo({ id, robotId }: WorldRequest<{ robotId: string }>): { joints: StreamJoint[]; layout?: VectorLayout } {
+  streamInfo({ id, robotId, units }: WorldRequest<{ robotId: string; units: Units }>): {
+    joints: StreamJoint[];
+    layout: VectorLayout;
+  } {
     const { world } = openWorldOf(id).running;
     const axes = streamAxesOf(world, world.robot(robotId));
-    return { joints: axes.map((axis) => ({ name: axis.name, ...streamLimits(axis, 1) })) };
+    return {
+      joints: axes.map((axis) => ({ name: axis.name, ...streamLimits(axis, 1) })),
+      layout: vectorsOf(world, units, [world.robot(robotId)]).layout,
+    };
   },
 
   describe(

@@ -44,8 +44,7 @@ export function layoutOfWorld(world: World, units: Units): VectorLayout {
 }
 
 /** The layout, with the means to read its vectors from any copy of the world. */
-export function vectorsOf(world: World, units: Units): WorldVectors {
-  const { robots } = world.compiled;
+export function vectorsOf(world: World, units: Units, robots = world.compiled.robots): WorldVectors {
   const devices = new Map(robots.map((robot) => [robot, units === "si" ? undefined : soArmOf(robot)]));
   const sides = robots.filter((robot) => devices.get(robot)).map(({ id }) => id);
   const bimanual = robots.length === 2 && sides.includes("left") && sides.includes("right");
