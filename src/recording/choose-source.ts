@@ -6,6 +6,8 @@ import type { Permission } from "../platform/access/grants.ts";
 import type { Call } from "../platform/access/tool.ts";
 import { ArmatureError } from "../platform/errors.ts";
 import type { Store } from "../platform/store/store.ts";
+import { isArm } from "../robot/profile.ts";
+import { layoutOfArms } from "../robot/vector-layout.ts";
 import { checkUnitAlone, READ } from "../sim/arguments.ts";
 import type { Address, Embodiments } from "../sim/host/embodiments.ts";
 import type { DraftState, RecordingInfo } from "./format.ts";
@@ -28,7 +30,7 @@ export interface RecordingRequest extends Address {
 export interface Subject {
   /** An embodiment's id, or a real unit's name. */
   key: string;
-  about: Pick<RecordingInfo, "kind" | "subject" | "camera">;
+  about: Pick<RecordingInfo, "kind" | "subject" | "camera" | "cameras" | "layouts">;
   need: Permission;
   isGone(): boolean;
   open(draftState: DraftState): Promise<RecordingSource>;
@@ -70,13 +72,17 @@ function unitSubject({ store, channels, cameras }: SubjectServices, name: string
       "wrong_state",
       `${name} is measured only while a channel is open. Call open_channel first.`,
     );
-  const own = camera === "twin" || !unit.cameras?.length ? undefined : cameraOf(unit, camera);
-  const frameAfter = own && ((time: number) => cameras.frame(own, time));
+  const { name: id, profile, cameras: all = [] } = unit;
+  const own = camera === "twin" ? [] : camera === undefined || !all.length ? all : [cameraOf(unit, camera)];
+  const layouts = isArm(profile)
+    ? { lerobot: layoutOfArms([{ id, profile }], "lerobot"), si: layoutOfArms([{ id, profile }], "si") }
+    : undefined;
+  const feeds = own.map((one) => (after: number) => cameras.frame(one, after));
   return {
-    key: unit.name,
-    about: { kind: "real", subject: unit.name, camera: own && "real" },
+    key: id,
+    about: { kind: "real", subject: id, camera: own[0] && "real", cameras: own.map((one) => one.name), layouts },
     need: { on: `unit:${unit.name}`, verb: "read" },
     isGone: () => channel.state === "closed",
-    open: async (draftState) => (await import("./unit-source.ts")).UnitSource.start(channel, draftState, frameAfter),
+    open: async (draftState) => (await import("./unit-source.ts")).UnitSource.start(channel, draftState, feeds),
   };
 }

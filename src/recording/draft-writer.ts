@@ -3,17 +3,26 @@ import { finished } from "node:stream/promises";
 import { crc32 } from "node:zlib";
 import { McapRecordBuilder } from "@mcap/core";
 import { PRIVATE_FILE } from "../platform/file-modes.ts";
-import { DRAFT_TOPICS, type DraftState, FORMAT, METADATA, stampOf, type TapeEntry, timestampOf } from "./format.ts";
+import {
+  type DraftState,
+  draftTopicsOf,
+  FORMAT,
+  METADATA,
+  stampOf,
+  type TapeEntry,
+  TOPICS,
+  timestampOf,
+} from "./format.ts";
 
 const FLUSH_DELAY_MS = 50;
 const MAX_COMMAND_CHARS = 2000;
 const LOG_LEVEL = { info: 2, warning: 3 };
-const CHANNELS = Object.keys(DRAFT_TOPICS);
 
 /** Appends to a draft, and never waits for the disk. Whatever part of it reaches the disk can be read. */
 export class DraftWriter {
   readonly state: DraftState;
   readonly #file: WriteStream;
+  readonly #topics: string[];
   readonly #records = new McapRecordBuilder();
   /** Each flush writes these records as one chunk, whose checksum tells a reader where damage starts. */
   readonly #chunk = new McapRecordBuilder();
@@ -22,6 +31,7 @@ export class DraftWriter {
 
   constructor(state: DraftState) {
     this.state = state;
+    this.#topics = draftTopicsOf(state.about);
     this.#file = createWriteStream(state.path, { flags: state.written ? "a" : "w", mode: PRIVATE_FILE });
     this.#file.on("error", ({ message }) => {
       state.problem ??= `It could not be written (${message}).`;
@@ -32,22 +42,22 @@ export class DraftWriter {
     records.writeHeader({ profile: "", library: state.about.engine });
     const metadata = new Map(Object.entries({ format: FORMAT, about: JSON.stringify(state.about) }));
     records.writeMetadata({ name: METADATA, metadata });
-    for (const [id, topic] of Object.values(DRAFT_TOPICS).entries())
+    for (const [id, topic] of this.#topics.entries())
       this.#chunk.writeChannel({ id, schemaId: 0, topic, messageEncoding: "json", metadata: new Map() });
     this.#flush();
   }
 
   add(entry: TapeEntry): void {
-    this.write("tape", entry);
+    this.write(TOPICS.tape, entry);
   }
 
   log(name: string, details: unknown, level: keyof typeof LOG_LEVEL = "info"): void {
     const text = typeof details === "string" ? details : (JSON.stringify(details) ?? "");
     const message = text.length > MAX_COMMAND_CHARS ? `${text.slice(0, MAX_COMMAND_CHARS)}…` : text;
-    this.write("commands", { level: LOG_LEVEL[level], name, message, file: "", line: 0 });
+    this.write(TOPICS.commands, { level: LOG_LEVEL[level], name, message, file: "", line: 0 });
   }
 
-  write(topic: keyof typeof DRAFT_TOPICS, message: object): void {
+  write(topic: string, message: object): void {
     const { state } = this;
     // Each message gets a later time than the last, so that readers keep their order while the clock is paused.
     const now = stampOf(state.about, state.time);
@@ -57,7 +67,7 @@ export class DraftWriter {
     state.stamp = logTime;
     this.#chunkStart ??= logTime;
     this.#chunk.writeMessage({
-      channelId: CHANNELS.indexOf(topic),
+      channelId: this.#topics.indexOf(topic),
       sequence: 0,
       logTime,
       publishTime: logTime,

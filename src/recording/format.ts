@@ -1,5 +1,6 @@
 // What a recording holds. A run writes a draft: plain MCAP, with only what cannot be worked out later.
 // Finishing it adds the joints, transforms, rendered pictures and the index.
+import type { Units, VectorLayout } from "../robot/vector-layout.ts";
 import type { Spring, WorldDefinition, WorldState } from "../sim/definition.ts";
 import type { XmlNode } from "../sim/model/xml.ts";
 
@@ -13,9 +14,10 @@ export const PICTURE_RATE_HZ = 5;
 export const PICTURE_SIZE = { width: 640, height: 480 };
 
 /** The topics that are written during a run. */
-export const DRAFT_TOPICS = {
+const DRAFT_TOPICS = {
   world: "/armature/world",
   tape: "/armature/tape",
+  ticks: "/armature/ticks",
   commands: "/commands",
   realPictures: "/camera/real",
 } as const;
@@ -38,6 +40,27 @@ export interface RecordingInfo {
   picturesPerSecond: number;
   /** One of the world's cameras, or `real` for a unit's own. */
   camera?: string;
+  /** The names of a unit's own cameras that are recorded. */
+  cameras?: string[];
+  /** How a real arm's joints become a dataset's vectors. */
+  layouts?: Record<Units, VectorLayout>;
+}
+
+/** Of a unit's nth camera. */
+export function pictureTopicOf({ cameras = [] }: RecordingInfo, nth: number): string {
+  return nth ? `${TOPICS.realPictures}/${cameras[nth]}` : TOPICS.realPictures;
+}
+
+export function draftTopicsOf(about: RecordingInfo): string[] {
+  const pictures = about.cameras?.map((_, nth) => pictureTopicOf(about, nth)) ?? [];
+  return [...new Set([...Object.values(DRAFT_TOPICS), ...pictures])];
+}
+
+/** A real arm at one tick of its control loop, in radians. It holds until the next, which is written when it differs. */
+export interface Tick {
+  joints: Record<string, number>;
+  /** As they were sent. A joint that is limp, or cannot be reached, has none. */
+  goals: Record<string, number>;
 }
 
 /** A draft's progress. It moves with its world from one process to another. */

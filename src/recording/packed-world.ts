@@ -5,7 +5,7 @@ import { DEFAULT_LIMITS } from "../platform/limits.ts";
 import { composeWorld, type WorldSources } from "../sim/model/compose.ts";
 import { World } from "../sim/world/world.ts";
 import type { DraftWriter } from "./draft-writer.ts";
-import type { PackedWorld } from "./format.ts";
+import { type PackedWorld, TOPICS } from "./format.ts";
 
 /** Writes all that is needed to rebuild this world in its present state, with no other file. */
 export function packWorld(draft: DraftWriter, world: World, sources: WorldSources): void {
@@ -17,7 +17,7 @@ export function packWorld(draft: DraftWriter, world: World, sources: WorldSource
     return [name, attachment];
   });
   const lists = { documents: [...files.documents], sources: [...files.sources], digests: [...files.digests] };
-  draft.write("world", { definition, seed, state: world.save(), root, assets, ...lists } satisfies PackedWorld);
+  draft.write(TOPICS.world, { definition, seed, state: world.save(), root, assets, ...lists } satisfies PackedWorld);
 }
 
 /** The caller disposes of it. */

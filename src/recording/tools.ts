@@ -34,8 +34,16 @@ export const recordingTools = [
       'Records a running world, or a real unit with an open channel, to an MCAP file: commands, joints, transforms and pictures. It changes nothing in the run, and goes on until stop_recording, or until the world or channel closes. Examples: {}; {"unit": "left_arm"}.',
     input: z.strictObject({
       unit: z.string().optional().describe("An id from list_units, in place of a world."),
-      camera: z.string().optional().describe('Default: the first. For a real unit, "twin" in place of its own.'),
-      picturesPerSecond: z.int().min(0).max(SAMPLE_RATE_HZ).default(PICTURE_RATE_HZ),
+      camera: z
+        .string()
+        .optional()
+        .describe('Default: the first of a world, or all of a real unit. "twin" in place of those.'),
+      picturesPerSecond: z
+        .int()
+        .min(0)
+        .max(SAMPLE_RATE_HZ)
+        .default(PICTURE_RATE_HZ)
+        .describe("Use 30 for a dataset of a real unit."),
       ...address,
     }),
     output: recording,

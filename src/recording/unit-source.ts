@@ -1,15 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import { encodeFrame, type Frame } from "../hardware/cameras/frame.ts";
 import type { Channel } from "../hardware/channels/channel.ts";
+import type { Streaming } from "../hardware/machines/machine.ts";
 import type { Twin } from "../hardware/twin/twin.ts";
 import { monotonicSeconds } from "../platform/clock.ts";
 import { ArmatureError, messageOf } from "../platform/errors.ts";
 import type { WorldState } from "../sim/definition.ts";
 import type { LoadedWorld } from "../sim/host/loaded-world.ts";
 import { DraftWriter } from "./draft-writer.ts";
-import { type DraftState, imageOf, PICTURE_SIZE, SAMPLE_RATE_HZ } from "./format.ts";
+import { type DraftState, imageOf, PICTURE_SIZE, pictureTopicOf, SAMPLE_RATE_HZ, type Tick, TOPICS } from "./format.ts";
 import type { RecordingOperations } from "./world-operations.ts";
 import type { RecordingSource } from "./world-source.ts";
+
+const RETRY_MS = 100;
 
 /** Gives the newest frame, once there is one that is later than a time. */
 type Camera = (after: number) => Promise<Frame>;
@@ -27,7 +31,8 @@ export class UnitSource implements RecordingSource {
   #ending = false;
   #sampling?: Promise<void>;
 
-  static async start(channel: Channel, draftState: DraftState, camera: Camera | undefined): Promise<UnitSource> {
+  /** `cameras` are those that the draft names, in order. */
+  static async start(channel: Channel, draftState: DraftState, cameras: Camera[]): Promise<UnitSource> {
     const source = new UnitSource(channel, draftState);
     await source.#sample();
     if (source.problem) {
@@ -36,7 +41,9 @@ export class UnitSource implements RecordingSource {
     }
     channel.motionListeners.add(source.#onCommand);
     source.#sampling = source.#repeat(SAMPLE_RATE_HZ, () => source.#sample());
-    if (camera && draftState.about.picturesPerSecond) void source.#captureCamera(camera);
+    if (channel.machine.streaming) void source.#followTicks(channel.machine.streaming);
+    if (draftState.about.picturesPerSecond)
+      for (const [nth, camera] of cameras.entries()) void source.#captureCamera(camera, nth);
     return source;
   }
 
@@ -65,20 +72,39 @@ export class UnitSource implements RecordingSource {
     this.#pending.push([(performance.now() - this.#began) / 1000, write]);
   }
 
+  get #isRunning(): boolean {
+    return !this.#ending && !this.problem;
+  }
+
   async #repeat(perSecond: number, work: () => Promise<void>): Promise<void> {
-    while (!this.#ending && !this.problem) {
-      const began = performance.now();
+    for (let due = performance.now(); this.#isRunning; ) {
       await work();
-      await sleep(Math.max(1, 1000 / perSecond - (performance.now() - began)), undefined, { ref: false });
+      due = Math.max(due + 1000 / perSecond, performance.now() + 1);
+      await sleep(due - performance.now(), undefined, { ref: false });
     }
   }
 
-  #captureCamera(camera: Camera): Promise<void> {
-    let failing = false;
-    return this.#repeat(this.#draft.state.about.picturesPerSecond, async () => {
+  async #followTicks(streaming: Streaming): Promise<void> {
+    let last: Tick | undefined;
+    while (this.#isRunning) {
+      const observation = await streaming.nextObservation().catch(() => undefined);
+      const tick: Tick = { joints: observation?.joints ?? {}, goals: observation?.goals ?? {} };
+      if (!isDeepStrictEqual(tick, last)) this.#enqueue((draft) => draft.write(TOPICS.ticks, tick));
+      last = tick;
+      if (!observation) await sleep(RETRY_MS, undefined, { ref: false });
+    }
+  }
+
+  #captureCamera(camera: Camera, nth: number): Promise<void> {
+    const { about } = this.#draft.state;
+    let [failing, after] = [false, monotonicSeconds()];
+    return this.#repeat(about.picturesPerSecond, async () => {
       try {
-        const { jpeg } = await encodeFrame(await camera(monotonicSeconds()), { ...PICTURE_SIZE, fit: "inside" });
-        this.#enqueue((draft) => draft.write("realPictures", imageOf("real", jpeg)));
+        const frame = await camera(after);
+        after = frame.time;
+        const fits = frame.width <= PICTURE_SIZE.width && frame.height <= PICTURE_SIZE.height;
+        const { jpeg } = fits ? frame : await encodeFrame(frame, { ...PICTURE_SIZE, fit: "inside" });
+        this.#enqueue((draft) => draft.write(pictureTopicOf(about, nth), imageOf(about.cameras?.[nth] ?? "", jpeg)));
         failing = false;
       } catch (error) {
         if (!failing) this.#enqueue((draft) => draft.log("camera", messageOf(error), "warning"));

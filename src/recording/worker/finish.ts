@@ -1,7 +1,7 @@
 import { open, rename, rm, stat } from "node:fs/promises";
 import { ArmatureError, messageOf, systemCodeOf } from "../../platform/errors.ts";
 import { PRIVATE_FILE } from "../../platform/file-modes.ts";
-import { DRAFT_TOPICS, PARTIAL_SUFFIX, type PackedWorld, secondsOf, TOPICS, timestampOf } from "../format.ts";
+import { draftTopicsOf, PARTIAL_SUFFIX, type PackedWorld, secondsOf, TOPICS, timestampOf } from "../format.ts";
 import { unpackWorld } from "../packed-world.ts";
 import { type Message, RecordingReader } from "./mcap-reader.ts";
 import { RecordingWriter, storedBytesOf } from "./mcap-writer.ts";
@@ -14,7 +14,6 @@ const CAMERA_TIMEOUT_S = 2;
  * The share of the space left after the draft that joints, transforms and pictures may use. The rest is for the index.
  */
 const USABLE_SHARE = 0.8;
-const COPIED_TOPICS = new Set<string>(Object.values(DRAFT_TOPICS));
 
 interface FinishJob {
   /** A draft, or any recording that was cut short. */
@@ -72,6 +71,7 @@ async function writeIndexed(
   let [copied, added, seconds, stamp] = [0, 0, 0, 0n];
   let [ended, thinned, stale] = [false, false, false];
   let [nextPicture, lastRealPicture] = [0, 0];
+  let copiedTopics: string[] | undefined;
 
   const add = async (topic: string, message: object | undefined): Promise<void> => {
     if (!message) return;
@@ -117,7 +117,8 @@ async function writeIndexed(
   };
 
   await reader.forEachMessage(async (message) => {
-    if (!COPIED_TOPICS.has(message.topic)) return true;
+    copiedTopics ??= draftTopicsOf(reader.about);
+    if (!copiedTopics.includes(message.topic)) return true;
     // First, so that a malformed message is not copied.
     const moved = blamingMessage(() => follow(message));
     if (!copied) await writer.start(reader.about);

@@ -12,6 +12,19 @@ export interface Message {
   data: Uint8Array;
 }
 
+const components = z.array(
+  z.object({
+    name: z.string(),
+    robot: z.string(),
+    joint: z.string(),
+    scale: z.number(),
+    offset: z.number(),
+    range: z.tuple([z.number(), z.number()]).optional(),
+  }),
+);
+const layout = z.object({ robotType: z.string(), state: components, action: components });
+const MAX_HEADER_DEPTH = 6;
+
 /** Validated, since MCAP has no checksum for metadata. */
 const about = z.object({
   kind: z.enum(["sim", "real"]),
@@ -20,12 +33,14 @@ const about = z.object({
   startedAt: z.int().min(0),
   picturesPerSecond: z.number().min(0),
   camera: z.string().optional(),
+  cameras: z.array(z.string()).optional(),
+  layouts: z.object({ lerobot: layout, si: layout }).optional(),
 });
 
 export function parseRecordingInfo(metadata: Map<string, string>, file: string): RecordingInfo {
   const format = metadata.get("format") ?? "";
   const what = `The header of ${file}`;
-  if (format === FORMAT) return validate(about, parseJson(metadata.get("about") ?? "", what, 1), what);
+  if (format === FORMAT) return validate(about, parseJson(metadata.get("about") ?? "", what, MAX_HEADER_DEPTH), what);
   throw new ArmatureError("invalid_argument", `${file} has format ${quoted(format)}. Use the Armature that made it.`);
 }
 

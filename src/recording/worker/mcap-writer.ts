@@ -11,6 +11,7 @@ const MESSAGE_OVERHEAD_BYTES = 64;
 const SCHEMAS: Record<string, { title: string; type: string }> = {
   [TOPICS.world]: { title: "armature.World", type: "object" },
   [TOPICS.tape]: { title: "armature.Tape", type: "object" },
+  [TOPICS.ticks]: { title: "armature.Tick", type: "object" },
   [TOPICS.commands]: schemas.Log,
   [TOPICS.joints]: schemas.JointStates,
   [TOPICS.transforms]: schemas.FrameTransforms,
@@ -61,7 +62,7 @@ export class RecordingWriter {
   }
 
   async #open(topic: string): Promise<number> {
-    const schema = SCHEMAS[topic];
+    const schema = SCHEMAS[topic.startsWith(TOPICS.realPictures) ? TOPICS.realPictures : topic];
     const data = Buffer.from(JSON.stringify(schema));
     const schemaId = await this.#writer.registerSchema({ name: schema.title, encoding: "jsonschema", data });
     const id = await this.#writer.registerChannel({ topic, schemaId, messageEncoding: "json", metadata: new Map() });
