@@ -20,7 +20,7 @@ import type { ProgramSource } from "./machines/machine.ts";
 import { checkLatch, isLatched } from "./stop/latch.ts";
 import { type StopServices, stop } from "./stop/stop-all.ts";
 import { seenObject } from "./twin/twin.ts";
-import { allUnits } from "./units/registry.ts";
+import { drivableUnits } from "./units/registry.ts";
 
 export interface ControlServices extends StopServices {
   home: string;
@@ -97,7 +97,7 @@ export const controlTools = [
           ...(caller && open && { channel: open.id, holder: open.ownership.holder.name }),
         };
       };
-      const real = allUnits(store).map(({ name, profile, emulatorPid, twin, cameras }) => ({
+      const real = drivableUnits(store).map(({ name, profile, emulatorPid, twin, cameras }) => ({
         id: name,
         device: profile.id,
         kind: "real" as const,

@@ -50,6 +50,7 @@ const armProfile = z.strictObject({
       servo: z.int().min(0).max(252).optional().describe("Its id on the bus. Default: its place in this list, from 1."),
       servoModel: z.int().optional().describe("The model number that the servo must report."),
       reversed: z.boolean().optional().describe("true if the servo counts against the joint's direction."),
+      driveMode: z.literal([0, 1]).optional().describe("The Drive Mode that calibration gives a Dynamixel servo."),
     }),
   ),
   gripper: z
@@ -62,6 +63,15 @@ const armProfile = z.strictObject({
       maxTorque: share.optional().describe("A share of its servo's. Default 0.5."),
     })
     .optional(),
+  leader: z
+    .strictObject({
+      followers: z.array(z.string()).min(1).describe("The ids or models of the devices that it can lead."),
+      mapping: z
+        .enum(["angle", "range"])
+        .describe("A follower's joint takes the same angle from its middle, or the same share of its travel."),
+    })
+    .optional()
+    .describe("Makes it a leader arm, which a person moves by hand. It is only ever read."),
   maxTemperature: positive.optional().describe("Of a servo, in °C. Default 60."),
 });
 
@@ -90,6 +100,10 @@ export type DeviceProfile = ArmProfile | MachineProfile;
 
 export function isArm(profile: DeviceProfile): profile is ArmProfile {
   return "joints" in profile;
+}
+
+export function isLeader(profile: DeviceProfile): boolean {
+  return isArm(profile) && !!profile.leader;
 }
 
 /** Each joint's name, by its servo's id, in the profile's order. */

@@ -1,5 +1,5 @@
 import { checkGrantOn, DEFAULT_SPEED_SHARE } from "../hardware/guard/limits.ts";
-import { isUnverified, unitNamed } from "../hardware/units/registry.ts";
+import { isUnverified, refuseLeader, unitNamed } from "../hardware/units/registry.ts";
 import { type Account, accountNamed, accountsOf } from "../platform/access/accounts.ts";
 import { checkTerms, type Terms } from "../platform/access/grants.ts";
 import { invalid, unknownName } from "../platform/errors.ts";
@@ -45,6 +45,7 @@ type TargetCheck = (store: Store, name: string, terms: Terms) => Target;
 const TARGET_CHECKS: Record<string, TargetCheck> = {
   unit(store, name, { limits }) {
     const unit = unitNamed(store, name);
+    refuseLeader(unit);
     checkGrantOn(unit, limits);
     const unverified = isUnverified(unit) ? ", which is NOT VERIFIED" : "";
     const about = `the ${unit.emulatorPid ? "emulated" : "REAL"} ${unit.profile.id} on ${unit.port}${unverified}`;

@@ -17,7 +17,7 @@ export function readDevice(id: string): DeviceProfile {
 
 function hasModel(id: string): boolean {
   const profile = readDevice(id);
-  return isArm(profile) && profile.model !== undefined;
+  return isArm(profile) && profile.model !== undefined && !profile.leader;
 }
 
 export function simulatedDevice(id: string): SimulatedDevice {

@@ -146,9 +146,7 @@ describe("a real camera", () => {
     const rig = await Rig.start(site, "so100", "--world", "simulation/desk");
     onTestFinished(() => rig.close());
     const [unit, channel, tap] = [rig.name, await rig.armed(agent, FULL_SPEED), new Tap(rig)];
-    expect((await agent.refusal("observe", { unit, camera: "side" })).message).toMatch(
-      /"side".*top, overview, wrist, twin/,
-    );
+    expect((await agent.refusal("observe", { unit, camera: "side" })).message).toMatch(/"side".*top, overview, twin/);
     expect((await agent.call("observe", { unit, camera: "top" })).camera).toBe("real");
     expect((await agent.refusal("locate", { unit, pixel: [320, 240] })).message).toContain("Give above");
     expect((await agent.call("locate", { unit, pixel: [320, 240], above: 0 })).position[2]).toBeCloseTo(0, 3);
@@ -156,8 +154,7 @@ describe("a real camera", () => {
     await tap.orders();
     for (const [look, cause] of [
       ["world.locate([320, 240])", "Give above"],
-      ["world.observe({ camera: 'side' })", "wrist, twin"],
-      ["world.locate([320, 240], { camera: 'wrist', above: 0 })", "rides on gripper"],
+      ["world.observe({ camera: 'side' })", "overview, twin"],
     ])
       expect((await channel.refusal("run_program", { code: `await robot.home(); await ${look}` })).message).toContain(
         cause,

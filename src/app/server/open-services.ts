@@ -10,6 +10,8 @@ import { unitNamed } from "../../hardware/units/registry.ts";
 import { Gate } from "../../platform/access/gate.ts";
 import { grantsInForce } from "../../platform/access/grants.ts";
 import { Journal } from "../../platform/access/journal.ts";
+import { endOwnerSessions } from "../../platform/access/owner-sessions.ts";
+import { OWNER_PRINCIPAL } from "../../platform/access/principals.ts";
 import { RateLimiter } from "../../platform/access/rate-limiter.ts";
 import type { Tool } from "../../platform/access/tool.ts";
 import { type Limits, MIB } from "../../platform/limits.ts";
@@ -64,6 +66,8 @@ export async function openServices(
   const journal = new Journal(store, home);
   const warning = journal.warning();
   if (warning) log.error(warning);
+  // Each belonged to the last host.
+  await endOwnerSessions(store, journal).catch((error) => log.error(error));
   const gate = new Gate(store, journal, limits, log);
   const sources = { project, limits };
   const threads = new Threads(store);
@@ -147,6 +151,7 @@ export async function openServices(
     callAs: (call, tool, input) => dispatch(services, { ...call, endpoint: "host" }, tool, input),
     abandon(caller, client) {
       channels.abandon(caller, client);
+      if (caller.name === OWNER_PRINCIPAL) endOwnerSessions(store, journal, client).catch((error) => log.error(error));
       hub.abandon(caller, client);
       trialJobs.cancelOfThread(client);
     },

@@ -23,7 +23,7 @@ import { UnitStops } from "../stop/unit-stops.ts";
 import { TwinObjectStore } from "../twin/stored-objects.ts";
 import { Twin } from "../twin/twin.ts";
 import { type ConnectionServices, UnitConnection } from "../units/connection.ts";
-import { allUnits, isRegistered, type Unit, unitNamed } from "../units/registry.ts";
+import { allUnits, isRegistered, refuseLeader, type Unit, unitNamed } from "../units/registry.ts";
 import { Channel, type ChannelNotice, type StartedRun } from "./channel.ts";
 
 /** How often grants and leases are checked, and so the longest that a revocation goes unnoticed. */
@@ -147,6 +147,7 @@ export class Channels {
     }
     const simulated = simulatedParts(name);
     const unit = simulated ? undefined : unitNamed(this.#services.store, name);
+    if (unit) refuseLeader(unit);
     const { gate, store, announce, stopRouter } = this.#services;
     const channel: Channel = new Channel(
       { unit: name, holder: caller, target, client: memory.client },

@@ -1,4 +1,5 @@
 // Stops a unit that no process holds, by opening its port.
+import { isLeader } from "../../robot/profile.ts";
 import { driverOf } from "../drivers/registry.ts";
 import type { UnitRecord } from "../units/unit.ts";
 
@@ -7,6 +8,7 @@ const LOCK_WAIT_MS = 3000;
 
 /** It throws unless the machine is then known to be at rest. */
 export async function stopDirectly(unit: UnitRecord): Promise<void> {
+  if (isLeader(unit.profile)) return;
   const connector = await driverOf(unit.profile).loadConnector();
   await connector.stop(unit, LOCK_WAIT_MS);
 }

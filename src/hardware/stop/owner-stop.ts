@@ -2,7 +2,7 @@
 import { messageOf } from "../../platform/errors.ts";
 import { simulatedParts } from "../channels/channels.ts";
 import { stoppedBy } from "../guard/guard.ts";
-import { allUnits } from "../units/registry.ts";
+import { drivableUnits } from "../units/registry.ts";
 import { latch } from "./latch.ts";
 import { StopBatch, type StopOutcome, type StopServices } from "./stop-all.ts";
 import { listenForStops, publishHostStopAddress } from "./stop-socket.ts";
@@ -17,7 +17,7 @@ export async function stopAsOwner(services: Services): Promise<StopOutcome> {
   const warnings = latch(home);
   try {
     stops.toPairedHosts();
-    stops.toUnits(allUnits(store).map(({ name }) => name));
+    stops.toUnits(drivableUnits(store).map(({ name }) => name));
     stops.toWorlds(embodiments.all(), { listed: false });
   } catch (error) {
     warnings.push(`Units with no open channel may not have stopped. ${messageOf(error)}`);

@@ -7,7 +7,7 @@ import type { Embodiment, Embodiments } from "../../sim/host/embodiments.ts";
 import type { Channel } from "../channels/channel.ts";
 import { type Channels, simulatedParts } from "../channels/channels.ts";
 import { stoppedBy } from "../guard/guard.ts";
-import { allUnits } from "../units/registry.ts";
+import { drivableUnits } from "../units/registry.ts";
 import { unconfirmed } from "./not-stopped-warning.ts";
 
 /** The longest that a stop's caller waits for a machine's answer. The attempt goes on after that. */
@@ -110,7 +110,7 @@ export async function stop(
     reachable.filter(({ id, ownership }) => names.includes(id) || names.includes(ownership.unit)).map(unitOf),
   );
 
-  const units = allUnits(store).map(({ name }) => name);
+  const units = drivableUnits(store).map(({ name }) => name);
   stops.toUnits(units.filter((unit) => names.includes(unit)));
   const worlds = embodiments.list(caller);
   stops.toWorlds(

@@ -1,5 +1,6 @@
-import { unknownName } from "../../platform/errors.ts";
+import { invalid, unknownName } from "../../platform/errors.ts";
 import type { Store } from "../../platform/store/store.ts";
+import { isLeader } from "../../robot/profile.ts";
 import type { WorldDefinition } from "../../sim/definition.ts";
 import { driverOf } from "../drivers/registry.ts";
 import type { UnitRecord } from "./unit.ts";
@@ -32,6 +33,16 @@ export function allUnits(store: Store): Unit[] {
     .all<{ record: string }>("SELECT record FROM units ORDER BY name")
     .map(({ record }): Unit => JSON.parse(record));
   return units.filter(isRegistered);
+}
+
+/** All but the leader arms, which nothing can move and so nothing need stop. */
+export function drivableUnits(store: Store): Unit[] {
+  return allUnits(store).filter(({ profile }) => !isLeader(profile));
+}
+
+export function refuseLeader({ name, profile }: Unit): void {
+  if (isLeader(profile))
+    throw invalid(`${name} is a leader arm, which only \`armature teleop\` reads. Name its follower.`);
 }
 
 export function findUnit(store: Store, name: string): Unit | undefined {

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { ArmatureError, quoted } from "../errors.ts";
 import { sha256 } from "../hash.ts";
+import { newId } from "../ids.ts";
 import { checkName } from "../parse.ts";
 import type { Home } from "../store/home.ts";
 import { Store } from "../store/store.ts";
@@ -67,6 +68,26 @@ export class Owner {
     };
     await this.journal.recordChange(issue, () => ({ action: "open" }));
     return ticket;
+  }
+
+  /**
+   * Lets a command call the host as the owner. Its credential and grants end when the client with its id disconnects.
+   * `termsNow` runs in the same transaction.
+   */
+  async beginSession(
+    command: string,
+    expiresAt: string,
+    termsNow: () => Terms[],
+  ): Promise<{ id: string; credential: string }> {
+    const [self, id, { credential }] = [await this.self(), newId("session"), newSecrets()];
+    const begin = (): Grant[] => {
+      const grants = termsNow().map((terms) => insertGrant(this.store, self, { ...terms, expiresAt }));
+      const row = [id, sha256(credential), JSON.stringify(grants.map((grant) => grant.id)), expiresAt];
+      this.store.run("INSERT INTO ownerSessions VALUES (?, ?, ?, ?)", ...row);
+      return grants;
+    };
+    await this.journal.recordChange(begin, (grants) => ({ action: command, session: id, grants }));
+    return { id, credential };
   }
 
   async #addPrincipal(name: string, initialTerms: Terms[]): Promise<NamedSecrets> {

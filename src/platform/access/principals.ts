@@ -12,7 +12,7 @@ export interface Principal {
   name: string;
 }
 
-/** The principal that the owner calls tools as, from the workbench. No other name can contain a space. */
+/** The principal that the owner calls tools as, from the workbench or a command. No other name can contain a space. */
 export const OWNER_PRINCIPAL = "the owner";
 /** How long a link to the workbench stays valid. */
 export const TICKET_TTL_MS = 300_000;
@@ -33,11 +33,20 @@ export function newSecrets(): Secrets {
   return { credential: secret("host"), apiKey: secret("api") };
 }
 
+function ownerOfSession(store: Store, credential: string): Principal | undefined {
+  const sql = "SELECT 1 FROM ownerSessions WHERE credentialHash = ? AND expiresAt > ?";
+  return store.get(sql, sha256(credential), new Date().toISOString())
+    ? findPrincipal(store, OWNER_PRINCIPAL)
+    : undefined;
+}
+
 export function authenticate(store: Store, endpoint: Endpoint, secret: string | undefined): Principal {
   const { column, prefix, name } = SECRET_OF[endpoint];
   const principal =
     secret && store.get<Principal>(`SELECT id, name FROM principals WHERE ${column} = ?`, sha256(secret));
   if (principal) return principal;
+  const owner = secret && endpoint === "host" && ownerOfSession(store, secret);
+  if (owner) return owner;
   const problem = secret?.startsWith(prefix)
     ? `This ${name} is wrong, or was revoked`
     : `The ${endpoint === "api" ? "API" : "host"} endpoint takes "Authorization: Bearer ${prefix}…", a principal's ${name}`;

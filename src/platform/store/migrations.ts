@@ -535,4 +535,13 @@ export const MIGRATIONS = [
     json_set(record, '$.cameras', json_array(json_insert(record -> '$.camera', '$.name', 'real'))), '$.camera'
   ) WHERE json_type(record, '$.camera') = 'object';
   `,
+  `
+  -- A command that acts as the owner. Its credential, and the grants in this JSON list, end with it.
+  CREATE TABLE ownerSessions (
+    id TEXT PRIMARY KEY,
+    credentialHash TEXT NOT NULL UNIQUE,
+    grants TEXT NOT NULL,
+    expiresAt TEXT NOT NULL
+  ) STRICT;
+  `,
 ];

@@ -41,7 +41,10 @@ export function addMachineCommands(program: Command): void {
   );
   run(
     withJson(unit, "add <name>", "register a real machine, or replace one (asks on a terminal)")
-      .requiredOption("--device <id>", "so100, so101, koch, grbl, marlin, or a profile's JSON file")
+      .requiredOption(
+        "--device <id>",
+        "so100, so101, koch, one of those with _leader, grbl, marlin, or a profile's JSON file",
+      )
       .requiredOption("--port <path>", "a serial port, or tcp://HOST:PORT")
       .option("--calibration <file>", "an arm's LeRobot calibration")
       .option("--skip-verify", "do not pose the arm by hand to check its joints")

@@ -36,8 +36,11 @@ export async function armRegistration(
   options: AddOptions,
   sources: WorldSources,
 ): Promise<Registration> {
-  refuseOtherOptions(options, ["calibration", "reverse", device.model ? "world" : "unrehearsed"]);
-  if (!device.model && !options.unrehearsed)
+  const { leader, model } = device;
+  if (leader && (options.world ?? options.unrehearsed) !== undefined)
+    throw invalid(`${device.id} is a leader arm, which never moves by itself. Leave out --world and --unrehearsed.`);
+  refuseOtherOptions(options, ["calibration", "reverse", model ? "world" : "unrehearsed"]);
+  if (!model && !leader && !options.unrehearsed)
     throw invalid(
       `${device.id} has no model. ${UNREHEARSED_WARNING} To accept that, add --unrehearsed. Or give a profile that has a model.`,
     );
@@ -46,17 +49,15 @@ export async function armRegistration(
   const calibration = await calibrationFor(name, profile, options);
   const twin = twinFor(profile, world === undefined ? undefined : readWorld(world, sources));
   const reversed = Object.keys(profile.joints).filter((joint) => profile.joints[joint].reversed);
+  const twinText = twin
+    ? `${model}, ${world ? `in ${world}` : "on a bare table"}`
+    : `none, so it takes joint commands only. ${UNREHEARSED_WARNING}`;
   return {
     fields: { profile, calibration, twin },
     plan: [
       ["calibration", options.calibration ?? ""],
       ["reversed", listed(reversed)],
-      [
-        "twin",
-        twin
-          ? `${profile.model}, ${world ? `in ${world}` : "on a bare table"}`
-          : `none, so it takes joint commands only. ${UNREHEARSED_WARNING}`,
-      ],
+      leader ? ["leads", listed(leader.followers)] : ["twin", twinText],
       ["verify", skipVerify ? "skipped: a reversed joint or a wrong zero goes unnoticed" : VERIFY_PLAN],
     ],
     verify: skipVerify ? undefined : (unit) => checkJoints({ ...unit, profile, calibration }, options),

@@ -4,7 +4,7 @@ import { newId } from "../../../platform/ids.ts";
 import { checkName } from "../../../platform/parse.ts";
 import { openProject } from "../../../platform/project/project.ts";
 import { Home } from "../../../platform/store/home.ts";
-import { isArm } from "../../../robot/profile.ts";
+import { isArm, isLeader } from "../../../robot/profile.ts";
 import type { WorldSources } from "../../../sim/model/compose.ts";
 import { confirm, print, printJson } from "../terminal.ts";
 import { armRegistration } from "./add-arm.ts";
@@ -57,7 +57,8 @@ export async function addUnit(name: string, options: AddOptions): Promise<void> 
   const notes = (await copyTwinFiles(home, unit, sources)).map((note): PlanRow => ["model", note]);
   try {
     const plan = planFor(unit, [...registration.plan, ...notes]);
-    await confirm(`${plan}${replacing}\nNo agent can use it until you grant it.`);
+    const access = isLeader(profile) ? "It is only ever read." : "No agent can use it until you grant it.";
+    await confirm(`${plan}${replacing}\n${access}`);
     if (registration.verify) {
       const problems = await registration.verify(unit);
       if (problems.length) throw new ArmatureError("device_fault", `${problems.join("\n")}\n${name} was not added.`);
@@ -75,5 +76,6 @@ export async function addUnit(name: string, options: AddOptions): Promise<void> 
   if (options.json) return printJson({ name, device: profile.id, port, serialNumber, verified, warnings });
   await print(`Added ${name}${verified ? ", verified" : ""}.`);
   if (warnings.length) await print(`It is not reachable or not ready yet:\n${warnings.join("\n")}`);
+  if (isLeader(profile)) return print(`Next: armature teleop ${name} FOLLOWER`);
   return print(`Next: armature grant add PRINCIPAL --on unit:${name} --verbs open,arm,command,run,read`);
 }

@@ -94,7 +94,7 @@ async function measure(
 ): Promise<Calibration> {
   const ids = settings.map(({ id }) => id);
   await ask(
-    `\n${middlePoseOf(profile)}${profile.gripper ? " Open the jaws halfway." : ""}\nHold it there, and press Enter: `,
+    `\n${middlePoseOf(profile)}${profile.gripper ? ` Open the ${profile.leader ? "trigger" : "jaws"} halfway.` : ""}\nHold it there, and press Enter: `,
   );
   const sweeps = (await bus.states(ids)).map(({ ticks }, at) => new JointSweep(settings[at], servos.offsetSign, ticks));
   const joints = Object.entries(profile.joints).map(([name, { range, endless = name === "wrist_roll" }], at) => {
@@ -143,12 +143,19 @@ export async function calibrate(name: string, options: CalibrateOptions): Promis
 
   const calibration = await withBus(address, profile, async (bus, servos) => {
     const ids = [...servoNames(profile).keys()];
-    const settings = await bus.settings(ids);
+    let settings = await bus.settings(ids);
     checkModels(profile, settings);
     if ((await bus.states(ids)).some(({ drive }) => drive?.torque)) {
       await confirm("\nThe arm's torque is on. It goes limp next, and FALLS unless you hold it.");
       await record("torque off");
       await bus.setTorque(ids, false);
+    }
+    // A drive mode reverses the count, so it must be set before anything is measured.
+    for (const [at, { driveMode }] of Object.values(profile.joints).entries()) {
+      if (driveMode === undefined || driveMode === settings[at].driveMode) continue;
+      await record("store drive mode", { id: ids[at], driveMode });
+      await bus.store(ids[at], { driveMode });
+      settings = await bus.settings(ids);
     }
     const measured = await measure(bus, servos, profile, settings);
     writeFileSync(file, formatCalibration(measured), { flag: "wx", flush: true });

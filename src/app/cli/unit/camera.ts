@@ -3,7 +3,7 @@ import { Cameras } from "../../../hardware/cameras/cameras.ts";
 import type { Frame } from "../../../hardware/cameras/frame.ts";
 import { isHttpUrl, isRtspUrl, isVideoFile } from "../../../hardware/cameras/source.ts";
 import { REAL_CAMERA } from "../../../hardware/units/description.ts";
-import type { Unit } from "../../../hardware/units/registry.ts";
+import { refuseLeader, type Unit } from "../../../hardware/units/registry.ts";
 import type { UnitCamera } from "../../../hardware/units/unit.ts";
 import { ArmatureError, findNamed, invalid, listed } from "../../../platform/errors.ts";
 import { DEFAULT_LIMITS } from "../../../platform/limits.ts";
@@ -161,6 +161,7 @@ async function describedCamera(
 
 export async function setCamera(name: string, options: CameraOptions): Promise<void> {
   const unit = await readUnit(name, options);
+  refuseLeader(unit);
   if (options.remove) return removeCamera(unit, options);
   if (options.name !== undefined) checkName(options.name);
   if (options.name === "twin") throw invalid('"twin" is the name of the twin\'s camera. Choose another --name.');

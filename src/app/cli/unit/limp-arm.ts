@@ -39,7 +39,7 @@ export async function withLimpArm<Result>(
   if (findings.some(({ check }) => check === "torque"))
     throw new ArmatureError(
       "wrong_state",
-      "The arm's torque is on, so it cannot be posed by hand. Send it `relax`, or support it and switch its power off and on.",
+      `The arm's torque is on, so it cannot be posed by hand. ${profile.leader ? "Support" : "Send it `relax`, or support"} it and switch its power off and on.`,
     );
   return withBus(address, profile, async (bus, servos) => {
     const names = servoNames(profile);

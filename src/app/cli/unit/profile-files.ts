@@ -36,6 +36,8 @@ function contradictionIn(profile: ArmProfile): string | undefined {
   const names = Object.keys(joints);
   if (!names.length) return "it lists no joint";
   if (servoNames(profile).size < names.length) return "two joints have one servo id. Give each its own `servo`";
+  if (profile.protocol !== "dynamixel" && names.some((name) => joints[name].driveMode !== undefined))
+    return "driveMode is for Dynamixel servos. Use `reversed`";
   if (gripper && !names.includes(gripper.joint)) return `gripper.joint must be one of ${listed(names)}`;
   if (gripper && gripper.open === gripper.closed) return "gripper.open and gripper.closed must differ";
   for (const [name, { range, home, rest }] of Object.entries(joints)) {
@@ -81,13 +83,13 @@ export async function readCalibrationFile(file: string, profile: ArmProfile): Pr
 }
 
 /** The calibrations that LeRobot has saved on this computer for such an arm. */
-export function lerobotFiles({ id }: ArmProfile): string[] {
+export function lerobotFiles({ id, leader }: ArmProfile): string[] {
   const { HF_LEROBOT_CALIBRATION, HF_LEROBOT_HOME, HF_HOME } = process.env;
   const lerobot = HF_LEROBOT_HOME || join(HF_HOME || join(homedir(), ".cache/huggingface"), "lerobot");
-  const robots = join(HF_LEROBOT_CALIBRATION || join(lerobot, "calibration"), "robots");
-  const types = [`${id}_follower`, ...(/^so10[01]$/.test(id) ? ["so_follower"] : [])];
-  return types
-    .map((type) => join(robots, type))
+  const root = HF_LEROBOT_CALIBRATION || join(lerobot, "calibration");
+  const type = leader ? id : `${id}_follower`;
+  return [...new Set([type, type.replace(/^so10[01]_/, "so_")])]
+    .map((name) => join(root, leader ? "teleoperators" : "robots", name))
     .filter((folder) => existsSync(folder))
     .flatMap((folder) => readdirSync(folder).map((file) => join(folder, file)))
     .filter((file) => file.endsWith(".json"));

@@ -2,7 +2,7 @@
 import { cpSync, existsSync } from "node:fs";
 import type { Calibration } from "../../../hardware/drivers/driver.ts";
 import { forgetTwinObjects } from "../../../hardware/twin/stored-objects.ts";
-import { allUnits, findUnit, type Unit, unitNamed } from "../../../hardware/units/registry.ts";
+import { allUnits, findUnit, refuseLeader, type Unit, unitNamed } from "../../../hardware/units/registry.ts";
 import type { UnitCamera } from "../../../hardware/units/unit.ts";
 import type { Owner } from "../../../platform/access/owner.ts";
 import { ArmatureError } from "../../../platform/errors.ts";
@@ -115,6 +115,7 @@ export async function changeUnit(
 
 export async function acceptUnrehearsed(name: string, options: CommonOptions): Promise<void> {
   const unit = await readUnit(name, options);
+  refuseLeader(unit);
   if (unit.twin || !isArm(unit.profile))
     throw new ArmatureError("invalid_argument", `${name} has a model or is not an arm, so there is nothing to accept.`);
   await confirm(`Let ${name} be armed, though it has no model. ${UNREHEARSED_WARNING}\n${voidsGrants(name)}`);

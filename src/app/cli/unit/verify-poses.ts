@@ -101,13 +101,16 @@ function testFromTwin(
 }
 
 export async function posesFor({ id, profile, twin }: ArmUnit, home: Home, save: SavePicture): Promise<Poses> {
-  const { gripper } = profile;
+  const { gripper, leader } = profile;
   const reference = referenceOf(profile);
-  const instruction = `${middlePoseOf(profile)}${gripper ? " Close the jaws." : ""}`;
+  const [close, open] = leader
+    ? ["Squeeze the trigger shut", "open the trigger wide"]
+    : ["Close the jaws", "open the jaws wide"];
+  const instruction = `${middlePoseOf(profile)}${gripper ? ` ${close}.` : ""}`;
   const testsFrom = (onTwin?: (joint: string) => JointTest | undefined): JointTest[] =>
     Object.entries(profile.joints).map(([joint, limits]) =>
       joint === gripper?.joint
-        ? { joint, instruction: "open the jaws wide", by: (gripper.open - gripper.closed) / 2, directed: true }
+        ? { joint, instruction: open, by: (gripper.open - gripper.closed) / 2, directed: true }
         : (onTwin?.(joint) ?? testTowardsRest(joint, limits, reference[joint])),
     );
   if (!twin) return { reference, instruction, tests: testsFrom() };

@@ -112,6 +112,6 @@ export async function verifyUnit(name: string, options: CommonOptions & { revers
   return print(
     verified
       ? `${name} is verified.${recamera}`
-      : `${problems.join("\n")}\n${name} is not verified, and cannot be armed until it is.`,
+      : `${problems.join("\n")}\n${name} is not verified, and cannot be ${profile.leader ? "used" : "armed"} until it is.`,
   );
 }

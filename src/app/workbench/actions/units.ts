@@ -4,7 +4,7 @@ import { stoppedBy } from "../../../hardware/guard/guard.ts";
 import { axesOf } from "../../../hardware/guard/limits.ts";
 import { unlatch } from "../../../hardware/stop/latch.ts";
 import { stopAsOwner } from "../../../hardware/stop/owner-stop.ts";
-import { allUnits, isUnverified, type Unit, unitNamed } from "../../../hardware/units/registry.ts";
+import { drivableUnits, isUnverified, type Unit, unitNamed } from "../../../hardware/units/registry.ts";
 import { grantsInForce } from "../../../platform/access/grants.ts";
 import { monotonicSeconds } from "../../../platform/clock.ts";
 import { messageOf } from "../../../platform/errors.ts";
@@ -50,7 +50,7 @@ async function statusOf(unit: Unit, { channels }: ActionContext) {
 }
 
 export function unitStatuses(context: ActionContext): Promise<Awaited<ReturnType<typeof statusOf>>[]> {
-  return Promise.all(allUnits(context.owner.store).map((unit) => statusOf(unit, context)));
+  return Promise.all(drivableUnits(context.owner.store).map((unit) => statusOf(unit, context)));
 }
 
 export const unitActions = {

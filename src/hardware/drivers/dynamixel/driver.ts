@@ -153,7 +153,7 @@ function dynamixelBus(registers: Registers): ServoBus {
     async store(id, values) {
       await registers.requireLimp(POWER.torque, id);
       known.delete(id);
-      for (const name of ["mode", "offset", "min", "max"] as const)
+      for (const name of ["driveMode", "mode", "offset", "min", "max"] as const)
         if (values[name] !== undefined) await registers.store(EEPROM[name], id, values[name]);
     },
   };

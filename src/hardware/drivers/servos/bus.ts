@@ -71,7 +71,7 @@ export interface ServoBus {
   /** Where the servos have one. Turning it off also clears a trip. */
   setWatchdog?(ids: number[], on: boolean, signal?: AbortSignal): Promise<void>;
   /** Writes to EEPROM. It refuses while the servo's torque is on. */
-  store(id: number, values: Partial<Stored>): Promise<void>;
+  store(id: number, values: Partial<Stored & Pick<ServoSettings, "driveMode">>): Promise<void>;
 }
 
 export interface ServoProtocol {

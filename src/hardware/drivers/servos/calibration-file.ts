@@ -54,6 +54,9 @@ export function readCalibration(
       throw refuse(
         `gives ${name} the id ${calibration[name].id}, but in ${profile.id} it is servo ${expected}. Use this arm's own file, or a profile that gives the joint that \`servo\`.`,
       );
+    const { driveMode = calibration[name].drive_mode } = profile.joints[name];
+    if (calibration[name].drive_mode !== driveMode)
+      throw refuse(`gives ${name} the wrong drive_mode: in ${profile.id} it is ${driveMode}. ${RECALIBRATE}`);
   }
   return calibration;
 }

@@ -51,6 +51,8 @@ export class XServo implements EmulatedServo {
   readonly writes = { goal: 0, eeprom: 0 };
   readonly table = Buffer.alloc(256);
   readonly #sensesCurrent: boolean;
+  /** The Drive Mode in which it counts with its shaft, as it is mounted. */
+  readonly #forward: number;
   #senses: SensorValues = { encoder: 0, speed: 0, load: 0, celsius: 0 };
   /** In ticks: the whole turns that it dropped from its count. Undefined until it next reads its encoder. */
   #dropped?: number;
@@ -60,6 +62,7 @@ export class XServo implements EmulatedServo {
   constructor({ entry, model = 1200, isGripper }: ServoSetup) {
     const { table } = this;
     this.#sensesCurrent = model !== XL430;
+    this.#forward = entry.drive_mode;
     table.writeUInt16LE(model, ADDRESS.model);
     table.set([38, entry.id, 3, 0, entry.drive_mode, isGripper && this.#sensesCurrent ? 5 : 4], ADDRESS.firmware);
     table[ADDRESS.maxCelsius] = 70;
@@ -90,6 +93,11 @@ export class XServo implements EmulatedServo {
     this.table.writeInt32LE(value, ADDRESS.offset);
   }
 
+  storeDriveMode(value: number): void {
+    this.table[ADDRESS.driveMode] = value;
+    this.#dropped = undefined;
+  }
+
   powerUp(): void {
     this.table.fill(0, ADDRESS.torque);
     this.#resetGoals();
@@ -104,7 +112,7 @@ export class XServo implements EmulatedServo {
   sense(senses: SensorValues, seconds: number): void {
     const { table } = this;
     const { speed, load, celsius, volts = this.#sensesCurrent ? 5 : 12 } = senses;
-    const encoder = Math.round(senses.encoder);
+    const encoder = this.#direction * Math.round(senses.encoder);
     const starting = this.#dropped === undefined;
     this.#senses = senses;
     this.#dropped ??= encoder - withinTurn(encoder);
@@ -134,9 +142,10 @@ export class XServo implements EmulatedServo {
   demand(): MotorCommand {
     const { table } = this;
     const current = table[ADDRESS.mode] === 5 ? table.readInt16LE(ADDRESS.current) / FULL_CURRENT : 1;
+    const ticks = table.readInt32LE(ADDRESS.position);
     return {
-      ticks: table.readInt32LE(ADDRESS.position),
-      goalTicks: table.readInt32LE(ADDRESS.goal),
+      ticks,
+      goalTicks: ticks + this.#direction * (table.readInt32LE(ADDRESS.goal) - ticks),
       torque: table[ADDRESS.torque] === 1,
       torqueLimit: Math.min(Math.abs(current), Math.abs(table.readInt16LE(ADDRESS.pwm)) / FULL_PWM),
       speedCap: SPEED_UNIT_TICKS_PER_S * table.readUInt32LE(ADDRESS.speed) || Number.POSITIVE_INFINITY,
@@ -167,10 +176,15 @@ export class XServo implements EmulatedServo {
     if (next[ADDRESS.mode] === 3 && (next[ADDRESS.torque] > table[ADDRESS.torque] || covers(ADDRESS.mode)))
       this.#dropped = undefined;
     table.set(next);
+    if (covers(ADDRESS.driveMode)) this.#dropped = undefined;
     if (address < ADDRESS.torque) this.writes.eeprom++;
     if (covers(ADDRESS.mode)) this.#resetGoals();
     this.sense(this.#senses, 0);
     return 0;
+  }
+
+  get #direction(): number {
+    return (this.table[ADDRESS.driveMode] & 1) === this.#forward ? 1 : -1;
   }
 
   #resetGoals(): void {

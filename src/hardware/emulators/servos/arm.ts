@@ -4,6 +4,7 @@ import type { Emulator } from "../emulator.ts";
 import { type ArmBody, weightlessBody } from "./body.ts";
 import { type EmulatedArm, injectFault } from "./faults.ts";
 import type { Firmware } from "./firmware.ts";
+import { Hand } from "./hand.ts";
 import { EmulatedJoint } from "./joint.ts";
 
 const STEP_S = 0.002;
@@ -27,7 +28,7 @@ const SO_FOLDED_DEG: Record<string, number> = { shoulder_lift: -101, elbow_flex:
 /** What a careful sweep of such an arm would give. */
 export function emulatedCalibration(profile: ArmProfile): Calibration {
   return Object.fromEntries(
-    Object.entries(profile.joints).map(([name, { range, servo, middle: centre = 0 }], at) => {
+    Object.entries(profile.joints).map(([name, { range, servo, middle: centre = 0, driveMode = 0 }], at) => {
       const reach =
         name === profile.gripper?.joint
           ? (range[1] - range[0]) / 2
@@ -37,7 +38,13 @@ export function emulatedCalibration(profile: ArmProfile): Calibration {
       const homing_offset = OFFSET_TICKS[at % OFFSET_TICKS.length];
       return [
         name,
-        { id: servo ?? at + 1, drive_mode: 0, homing_offset, range_min: middle - half, range_max: middle + half },
+        {
+          id: servo ?? at + 1,
+          drive_mode: driveMode,
+          homing_offset,
+          range_min: middle - half,
+          range_max: middle + half,
+        },
       ];
     }),
   );
@@ -65,7 +72,8 @@ export function emulateArm(send: (bytes: Uint8Array) => void, options: EmulatedA
     (name) => new EmulatedJoint(profile, name, calibration[name], firmware),
   );
   const body = options.body ?? weightlessBody(joints.length);
-  const arm: EmulatedArm = { joints, body, gripper: profile.gripper?.joint, echo: false };
+  const hand = new Hand(body);
+  const arm: EmulatedArm = { joints, body, hand, gripper: profile.gripper?.joint, echo: false };
   let unread: Buffer = Buffer.alloc(0);
   let quietFor = 0;
   let now = performance.now() / 1000;
@@ -76,6 +84,7 @@ export function emulateArm(send: (bytes: Uint8Array) => void, options: EmulatedA
   const catchUp = (): void => {
     const present = performance.now() / 1000;
     for (now = Math.max(now, present - MAX_CATCH_UP_S); now + STEP_S <= present; now += STEP_S) {
+      hand.advance(STEP_S);
       body.advance(
         joints.map((joint) => joint.drive(STEP_S)),
         STEP_S,
@@ -116,6 +125,7 @@ export function emulateArm(send: (bytes: Uint8Array) => void, options: EmulatedA
         joints: Object.fromEntries(states),
         goalWrites: total("goal"),
         eepromWrites: total("eeprom"),
+        handMoves: hand.movesLeft,
         ...body.state?.(),
       };
     },

@@ -1,5 +1,6 @@
 import { ArmatureError, quoted, unknownName } from "../../../platform/errors.ts";
 import type { ArmBody } from "./body.ts";
+import type { Hand } from "./hand.ts";
 import type { EmulatedJoint } from "./joint.ts";
 
 /** In ticks, as measured on a loaded SO-101. */
@@ -9,6 +10,7 @@ const FREE = [Number.NEGATIVE_INFINITY, Number.POSITIVE_INFINITY] as const;
 export interface EmulatedArm {
   joints: EmulatedJoint[];
   body: ArmBody;
+  hand: Hand;
   gripper?: string;
   echo: boolean;
 }
@@ -25,17 +27,18 @@ function isOn(word: string | undefined): boolean {
 }
 
 /** A servo is named by its id or by its joint. */
-export function injectFault(arm: EmulatedArm, [fault = "", first, second]: string[]): void {
+export function injectFault(arm: EmulatedArm, [fault = "", first, ...rest]: string[]): void {
+  const [second] = rest;
   const { joints, body } = arm;
-  const at = (): number => {
-    const found = joints.findIndex(({ name, servo }) => name === first || String(servo.id) === first);
+  const at = (word = first): number => {
+    const found = joints.findIndex(({ name, servo }) => name === word || String(servo.id) === word);
     if (found >= 0) return found;
     const known = joints.map(({ name, servo }) => `${name} or ${servo.id}`);
-    throw unknownName("servo", first ?? "", known);
+    throw unknownName("servo", word ?? "", known);
   };
-  const limp = (): number => {
-    if (!joints[at()].servo.demand().torque) return at();
-    throw new ArmatureError("wrong_state", `${joints[at()].name} holds, and cannot be moved by hand.`);
+  const limp = (word = first): number => {
+    if (!joints[at(word)].servo.demand().torque) return at(word);
+    throw new ArmatureError("wrong_state", `${joints[at(word)].name} holds, and cannot be moved by hand.`);
   };
   const faults: Record<string, () => void> = {
     heat() {
@@ -63,6 +66,17 @@ export function injectFault(arm: EmulatedArm, [fault = "", first, second]: strin
       else body.confine(at(), FREE[0], radians);
     },
     pose: () => body.place(limp(), numberIn(second, -7, 7)),
+    move() {
+      const seconds = numberIn(first, 0.01, 3600);
+      const targets = rest.map((word) => word.split("="));
+      arm.hand.queue(seconds, new Map(targets.map(([joint, radians]) => [limp(joint), numberIn(radians, -7, 7)])));
+    },
+    release: () => arm.hand.release(),
+    "drive-mode"() {
+      const { servo } = joints[limp()];
+      if (!servo.storeDriveMode) throw new ArmatureError("invalid_argument", "These servos have no drive mode.");
+      servo.storeDriveMode(Math.round(numberIn(second, 0, 1)));
+    },
     reverse: () => joints[limp()].reverse(),
     sag() {
       const ticks = first === "off" ? 0 : numberIn(first ?? String(DEFAULT_SAG_TICKS), -500, 500);

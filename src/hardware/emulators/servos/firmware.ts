@@ -35,6 +35,8 @@ export interface EmulatedServo {
   demand(): MotorCommand;
   powerUp(): void;
   /** As another program would have. */
+  /** Where the servo has one. */
+  storeDriveMode?(value: number): void;
   storeOffset(value: number): void;
 }
 

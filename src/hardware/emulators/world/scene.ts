@@ -19,7 +19,7 @@ export function sceneFor(
   seed: number | undefined,
   sources: WorldSources,
 ): EmulatorScene {
-  if (!isArm(profile) || !profile.model)
+  if (!isArm(profile) || !profile.model || profile.leader)
     throw new ArmatureError("invalid_argument", `${profile.id} has no model to stand in a world. Leave out --world.`);
   const definition = readWorld(name, sources);
   const { devices = [] } = definition;
