@@ -10,8 +10,8 @@ import { CannotRun } from "./report.js";
 export const SCRATCH = join(ROOT, ".bench");
 const PYTHON = {
   folder: "peers",
-  packages: ["python=3.12", "mujoco-python=3.12", "pybullet=3.25", "pillow"],
-  otherwise: "set ARMATURE_BENCH_PYTHON to a Python that has mujoco, pybullet and pillow",
+  packages: ["python=3.12", "mujoco-python=3.12", "pybullet=3.25", "pillow", "websockets", "msgpack-python"],
+  otherwise: "set ARMATURE_BENCH_PYTHON to a Python that has mujoco, pybullet, pillow, websockets and msgpack",
 };
 const OMPL = {
   folder: "ompl",
@@ -22,13 +22,22 @@ const INSTALLERS = ["micromamba", "mamba", "conda"];
 /** The status with which a peer's script says that the system lacks something. */
 const LACKING = 3;
 
+function spawnScript(script, options) {
+  const python = process.env.ARMATURE_BENCH_PYTHON || join(installed(PYTHON), "bin/python");
+  return spawn(python, ["-B", join(ROOT, "bench/peers", script)], options);
+}
+
+/** Starts a script in peers/ whose first line ends with its address. */
+export async function startServer(script) {
+  const child = spawnScript(script, { stdio: ["ignore", "pipe", "inherit"] });
+  for await (const line of createInterface({ input: child.stdout }))
+    return { url: line.split(" ").at(-1), close: () => child.kill() };
+  throw new CannotRun(`The server ${script} did not start. To run it, ${PYTHON.otherwise}.`);
+}
+
 /** Runs a script in peers/. It reads JSON, and answers on a descriptor of its own, since the peers print banners. */
 export async function runPeer(script, request) {
-  const python = process.env.ARMATURE_BENCH_PYTHON || join(installed(PYTHON), "bin/python");
-  const child = spawn(python, [join(ROOT, "bench/peers", script)], {
-    stdio: ["pipe", "ignore", "pipe", "pipe"],
-    timeout: 600_000,
-  });
+  const child = spawnScript(script, { stdio: ["pipe", "ignore", "pipe", "pipe"], timeout: 600_000 });
   // One that ends before it has read says why by its status.
   child.stdin.on("error", () => {}).end(JSON.stringify(request));
   const [[status], stderr, answer] = await Promise.all([

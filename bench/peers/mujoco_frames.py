@@ -6,15 +6,7 @@ import os
 import sys
 import time
 
-os.environ["MUJOCO_GL"] = os.environ["PYOPENGL_PLATFORM"] = "osmesa"
-
-try:
-    from OpenGL import osmesa  # noqa: F401
-except (ImportError, AttributeError, OSError) as error:
-    print(f"MuJoCo needs OSMesa to draw without a display; on Debian, install libosmesa6. ({error})", file=sys.stderr)
-    sys.exit(3)
-
-import mujoco
+from osmesa_mujoco import mujoco
 from PIL import Image
 
 request = json.load(sys.stdin)

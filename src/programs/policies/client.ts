@@ -98,7 +98,7 @@ export class PolicyClient {
     const { host, hostname, port, pathname } = new URL(url);
     const secrets = [key, url, host, hostname.replace(/[[\]]/g, ""), port, pathname.length > 1 ? pathname : ""];
     const safe = withoutSecrets(text, secrets).trim();
-    return printable(safe.length > MAX_ERROR_CHARS ? `…${safe.slice(-MAX_ERROR_CHARS)}` : safe);
+    return printable(safe.length > MAX_ERROR_CHARS ? `…${safe.slice(-MAX_ERROR_CHARS).replace(/^.*\n/, "\n")}` : safe);
   }
 
   /** The error's own message is not shown, since it may name the address. */

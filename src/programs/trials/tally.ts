@@ -8,6 +8,8 @@ import { RunningStats, type Spread, wilson } from "./statistics.ts";
 
 const MAX_FAILURES_LISTED = 100;
 const MAX_CAUSES_LISTED = 12;
+/** It keeps a result well under the 1 MB that MCP clients take. */
+const MAX_VALUES_IN_ROWS = 12_000;
 const OTHER_CAUSES = "other causes";
 
 export interface Score {
@@ -112,7 +114,11 @@ export class Tally {
     this.cpuSeconds += result.cpuSeconds;
     const success = reason === undefined;
     this.#drawn.add(drawn, success);
-    if (this.#rows.length < this.#maxRows) this.#rows.push({ index, seed, success, drawn: listedValues(drawn) });
+    if (this.#rows.length < this.#maxRows) {
+      const listed = listedValues(drawn);
+      if (this.#rows.length * Object.keys(listed).length < MAX_VALUES_IN_ROWS)
+        this.#rows.push({ index, seed, success, drawn: listed });
+    }
     if (success) return;
     if (this.#failures.length < MAX_FAILURES_LISTED) this.#failures.push({ index, seed, reason });
     // Mask numbers, except digits within a name, and the line and column.

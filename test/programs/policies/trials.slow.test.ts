@@ -101,7 +101,7 @@ describe("a policy in sim_trials", () => {
 
   it("gives the same bits however slow the server is", async () => {
     const swing = (observation) => [stateOf(observation).map((value) => value + 2)];
-    const slow = async (observation) => (await sleep(30 * Math.random()), swing(observation));
+    const slow = (observation) => sleep(30 * Math.random(), swing(observation));
     const [quick, late, still] = [await trials(swing), await trials(slow), await trials(holdStill)];
     expect(late.digest).toBe(quick.digest);
     expect(still.digest).not.toBe(quick.digest);
