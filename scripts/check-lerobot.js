@@ -1,18 +1,33 @@
-// Exports trials, loads them with conda-forge's lerobot, and compares its joints with those that the programs read.
+// Checks datasets against LeRobot itself: its loader, its recorder, and its robot class on an emulated arm.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { execFile, spawnSync } from "node:child_process";
+import { cpSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { after, test } from "node:test";
+import { promisify } from "node:util";
+import { readEpisode } from "../dist/recording/lerobot/read-dataset.js";
+import { addEpisodes, colorAt, FORMAT, FRAMES, frameAt } from "../test/recording/lerobot/sample.js";
+import { ROOT, Site } from "../test/support/host.ts";
+import { Rig } from "../test/support/rig.ts";
 
-const ROOT = fileURLToPath(new URL("..", import.meta.url));
-/** The rest are its `dataset` extra. */
-const PACKAGES = ["python=3.12", "lerobot=0.6", "datasets", "pandas", "pyarrow", "av", "jsonlines"];
+const PYTHON = process.env.ARMATURE_LEROBOT_PYTHON;
+if (!PYTHON) throw new Error("Set ARMATURE_LEROBOT_PYTHON to a Python that has lerobot[dataset,feetech].");
+
 const [FPS, TASK] = [25, "Put the red cube in the tray"];
-/** In LeRobot's units: a program reads joints rounded. */
-const TOLERANCE = 0.01;
 const MOTORS = ["shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper"];
+const LAST_POSE = Object.fromEntries([0.4, -0.6, 0.3, 0.9, -0.7, 1.1].map((angle, at) => [MOTORS[at], angle]));
+
+const site = new Site();
+after(() => site.close());
+const at = (name) => join(site.folder, name);
+
+async function python(...args) {
+  const env = { ...process.env, HF_HUB_OFFLINE: "1", HF_HOME: at("cache") };
+  return (await promisify(execFile)(PYTHON, args, { cwd: site.folder, env, maxBuffer: 2 ** 28 })).stdout;
+}
+
+const lerobot = async (...args) =>
+  JSON.parse((await python(join(ROOT, "scripts/check-lerobot.py"), ...args)).trim().split("\n").at(-1));
 
 /** Degrees, or for the gripper the percentage of its travel from -10° to 100°. */
 function asLerobot(motor, radians) {
@@ -20,59 +35,116 @@ function asLerobot(motor, radians) {
   return motor === "gripper" ? (degrees + 10) / 1.1 : degrees;
 }
 
-/** After each motion it waits for the next frame's instant, and notes the joints there. */
-const code = `
-  for (const move of [() => robot.pick("cube_red"), () => robot.place("tray"), () => robot.home()]) {
-    await move();
-    const frame = Math.floor(world.time() * ${FPS}) + 2;
-    await world.step(Math.round((frame / ${FPS} - world.time()) / 0.002));
-    console.log(JSON.stringify({ frame, joints: robot.joints() }));
-  }
-  await sleep(0.1);`;
-
-function python() {
-  if (process.env.ARMATURE_LEROBOT_PYTHON) return process.env.ARMATURE_LEROBOT_PYTHON;
-  const prefix = join(ROOT, ".bench/lerobot");
-  const flags = ["--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"];
-  if (!existsSync(join(prefix, "bin/lerobot-train")))
-    execFileSync("micromamba", ["create", ...flags, ...PACKAGES], { stdio: "inherit" });
-  return join(prefix, "bin/python");
-}
-
-const interpreter = python();
-const folder = mkdtempSync(join(tmpdir(), "armature-lerobot-"));
-const read = (file) => JSON.parse(readFileSync(join(folder, file), "utf8"));
-const armature = (...args) =>
-  JSON.parse(execFileSync(process.execPath, [join(ROOT, "bin/armature.js"), ...args, "--json"], { cwd: folder }));
-try {
-  const trials = { world: "simulation/desk", trials: 2, code, success: "world.inside('cube_red', 'tray')" };
-  writeFileSync(join(folder, "trials.json"), JSON.stringify(trials));
-  const options = ["--fps", String(FPS), "--task", TASK, "--width", "160", "--height", "120"];
-  const made = armature("export", "trials.json", "--out", "set", ...options);
-  execFileSync(interpreter, [join(ROOT, "scripts/check-lerobot.py"), "set", "loaded.json"], {
-    cwd: folder,
-    env: { ...process.env, HF_HUB_OFFLINE: "1", HF_HOME: join(folder, "cache") },
-    stdio: "inherit",
-  });
-  const { version, names, frames, red, batch } = read("loaded.json");
-  assert.equal(frames.length, made.frames);
-  assert.deepEqual(
-    names,
-    MOTORS.map((motor) => `${motor}.pos`),
+function assertNear(actual, expected, tolerance) {
+  assert.equal(actual.length, expected.length);
+  assert.ok(
+    actual.every((value, index) => Math.abs(value - expected[index]) < tolerance),
+    `${actual} is not within ${tolerance} of ${expected}.`,
   );
-  assert.deepEqual(batch, [2, 4, names.length]);
-  for (const { task, picture } of frames) assert.deepEqual([task, picture], [TASK, [3, 120, 160]]);
-  assert.ok(Math.abs(frames.reduce((sum, frame) => sum + frame.red, 0) / frames.length - red) < 0.01);
-  const errors = read("set/meta/armature.json").episodes.flatMap(({ trial }, episode) => {
-    const own = frames.filter((frame) => frame.episode === episode);
-    const notes = armature("trials", "trials.json", "--only", String(trial)).logs.map((line) => JSON.parse(line));
-    return notes.flatMap(({ frame, joints }) =>
-      MOTORS.map((motor, at) => Math.abs(own[frame].state[at] - asLerobot(motor, joints[motor]))),
-    );
-  });
-  assert.equal(errors.length, 2 * 3 * 6);
-  assert.ok(Math.max(...errors) < TOLERANCE, `A joint differs by ${Math.max(...errors)}.`);
-  console.log(`lerobot ${version} loaded ${frames.length} frames. Joints differ by at most ${Math.max(...errors)}.`);
-} finally {
-  rmSync(folder, { recursive: true, force: true });
 }
+
+/** The statistics are those of the frames, and both decoders agree. */
+function assertConsistent({ frames, means, lastColors, batch, names }) {
+  const meanOf = (vectors) =>
+    vectors[0].map((_, at) => vectors.reduce((sum, one) => sum + one[at] / vectors.length, 0));
+  assertNear(means.action, meanOf(frames.map(({ action }) => action)), 1e-3);
+  for (const [camera, colors] of Object.entries(lastColors)) {
+    assertNear(means[camera], meanOf(frames.map((frame) => frame.colors[camera])), 0.02);
+    assertNear(colors, frames.at(-1).colors[camera], 0.01);
+  }
+  assert.deepEqual(batch, [2, 4, names.length]);
+}
+
+function assertSample({ frames }, episodes) {
+  assert.equal(frames.length, episodes * FRAMES);
+  for (const [index, { state, action, task, colors }] of frames.entries()) {
+    const [episode, frame] = [Math.floor(index / FRAMES), index % FRAMES];
+    const { pictures: _, ...joints } = frameAt(episode, frame);
+    assert.deepEqual({ state, action, task }, { ...joints, task: `Task ${episode}` });
+    const levels = colors["observation.images.top"].map((level) => 255 * level);
+    assertNear(levels, colorAt(episode, frame), 6);
+  }
+}
+
+/** Runs `lerobot-replay` on an emulated SO-101, and gives where the arm then is, in radians. */
+async function replayedOnArm(folder) {
+  const rig = await Rig.start(site, "so101");
+  try {
+    const [id, calibration_dir] = [basename(rig.calibration, ".json"), dirname(rig.calibration)];
+    const robot = { type: "so101_follower", port: rig.port, id, calibration_dir };
+    const flags = (group, values) => Object.entries(values).map(([name, value]) => `--${group}.${name}=${value}`);
+    const dataset = flags("dataset", { repo_id: "local/check", root: folder, episode: 0 });
+    await python("-m", "lerobot.scripts.lerobot_replay", "--play_sounds=false", ...flags("robot", robot), ...dataset);
+    const { joints } = await rig.state();
+    return MOTORS.map((motor) => joints[motor].position);
+  } finally {
+    await rig.close();
+  }
+}
+
+test("LeRobot loads exported trials with the joints that their programs read, and replays them on an arm", async () => {
+  // After each motion it waits for the next frame's instant, and notes the joints there.
+  const code = `
+    for (const move of [() => robot.pick("cube_red"), () => robot.place("tray"), () => robot.moveJoints(params)]) {
+      await move();
+      const frame = Math.floor(world.time() * ${FPS}) + 2;
+      await world.step(Math.round((frame / ${FPS} - world.time()) / 0.002));
+      console.log(JSON.stringify({ frame, joints: robot.joints() }));
+    }
+    await sleep(0.5);`;
+  const success = "world.inside('cube_red', 'tray')";
+  const trials = { world: "simulation/desk", trials: 2, code, params: LAST_POSE, success };
+  writeFileSync(at("trials.json"), JSON.stringify(trials));
+  const options = ["--fps", String(FPS), "--task", TASK, "--width", "160", "--height", "120"];
+  const made = await site.json("export", "trials.json", "--out", "video", ...options);
+  await site.json("export", "trials.json", "--out", "images", "--images", ...options);
+  const notes = [];
+  for (const only of ["0", "1"])
+    notes.push((await site.json("trials", "trials.json", "--only", only)).logs.map((line) => JSON.parse(line)));
+
+  for (const loaded of await lerobot("load", "video", "images")) {
+    const { names, frames } = loaded;
+    assertConsistent(loaded);
+    assert.equal(frames.length, made.frames);
+    assert.equal(names.join(), MOTORS.map((motor) => `${motor}.pos`).join());
+    for (const { task, shapes } of frames) assert.deepEqual([task, shapes], [TASK, Array(3).fill([3, 120, 160])]);
+    for (const [episode, own] of notes.entries())
+      for (const { frame, joints } of own) {
+        const expected = MOTORS.map((motor) => asLerobot(motor, joints[motor]));
+        assertNear(frames.filter((one) => one.episode === episode)[frame].state, expected, 0.01);
+      }
+  }
+  assertNear(await replayedOnArm("video"), Object.values(LAST_POSE), 0.02);
+});
+
+test("LeRobot loads a dataset after a kill at each step of a save, and after it is resumed", async () => {
+  await addEpisodes(at("start"), 50);
+  const killed = [1, 2, 3, 4, 5, 6, 7].map((rename) => {
+    const folder = at(`killed-${rename}`);
+    cpSync(at("start"), folder, { recursive: true });
+    const { signal } = spawnSync(process.execPath, [join(ROOT, "test/recording/lerobot/sample.js"), folder, rename]);
+    assert.equal(signal, "SIGKILL");
+    return folder;
+  });
+  for (const loaded of await lerobot("load", ...killed)) assertSample(loaded, 50);
+  await addEpisodes(killed[5], 2);
+  const [resumed] = await lerobot("load", killed[5]);
+  assertSample(resumed, 52);
+  assertConsistent(resumed);
+});
+
+test("LeRobot adds to a dataset of ours. We replay its episodes, and refuse to add to them", async () => {
+  await addEpisodes(at("extended"), 2);
+  await lerobot("record", "extended", "theirs");
+  assertSample((await lerobot("load", "extended"))[0], 4);
+  for (const [folder, episode] of Object.entries({ extended: 3, theirs: 1 })) {
+    await assert.rejects(addEpisodes(at(folder), 1), /such as LeRobot, wrote or changed/);
+    assert.deepEqual(await readEpisode(at(folder), episode), {
+      fps: FORMAT.fps,
+      robotType: "so_follower",
+      actionNames: ["pan.pos", "lift.pos"],
+      actions: Array.from({ length: FRAMES }, (_, frame) => frameAt(episode, frame).action),
+      task: `Task ${episode}`,
+    });
+  }
+});

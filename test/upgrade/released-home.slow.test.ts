@@ -91,6 +91,15 @@ describe("a home that release 0.1.0 made", () => {
     ]);
   });
 
+  it("exports its simulated recording, and says what its real one lacks", async () => {
+    const { recordings } = await site.json("recordings");
+    const [simulated, real] = ["sim", "real"].map((kind) => recordings.find((one) => one.kind === kind));
+    const exported = ({ recordingId }) =>
+      site.cli(["export", recordingId, "--out", recordingId, "--width", "32", "--height", "24", "--json"]);
+    expect(JSON.parse((await exported(simulated)).stdout).frames).toBe(Math.ceil(30 * simulated.seconds));
+    expect((await exported(real)).stderr).toContain("did not keep the goals that were sent");
+  });
+
   it("replays a recording of the warehouse, which MuJoCo 4.2 would not", async () => {
     const file = join(site.folder, "warehouse.mcap");
     writeFileSync(file, gunzipSync(readFileSync(join(FIXTURE, "warehouse.mcap.gz"))));

@@ -1,5 +1,5 @@
 import { ArmatureError } from "../../platform/errors.ts";
-import { pixelsOf } from "../../sim/world/camera.ts";
+import { rgbOf } from "../../sim/world/camera.ts";
 import { vectorsOf, type WorldVectors } from "../../sim/world/vector-layout.ts";
 import type { World } from "../../sim/world/world.ts";
 import { checkFit, infoOf } from "../lerobot/check-fit.ts";
@@ -50,7 +50,7 @@ class WorldSampler implements ReplayListener {
       this.#closeFrame(world);
       const pictures: DatasetFrame["pictures"] = {};
       for (const { name, width, height } of format.cameras)
-        pictures[name] = { rgb: (await pixelsOf(world, { camera: name, width, height })).rgb };
+        pictures[name] = { rgb: await rgbOf(world, { camera: name, width, height }) };
       this.#open = { state: vectors.state(world), pictures };
       this.#frames++;
     }

@@ -88,7 +88,7 @@ describe.skipIf(!HAS_FFMPEG)("a dataset with video", () => {
       return episode.save();
     };
     const good = frameAt(0, 0);
-    const jpeg = await sharp(good.pictures.top.rgb, { raw: { width: 32, height: 24, channels: 3 } })
+    const jpeg = await sharp(good.pictures.top.rgb, { raw: { width: 64, height: 64, channels: 3 } })
       .jpeg()
       .toBuffer();
     const withJpeg = (bytes) => ({ ...good, pictures: { top: { jpeg: bytes } } });
@@ -171,7 +171,7 @@ describe("a dataset", () => {
     await expect(open()).rejects.toThrow("Another command is writing");
     await writer.close();
     await expect(open({ fps: 15 })).rejects.toThrow("frame rate is 30, and the new episode's frame rate is 15");
-    await expect(open(FORMAT)).rejects.toThrow("cameras are none, and the new episode's cameras are top (32×24 video)");
+    await expect(open(FORMAT)).rejects.toThrow("cameras are none, and the new episode's cameras are top (64×64 video)");
     const swapped = { ...FORMAT.layout, action: FORMAT.layout.action.toReversed() };
     await expect(open({ layout: swapped })).rejects.toThrow("action is lift.pos, pan.pos");
     await expectWhole(folder, 1);

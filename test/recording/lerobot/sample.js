@@ -8,7 +8,7 @@ const joints = ["pan.pos", "lift.pos"].map((name) => ({ name, robot: "arm", join
 export const FORMAT = {
   fps: 30,
   layout: { robotType: "so_follower", state: joints, action: joints },
-  cameras: [{ name: "top", width: 32, height: 24 }],
+  cameras: [{ name: "top", width: 64, height: 64 }],
 };
 export const FRAMES = 12;
 

@@ -46,7 +46,7 @@ export async function readSource(name: string, options: CommonOptions & { projec
   const task = basename(name, extname(name));
   if (isRecordingId(name) || (await isMcap(name))) return { name, task, from: await recordingFileOf(name, options) };
   const { plan } = await readPlan(name, options);
-  return { name, task, from: plan };
+  return { name, task: plan.input.policy?.prompt ?? task, from: plan };
 }
 
 /**
