@@ -10,6 +10,7 @@ import { addMarketCommands } from "./commands/markets.ts";
 import { addOutreachCommands } from "./commands/outreach.ts";
 import { addPolicyCommands } from "./commands/policies.ts";
 import { addSimulationCommands } from "./commands/simulation.ts";
+import { addTeleopCommand } from "./commands/teleop.ts";
 
 const program = new Command("armature")
   .description("Lets agents and engineers drive simulated and real robots over MCP.")
@@ -20,6 +21,7 @@ const program = new Command("armature")
 addHostingCommands(program.commandsGroup("Starting and calling:").helpCommand(true));
 addSimulationCommands(program.commandsGroup("Simulation:"));
 addMachineCommands(program.commandsGroup("Real machines:"));
+addTeleopCommand(program);
 addAccessCommands(program.commandsGroup("Who may do what:"));
 addPolicyCommands(program);
 addHomeCommands(program.commandsGroup("Looking after the home:"));

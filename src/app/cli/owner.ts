@@ -101,7 +101,7 @@ export function expiryOf(duration: string | undefined): string | null {
   return new Date(Date.now() + 1000 * Number(count) * SECONDS_IN[unit as keyof typeof SECONDS_IN]).toISOString();
 }
 
-function limitsText({ limits }: Pick<Terms, "limits">): string {
+export function limitsText({ limits }: Pick<Terms, "limits">): string {
   const given = Object.entries(limits).filter(([, value]) => value !== undefined);
   return given.map(([name, value]) => `${name}=${JSON.stringify(value)}`).join(" ") || "none";
 }

@@ -1,5 +1,3 @@
-import { once } from "node:events";
-import { request } from "node:http";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { ArmatureError } from "../../platform/errors.ts";
 import { VERSION } from "../../platform/install.ts";
@@ -7,6 +5,7 @@ import type { Home, HostInfo } from "../../platform/store/home.ts";
 import { runningHost } from "../../platform/store/host-lock.ts";
 import { authorization, noAnswer } from "../sdk/call.ts";
 import { ensureHost } from "./autostart.ts";
+import { holdPresence } from "./presence.ts";
 
 const REVISION = "2026-07-28";
 
@@ -42,14 +41,8 @@ export class Upstream {
     const forget = (): void => {
       this.#presence = undefined;
     };
-    const register = async (): Promise<void> => {
-      const url = new URL(`/client/${id}`, (await this.#host()).hostUrl);
-      const open = request(url, { method: "POST", headers: authorization(this.#credential), agent: false })
-        .on("close", forget)
-        .end();
-      const [response] = await once(open, "response").catch((error) => Promise.reject(noAnswer(url.origin, error)));
-      response.on("error", forget).resume();
-    };
+    const register = async (): Promise<void> =>
+      void (await holdPresence((await this.#host()).hostUrl, this.#credential, id, forget));
     this.#presence ??= register().catch((error) => {
       forget();
       throw error;

@@ -1,6 +1,10 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { type Command, Option } from "commander";
 import { addNames, numberFrom, wholeNumber, wordList } from "../options.ts";
+import type { replayEpisode } from "../teleop/replay.ts";
 import { queueOption, run, withJson, workersOption } from "./declare.ts";
+import { withControlOptions } from "./teleop.ts";
 
 const trials = () => import("../trials.ts");
 const recordings = () => import("../recordings.ts");
@@ -62,14 +66,20 @@ export function addSimulationCommands(program: Command): void {
     async (files, options) => (await import("../export/export.ts")).exportDataset(files, options),
   );
 
-  run(
-    withJson(
-      program,
-      "replay <file>",
-      "simulate a recording again, by its file or id; exit with 1 if it differs",
-    ).exitOverride(({ exitCode }) => process.exit(exitCode && 2)),
-    async (file, options) => (await recordings()).replayRecording(file, options),
-  );
+  const replay = withJson(
+    program,
+    "replay <file>",
+    "simulate a recording again, by its file or id, and exit with 1 if it differs; or play a dataset's episode",
+  )
+    .option("--episode <n>", "the episode of a dataset, counted from 0 (asks on a terminal)", wholeNumber(0, 1e9))
+    .option("--on <unit>", "the unit or world that plays it; for two arms, LEFT,RIGHT")
+    .exitOverride(({ exitCode }) => process.exit(exitCode && 2));
+  run(withControlOptions(replay), async (file: string, options: Parameters<typeof replayEpisode>[1]) => {
+    const isForEpisode = replay.options.some((one) => one.long !== "--json" && one.attributeName() in options);
+    if (isForEpisode || existsSync(join(file, "meta", "info.json")))
+      return (await import("../teleop/replay.ts")).replayEpisode(file, options);
+    return (await recordings()).replayRecording(file, options);
+  });
 
   const recordingsCommand = run(withJson(program, "recordings", "list the home's recordings"), async (options) =>
     (await recordings()).listRecordings(options),
