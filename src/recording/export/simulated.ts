@@ -13,6 +13,8 @@ class WorldSampler implements ReplayListener {
   readonly episodes: StagedEpisode[] = [];
   writer?: EpisodeWriter;
   readonly #job: ExportJob;
+  /** By camera, for the even frames and the odd ones. */
+  readonly #pictures = [0, 1].map(() => new Map<string, { rgb: Uint8Array }>());
   #format?: DatasetFormat;
   #current?: { world: World; vectors: WorldVectors };
   /** The latest frame, whose action is not known yet. */
@@ -48,10 +50,11 @@ class WorldSampler implements ReplayListener {
     while (this.#isDue(world, step)) {
       await this.writer.drained();
       this.#closeFrame(world);
-      const pictures: DatasetFrame["pictures"] = {};
+      // The frame before the last has been written, so its memory is free.
+      const pictures = this.#pictures[this.#frames % 2];
       for (const { name, width, height } of format.cameras)
-        pictures[name] = { rgb: await rgbOf(world, { camera: name, width, height }) };
-      this.#open = { state: vectors.state(world), pictures };
+        pictures.set(name, { rgb: await rgbOf(world, { camera: name, width, height, into: pictures.get(name)?.rgb }) });
+      this.#open = { state: vectors.state(world), pictures: Object.fromEntries(pictures) };
       this.#frames++;
     }
   }

@@ -13,6 +13,8 @@ const PNG_COMPRESSION = 1;
 const MAX_SPARE_BYTES = 3 * 1920 * 1080;
 
 export interface PictureOptions {
+  /** Memory to use again for the colours. A new array for each frame of a video costs more in collection than to draw. */
+  into?: Uint8Array;
   /** For each geom: an index into `names`, or -1. */
   segmentOfShape: Int32Array;
   names: string[];

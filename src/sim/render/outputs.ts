@@ -19,6 +19,11 @@ function rawPicture(frame: Frame, { segmentOfShape, depth, segmentation }: Pictu
   };
 }
 
+function rgbPicture({ rgb }: Frame, { into = new Uint8Array(rgb.length) }: PictureOptions): { rgb: Uint8Array } {
+  into.set(rgb);
+  return { rgb: into };
+}
+
 /**
  * Each loads a function that turns a frame into a result. That copies all that it needs before it returns, so another
  * render may follow at once.
@@ -26,7 +31,7 @@ function rawPicture(frame: Frame, { segmentOfShape, depth, segmentation }: Pictu
 export const OUTPUTS = {
   encoded: async () => (await import("./encode.ts")).encodePicture,
   raw: async () => rawPicture,
-  rgb: async () => (frame: Frame) => ({ rgb: frame.rgb.slice() }),
+  rgb: async () => rgbPicture,
 };
 
 export type Output = keyof typeof OUTPUTS;

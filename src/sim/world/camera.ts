@@ -26,6 +26,8 @@ export interface ObserveOptions extends CameraRequest {
   depth?: boolean;
   segmentation?: boolean;
   labels?: boolean;
+  /** For `rgbOf`: an earlier picture of this size, which it may overwrite. */
+  into?: Uint8Array;
   /** The picture is drawn smaller until its images together fit in this. */
   maxBytes?: number;
 }
@@ -97,8 +99,8 @@ async function withCapture<Picture>(
         robots: detections(true),
       };
     };
-    const { labels, depth, segmentation } = options;
-    const wanted = { segmentOfShape, names, labels, depth, segmentation };
+    const { labels, depth, segmentation, into } = options;
+    const wanted = { segmentOfShape, names, labels, depth, segmentation, into };
     const requester = { principal: world.principal ?? "", signal };
     const drawAs: Capture["drawAs"] = (output, width, height) =>
       draw(scene, { output, poses, view: viewOf(camera, pose, width, height), options: wanted }, requester);
@@ -136,7 +138,7 @@ export function pixelsOf(world: World, options: ObserveOptions): Promise<Pixels>
 }
 
 /** The colours alone, without the work of finding what is in the picture. */
-export function rgbOf(world: World, request: CameraRequest): Promise<Uint8Array> {
+export function rgbOf(world: World, request: CameraRequest & Pick<ObserveOptions, "into">): Promise<Uint8Array> {
   return withCapture(world, request, async ({ drawAs }) => (await drawAs("rgb", request.width, request.height)).rgb);
 }
 
