@@ -51,7 +51,10 @@ const FRAMINGS = {
 };
 
 export function framingOf(device) {
-  return { so100: FRAMINGS.feetech, so101: FRAMINGS.feetech, koch: FRAMINGS.dynamixel }[device] ?? FRAMINGS.gcode;
+  return (
+    { so100: FRAMINGS.feetech, so101: FRAMINGS.feetech, koch: FRAMINGS.dynamixel }[device.replace("_leader", "")] ??
+    FRAMINGS.gcode
+  );
 }
 
 export class Tap {

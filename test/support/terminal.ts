@@ -45,6 +45,14 @@ export class Terminal {
     this.#pty.write("\x03");
   }
 
+  get pid() {
+    return this.#pty.pid;
+  }
+
+  kill(signal = "SIGKILL") {
+    if (!this.#over) this.#pty.kill(signal);
+  }
+
   async agrees() {
     await this.sees(/Type yes to go on: /);
     this.type("yes");

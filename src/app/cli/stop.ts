@@ -49,9 +49,14 @@ export async function stopEverything(options: CommonOptions): Promise<void> {
     if (reply) note(address.unit, reply);
   };
   const stopTheRest = async (): Promise<void> => {
-    const { readUnits } = await import("./unit/registry.ts");
+    const [{ readUnits }, { isLeader }] = await Promise.all([
+      import("./unit/registry.ts"),
+      import("../../robot/profile.ts"),
+    ]);
     const { stopDirectly } = await import("../../hardware/stop/direct-stop.ts");
-    const rest = (await readUnits(options)).filter(({ name }) => !answers.some(({ address }) => address.unit === name));
+    const rest = (await readUnits(options)).filter(
+      ({ name, profile }) => !isLeader(profile) && !answers.some(({ address }) => address.unit === name),
+    );
     await Promise.all(
       rest.map(async (unit) => note(unit.name, await stopDirectly(unit).then(() => "stopped", messageOf))),
     );
