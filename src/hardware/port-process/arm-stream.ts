@@ -1,9 +1,9 @@
 import { monotonic } from "../../platform/clock.ts";
 import { gripperOf, type RobotDescription } from "../../robot/description.ts";
 import type { Steps } from "../../robot/robot.ts";
+import type { GuardModel } from "../../robot/streaming/boundary.ts";
 import { SQUEEZE_RAD } from "../../robot/streaming/limits.ts";
 import { type StreamRequest, StreamTracker } from "../../robot/streaming/tracker.ts";
-import type { GuardModel } from "../../robot/streaming/workspace.ts";
 import type { ArmEnvelope } from "../guard/trajectory-check.ts";
 import type { RealRobot } from "./real-robot.ts";
 
@@ -23,6 +23,7 @@ export class ArmStream {
     const joints = description.joints.map(({ name }, index) => ({
       name,
       ...envelope.joints[name],
+      isJaw: index === jaw,
       squeeze: index === jaw ? SQUEEZE_RAD : undefined,
     }));
     this.tracker = new StreamTracker(joints, envelope, goals, model);

@@ -9,7 +9,7 @@ import { UP, type Vec3 } from "../../robot/geometry/vector.ts";
 import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
 import type { Envelope } from "../../robot/limits.ts";
 import type { Query } from "../../robot/program-calls.ts";
-import type { GuardModel } from "../../robot/streaming/workspace.ts";
+import type { GuardModel } from "../../robot/streaming/boundary.ts";
 import { type ObjectDefinition, type WorldDefinition, type WorldState, worldDefinition } from "../../sim/definition.ts";
 import type { LoadedWorld } from "../../sim/host/loaded-world.ts";
 import type { CameraView, LocateResult } from "../../sim/results.ts";

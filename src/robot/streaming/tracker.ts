@@ -2,10 +2,11 @@ import { ArmatureError, unknownName } from "../../platform/errors.ts";
 import { clamp } from "../geometry/vector.ts";
 import { type JointLimits, type Joints, jointDot } from "../joint-space.ts";
 import { checkSpeed, type Envelope } from "../limits.ts";
+import type { Boundary, GuardModel } from "./boundary.ts";
 import { STREAM_SILENCE_S, streamLimits } from "./limits.ts";
 import { type Constraint, project } from "./projection.ts";
 import { Reference } from "./reference.ts";
-import { type Boundary, type GuardModel, Workspace } from "./workspace.ts";
+import { Workspace } from "./workspace.ts";
 
 /** How far a link keeps from what is fixed, in metres, unless the envelope says. */
 const DEFAULT_MARGIN_M = 0.003;
@@ -17,13 +18,17 @@ const BRAKING_SHARE = 0.85;
 const MAX_OVERSHOOT_S = 0.035;
 /** A jaw may trail its goal by this much time at its speed, before it counts as squeezing. */
 const JAW_LAG_S = 0.15;
-const MAX_LINE_CHECKS = 3;
+const MAX_ATTEMPTS = 4;
+/** Sliding along a curved boundary eats into the gap. Past this much, the arm backs off at this speed, in rad/s. */
+const MAX_CREEP_M = 1e-4;
+const RETREAT_SPEED = 0.01;
 const TICKS_PER_TIGHTENING = 5;
 /** A joint is at its target within this, and a smaller cut to its speed is not reported. In radians, and rad/s. */
 const NEGLIGIBLE = { position: 1e-6, range: 2e-3, speed: 1e-3 };
 
 export interface StreamJoint extends JointLimits {
   name: string;
+  isJaw?: boolean;
   /** For a jaw: how far its goal may be from where it is held up. */
   squeeze?: number;
 }
@@ -71,6 +76,7 @@ export class StreamTracker {
   /** The end of the last line that was found clear. */
   #safeStop: Joints;
   readonly #measured: { positions: Joints; speeds: Joints };
+  #wasBlocked = false;
   #ticks = 0;
 
   /** The arm is at rest at `start`. With no `model`, only the joints' limits are kept. */
@@ -125,6 +131,7 @@ export class StreamTracker {
     this.#observe(measured, periodS);
     this.limited = undefined;
     const next = this.#references.length ? this.#guarded(this.#wanted(time, periodS), periodS) : undefined;
+    this.#wasBlocked = this.limited !== undefined;
     this.limited ??= this.#rangeReason();
     const kept = Math.max(0, 1 - periodS / this.#brakingS(velocities));
     for (let joint = 0; joint < positions.length; joint++) {
@@ -149,32 +156,60 @@ export class StreamTracker {
 
   /** The speeds that would follow the targets best, if nothing were in the way. */
   #wanted(time: number, periodS: number): Joints {
-    return this.positions.map((position, joint) => {
-      const reference = this.#references[joint];
-      if (!reference) return 0;
-      const { lower, upper, maxAcceleration } = this.#allowed[joint];
-      const [maxSpeed, braking] = [this.#maxSpeeds[joint], BRAKING_SHARE * maxAcceleration];
-      const towards = (goal: number, timeConstantS: number): number =>
-        approachSpeed(goal - position, Math.max(timeConstantS, periodS), braking);
-      reference.evaluate(time - periodS, maxSpeed);
-      if (reference.speed === 0 && Math.abs(reference.position - position) < NEGLIGIBLE.position) return 0;
-      let speed = reference.speed + towards(reference.position, TRACKING_S);
-      if (reference.speed * speed > 0) {
-        const furthest = reference.target + reference.speed * MAX_OVERSHOOT_S;
-        const room = Math.max(0, Math.sign(speed) * (furthest - position));
-        speed = Math.sign(speed) * Math.min(Math.abs(speed), Math.sqrt(2 * maxAcceleration * room));
-      }
-      const { squeeze } = this.joints[joint];
-      if (squeeze !== undefined) {
-        const at = this.#measured.positions[joint];
-        const lead = squeeze + JAW_LAG_S * Math.abs(this.#measured.speeds[joint]);
-        speed = clamp(speed, towards(at - lead, periodS), towards(at + lead, periodS));
-      }
-      // All joints brake together, so one that nears its limit must leave room for the slowest to stop.
-      const horizonS = periodS + this.#maxBrakingS / 2;
-      const [down, up] = [Math.min(0, towards(lower, horizonS)), Math.max(0, towards(upper, horizonS))];
-      return clamp(speed, Math.max(down, -maxSpeed), Math.min(up, maxSpeed));
+    const timeConstantS = Math.max(TRACKING_S, periodS);
+    const errors = this.positions.map((position, joint) => {
+      const [reference, { lower, upper }] = [this.#references[joint], this.#allowed[joint]];
+      reference?.evaluate(time - periodS, this.#maxSpeeds[joint]);
+      const error =
+        clamp(reference?.position ?? position, Math.min(lower, position), Math.max(upper, position)) - position;
+      return Math.abs(error) < NEGLIGIBLE.position ? 0 : error;
     });
+    const rates = errors.map((error, joint) => {
+      const braking = BRAKING_SHARE * this.#allowed[joint].maxAcceleration;
+      return error ? approachSpeed(error, timeConstantS, braking) / error : 1 / timeConstantS;
+    });
+    const speeds = this.#together(rates).map(
+      (rate, joint) => (this.#references[joint]?.speed ?? 0) + rate * errors[joint],
+    );
+    const shares = this.#together(speeds.map((speed, joint) => Math.min(1, this.#maxSpeeds[joint] / Math.abs(speed))));
+    return speeds.map((speed, joint) => {
+      const reference = this.#references[joint];
+      return reference ? this.#bounded(joint, shares[joint] * speed, reference, periodS) : 0;
+    });
+  }
+
+  /**
+   * Gives all of the arm's joints the least of their factors, so that they head for their targets on a straight line.
+   * Against an obstacle each keeps its own, and goes as far as it can.
+   */
+  #together(factors: Joints): Joints {
+    if (this.#wasBlocked) return factors;
+    const least = Math.min(...factors.filter((_, joint) => !this.joints[joint].isJaw));
+    return factors.map((factor, joint) => (this.joints[joint].isJaw ? factor : least));
+  }
+
+  /** A joint's speed, cut so that it keeps its limits, and does not run far past its target or crush a load. */
+  #bounded(joint: number, wanted: number, reference: Reference, periodS: number): number {
+    const [position, maxSpeed] = [this.positions[joint], this.#maxSpeeds[joint]];
+    const { lower, upper, maxAcceleration } = this.#allowed[joint];
+    const towards = (goal: number, timeConstantS: number): number =>
+      approachSpeed(goal - position, timeConstantS, BRAKING_SHARE * maxAcceleration);
+    let speed = wanted;
+    if (reference.speed * speed > 0) {
+      const furthest = reference.target + reference.speed * MAX_OVERSHOOT_S;
+      const room = Math.max(0, Math.sign(speed) * (furthest - position));
+      speed = Math.sign(speed) * Math.min(Math.abs(speed), Math.sqrt(2 * maxAcceleration * room));
+    }
+    const { squeeze } = this.joints[joint];
+    if (squeeze !== undefined) {
+      const at = this.#measured.positions[joint];
+      const lead = squeeze + JAW_LAG_S * Math.abs(this.#measured.speeds[joint]);
+      speed = clamp(speed, towards(at - lead, periodS), towards(at + lead, periodS));
+    }
+    // All joints brake together, so one that nears its limit must leave room for the slowest to stop.
+    const horizonS = periodS + this.#maxBrakingS / 2;
+    const [down, up] = [Math.min(0, towards(lower, horizonS)), Math.max(0, towards(upper, horizonS))];
+    return clamp(speed, Math.max(down, -maxSpeed), Math.min(up, maxSpeed));
   }
 
   /** The speeds nearest to `wanted` from which the arm can still brake, or undefined if none are found. */
@@ -187,29 +222,46 @@ export class StreamTracker {
     const free = wanted.map(reachable);
     let [next, stop]: Joints[] = [free, this.#stopAfter(free, periodS)];
     const workspace = this.#workspace;
-    const boundaries = workspace?.boundariesNear(stop, this.#safeStop) ?? [];
-    for (let checks = 1; ; checks++) {
-      if (boundaries.length) {
-        // A joint may be slowed or held, but is never sent away from its target.
-        const [lower, upper] = [Math.min, Math.max].map((end) =>
-          wanted.map((speed, joint) => reachable(end(speed, 0), joint)),
-        );
-        const horizonS = periodS + this.#brakingS(next) / 2;
-        const constraints = boundaries.map((boundary) => constraintOf(boundary, positions, horizonS));
-        next = project(wanted, lower, upper, constraints);
-        stop = this.#stopAfter(next, periodS);
-        const isCut = next.some((speed, joint) => Math.abs(speed - free[joint]) > NEGLIGIBLE.speed);
-        if (isCut) this.limited = tightest(boundaries, constraints, free).reason;
+    const boundaries: Boundary[] = [];
+    for (let attempts = 0; ; attempts++) {
+      let found = workspace?.boundariesNear(stop, this.#safeStop, boundaries) ?? [];
+      if (!found.length) {
+        if (!this.#isInRange(stop)) return undefined;
+        if (!workspace || workspace.isClear(positions, stop)) break;
+        found = workspace.lastBoundaries(positions, stop, this.#safeStop);
+        this.limited = (found[0] ?? boundaries[0])?.reason ?? "The tool would leave the box that is allowed.";
       }
-      if (!this.#isInRange(stop)) return undefined;
-      if (!workspace || workspace.isClear(positions, stop)) break;
-      const blockers = workspace.lastBoundaries(positions, stop, this.#safeStop);
-      this.limited = (blockers[0] ?? boundaries[0])?.reason ?? "The tool would leave the box that is allowed.";
-      if (checks === MAX_LINE_CHECKS || !blockers.length) return undefined;
-      boundaries.push(...blockers);
+      if (attempts === MAX_ATTEMPTS || !found.length) {
+        this.limited ??= found[0].reason;
+        return undefined;
+      }
+      boundaries.push(...found);
+      // A joint is slowed or held. It is sent away from its target only to win back a fraction of a millimetre.
+      const retreat = boundaries.some(({ spare }) => spare < -MAX_CREEP_M) ? RETREAT_SPEED : 0;
+      const [lower, upper] = [-1, 1].map((side) =>
+        wanted.map((speed, joint) =>
+          reachable(
+            side *
+              Math.max(side * speed, this.#mayRetreat(joint, side) ? Math.min(retreat, this.#maxSpeeds[joint]) : 0),
+            joint,
+          ),
+        ),
+      );
+      const horizonS = periodS + this.#brakingS(next) / 2;
+      const constraints = boundaries.map((boundary) => constraintOf(boundary, positions, horizonS));
+      next = project(wanted, lower, upper, constraints);
+      stop = this.#stopAfter(next, periodS);
+      const isCut = next.some((speed, joint) => Math.abs(speed - free[joint]) > NEGLIGIBLE.speed);
+      if (isCut) this.limited = tightest(boundaries, constraints, free).reason;
     }
     this.#safeStop = stop;
     return next;
+  }
+
+  #mayRetreat(joint: number, side: number): boolean {
+    const { lower, upper, isJaw } = this.joints[joint];
+    const room = side * ((side > 0 ? upper : lower) - this.positions[joint]);
+    return this.hasTarget(joint) && !isJaw && room > RETREAT_SPEED * this.#maxBrakingS;
   }
 
   /** How long all the joints take to stop together. */
@@ -271,7 +323,8 @@ function approachSpeed(gap: number, timeConstantS: number, braking: number): num
 
 /** On the speeds: the point at which the arm would stop stays behind the boundary, or comes no further in. */
 function constraintOf({ at, spare, gradient }: Boundary, positions: Joints, horizonS: number): Constraint {
-  return { gradient, least: (jointDot(gradient, at) - jointDot(gradient, positions) - Math.max(0, spare)) / horizonS };
+  const allowed = spare < -MAX_CREEP_M ? -MAX_CREEP_M / 4 : Math.max(0, spare);
+  return { gradient, least: (jointDot(gradient, at) - jointDot(gradient, positions) - allowed) / horizonS };
 }
 
 function tightest(boundaries: Boundary[], constraints: Constraint[], speeds: Joints): Boundary {

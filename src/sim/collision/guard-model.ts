@@ -1,7 +1,7 @@
 import { PAIR } from "../../robot/collision/collision-model.ts";
 import { vec3At } from "../../robot/geometry/vector.ts";
 import type { Screw } from "../../robot/kinematics/forward-kinematics.ts";
-import type { GuardModel } from "../../robot/streaming/workspace.ts";
+import type { GuardModel } from "../../robot/streaming/boundary.ts";
 import { screwsOf } from "../model/robot-joint.ts";
 import type { RobotModel } from "../model/robots.ts";
 import { JOINT } from "../model/tree.ts";

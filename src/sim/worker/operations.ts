@@ -3,6 +3,7 @@ import { isCommand, isMotion } from "../../robot/commands.ts";
 import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
 import type { ProgramCall, Query } from "../../robot/program-calls.ts";
 import type { Steps } from "../../robot/robot.ts";
+import type { GuardModel } from "../../robot/streaming/boundary.ts";
 import { streamLimits } from "../../robot/streaming/limits.ts";
 import {
   checkedTargets,
@@ -10,7 +11,6 @@ import {
   type StreamReading,
   type StreamRequest,
 } from "../../robot/streaming/tracker.ts";
-import type { GuardModel } from "../../robot/streaming/workspace.ts";
 import type { Units, VectorLayout } from "../../robot/vector-layout.ts";
 import { type ModelReport, reportOf } from "../check/report.ts";
 import { guardModelOf } from "../collision/guard-model.ts";

@@ -26,7 +26,7 @@ export function streamAxesOf({ envelope }: World, robot: RobotModel): StreamAxis
       // A built-in device grips as its real counterpart does.
       const squeeze = robot.profile && joint.index === gripperOf(robot.description)?.joint ? SQUEEZE_RAD : undefined;
       const jaw = robot.jaws.find(({ actuator }) => actuator === joint.servo);
-      return { name, ...(real ?? { maxSpeed, maxAcceleration, stream }), ...range, squeeze, joint, jaw };
+      return { name, ...(real ?? { maxSpeed, maxAcceleration, stream }), ...range, isJaw: !!jaw, squeeze, joint, jaw };
     });
   const jaws = robot.jaws
     .filter((jaw) => !joints.some((axis) => axis.jaw === jaw))
@@ -35,7 +35,7 @@ export function streamAxesOf({ envelope }: World, robot: RobotModel): StreamAxis
       const [maxSpeed, maxAcceleration] = [JAW_LIMITS.strokesPerS, JAW_LIMITS.strokesPerS2].map(
         (rate) => rate * (upper - lower),
       );
-      return { name: jaw.actuator.name, lower, upper, maxSpeed, maxAcceleration, jaw };
+      return { name: jaw.actuator.name, lower, upper, maxSpeed, maxAcceleration, isJaw: true, jaw };
     });
   return [...joints, ...jaws];
 }
