@@ -9,7 +9,7 @@ import { runPeer, SCRATCH, startServer } from "../peers.js";
 import { milliseconds, speedup } from "../report.js";
 import { median } from "../statistics.js";
 
-const POLICY = { width: 224, height: 224, fps: 30, seconds: 5 };
+const POLICY = { width: 224, height: 224, fps: 30, seconds: 2 };
 const FRAMES = POLICY.fps * POLICY.seconds;
 const TURNS = 3;
 const LEAST = 15;

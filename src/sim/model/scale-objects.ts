@@ -7,16 +7,15 @@ import { childrenNamed, descendants, element, type XmlNode } from "./xml.ts";
 
 /** By tag and attribute: the power of the scale that it grows with. Densities stay as they are. */
 const POWERS: Record<string, Record<string, number>> = {
-  body: { pos: 1 },
-  frame: { pos: 1 },
   camera: { pos: 1 },
   light: { pos: 1 },
   joint: { pos: 1 },
-  replicate: { offset: 1 },
   site: { pos: 1, size: 1, fromto: 1 },
   geom: { pos: 1, size: 1, fromto: 1, mass: 3 },
   inertial: { pos: 1, mass: 3, diaginertia: 5, fullinertia: 5 },
 };
+/** The elements that hold others, and take no defaults. */
+const PLACEMENTS = new Map([["body", "pos"], ["frame", "pos"], ["replicate", "offset"]]);
 const SLIDE_POWERS = { pos: 1, range: 1, ref: 1, springref: 1 };
 /** These hold lengths that are not scaled here. */
 const UNSCALABLE = ["composite", "flexcomp", "tendon", "connect", "weld"];
@@ -46,6 +45,10 @@ function scaleContent(composition: Composition, document: XmlNode, parent: XmlNo
   const inside = new Set(descendants(parent));
   const odd = [...inside].find(({ tag, attributes }) => UNSCALABLE.includes(tag) || attributes.hfield);
   if (odd) throw cannotScale(id, `it has a <${odd.attributes.hfield ? "hfield" : odd.tag}>`);
+  for (const { tag, attributes } of inside) {
+    const name = PLACEMENTS.get(tag);
+    if (name && name in attributes) attributes[name] = times(attributes[name], scale);
+  }
   const meshes = new Map<string, string>();
   for (const tag in POWERS) {
     for (const { node, attributes } of withDefaults(document, tag).filter(({ node }) => inside.has(node))) {

@@ -110,6 +110,8 @@ export function varyObjects(model: MjModel, scratch: MjData, start: InitialState
       free === undefined ? model.body_pos.subarray(3 * bodies[0]) : start.qpos.subarray(model.jnt_qposadr[free]);
     position.set(add(vec3At(position, 0), shift));
   }
+  // MuJoCo places the fixed bodies only at a reset.
+  mujoco.mj_resetData(model, scratch);
   scratch.qpos.set(start.qpos);
   mujoco.mj_kinematics(model, scratch);
 }
