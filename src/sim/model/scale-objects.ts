@@ -15,7 +15,11 @@ const POWERS: Record<string, Record<string, number>> = {
   inertial: { pos: 1, mass: 3, diaginertia: 5, fullinertia: 5 },
 };
 /** The elements that hold others, and take no defaults. */
-const PLACEMENTS = new Map([["body", "pos"], ["frame", "pos"], ["replicate", "offset"]]);
+const PLACEMENTS = new Map([
+  ["body", "pos"],
+  ["frame", "pos"],
+  ["replicate", "offset"],
+]);
 const SLIDE_POWERS = { pos: 1, range: 1, ref: 1, springref: 1 };
 /** These hold lengths that are not scaled here. */
 const UNSCALABLE = ["composite", "flexcomp", "tendon", "connect", "weld"];

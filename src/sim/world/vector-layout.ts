@@ -71,8 +71,7 @@ function controlPerPosition({ servo, drives }: Actuator): Pick<Component, "scale
 }
 
 /** A gripper that has no joint of its own is streamed by its actuator's name, with its servo's control as the position. */
-function meaningOf(actuator: Actuator, joint: string | undefined, isJaw: boolean): Partial<Component> {
-  if (joint === undefined && !isJaw) return { isControl: true };
+function meaningOf(actuator: Actuator, joint: string | undefined): Partial<Component> {
   const { name, motor, range } = actuator;
   const { scale, offset } = joint === undefined ? { scale: 1, offset: 0 } : controlPerPosition(actuator);
   if (!motor) return { joint: joint ?? name, scale, offset };
@@ -96,11 +95,8 @@ function asModelled(world: World, { id, profile, joints, actuators, jaws }: Robo
     state: joints.map(({ name, qpos }) => [plain(name), ({ data }) => data.qpos[qpos]]),
     action: actuators.map((actuator) => {
       const joint = joints.find(({ servo }) => servo?.control === actuator.control);
-      const meaning = meaningOf(
-        actuator,
-        joint?.name,
-        jaws.some((jaw) => jaw.actuator.control === actuator.control),
-      );
+      const jaw = jaws.find((one) => one.actuator.control === actuator.control);
+      const meaning = joint || jaw ? meaningOf(jaw?.actuator ?? actuator, joint?.name) : { isControl: true };
       return [
         { ...plain(actuator.name), ...meaning },
         ({ controls }) => targetOf({ jaws }, controls, actuator.control),

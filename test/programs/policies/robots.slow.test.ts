@@ -39,13 +39,14 @@ async function expectSamePoses(world) {
     const joints = { [name]: world.data.qpos[qpos] + 0.2 };
     for (const command of [
       { name: "move_joints", payload: { joints } },
-      { name: "grip", payload: { opening } },
+      { name: "grip", payload: { close: !opening } },
     ]) {
       command.payload.robotId = robot.id;
       finish(world, runCommand(world, command, DEFAULT_LIMITS));
     }
-    return { action: vectors.action(world), joint: world.data.qpos[qpos], opening };
+    return { action: vectors.action(world), joint: world.data.qpos[qpos], opening: openingOf(world, robot) };
   });
+  expect(shown[1].opening - shown[0].opening).toBeGreaterThan(0.5);
   world.reset();
   for (const { action, joint, opening } of shown) {
     await play(world, action, 2);
@@ -56,7 +57,7 @@ async function expectSamePoses(world) {
 
 it.each(Object.entries(GRIPPERS))("an arm with %s", (_, gripper) => expectSamePoses(openText(sixAxisArm(gripper))));
 
-it.skipIf(!HAS_SHARED_MODELS).each(["panda/scene.xml", "aloha/scene.xml", "xarm7/scene.xml"])("the public %s", (path) =>
+it.skipIf(!HAS_SHARED_MODELS).each(["panda/panda.xml", "aloha/scene.xml", "xarm7/xarm7.xml"])("the public %s", (path) =>
   expectSamePoses(openWorld(path)),
 );
 
