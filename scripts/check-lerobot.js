@@ -7,8 +7,9 @@ import { after, test } from "node:test";
 import { promisify } from "node:util";
 import { readEpisode } from "../dist/recording/lerobot/read-dataset.js";
 import { addEpisodes, colorAt, FORMAT, FRAMES, frameAt } from "../test/recording/lerobot/sample.js";
-import { ROOT, Site } from "../test/support/host.ts";
+import { ROOT, Site, until } from "../test/support/host.ts";
 import { Rig } from "../test/support/rig.ts";
+import { Terminal } from "../test/support/terminal.ts";
 
 const PYTHON = process.env.ARMATURE_LEROBOT_PYTHON;
 if (!PYTHON) throw new Error("Set ARMATURE_LEROBOT_PYTHON to a Python that has lerobot[dataset,feetech].");
@@ -115,6 +116,43 @@ test("LeRobot loads exported trials with the joints that their programs read, an
       }
   }
   assertNear(await replayedOnArm("video"), Object.values(LAST_POSE), 0.02);
+});
+
+test("LeRobot loads an episode of teleoperation between emulated arms, and replays it on a third", async () => {
+  await site.startHost();
+  const rigs = [await Rig.start(site, "so101_leader"), await Rig.start(site, "so101", "--world", "simulation/desk")];
+  const [leader, follower] = rigs;
+  const moveLeader = async (pose) => {
+    await leader.tell(
+      `move 2 ${Object.entries(pose)
+        .map((pair) => pair.join("="))
+        .join(" ")}`,
+    );
+    await until(async () => !(await leader.state()).handMoves, "the hand");
+  };
+  let goals;
+  try {
+    await moveLeader({ ...LAST_POSE, shoulder_pan: 0, wrist_roll: 0, gripper: 0 });
+    const options = ["--record", "teleoperated", "--task", TASK, "--width", "160", "--max-speed", "1"];
+    const terminal = await new Terminal(site, ["teleop", leader.name, follower.name, ...options]).agrees();
+    await terminal.sees(/is following/);
+    terminal.press(" ");
+    await terminal.sees(/Recording an episode/);
+    await moveLeader(LAST_POSE);
+    const { joints } = await follower.atRest();
+    goals = MOTORS.map((motor) => joints[motor].goal);
+    terminal.press(" ");
+    await terminal.sees(/Saved/);
+    terminal.press("q");
+    assert.equal((await terminal.ended).status, 0);
+  } finally {
+    await Promise.all(rigs.map((rig) => rig.close()));
+  }
+  const [loaded] = await lerobot("load", "teleoperated");
+  assertConsistent(loaded);
+  assert.deepEqual(loaded.frames[0].shapes, Array(3).fill([3, 120, 160]));
+  assertNear(goals.slice(0, 5), Object.values(LAST_POSE).slice(0, 5), 0.02);
+  assertNear(await replayedOnArm("teleoperated"), goals, 0.02);
 });
 
 test("LeRobot loads a dataset after a kill at each step of a save, and after it is resumed", async () => {

@@ -53,7 +53,9 @@ def record(root):
             dataset.add_frame(
                 {
                     "observation.state": np.float32([episode, frame]),
-                    "observation.images.top": np.tile(color, (*dataset.features["observation.images.top"]["shape"][:2], 1)),
+                    "observation.images.top": np.tile(
+                        color, (*dataset.features["observation.images.top"]["shape"][:2], 1)
+                    ),
                     "action": np.float32([episode + 0.5, -frame - 1]),
                     "task": f"Task {episode}",
                 }

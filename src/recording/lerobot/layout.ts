@@ -4,7 +4,7 @@ import { imageKey, type VectorLayout } from "../../robot/vector-layout.ts";
 
 export const VERSION = "v3.0";
 export const FILES_PER_CHUNK = 1000;
-export const COUNTERS = ["frame_index", "episode_index", "index", "task_index"];
+const COUNTERS = ["frame_index", "episode_index", "index", "task_index"];
 
 export const PATHS = {
   info: "meta/info.json",

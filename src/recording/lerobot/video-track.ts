@@ -8,7 +8,10 @@ import { type Picture, SAMPLE_SIZE, type Track } from "./track.ts";
 
 /** Training reads frames in any order, and each read decodes from the keyframe before it. */
 const KEYFRAME_INTERVAL = 10;
-const ENCODER = `-c:v libx264 -preset veryfast -crf 23 -g ${KEYFRAME_INTERVAL} -bf 0 -threads 1`;
+const ENCODER = `-c:v libx264 -preset veryfast -g ${KEYFRAME_INTERVAL} -bf 0 -threads 1`;
+/** x264's quality, where lower is better. A small picture has little detail to spare, and takes little space anyway. */
+const CRF = { small: 18, large: 23 };
+const MAX_SMALL_PIXELS = 320 * 240;
 const MAX_LOG_CHARS = 300;
 
 /** Why this computer cannot encode video, if it cannot. */
@@ -23,13 +26,14 @@ export async function whyNoVideo(): Promise<string | undefined> {
 
 function ffmpegArguments(camera: DatasetCamera, fps: number, first: Picture, file: string): string[] {
   const { width, height } = camera;
+  const crf = width * height <= MAX_SMALL_PIXELS ? CRF.small : CRF.large;
   const input = "rgb" in first ? `rawvideo -pixel_format rgb24 -video_size ${width}x${height}` : "mjpeg";
   const encoded = `scale=${width}:${height}:out_range=tv,format=${pixelFormatOf(camera)}`;
   const sampled = `scale=${SAMPLE_SIZE.width}:${SAMPLE_SIZE.height}:flags=neighbor,format=rgb24`;
   return [
     ...`-v error -threads 1 -probesize 32 -f ${input} -framerate ${fps} -i pipe:0`.split(" "),
     ...`-filter_complex_threads 1 -filter_complex split[a][b];[a]${encoded}[video];[b]${sampled}[sample]`.split(" "),
-    ...`-map [sample] -f rawvideo pipe:1 -map [video] ${ENCODER}`.split(" "),
+    ...`-map [sample] -f rawvideo pipe:1 -map [video] ${ENCODER} -crf ${crf}`.split(" "),
     `file:${file}`,
   ];
 }
