@@ -7,13 +7,11 @@ import { rounded } from "../../../robot/geometry/rounding.ts";
 import { type Component, decodeVector, type VectorLayout } from "../../../robot/vector-layout.ts";
 import type { Stream } from "../../sdk/stream.ts";
 import { printResult } from "../terminal.ts";
-import { gapTo, JOINED_RAD, joinSpeedOf } from "./approach.ts";
+import { gapTo, JOINED_RAD, joinSpeedOf, planTo, stallTest } from "./approach.ts";
 import { statusLine, tell } from "./console.ts";
 import { type Control, type ControlOptions, withControl } from "./control.ts";
 import { type Follower, layoutOf, robotIdsOf } from "./followers.ts";
 
-/** An arm has stalled if it has come no nearer by this much, in this many ticks. */
-const STALL = { radians: 0.005, ticks: 200 };
 /** Near enough to the first and the last frame. */
 const ARRIVED_RAD = 0.005;
 /** An arm that trails the episode by more than this has not repeated it. */
@@ -73,10 +71,9 @@ class Playback {
 
   /** Sends the targets until the arms arrive or stall. Resolves to the gap that is left. */
   async approach(targets: Targets, speedOf: (follower: Follower) => number): Promise<number> {
-    for (let best = Infinity, stalled = 0; ; stalled++) {
+    for (const hasStalled = stallTest(); ; ) {
       const gap = await this.#send(targets, speedOf);
-      if (gap < best - STALL.radians) [best, stalled] = [gap, 0];
-      if (gap < ARRIVED_RAD || stalled > STALL.ticks) return gap;
+      if (gap < ARRIVED_RAD || hasStalled(gap)) return gap;
     }
   }
 
@@ -121,15 +118,20 @@ class Playback {
   }
 }
 
-function play({ followers, drive }: Control, episode: EpisodeActions): Promise<Report> {
+function play(control: Control, episode: EpisodeActions): Promise<Report> {
+  const { followers, drive } = control;
   const decode = decoderFor(episode, followers);
   const start = decode(episode.actions[0]);
   return drive(async (streams, signal) => {
     const playback = new Playback(followers, streams, signal);
     tell("Moving slowly to the episode's first pose. Ctrl-C stops.");
     if ((await playback.approach(start, joinSpeedOf)) > JOINED_RAD) {
-      const reasons = streams.flatMap(({ latest }) => latest?.limited ?? []).join(" ");
-      throw new ArmatureError("would_collide", `The episode's first pose cannot be reached. ${reasons}`.trim());
+      for (const [at, follower] of followers.entries())
+        await planTo(control, start[at], follower, streams[at], signal).catch(({ code, message }) => {
+          signal.throwIfAborted();
+          throw new ArmatureError(code, `The episode's first pose cannot be reached. ${message}`);
+        });
+      await playback.approach(start, joinSpeedOf);
     }
     tell("Playing.");
     using _status = statusLine(() => `frame ${playback.frame} of ${episode.actions.length}`);

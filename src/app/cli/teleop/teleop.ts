@@ -51,7 +51,12 @@ async function checkLeader(leader: Leader, units: Unit[], options: TeleopOptions
 function keysText(isRecording: boolean, isSimulated: boolean): string {
   const recording = ["Space or → begins an episode, and saves it", "← or Backspace discards it"];
   const keys = [...(isRecording ? recording : []), ...(isSimulated ? ["r resets the world"] : [])];
-  return [...keys, `Esc or q ${isRecording ? "saves it and ends" : "ends"}`, "Ctrl-C stops at once."].join(". ");
+  return [
+    ...keys,
+    "j frees a follower that is stuck",
+    `Esc or q ${isRecording ? "saves it and ends" : "ends"}`,
+    "Ctrl-C stops at once.",
+  ].join(". ");
 }
 
 /** Tells each change of a pair's state, and returns what the status line says of it. */
@@ -61,6 +66,7 @@ function watcherOf(pair: Pair, isOneOfTwo: boolean): () => string {
     const { state, problem, follower, stream } = pair;
     const news = {
       joining: "is slowly joining its leader.",
+      planning: "takes a planned way to its leader.",
       following: "is following.",
       holding: `holds. ${problem}`,
     }[state];
@@ -79,7 +85,7 @@ function follow(control: Control, leaders: Leader[], episodes: Episodes | undefi
     const { promise: ended, resolve, reject } = Promise.withResolvers<"end" | "reset">();
     const over = new AbortController();
     const signal = AbortSignal.any([failed, over.signal]);
-    const pairs = streams.map((stream, at) => new Pair(leaders[at], maps[at], followers[at], stream, signal));
+    const pairs = streams.map((stream, at) => new Pair(control, leaders[at], maps[at], followers[at], stream, signal));
     for (const [at, stream] of streams.entries()) stream.on("observation", (seen) => episodes?.observe(at, seen));
     const watchers = pairs.map((pair) => watcherOf(pair, pairs.length > 1));
     let saving: Promise<void> | undefined;
