@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -43,13 +44,18 @@ def serving(code):
             server.kill()
 
 
+def run_trials(folder, text):
+    file = folder / "trials.json"
+    file.write_text(text)
+    return subprocess.run(["node", ROOT / "bin/armature.js", "trials", file], capture_output=True, text=True)
+
+
 def test_gives_each_trial_an_instance_of_its_own_and_reports_an_exception(tmp_path):
     def trials(url, prompt):
         policy = {"url": url, "prompt": prompt, "seconds": 1, "fps": 10, "width": 32, "height": 24}
         success = "metric('pan', robot.joints().shoulder_pan); true"
-        file = tmp_path / "trials.json"
-        file.write_text(json.dumps({"world": "simulation/desk", "trials": 3, "policy": policy, "success": success}))
-        return subprocess.run(["node", ROOT / "bin/armature.js", "trials", file], capture_output=True, text=True)
+        arguments = {"world": "simulation/desk", "trials": 3, "policy": policy, "success": success}
+        return run_trials(tmp_path, json.dumps(arguments))
 
     with serving(COUNTING) as url:
         assert url.startswith("ws://127.0.0.1:")
@@ -69,3 +75,12 @@ def test_serves_only_who_has_the_key_and_no_web_page():
             assert msgpack.unpackb(client.recv()) == {"a": 1}
             client.send(msgpack.packb({}))
             assert msgpack.unpackb(client.recv()) == {"actions": [[1.5]]}
+
+
+def test_the_docs_policy_succeeds_in_the_docs_trials(tmp_path):
+    blocks = dict(
+        re.findall(r"^```(python|json policy)\n(.*?)^```", (ROOT / "docs/policies.md").read_text(), re.M | re.S)
+    )
+    with serving(blocks["python"].replace("port=8000", "port=0")) as url:
+        result = run_trials(tmp_path, blocks["json policy"].replace("ws://127.0.0.1:8000", url))
+    assert json.loads(result.stdout)["successes"] == 4

@@ -8,7 +8,7 @@ import type { Envelope } from "../../robot/limits.ts";
 import { programCall, programNameOf } from "../../robot/program-calls.ts";
 import type { Randomization, WorldDefinition } from "../../sim/definition.ts";
 import type { WorldSources } from "../../sim/model/compose.ts";
-import { drawVariation } from "../../sim/model/variation.ts";
+import { checkCamerasToVary, drawVariation } from "../../sim/model/variation.ts";
 import { programSteps } from "../../sim/skills/run-command.ts";
 import { observe } from "../../sim/world/camera.ts";
 import type { Drawn } from "../../sim/world/drawn.ts";
@@ -103,6 +103,7 @@ export class TrialRunner {
           `limitsOf names another kind of arm: this world's has no ${lacking.join(", ")}.`,
         );
       if (randomize) checkRandomization(this.world.compiled, randomize);
+      checkCamerasToVary(this.world.compiled, randomize);
       this.#controller = controller.policy
         ? new PolicyPlayer(this.world, controller.policy, sources.limits)
         : transpile(controller.code, "program");

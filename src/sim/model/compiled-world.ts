@@ -17,7 +17,7 @@ import { SCENERY_PREFIX } from "./layout.ts";
 import { findObjects, type WorldObject } from "./objects.ts";
 import type { RobotJoint } from "./robot-joint.ts";
 import type { RobotModel } from "./robots.ts";
-import { scaleObjects } from "./scale-objects.ts";
+import { cannotScale, scaleObjects } from "./scale-objects.ts";
 import { bodyRadii, isBoltedDown, nameOf } from "./tree.ts";
 import { scalesOf, variedCamera, variedObject, varyObjects } from "./variation.ts";
 
@@ -52,7 +52,7 @@ export class CompiledWorld {
   /** The caller releases it. */
   static acquire(definition: WorldDefinition, sources: WorldSources, variation?: Variation): CompiledWorld {
     const composition = composeWorld(definition, sources);
-    scaleObjects(composition, scalesOf(variation));
+    const unscaled = scaleObjects(composition, scalesOf(variation));
     const { twin = false } = sources;
     const documents = writeDocuments(composition);
     const key = hashOf(composition, documents, definition, variation) + (twin ? " twin" : "");
@@ -61,7 +61,12 @@ export class CompiledWorld {
     const compiled = cache.get(entry) ?? new CompiledWorld(key, composition, documents, definition, twin, variation);
     cache.delete(entry);
     cache.set(entry, compiled);
-    return compiled.retain();
+    compiled.retain();
+    // A saved state may name an object that has since been deleted, and that is no fault.
+    const odd = unscaled.find((id) => compiled.objects.some((object) => object.id === id));
+    if (odd === undefined) return compiled;
+    compiled.release();
+    throw cannotScale(odd, "it is not a named <body> of its own in the model");
   }
 
   private constructor(

@@ -28,19 +28,21 @@ function times(numbers: string, factor: number): string {
   return numbers.replace(/\S+/g, (number) => String(factor * Number(number)));
 }
 
-/** Scales each object about its body's origin, by its id. */
-export function scaleObjects(composition: Composition, scales: [id: string, scale: number][]): void {
-  if (!scales.length) return;
+/** Scales each object about its body's origin. Returns the ids that name no <body> of its own, such as a replica. */
+export function scaleObjects(composition: Composition, scales: [id: string, scale: number][]): string[] {
+  if (!scales.length) return [];
   const elements = bodyElementsOf(composition);
+  const unscaled: string[] = [];
   for (const [id, scale] of scales) {
     const found = elements.get(id);
     const isOwn = found && [...elements.values()].filter(({ body }) => body === found.body).length === 1;
-    if (!isOwn) throw cannotScale(id, "it is not a named <body> of its own in the model");
-    scaleContent(composition, found.document, found.body, id, scale);
+    if (isOwn) scaleContent(composition, found.document, found.body, id, scale);
+    else unscaled.push(id);
   }
+  return unscaled;
 }
 
-function cannotScale(id: string, cause: string): Error {
+export function cannotScale(id: string, cause: string): Error {
   return invalid(`randomize.objects.${id}: it cannot be scaled, since ${cause}. Remove its \`scale\`.`);
 }
 

@@ -10,7 +10,7 @@ import { boundsIn } from "./bounds.ts";
 import type { Camera } from "./cameras.ts";
 import type { InitialState } from "./initial-state.ts";
 import { DEFAULT_WALL_M } from "./layout.ts";
-import { collides, geomsOf, idOf, JOINT, jointsOf, rgbaOf, treesOf } from "./tree.ts";
+import { collides, geomsOf, JOINT, jointsOf, nameOf, rgbaOf, treesOf } from "./tree.ts";
 
 /** Poses and materials are drawn from the seed itself. This stream is another, so neither changes the other's draws. */
 const SEED_OFFSET = 2 ** 48;
@@ -95,9 +95,9 @@ export function shiftToRest(model: MjModel, posed: MjData, bodies: number[], rat
 
 /** Recolours objects, and stands the scaled ones where they stood. It leaves the scratch data at the start. */
 export function varyObjects(model: MjModel, scratch: MjData, start: InitialState, { objects = {} }: Variation): void {
-  const trees = new Map(treesOf(model).map((bodies) => [bodies[0], bodies]));
+  const trees = new Map(treesOf(model).map((bodies) => [nameOf(model, "body", bodies[0]), bodies]));
   for (const [id, drawn] of Object.entries(objects)) {
-    const bodies = trees.get(idOf(model, "body", id) ?? -1);
+    const bodies = trees.get(id);
     if (!bodies) continue;
     for (const geom of drawn.color ? bodies.flatMap((body) => geomsOf(model, body)) : []) {
       const shifted = rgbaOf(model, geom).map((share, at) => clamp(share + (drawn.color?.[at] ?? 0), 0, 1));
@@ -116,8 +116,11 @@ export function varyObjects(model: MjModel, scratch: MjData, start: InitialState
   mujoco.mj_kinematics(model, scratch);
 }
 
-export function checkCamerasToVary(model: MjModel, cameras: Camera[], ids: string[]): void {
-  for (const id of ids) {
+export function checkCamerasToVary(
+  { model, cameras }: { model: MjModel; cameras: Camera[] },
+  ranges?: Randomization,
+): void {
+  for (const id of Object.keys(ranges?.cameras ?? {})) {
     const source = cameras.find((camera) => camera.id === id)?.source;
     if (source === undefined)
       throw unknownName(

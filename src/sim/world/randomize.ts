@@ -9,7 +9,7 @@ import { type MjData, mujoco } from "../engine.ts";
 import type { CompiledWorld } from "../model/compiled-world.ts";
 import type { WorldObject } from "../model/objects.ts";
 import { collides, findContacts, geomsOf } from "../model/tree.ts";
-import { checkCamerasToVary, scaleOf, scalesOf, shiftToRest } from "../model/variation.ts";
+import { scaleOf, scalesOf, shiftToRest } from "../model/variation.ts";
 import { type Drawn, drawnValues, type ObjectDraw } from "./drawn.ts";
 
 export type Materials = NonNullable<WorldState["materials"]>;
@@ -18,10 +18,9 @@ type HalfRanges = NonNullable<Randomization["objects"]>[string];
 const MAX_DRAWS = 200;
 
 export function checkRandomization(
-  { objects, model, cameras, variation }: CompiledWorld,
+  { objects, model, variation }: CompiledWorld,
   ranges: Randomization,
 ): [WorldObject, HalfRanges][] {
-  checkCamerasToVary(model, cameras, Object.keys(ranges.cameras ?? {}));
   const byId = new Map(objects.map((object) => [object.id, object]));
   return Object.entries(ranges.objects ?? {}).map(([id, half]) => {
     const object = byId.get(id);

@@ -11,7 +11,7 @@ import { spinsFast, spinsToWatch, withImplicitfast } from "../model/integrator.t
 import { allocated } from "../model/memory.ts";
 import type { RobotJoint } from "../model/robot-joint.ts";
 import type { RobotModel } from "../model/robots.ts";
-import { drawVariation } from "../model/variation.ts";
+import { checkCamerasToVary, drawVariation } from "../model/variation.ts";
 import { matchWeldRounding } from "../model/weld-rounding.ts";
 import { CulledStepper } from "./culling/culled-stepper.ts";
 import type { Drawn } from "./drawn.ts";
@@ -123,6 +123,8 @@ export class World {
       .map(({ jaws }) => new ForceControl(this.model, jaws));
     try {
       this.data = allocated(() => new mujoco.MjData(this.model));
+      // A world that has been edited as it ran may have lost a camera with its robot.
+      if (!state) checkCamerasToVary(this.compiled, definition.randomize);
       this.reset(state);
     } catch (error) {
       this.dispose();

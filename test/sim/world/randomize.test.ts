@@ -135,6 +135,13 @@ describe("a scaled object", () => {
     expect(() => [1, 2, 3].map((seed) => drawn({ scale: 0.5 }, seed)())).toThrow("a and b start inside each other");
     expect(drawn({ scale: 0.5, mass: 0.02 })).toThrow("0.0125 kg at its smallest");
   });
+
+  it("is refused if it is one of a model's replicas, which cannot differ", () => {
+    const mjcf = `<mujoco><worldbody><replicate count="2" offset="1 0 0"><body name="a"><freejoint/><geom size="0.1"/></body></replicate></worldbody></mujoco>`;
+    const drawn = (id) => () => open({ mjcf, randomize: { objects: { [id]: { scale: 0.5 } } } }, 1);
+    expect(drawn("a1")).toThrow("it cannot be scaled");
+    expect(drawn("b")).toThrow("Choose from: a0, a1");
+  });
 });
 
 describe("randomised looks", () => {

@@ -133,8 +133,8 @@ export function reportOf(
 ${status !== "done" && `The run was ${status} after ${completed} of ${trials} trials.`}</p>
 <div class="cards">${plots.overall}</div>
 ${sweep && html`<h2>Sweep</h2>${tableOf(["Params", "Succeeded", "95% interval", "0 to 100%"], sweepRows)}`}
-${plots.drawn.length > 0 && html`<h2>Success against each drawn value</h2><p class="soft">The share of trials that succeeded, with its 95% interval. The values whose successes and failures lie furthest apart come first.</p><div class="cards small">${plots.drawn}</div>`}
 ${causes.length > 0 && html`<h2>Failures, by cause</h2><div class="cards">${causes.map(causeOf)}</div>`}
+${plots.drawn.length > 0 && html`<h2>Success against each drawn value</h2><p class="soft">The share of trials that succeeded, with its 95% interval. The values whose successes and failures lie furthest apart come first.</p><div class="cards small">${plots.drawn}</div>`}
 ${spreads.length > 0 && html`<h2>Metrics</h2>${tableOf(["Name", "Trials", "Mean", "Deviation", "Minimum", "Maximum"], spreads.map(spreadRow))}<div class="cards">${plots.metrics}</div>`}
 <h2>${source.policy ? "Policy" : "Program"}</h2><pre>${source.code ?? JSON.stringify(source.policy, null, 2)}</pre>
 ${source.success !== undefined && html`<h2>Success test</h2><pre>${source.success}</pre>`}
