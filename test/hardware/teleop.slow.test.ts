@@ -116,7 +116,7 @@ describe("a follower", () => {
     const older = await asOwner(site, (owner) => owner.addGrant("the owner", terms));
     onTestFinished(() => asOwner(site, (owner) => owner.revokeGrant(older.id)));
     const terminal = await teleop(site, leader.name, follower.name, "--max-speed", "1", ...flags);
-    expect(terminal.output).toMatch(new RegExp(`maxSpeed=0.3 [^]*${older.id}`));
+    expect(terminal.output).toMatch(new RegExp(`maxSpeed=0.3 .*${older.id}`, "s"));
     await terminal.sees(/is following/);
     const start = Object.values((await follower.state()).joints);
     await follower.tap.orders();
