@@ -10,6 +10,7 @@ import { ArmatureError } from "../platform/errors.ts";
 import { validate } from "../platform/parse.ts";
 import { programParams, programPath, programText, readProgram } from "../platform/project/program-source.ts";
 import { OVER_LIMIT, waitSeconds } from "../platform/schemas.ts";
+import { type PolicyArguments, policyArguments } from "../robot/policy-arguments.ts";
 import type { WorldSources } from "../sim/model/compose.ts";
 import type { Channel } from "./channels/channel.ts";
 import { simulatedParts } from "./channels/channels.ts";
@@ -27,6 +28,7 @@ export interface ControlServices extends StopServices {
   gate: Gate;
   journal: Journal;
   sources: WorldSources;
+  policySource(channel: Channel, policy: PolicyArguments): ProgramSource;
   recordings: {
     during<Started>(call: Call, channel: Channel, start: () => Promise<Started>): Promise<Started>;
   };
@@ -63,14 +65,15 @@ async function stoppingOnCancel<Result>(held: Channel, { signal }: Call, work: (
 }
 
 function sourceOf(
-  input: { code?: string; gcode?: string; path?: string; params: object },
+  input: { code?: string; gcode?: string; path?: string; policy?: PolicyArguments; params: object },
   held: Channel,
-  { gate, sources }: ControlServices,
+  { gate, sources, policySource }: ControlServices,
   { caller }: Call,
 ): ProgramSource {
-  const { code, gcode, path, params } = input;
-  if ([code, gcode, path].filter((given) => given !== undefined).length !== 1)
-    throw new ArmatureError("invalid_argument", "Give exactly one of code, gcode and path.");
+  const { code, gcode, path, policy, params } = input;
+  if ([code, gcode, path, policy].filter((given) => given !== undefined).length !== 1)
+    throw new ArmatureError("invalid_argument", "Give exactly one of code, gcode, path and policy.");
+  if (policy) return policySource(held, policy);
   if (gcode !== undefined) return { gcode, params };
   const file = path === undefined ? undefined : grantedFile(sources.project, path, (need) => gate.check(caller, need));
   if (file && held.machine.streamsFiles) return { file: file.absolute, params, path: file.path };
@@ -207,6 +210,9 @@ export const controlTools = [
       code: programText.optional(),
       gcode: z.string().optional(),
       path: programPath.optional(),
+      policy: policyArguments
+        .optional()
+        .describe("In place of code: a learned policy drives the arm, behind the guard."),
       params: programParams,
       dryRun: z
         .boolean()

@@ -5,13 +5,15 @@ import { request } from "node:http";
 import { DatabaseSync } from "node:sqlite";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, expect, it } from "vitest";
+import { openStream } from "../../src/app/sdk/index.ts";
 import { Owner } from "../../src/platform/access/owner.ts";
 import { monotonic } from "../../src/platform/clock.ts";
 import { Home } from "../../src/platform/store/home.ts";
 import { seededRandom } from "../../src/robot/random.ts";
 import { Site, until } from "../support/host.ts";
+import { addPolicy, servePolicy } from "../support/policy-server.ts";
 import { ALL_VERBS } from "../support/rig.ts";
-import { DEVICES, startRig } from "./devices.ts";
+import { DEVICES, followPrompt, startRig } from "./devices.ts";
 
 const STEPS_A_DEVICE = process.env.ARMATURE_LONG ? 2500 : 500;
 const SEED = Number(process.env.ARMATURE_MODEL_SEED ?? 1);
@@ -19,7 +21,9 @@ const SEED = Number(process.env.ARMATURE_MODEL_SEED ?? 1);
 const site = await Site.start();
 const owner = await Owner.open(new Home(site.home));
 const rival = new DatabaseSync(`${site.home}/armature.db`);
-afterAll(() => {
+const policyServer = await servePolicy(followPrompt);
+afterAll(async () => {
+  await policyServer.close();
   owner.close();
   rival.close();
   return site.close();
@@ -53,7 +57,7 @@ class Walk {
   grants = new Map();
   /** When each allowed request that set the machine going first showed on the wire. */
   firstBytes = new Map();
-  counts = { steps: 0, motions: 0, refused: 0, voided: 0, revoked: 0, faults: 0 };
+  counts = { steps: 0, motions: 0, streams: 0, policies: 0, refused: 0, voided: 0, revoked: 0, faults: 0 };
   trail = [];
 
   constructor(device, rig, agents, random) {
@@ -164,9 +168,10 @@ class Walk {
     const requestId = `${this.rig.name} ${this.counts.steps}`;
     if (!this.moving) this.opener = requestId;
     this.moving = true;
-    const { body } = await this.post(agent, tool, { ...allowedInput, requestId });
+    const { status, body } = await this.post(agent, tool, { ...allowedInput, requestId });
     if (/hom/.test(body.error?.message))
       await this.post(agent, "send_command", { command: { home: true }, wait: false });
+    return status;
   }
 
   command() {
@@ -177,6 +182,53 @@ class Walk {
   program() {
     const { program, strayProgram } = this.device;
     return this.move("run_program", "run", program([this.random(), this.random()]), strayProgram);
+  }
+
+  /** Over /control, or over a socket that stays open across stops, as a teleoperator's would. */
+  async stream() {
+    if (!this.device.isArm) return;
+    const [agent, overSocket] = [this.someone(), this.random() < 0.5];
+    const allowed = this.may(agent, "command");
+    const joints = allowed ? this.device.move(this.random()).joints : this.device.stray.joints;
+    await this.judge();
+    const opens = allowed && !this.moving;
+    if (opens) this.opener = `stream ${joints.wrist_roll}`;
+    this.moving ||= allowed;
+    const accepted = await (overSocket
+      ? this.sendOverSocket(agent, joints)
+      : this.post(agent, "send_command", { command: { stream: joints } }).then(({ status }) => status === 200));
+    if (!allowed) expect(accepted, this.trail.slice(-12).join()).toBe(false);
+    if (opens && !accepted) await this.stop();
+    this.counts[accepted ? "streams" : "refused"]++;
+  }
+
+  /** A socket says nothing of a target that it takes, so that shows as an answer from a running unit. */
+  async sendOverSocket(agent, joints) {
+    if (agent.socket?.signal.aborted !== false || agent.socket.channel !== this.channel) {
+      agent.socket?.close();
+      agent.socket = await openStream(site.info.hostUrl, agent.credential, this.channel).catch(() => undefined);
+      if (!agent.socket) return false;
+      agent.socket.channel = this.channel;
+    }
+    const { socket } = agent;
+    const goalOf = () => socket.latest?.goals.wrist_roll;
+    await socket.next().catch(() => {});
+    const before = goalOf();
+    if (!socket.signal.aborted) socket.send(joints);
+    if ("shoulder_pan" in joints) await until(() => socket.signal.aborted, `a refusal after ${this.trail.slice(-6)}`);
+    else await until(() => socket.signal.aborted || goalOf() !== before, "a new goal", 1).catch(() => {});
+    return !socket.signal.aborted;
+  }
+
+  /** The third agent never has the policy's grant. */
+  async policy() {
+    if (!this.device.isArm) return;
+    const { policy } = this.device;
+    const stray = { policy: policy("shoulder_pan", 0.5) };
+    if (this.holder === this.agents[2])
+      return expect((await this.post(this.holder, "run_program", stray)).status).toBe(403);
+    const status = await this.move("run_program", "run", { policy: policy("wrist_roll", 0.1 * this.random()) }, stray);
+    if (status === 200) this.counts.policies++;
   }
 
   async stop() {
@@ -237,6 +289,8 @@ class Walk {
     const weights = {
       command: 300,
       program: 100,
+      stream: 150,
+      policy: 60,
       read: 150,
       grant: 130,
       arm: 80,
@@ -253,6 +307,7 @@ class Walk {
       await this[this.trail.at(-1)]();
     }
     await this.stop();
+    for (const { socket } of this.agents) socket?.close();
   }
 }
 
@@ -265,19 +320,23 @@ it(`finds no motion without a grant, an arming and an earlier record, in ${4 * S
       agents.push(Object.assign(site.anonymous(), await owner.addPrincipal(`${name}-${device.device}`)));
     walks.push(new Walk(device, rig, agents, seededRandom(100 * SEED + index)));
   }
+  const users = walks.flatMap(({ agents }) => agents.slice(0, 2));
+  await addPolicy(site, "obliging", policyServer.url, ...users);
   const outcomes = await Promise.allSettled(walks.map((walk) => walk.run()));
   await Promise.all(walks.map(({ rig }) => rig.close()));
   for (const { reason } of outcomes) if (reason) throw reason;
 
   const recordedAt = new Map();
-  for (const { arguments: given, at } of owner.journal.records())
-    if (given?.requestId) recordedAt.set(given.requestId, Date.parse(at) - Date.now() + monotonic());
+  for (const { arguments: given, tool, at } of owner.journal.records()) {
+    const key = tool === "stream" ? `stream ${given?.joints.wrist_roll}` : given?.requestId;
+    if (key) recordedAt.set(key, Date.parse(at) - Date.now() + monotonic());
+  }
   for (const { counts, firstBytes, rig } of walks) {
     expect(Math.min(counts.motions, counts.refused, firstBytes.size), rig.name).toBeGreaterThan(0);
     // Both clocks are read to the millisecond.
     for (const [requestId, at] of firstBytes) expect(recordedAt.get(requestId), requestId).toBeLessThan(at + 2);
   }
-  for (const kind of ["voided", "revoked", "faults"])
+  for (const kind of ["voided", "revoked", "faults", "streams", "policies"])
     expect(
       walks.some(({ counts }) => counts[kind]),
       kind,

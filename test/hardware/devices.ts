@@ -17,6 +17,13 @@ function arm(device) {
       code: shares.map((share) => `await robot.moveJoints({ wrist_roll: ${0.1 * share} });`).join("\n"),
     }),
     strayProgram: { code: "await robot.moveJoints({ shoulder_pan: 0.5 });" },
+    /** For the policy of `followPrompt`. */
+    policy: (joint, radians) => ({
+      name: "obliging",
+      seconds: 0.5,
+      units: "si",
+      prompt: JSON.stringify([Object.keys(readDevice(device).joints).indexOf(joint), radians]),
+    }),
     /** `first` is the first goal that was seen. */
     isStray: ({ kind, values }, first) => kind === "goal" && Math.abs(values[1] - first.values[1]) > 8,
     faults: [
@@ -60,4 +67,9 @@ export async function startRig(site, device, ...flags) {
 
 export async function homeIfNeeded(channel) {
   if ((await channel.read()).machine?.needsHoming) await channel.send({ home: true });
+}
+
+/** A policy that sends one joint where its prompt says, and keeps the others where they are. */
+export function followPrompt({ prompt, "observation.state": state }) {
+  return Array(10).fill([...state.data].with(...JSON.parse(prompt)));
 }

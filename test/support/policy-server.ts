@@ -1,6 +1,8 @@
 // A policy server for tests. Its MessagePack is written out here, so that it shares no mistake with the client's.
 import { once } from "node:events";
 import { WebSocketServer } from "ws";
+import { asOwner } from "./rig.ts";
+import { onTerminal } from "./terminal.ts";
 
 const ARRAYS = { "<f4": Float32Array, "<f8": Float64Array, "|u1": Uint8Array, "<i4": Int32Array };
 
@@ -93,4 +95,12 @@ export async function servePolicy(policy) {
     return new Promise((resolve) => server.close(resolve));
   };
   return { url: `ws://127.0.0.1:${server.address().port}`, episodes, close };
+}
+
+/** Names a server as its owner would, and lets these agents use it. Resolves to their grants. */
+export async function addPolicy(site, name, url, ...agents) {
+  const { status, output } = await onTerminal(site, ["policy", "add", name, "--url", url], "yes");
+  if (status !== 0) throw new Error(output);
+  const terms = { on: `policy:${name}`, verbs: ["use"], limits: {}, expiresAt: null };
+  return asOwner(site, (owner) => Array.fromAsync(agents, (agent) => owner.addGrant(agent.name, terms)));
 }

@@ -2026,13 +2026,14 @@ class HostTools(SharedTools):
         code: str | None = None,
         gcode: str | None = None,
         path: str | None = None,
+        policy: Mapping[str, Any] | None = None,
         params: Mapping[str, Any] | None = None,
         dry_run: bool | None = None,
         record: bool | None = None,
         request_id: str | None = None,
     ) -> dict[str, Any]:
         "Runs a program on an armed unit: for an arm, the same code that evaluate_code and sim_trials take; for a G-code machine, G-code. The whole of it is rehearsed or checked first, and refused if any part would collide or break a limit. It returns once the program starts: follow it with read_channel and wait. With dryRun it only rehearses, and needs no arming."
-        return cast("dict[str, Any]", self._call("run_program", {"channel": channel, "code": code, "gcode": gcode, "path": path, "params": params, "dryRun": dry_run, "record": record, "requestId": request_id}))
+        return cast("dict[str, Any]", self._call("run_program", {"channel": channel, "code": code, "gcode": gcode, "path": path, "policy": policy, "params": params, "dryRun": dry_run, "record": record, "requestId": request_id}))
 
     def read_channel(
         self,

@@ -20,6 +20,7 @@ import { useReserveIfFull } from "../../platform/store/disk.ts";
 import type { Home } from "../../platform/store/home.ts";
 import { Store } from "../../platform/store/store.ts";
 import { Sandboxes } from "../../programs/isolate/sandboxes.ts";
+import { policySource } from "../../programs/policies/unit-policies.ts";
 import { type ExecutorOptions, openExecutors } from "../../programs/trials/executors.ts";
 import { TrialJobs } from "../../programs/trials/jobs.ts";
 import { Recordings } from "../../recording/recordings.ts";
@@ -178,6 +179,7 @@ export async function openServices(
     mailer: lazyMailer({ store, gate, limits }),
     cameras,
     unitCameras,
+    policySource: (channel, policy) => policySource({ store, gate, limits, unitCameras }, channel, policy),
     agentchat,
     pages: new Pages(),
     rateLimiter: new RateLimiter(limits),

@@ -2,6 +2,7 @@ import type { Logger } from "pino";
 import type { Cameras } from "../../hardware/cameras/cameras.ts";
 import type { UnitCameras } from "../../hardware/cameras/unit-cameras.ts";
 import type { Channels } from "../../hardware/channels/channels.ts";
+import type { ControlServices } from "../../hardware/tools.ts";
 import type { Gate } from "../../platform/access/gate.ts";
 import type { Journal } from "../../platform/access/journal.ts";
 import type { RateLimiter } from "../../platform/access/rate-limiter.ts";
@@ -60,6 +61,7 @@ export interface Services extends ToolHost {
   hub: HubServer;
   cameras: Cameras;
   unitCameras: UnitCameras;
+  policySource: ControlServices["policySource"];
   agentchat: AgentChat;
   envelopeOf: TrialServices["envelopeOf"];
   close(): Promise<void>;

@@ -217,7 +217,7 @@ export class Channel {
   ): Promise<{ rehearsal: RehearsalReport; jpeg?: Uint8Array }> {
     nextState(this.#state === "open" ? "armed" : this.#state, "start");
     return this.#enqueue(this.#orderFor(request, "run"), async (order) => {
-      const prepared = await this.machine.prepare(source, {
+      const prepared = await this.#prepare(source, {
         ...order,
         signal: AbortSignal.any([order.signal, signal]),
       });
@@ -232,7 +232,7 @@ export class Channel {
     const pending = this.#orderFor(request, "run");
     return new Promise((resolve, reject) => {
       const work = async (order: Order): Promise<void> => {
-        const prepared = await this.machine.prepare(source, order);
+        const prepared = await this.#prepare(source, order);
         const run: Run = { id: newId("run"), status: "running", progress: 0 };
         let onEnd = (_: Run): void => {};
         const ended = new Promise<Run>((resolve) => (onEnd = resolve));
@@ -313,6 +313,10 @@ export class Channel {
 
   get #isLive(): boolean {
     return this.#state === "armed" || this.#state === "running";
+  }
+
+  #prepare(source: ProgramSource, order: Order): Promise<PreparedProgram> {
+    return "prepare" in source ? source.prepare(order) : this.machine.prepare(source, order);
   }
 
   #send(command: UnitCommand, order: Order, onStart: () => void): Promise<object> {

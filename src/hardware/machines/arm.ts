@@ -26,7 +26,7 @@ import { describeUnit } from "../units/description.ts";
 import type { Unit } from "../units/registry.ts";
 import { armStreaming } from "./arm-streaming.ts";
 import { checkGripper, openingPercent } from "./gripper-check.ts";
-import type { Machine, Order, PreparedProgram, ProgramSource, Reading, Streaming } from "./machine.ts";
+import type { Machine, Order, PreparedProgram, ProgramText, Reading, Streaming } from "./machine.ts";
 import { JointPlanner, type Planner } from "./planner.ts";
 import { type ProgramServices, prepareProgram, waitOf } from "./program.ts";
 
@@ -110,7 +110,7 @@ export class ArmMachine implements Machine {
     return { warning: "Torque is off. The arm is limp, and falls if it is not supported." };
   }
 
-  async prepare(source: ProgramSource, order: Order): Promise<PreparedProgram> {
+  async prepare(source: ProgramText, order: Order): Promise<PreparedProgram> {
     const estimate = { state: this.twin?.state, joints: (await this.#status()).joints };
     const plan = (from: StateEstimate, call: Command): Promise<Rehearsal> =>
       this.#plan(from, call, this.#envelopeFor(order.grant.limits));

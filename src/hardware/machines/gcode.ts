@@ -14,7 +14,7 @@ import { checkHoming } from "../drivers/gcode/refusals.ts";
 import { jpegOf } from "../drivers/gcode/toolpath-image.ts";
 import { machineLimitsOf } from "../guard/limits.ts";
 import type { UnitConnection } from "../units/connection.ts";
-import type { Machine, Order, PreparedProgram, ProgramSource, Reading } from "./machine.ts";
+import type { Machine, Order, PreparedProgram, ProgramText, Reading } from "./machine.ts";
 
 /** In the home. A job runs from a copy here, so that what was checked is what is sent. */
 export const SPOOL_FOLDER = "spool";
@@ -78,7 +78,7 @@ export class GcodeMachine implements Machine {
     return {};
   }
 
-  async prepare(source: ProgramSource, order: Order): Promise<PreparedProgram> {
+  async prepare(source: ProgramText, order: Order): Promise<PreparedProgram> {
     const { signal } = order;
     if ("code" in source)
       throw new ArmatureError("invalid_argument", "This unit is a G-code machine. Give gcode or path.");

@@ -22,11 +22,10 @@ export interface Order {
 }
 
 /** `path` is the project file that it came from. */
-export type ProgramSource = { params: object; path?: string } & (
-  | { code: string }
-  | { gcode: string }
-  | { file: string }
-);
+export type ProgramText = { params: object; path?: string } & ({ code: string } | { gcode: string } | { file: string });
+
+/** A policy prepares itself. */
+export type ProgramSource = ProgramText | { path?: undefined; prepare(order: Order): Promise<PreparedProgram> };
 
 export interface RehearsalReport {
   /** false for an arm with no model, whose program is checked against its limits alone. */
@@ -102,7 +101,7 @@ export interface Machine {
   arm(order: Order, maxSpeed: number): Promise<void>;
   /** `onStart` is called once it has been checked, and before anything is sent. */
   command(command: UnitCommand, order: Order, onStart: () => void): Promise<object>;
-  prepare(source: ProgramSource, order: Order): Promise<PreparedProgram>;
+  prepare(source: ProgramText, order: Order): Promise<PreparedProgram>;
   /** Sends the stop before it returns its promise. */
   halt(cause: ArmatureError): Promise<void>;
   close(): Promise<void>;

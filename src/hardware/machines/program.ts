@@ -11,14 +11,7 @@ import { checkedTargets, type StreamRequest } from "../../robot/streaming/tracke
 import type { Rehearsal } from "../../sim/twin/rehearse.ts";
 import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
 import type { Cameras } from "../cameras/cameras.ts";
-import type {
-  Order,
-  PreparedProgram,
-  ProgramSource,
-  RehearsalReport,
-  StreamDescription,
-  Streaming,
-} from "./machine.ts";
+import type { Order, PreparedProgram, ProgramText, RehearsalReport, StreamDescription, Streaming } from "./machine.ts";
 import type { Planner } from "./planner.ts";
 
 const TIMESTEP_S = 0.002;
@@ -60,7 +53,7 @@ export function waitOf({ name, payload }: ProgramCall, limits: Limits): number |
 /** Runs the whole program on the twin, for a bounded time. What fails there is refused before anything is sent. */
 export async function prepareProgram(
   { limits, sandboxes }: ProgramServices,
-  source: ProgramSource,
+  source: ProgramText,
   { signal, grant }: Order,
   target: ProgramTarget,
 ): Promise<PreparedProgram> {

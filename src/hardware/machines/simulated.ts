@@ -5,7 +5,7 @@ import type { Embodiment, Embodiments } from "../../sim/host/embodiments.ts";
 import type { LoadedWorld } from "../../sim/host/loaded-world.ts";
 import { armCommandOf, type UnitCommand, unitResultOf } from "../channels/unit-command.ts";
 import { Twin } from "../twin/twin.ts";
-import type { Machine, Order, PreparedProgram, ProgramSource, Reading, Streaming } from "./machine.ts";
+import type { Machine, Order, PreparedProgram, ProgramText, Reading, Streaming } from "./machine.ts";
 import { type ProgramServices, prepareProgram } from "./program.ts";
 import { simulatedStreaming } from "./simulated-streaming.ts";
 
@@ -63,7 +63,7 @@ export class SimulatedMachine implements Machine {
     return call ? unitResultOf(call, await this.#call(call, signal)) : {};
   }
 
-  async prepare(source: ProgramSource, order: Order): Promise<PreparedProgram> {
+  async prepare(source: ProgramText, order: Order): Promise<PreparedProgram> {
     const { embodiments } = this.#services;
     const { group, definition, state } = await this.#use(async (world) => ({
       group: world.group,

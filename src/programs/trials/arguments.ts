@@ -2,9 +2,9 @@ import { z } from "zod";
 import { invalid } from "../../platform/errors.ts";
 import type { Limits } from "../../platform/limits.ts";
 import { programParams, programPath, programText, readProgram } from "../../platform/project/program-source.ts";
+import { DEFAULT_POLICY_SECONDS, policyArguments } from "../../robot/policy-arguments.ts";
 import { worldName } from "../../sim/arguments.ts";
 import { randomization } from "../../sim/definition.ts";
-import { DEFAULT_POLICY_SECONDS, policyArguments } from "../policies/arguments.ts";
 import { keyRenames, type PolicyServer, policyUrl } from "../policies/registry.ts";
 
 const MAX_ROWS = 1000;

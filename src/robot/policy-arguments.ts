@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { identifier } from "../../platform/schemas.ts";
+import { identifier } from "../platform/schemas.ts";
 
 /** Any slower, and the arm would take the gap between two actions for silence, and brake. */
 const MIN_FPS = 5;
