@@ -52,8 +52,9 @@ function mapped(
 }
 
 function lightsOf({ lights, ambient, focus, gain = [1, 1, 1] }: ViewerScene): THREE.Object3D[] {
+  // The gain is for linear light, and this viewer works in display values.
   const colorOf = (color: number[]): THREE.Color =>
-    new THREE.Color().fromArray(color).multiply(new THREE.Color(...gain));
+    new THREE.Color().fromArray(color).multiply(new THREE.Color().fromArray(gain.map(Math.sqrt)));
   const given = lights.length ? lights : [{ color: [0.6, 0.6, 0.6], direction: [-0.3, 0.4, -1], castsShadow: true }];
   const shadowing = given.find(({ castsShadow }) => castsShadow);
   const suns = given.flatMap((light) => {
