@@ -1,6 +1,8 @@
 import { type ChildProcess, fork } from "node:child_process";
+import { writeFile } from "node:fs/promises";
 import { constants, getPriority, setPriority } from "node:os";
 import { cachePath } from "./cache-path.ts";
+import { systemCodeOf } from "./errors.ts";
 import { installedPath } from "./install.ts";
 
 /** By default V8 lets a heap grow to several times what is live before it collects: 50 MiB more in a long run. */
@@ -37,7 +39,18 @@ export function forkWorker(
   niceness = NICENESS.interactive,
   detached = false,
 ): ChildProcess {
-  return lowerPriority(forkProgram(entry, [TIGHT_HEAP_FLAG, ...execArgv], detached), niceness);
+  const child = lowerPriority(forkProgram(entry, [TIGHT_HEAP_FLAG, ...execArgv], detached), niceness);
+  if (detached) lowerSessionPriority(child, niceness);
+  return child;
+}
+
+/** Linux may share the CPU equally among sessions, whatever their processes' priorities. A detached child leads one. */
+function lowerSessionPriority(child: ChildProcess, niceness: number): void {
+  if (child.exitCode !== null || child.signalCode !== null) return;
+  writeFile(`/proc/${child.pid}/autogroup`, String(niceness), { flag: "r+" }).catch((error) => {
+    // The kernel takes ten such writes a second. On any other error, it does not group by session.
+    if (systemCodeOf(error) === "EAGAIN") setTimeout(lowerSessionPriority, 100, child, niceness).unref();
+  });
 }
 
 export function lowerPriority<Child extends ChildProcess>(child: Child, niceness: number): Child {
