@@ -9,8 +9,8 @@ import type { Stats } from "./stats.ts";
 import type { Picture, Track } from "./track.ts";
 import { VideoTrack } from "./video-track.ts";
 
-/** An episode's joints stay in memory until it is saved. This is over four hours at 30 frames a second. */
-const MAX_EPISODE_FRAMES = 500_000;
+/** An episode's joints stay in memory until it is saved. This is nearly two hours at 30 frames a second. */
+const MAX_EPISODE_FRAMES = 200_000;
 /** For each camera. This is minutes of JPEGs, and more than the largest raw picture. */
 const MAX_BACKLOG_BYTES = 256 * MIB;
 

@@ -1,5 +1,5 @@
 // Takes up a dataset that is already on the disk.
-import { existsSync, globSync, readdirSync } from "node:fs";
+import { existsSync, globSync, readdirSync, statSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { asyncBufferFromFile, parquetMetadataAsync } from "hyparquet";
@@ -35,6 +35,7 @@ function notOurs(folder: string): ArmatureError {
 /** Refuses a folder that holds anything but one of Armature's datasets. It changes nothing. */
 export function checkFolder(folder: string): void {
   if (!existsSync(folder) || existsSync(join(folder, PATHS.provenance))) return;
+  if (!statSync(folder).isDirectory()) throw invalid(`${folder} is a file. Name a new folder.`);
   if (existsSync(join(folder, PATHS.info))) throw notOurs(folder);
   // A crash may leave meta/ empty.
   const isContent = (name: string): boolean =>

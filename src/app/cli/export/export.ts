@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
 import { availableParallelism } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
@@ -113,8 +113,8 @@ export async function exportDataset(files: string[], options: ExportOptions): Pr
   const [out, limits, { append }] = [resolve(options.out), limitsIn(options.home), options];
   checkPictureSize(options, limits);
   if (append) checkFolder(out);
-  else if (existsSync(out) && readdirSync(out).length)
-    throw invalid(`${out} is not empty. Name a new folder with --out, or add to a dataset with --append.`);
+  else if (existsSync(out) && (!statSync(out).isDirectory() || readdirSync(out).length))
+    throw invalid(`${out} exists, and is not empty. Name a new folder with --out, or add to a dataset with --append.`);
   const sources: Source[] = [];
   for (const file of files) sources.push(await readSource(file, options));
   const images = options.images ?? (await needsImages(out));
