@@ -1,14 +1,14 @@
 // Checks datasets against LeRobot itself: its loader, its recorder, and its robot class on an emulated arm.
 import assert from "node:assert/strict";
 import { execFile, spawnSync } from "node:child_process";
-import { cpSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { after, test } from "node:test";
 import { promisify } from "node:util";
 import { readEpisode } from "../dist/recording/lerobot/read-dataset.js";
 import { addEpisodes, colorAt, FORMAT, FRAMES, frameAt } from "../test/recording/lerobot/sample.js";
 import { ROOT, Site, until } from "../test/support/host.ts";
-import { Rig } from "../test/support/rig.ts";
+import { asOwner, grant, Rig } from "../test/support/rig.ts";
 import { Terminal } from "../test/support/terminal.ts";
 
 const PYTHON = process.env.ARMATURE_LEROBOT_PYTHON;
@@ -29,6 +29,8 @@ async function python(...args) {
 
 const lerobot = async (...args) =>
   JSON.parse((await python(join(ROOT, "scripts/check-lerobot.py"), ...args)).trim().split("\n").at(-1));
+
+const flags = (group, values) => Object.entries(values).map(([name, value]) => `--${group}.${name}=${value}`);
 
 /** Degrees, or for the gripper the percentage of its travel from -10° to 100°. */
 function asLerobot(motor, radians) {
@@ -73,7 +75,6 @@ async function replayedOnArm(folder) {
   try {
     const [id, calibration_dir] = [basename(rig.calibration, ".json"), dirname(rig.calibration)];
     const robot = { type: "so101_follower", port: rig.port, id, calibration_dir };
-    const flags = (group, values) => Object.entries(values).map(([name, value]) => `--${group}.${name}=${value}`);
     const dataset = flags("dataset", { repo_id: "local/check", root: folder, episode: 0 });
     await python("-m", "lerobot.scripts.lerobot_replay", "--play_sounds=false", ...flags("robot", robot), ...dataset);
     const { joints } = await rig.state();
@@ -185,4 +186,63 @@ test("LeRobot adds to a dataset of ours. We replay its episodes, and refuse to a
       task: `Task ${episode}`,
     });
   }
+});
+
+test("LeRobot's own commands record from its leader and replay, through the plug-in and the guard", async () => {
+  if (!site.hostFile()) await site.startHost();
+  cpSync(join(ROOT, "python"), at("source"), { recursive: true });
+  const install = [
+    "-m",
+    "pip",
+    "install",
+    "-q",
+    "--no-index",
+    "--no-deps",
+    "--no-build-isolation",
+    "--target",
+    at("site"),
+  ];
+  await python(...install, at("source"), at("source/lerobot_robot_armature"));
+  const agent = await site.agent("lerobot");
+  Object.assign(process.env, {
+    PYTHONPATH: at("site"),
+    ARMATURE_HOME: site.home,
+    COMMANDAGI_CREDENTIAL: agent.credential,
+  });
+  const rigs = [await Rig.start(site, "so101_leader"), await Rig.start(site, "so101", "--world", "simulation/desk")];
+  const [leader, follower] = rigs;
+  const run = (command, groups) =>
+    python(
+      "-m",
+      `lerobot.scripts.lerobot_${command}`,
+      "--play_sounds=false",
+      ...Object.entries(groups).flatMap((group) => flags(...group)),
+    );
+  const size = { type: "armature", width: 160, height: 120 };
+  const dataset = { repo_id: "local/check", root: "plugged" };
+  try {
+    // The leader's gripper is under its table.
+    const pose = { ...LAST_POSE, shoulder_lift: 1.2, elbow_flex: 0 };
+    for (const [joint, angle] of Object.entries(pose)) await leader.tell(`pose ${joint} ${angle}`);
+    await grant(site, agent, follower.name, { maxSpeed: 1 });
+    const [id, calibration_dir] = [basename(leader.calibration, ".json"), dirname(leader.calibration)];
+    await run("record", {
+      robot: { ...size, unit: follower.name },
+      teleop: { type: "so101_leader", port: leader.port, id, calibration_dir },
+      dataset: { ...dataset, single_task: TASK, num_episodes: 1, episode_time_s: 10, push_to_hub: false },
+    });
+    const { joints } = await follower.atRest();
+    assertNear([joints.shoulder_pan.position, joints.wrist_roll.position], [pose.shoulder_pan, pose.wrist_roll], 0.02);
+    assert.ok(joints.shoulder_lift.goal < 0.8, "The table did not hold the arm short.");
+  } finally {
+    await Promise.all(rigs.map((rig) => rig.close()));
+  }
+  const root = readdirSync(site.folder).find((name) => name.startsWith("plugged"));
+  const [{ frames }] = await lerobot("load", root);
+  assert.deepEqual(frames[0].shapes, Array(3).fill([3, 120, 160]));
+  await run("replay", { robot: { ...size, world: "simulation/desk" }, dataset: { ...dataset, root, episode: 0 } });
+  const records = await asOwner(site, (owner) => [...owner.journal.records()]);
+  const limited = records.filter(({ limitedBy }) => /would hit desk/.test(limitedBy));
+  assert.equal(new Set(limited.map(({ unit }) => unit)).size, 2);
+  assert.deepEqual((await agent.call("list_embodiments")).embodiments, []);
 });

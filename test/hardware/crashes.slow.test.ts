@@ -1,8 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { openStream } from "../../src/app/sdk/index.ts";
 import { monotonic } from "../../src/platform/clock.ts";
 import { isAlive, Site, until } from "../support/host.ts";
-import { startRig } from "./devices.ts";
+import { addPolicy, servePolicy } from "../support/policy-server.ts";
+import { atRate } from "../support/streams.ts";
+import { followPrompt, startRig } from "./devices.ts";
 
 /** In milliseconds. */
 const HOLDS_WITHIN = 250;
@@ -13,7 +16,31 @@ const VICTIMS = {
   program: (site) => site.workers().flatMap(({ pid, command }) => (command.includes("isolate/sandbox") ? pid : [])),
 };
 
-async function inMidMotion(device) {
+/** Each sets the pan turning. A source that feeds the arm from outside resolves to a way to kill that feed. */
+const SOURCES = {
+  async program({ channel }) {
+    await channel.call("run_program", { code: "await robot.moveJoints({ shoulder_pan: 1.4 })" });
+  },
+  async stream({ site, agent, channel }) {
+    const stream = await openStream(site.info.hostUrl, agent.credential, channel.id);
+    let isAlive = true;
+    const kill = () => (isAlive = false);
+    onTestFinished(kill);
+    // It goes on sending through the crash, so old targets are waiting when the host wakes.
+    void atRate(30, 60, () => isAlive && !stream.signal.aborted && stream.send({ shoulder_pan: 1.4 }));
+    return kill;
+  },
+  async policy({ site, agent, channel }) {
+    let isAlive = true;
+    const server = await servePolicy((seen) => (isAlive ? followPrompt(seen).slice(0, 1) : undefined));
+    onTestFinished(() => server.close());
+    await addPolicy(site, "turning", server.url, agent);
+    await channel.call("run_program", { policy: { name: "turning", units: "si", prompt: "[0, 1.4]" } });
+    return () => (isAlive = false);
+  },
+};
+
+async function inMidMotion(device, source) {
   const site = await Site.start();
   const [agent, rig] = await Promise.all([site.agent("driver"), startRig(site, device)]);
   onTestFinished(async () => {
@@ -21,9 +48,9 @@ async function inMidMotion(device) {
     await site.close().finally(() => rig.close());
   });
   const channel = await rig.armed(agent);
-  await channel.call("run_program", { code: "await robot.moveJoints({ shoulder_pan: 1.4 })" });
+  const freezeSource = await SOURCES[source]({ site, agent, channel });
   await until(async () => (await rig.joint("shoulder_pan")).position > 0.05, "the arm to move");
-  return { site, agent, rig, channel };
+  return { site, agent, rig, channel, freezeSource };
 }
 
 async function expectHeld(rig, since) {
@@ -35,16 +62,21 @@ async function expectHeld(rig, since) {
   return joints.shoulder_pan.position;
 }
 
-describe.each(["so101", "koch"])("%s in mid-motion", (device) => {
+describe.each([
+  ["so101", "program"],
+  ["koch", "program"],
+  ["so101", "stream"],
+  ["koch", "policy"],
+])("%s in the middle of a %s", (device, source) => {
   const cases = [
     ["SIGKILL", "host"],
     ["SIGKILL", "channel"],
-    ["SIGKILL", "program"],
+    ...(source === "program" ? [["SIGKILL", "program"]] : []),
     ["SIGSTOP", "host"],
     ["SIGSTOP", "channel"],
   ];
   it.each(cases)("holds after %s of the %s, and nothing is armed afterwards", async (signal, victim) => {
-    const { site, agent, rig, channel } = await inMidMotion(device);
+    const { site, agent, rig, channel } = await inMidMotion(device, source);
     const [pids, holder] = [VICTIMS[victim](site, rig), rig.channelPid()];
     expect(pids.length).toBeGreaterThan(0);
     for (const pid of pids) process.kill(pid, signal);
@@ -55,7 +87,7 @@ describe.each(["so101", "koch"])("%s in mid-motion", (device) => {
       await site.startHost();
     } else {
       site.child.kill("SIGCONT");
-      await until(async () => (await channel.read()).run.status !== "running");
+      await until(async () => (await channel.read()).state !== "running");
     }
     await sleep(100);
     expect((await agent.call("list_units")).units[0].state).toMatch(/^(closed|open|disconnected)$/);
@@ -63,4 +95,12 @@ describe.each(["so101", "koch"])("%s in mid-motion", (device) => {
     expect((await rig.joint("shoulder_pan")).position).toBeCloseTo(heldAt, 2);
     expect((await site.cli(["journal", "verify"])).status).toBe(0);
   });
+});
+
+it.each(["stream", "policy"])("holds, still armed, when the sender of a %s freezes", async (source) => {
+  const { rig, channel, freezeSource } = await inMidMotion("so101", source);
+  freezeSource();
+  // It follows its last target through 250 ms of silence, and then brakes.
+  await expectHeld(rig, monotonic() + 250);
+  expect((await channel.read()).state).toBe(source === "stream" ? "armed" : "running");
 });

@@ -5,11 +5,16 @@ import { afterAll, describe, expect, it, onTestFinished } from "vitest";
 import { emulatedCalibration } from "../../src/hardware/emulators/servos/arm.ts";
 import { readDevice } from "../../src/sim/devices.ts";
 import { Site } from "../support/host.ts";
+import { addPolicy, servePolicy } from "../support/policy-server.ts";
+import { isStill, streamUntil } from "../support/streams.ts";
 import { DEVICES, homeIfNeeded, inMachineCoordinates, startRig, TICKS_A_RADIAN } from "./devices.ts";
 
 const site = await Site.start();
 const agent = await site.agent("sweeper");
-afterAll(() => site.close());
+let answer;
+const server = await servePolicy(() => answer);
+await addPolicy(site, "sweeping", server.url, agent);
+afterAll(() => Promise.all([site.close(), server.close()]));
 
 /** In radians. */
 const [ROOM, HAIR] = [0.04, 0.003];
@@ -169,4 +174,72 @@ describe.each(DEVICES)("$device", ({ device, isArm, flags: common }) => {
       }
     },
   );
+});
+
+/** Each takes an arm towards these joints until it comes no nearer, and resolves to why. */
+const SOURCES = {
+  stream: {
+    input: (joints) => ["send_command", { command: { stream: joints } }],
+    drive: async (channel, joints) => (await streamUntil(channel, joints, isStill())).limited,
+  },
+  policy: {
+    input: (joints) => {
+      answer = Array(15).fill(Object.values(joints));
+      return ["run_program", { policy: { name: "sweeping", units: "si", seconds: 1.2 } }];
+    },
+    drive: async (channel, joints) => (await channel.run(SOURCES.policy.input(joints)[1])).value.limitedBy.join(),
+  },
+};
+
+describe.each(DEVICES.filter(({ isArm }) => isArm))("$device", ({ device }) => {
+  const profile = readDevice(device);
+  const homeBy = (offset) =>
+    Object.fromEntries(Object.entries(profile.joints).map(([name, { home }]) => [name, home + offset]));
+
+  // These are not refused whole, as a planned motion is. They go as far as the limit, and no further.
+  it.each(Object.entries(SOURCES))("keeps the grant's limits under a %s", async (_, { input, drive }) => {
+    const rig = await startRig(site, device);
+    onTestFinished(() => rig.close());
+    const joints = Object.fromEntries(
+      Object.entries(homeBy(0)).map(([name, home]) => [name, [home - ROOM, home + ROOM]]),
+    );
+    const channel = await rig.open(agent, { joints });
+    await rig.tap.orders();
+    expect((await channel.refusal(...input(homeBy(1)))).code).toBe("wrong_state");
+    expect(await rig.tap.orders()).toEqual([]);
+
+    await channel.call("arm");
+    const start = Object.assign({}, ...(await rig.tap.motions()).map(({ values }) => values));
+    const tooFast = { stream: homeBy(1), speed: 0.26 };
+    expect((await channel.refused(tooFast)).code).toBe("forbidden");
+    await channel.inState("armed");
+    expect(await rig.tap.orders()).toEqual([]);
+    for (const side of [1, -1]) {
+      expect(await drive(channel, homeBy(side))).toMatch(/may go only from/);
+      await channel.inState("armed");
+      const goals = await rig.tap.motions();
+      for (const [at, { maxSpeed }] of Object.values(profile.joints).entries()) {
+        const ticks = goals.flatMap(({ values }) => (at + 1 in values ? values[at + 1] - start[at + 1] : []));
+        expect(Math.max(...ticks.map(Math.abs))).toBeLessThanOrEqual(ROOM * TICKS_A_RADIAN + 2);
+        expect(Math.abs(ticks.at(-1))).toBeGreaterThan((ROOM - HAIR) * TICKS_A_RADIAN - 2);
+        const strides = ticks.slice(1).map((tick, index) => Math.abs(tick - ticks[index]));
+        expect(Math.max(...strides)).toBeLessThanOrEqual(1 + 0.03 * 0.25 * maxSpeed * TICKS_A_RADIAN);
+      }
+    }
+  });
+
+  it.each(profile.model ? Object.entries(SOURCES) : [])("keeps the grant's box under a %s", async (_, { drive }) => {
+    const rig = await startRig(site, device);
+    onTestFinished(() => rig.close());
+    const channel = await rig.armed(agent, boxSweep().terms);
+    const [{ values: start }] = await rig.tap.motions();
+    for (const side of [1, -1])
+      expect(await drive(channel, { ...homeBy(0), shoulder_pan: side })).toMatch(/leave the box/);
+    // At home the tool is 136 mm from the pan's axis.
+    const sideways = (await rig.tap.motions()).flatMap(({ values }) =>
+      1 in values ? 0.136 * Math.sin((values[1] - start[1]) / TICKS_A_RADIAN) : [],
+    );
+    for (const reach of [Math.max(...sideways), -Math.min(...sideways)])
+      expect(reach).toSatisfy((y) => y > 0.016 && y < 0.02);
+  });
 });

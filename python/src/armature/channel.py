@@ -5,13 +5,15 @@ from typing import Any
 
 from . import tools
 from .caller import Call
-from .connection import ArmatureError
+from .connection import ArmatureError, Connection
 
 
 class Channel:
     """A channel to one unit. Leaving `with` stops the unit and closes the channel; an arm holds its pose."""
 
-    def __init__(self, call: Call, unit: str) -> None:
+    def __init__(self, call: Call, unit: str, endpoint: Connection | None = None) -> None:
+        #: The host endpoint that has its sockets. A paired host's unit has none.
+        self.endpoint = endpoint
         self._tools = tools.HostTools(call)
         self.id: str = self._tools.open_channel(unit=unit)["channel"]
         #: Closed by `close`, in reverse order.
@@ -21,10 +23,13 @@ class Channel:
         return self._tools.arm(channel=self.id, ttl=ttl)
 
     def send(self, **command: Any) -> dict[str, Any]:
-        """Runs one motion to its end, such as send(home=True) or send(joints={"shoulder_pan": 0.3})."""
+        """Runs one motion to its end, such as send(home=True) or send(joints={"shoulder_pan": 0.3}).
+
+        send(stream={…}) only sets the newest targets, and returns at once.
+        """
         result = self._tools.send_command(channel=self.id, command=command)
         # A call returns after 45 s, and a slow motion goes on.
-        while result["state"] == "running":
+        while result["state"] == "running" and "stream" not in command:
             result = self.read(wait=True)
             if result["state"] not in ("running", "armed") and not command.get("relax"):
                 raise ArmatureError("wrong_state", "The motion was stopped. See the events in details.", result)

@@ -117,7 +117,7 @@ class CommandAGI:
 
         with ExitStack() as stack:
             stack.enter_context(presence)
-            channel = Channel(connection.call if host is None else call_remote, unit)
+            channel = Channel(connection.call, unit, connection) if host is None else Channel(call_remote, unit)
             channel.resources.enter_context(stack.pop_all())
             return channel
 

@@ -23,7 +23,7 @@ class ArmatureError(Exception):
         return f"{self.code}: {self.message}"
 
 
-def _error_from(body: Mapping[str, Any]) -> ArmatureError:
+def error_from(body: Mapping[str, Any]) -> ArmatureError:
     details = dict(body)
     code = details.pop("code", None)
     return ArmatureError(code if isinstance(code, str) else "internal", details.pop("message", ""), details)
@@ -34,6 +34,13 @@ def _plain(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
     raise TypeError(f"a {type(value).__name__} is not JSON")
+
+
+def to_json(value: Any, what: str) -> str:
+    try:
+        return json.dumps(value, allow_nan=False, default=_plain)
+    except (TypeError, ValueError) as error:
+        raise ArmatureError("invalid_argument", f"{what} cannot be sent: {error}.") from None
 
 
 class Connection:
@@ -48,6 +55,10 @@ class Connection:
             raise ArmatureError("unauthenticated", "The secret has spaces or other characters in it. Paste it again.")
         self.url, self._secret, self._client = url, secret, client
 
+    @property
+    def authorization(self) -> dict[str, str]:
+        return {"authorization": f"Bearer {self._secret}"}
+
     def call(self, tool: str, arguments: Mapping[str, Any], script: str | None = None) -> Any:
         """Pictures come back as fields of bytes. An interrupt drops the connection, which stops the call's motion."""
         params: dict[str, Any] = {"name": tool, "arguments": dict(arguments)}
@@ -55,21 +66,18 @@ class Connection:
         if ids:
             params["_meta"] = {"armature/memory": {"worlds": [], **ids}}
         request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-        try:
-            text = json.dumps(request, allow_nan=False, default=_plain)
-        except (TypeError, ValueError) as error:
-            raise ArmatureError("invalid_argument", f"An argument of {tool} cannot be sent: {error}.") from None
+        text = to_json(request, f"An argument of {tool}")
         try:
             with closing(self._post("/mcp", text)) as http:
                 body = json.loads(http.getresponse().read())
         except (OSError, HTTPException, ValueError) as error:
-            raise self._no_answer(error) from error
+            raise self.no_answer(error) from error
         if "result" not in body:
-            raise _error_from(body.get("error", {}))
+            raise error_from(body.get("error", {}))
         first, *images = body["result"]["content"]
         result = json.loads(first["text"])
         if body["result"].get("isError"):
-            raise _error_from(result["error"])
+            raise error_from(result["error"])
         for image in images:
             *path, field = image["_meta"]["armature/field"].split(".")
             holder = result
@@ -89,9 +97,9 @@ class Connection:
             if response.status == 200:
                 return response
             with response:
-                raise _error_from(json.loads(response.read()).get("error", {}))
+                raise error_from(json.loads(response.read()).get("error", {}))
         except (OSError, HTTPException, ValueError) as error:
-            raise self._no_answer(error) from error
+            raise self.no_answer(error) from error
 
     def _post(self, path: str, text: str, more_headers: Mapping[str, str] | None = None) -> HTTPConnection:
         kind = HTTPSConnection if self._parts.scheme == "https" else HTTPConnection
@@ -100,7 +108,7 @@ class Connection:
         # A motion takes as long as it takes.
         http.sock.settimeout(None)
         headers = {
-            "authorization": f"Bearer {self._secret}",
+            **self.authorization,
             "content-type": "application/json",
             "mcp-protocol-version": "2025-06-18",
             **(more_headers or {}),
@@ -108,6 +116,6 @@ class Connection:
         http.request("POST", self._parts.path + path, text.encode(), headers)
         return http
 
-    def _no_answer(self, cause: Exception) -> ArmatureError:
+    def no_answer(self, cause: Exception) -> ArmatureError:
         advice = "If no host runs, start one with `armature host`. The call was not sent again."
         return ArmatureError("wrong_state", f"No answer came from {self.url} ({cause}). {advice}")

@@ -18,7 +18,11 @@ export function armStreaming(
     async describe(limits, units) {
       const { joints, maxSpeed } = envelopeFor(limits);
       return {
-        joints: Object.entries(joints).map(([name, joint]) => ({ name, ...streamLimits(joint, maxSpeed) })),
+        joints: Object.entries(joints).map(([name, joint]) => ({
+          name,
+          ...streamLimits(joint, maxSpeed),
+          isJaw: name === profile.gripper?.joint,
+        })),
         maxSpeed,
         layout: layoutOfArms([{ id, profile }], units),
       };

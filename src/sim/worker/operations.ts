@@ -136,7 +136,7 @@ export const operations = {
     const { world } = openWorldOf(id).running;
     const axes = streamAxesOf(world, world.robot(robotId));
     return {
-      joints: axes.map((axis) => ({ name: axis.name, ...streamLimits(axis, 1) })),
+      joints: axes.map((axis) => ({ name: axis.name, ...streamLimits(axis, 1), isJaw: axis.isJaw })),
       layout: vectorsOf(world, units, [world.robot(robotId)]).layout,
     };
   },
