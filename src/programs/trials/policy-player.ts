@@ -27,6 +27,8 @@ export class PolicyPlayer {
   readonly #limits: Limits;
   readonly #vectors: WorldVectors;
   readonly #cameras: string[];
+  /** The last observation's. The next is drawn into the same memory. */
+  readonly #pictures: PolicyObservation["pictures"] = Object.create(null);
 
   /** Throws if the policy cannot run in this world. */
   constructor(world: World, policy: TrialPolicy, limits: Limits) {
@@ -80,10 +82,11 @@ export class PolicyPlayer {
 
   async #observe(physics: TrialPhysics): Promise<PolicyObservation> {
     const { width, height, prompt } = this.#policy;
-    const pictures: PolicyObservation["pictures"] = {};
+    const pictures = this.#pictures;
     for (const camera of this.#cameras) {
       physics.countPicture({ width, height });
-      pictures[camera] = { width, height, rgb: await rgbOf(physics.world, { camera, width, height }) };
+      const rgb = await rgbOf(physics.world, { camera, width, height, into: pictures[camera]?.rgb });
+      pictures[camera] = { width, height, rgb };
     }
     return { state: this.#vectors.state(physics.world), pictures, prompt };
   }
