@@ -25,8 +25,9 @@ export function forkProgram(entry: string, execArgv: string[] = [], detached = f
   });
 }
 
-/** Nice values: for work that a caller waits for, for long runs, and for work that should use only idle cores. */
+/** Nice values: for cameras, for work that a caller waits for, for long runs, and for work that should use only idle cores. */
 export const NICENESS = {
+  camera: 5,
   interactive: constants.priority.PRIORITY_BELOW_NORMAL,
   batch: 15,
   idle: constants.priority.PRIORITY_LOW,

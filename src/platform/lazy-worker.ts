@@ -1,5 +1,5 @@
 import type { ChildProcess } from "node:child_process";
-import { forkWorker, killGroup, NICENESS, SMALL_YOUNG_HEAP_FLAG } from "./child-process.ts";
+import { forkWorker, killGroup, SMALL_YOUNG_HEAP_FLAG } from "./child-process.ts";
 import { ArmatureError } from "./errors.ts";
 import type { Limits } from "./limits.ts";
 import { type Operations, RpcPeer } from "./rpc.ts";
@@ -9,6 +9,7 @@ interface WorkerSpec<Remote extends Operations> {
   /** The error message for calls that are in progress when the process exits. */
   exitMessage: string;
   local?: Operations;
+  niceness?: number;
   /** It starts programs of its own, which must end with it. */
   hasChildren?: boolean;
   /** Runs on each new process before any other call. */
@@ -64,8 +65,8 @@ export class LazyWorker<Remote extends Operations> {
   }
 
   #start(): Running<Remote> {
-    const { entry, exitMessage, local = {}, open, hasChildren } = this.#spec;
-    const child = forkWorker(entry, [SMALL_YOUNG_HEAP_FLAG], NICENESS.interactive, hasChildren);
+    const { entry, exitMessage, local = {}, open, niceness, hasChildren } = this.#spec;
+    const child = forkWorker(entry, [SMALL_YOUNG_HEAP_FLAG], niceness, hasChildren);
     if (hasChildren) child.once("exit", () => killGroup(child));
     const rpc = new RpcPeer<Remote>(child, local, console.error);
     const forget = (): void => {

@@ -5,7 +5,7 @@ import { asOwner } from "./rig.ts";
 
 const BOUNDARY = "frame";
 
-export function greyJpeg(level, width = 64, height = 48) {
+function greyJpeg(level, width = 64, height = 48) {
   return sharp({ create: { width, height, channels: 3, background: { r: level, g: level, b: level } } })
     .jpeg()
     .toBuffer();

@@ -1,3 +1,4 @@
+import { NICENESS } from "../../platform/child-process.ts";
 import { ArmatureError, messageOf } from "../../platform/errors.ts";
 import { LazyWorker } from "../../platform/lazy-worker.ts";
 import type { Limits } from "../../platform/limits.ts";
@@ -7,6 +8,12 @@ import type { ReaderOperations } from "./process/main.ts";
 
 /** Longer than the process itself waits for a camera. */
 const PROCESS_SILENCE_S = 25;
+const PROCESS = {
+  entry: "hardware/cameras/process/main.js",
+  exitMessage: "its process ended",
+  niceness: NICENESS.camera,
+  hasChildren: true,
+};
 
 type Camera = Pick<UnitCamera, "name" | "source">;
 
@@ -37,8 +44,7 @@ export class Cameras {
    * newest frame, once that is later than this time.
    */
   async frame({ name, source }: Camera, after?: number): Promise<Frame> {
-    const spec = { entry: "hardware/cameras/process/main.js", exitMessage: "its process ended", hasChildren: true };
-    const worker = this.#processes.getOrInsertComputed(source, () => new LazyWorker(spec, this.#limits));
+    const worker = this.#processes.getOrInsertComputed(source, () => new LazyWorker(PROCESS, this.#limits));
     try {
       return await worker.use((rpc) => rpc.call("frame", { source, after }));
     } catch (error) {

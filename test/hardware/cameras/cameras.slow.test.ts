@@ -97,6 +97,29 @@ describe("a unit's camera", () => {
     expect((await errorFrom(next)).code).toBe("forbidden");
   });
 
+  it.skipIf(!HAS_FFMPEG)("goes on when two of its frames have one timestamp, as a network camera's may", async () => {
+    const file = join(site.folder, "twins.mkv");
+    const frames = "testsrc=size=64x48:rate=30:duration=1,setpts=2*floor(N/2)";
+    execFileSync("ffmpeg", [
+      "-v",
+      "error",
+      "-f",
+      "lavfi",
+      "-i",
+      frames,
+      "-fps_mode",
+      "passthrough",
+      "-c:v",
+      "rawvideo",
+      "-pix_fmt",
+      "yuv420p",
+      file,
+    ]);
+    await giveCameras(site, unit, { front: file });
+    const next = watch(`${channel.id}/front`);
+    for (let frame = 0; frame < 8; frame++) expect(await next()).toHaveProperty("jpeg");
+  });
+
   it.skipIf(!HAS_FFMPEG)("read by ffmpeg has its address in no arguments, and ends with a killed host", async () => {
     let heard = "";
     // It never answers, so ffmpeg has no frame to write, and no broken pipe would end it.

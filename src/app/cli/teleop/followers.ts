@@ -36,7 +36,11 @@ export function followerUnit(store: Store, name: string): FollowerUnit {
 }
 
 async function openChannel({ url, credential, call }: OwnerSession, unit: string) {
-  const { channel } = await call<{ channel: string }>("open_channel", { unit });
+  const { channel } = await call<{ channel: string }>("open_channel", { unit }).catch((error) => {
+    if (!error.details?.channel) throw error;
+    const advice = "End what is using it, or close its channel in the workbench (`armature open`).";
+    throw new ArmatureError("wrong_state", `${unit} has an open channel already. ${advice}`);
+  });
   const stream = await openStream(url, credential, channel, 1);
   stream.close();
   const { layout, maxSpeed, cameras } = stream.ready;

@@ -31,13 +31,21 @@ async function passthroughOption(): Promise<string> {
   return /^ffmpeg version n?([0-4]\.|5\.0)/.test(stdout) ? "-vsync" : "-fps_mode";
 }
 
+interface Input {
+  args: string[];
+  delay: number;
+  /** How many frames to drop at the start. */
+  skipped?: number;
+  stdin?: Readable;
+}
+
 async function* transcode(
-  input: string[],
-  delay: number,
+  { args: input, delay, skipped = 0, stdin = Readable.from([]) }: Input,
   signal: AbortSignal,
-  stdin = Readable.from([]),
 ): AsyncGenerator<Captured> {
-  const encoder = ["-an", "-c:v", "mjpeg", "-q:v", "3", "-pix_fmt", "yuvj420p", "-threads", "1"];
+  // The encoder fails on two frames with one timestamp, so they are numbered anew.
+  const filters = ["-vf", `select=gte(n\\,${skipped}),setpts=N/TB`];
+  const encoder = ["-an", ...filters, "-c:v", "mjpeg", "-q:v", "3", "-pix_fmt", "yuvj420p", "-threads", "1"];
   const output = [await passthroughOption(), "passthrough", "-f", "mpjpeg", "-boundary_tag", BOUNDARY, "pipe:1"];
   signal.throwIfAborted();
   const child = spawn("ffmpeg", ["-v", "error", "-nostdin", ...input, ...encoder, ...output], {
@@ -58,7 +66,8 @@ async function* transcode(
 
 /** For a video whose bytes are already arriving. */
 export function captureVideo(bytes: Readable, signal: AbortSignal): AsyncGenerator<Captured> {
-  return transcode(["-protocol_whitelist", "pipe", ...QUICK_START, "-i", "pipe:0"], DELAY_S.network, signal, bytes);
+  const args = ["-protocol_whitelist", "pipe", ...QUICK_START, "-i", "pipe:0"];
+  return transcode({ args, delay: DELAY_S.network, stdin: bytes }, signal);
 }
 
 /** The address goes to ffmpeg in a playlist on its input, since every user of this computer can see its arguments. */
@@ -66,12 +75,16 @@ function captureRtsp(url: string, signal: AbortSignal): AsyncGenerator<Captured>
   const address = new URL(url).href.replaceAll("'", "'\\''");
   const playlist = `ffconcat version 1.0\nfile '${address}'\noption rtsp_transport tcp\noption analyzeduration 500000\n`;
   const input = ["-f", "concat", "-safe", "0", "-protocol_whitelist", "pipe,rtsp,rtsps,rtp,tcp,tls", ...QUICK_START];
-  return transcode([...input, "-i", "pipe:0"], DELAY_S.network, signal, Readable.from([playlist]));
+  return transcode(
+    { args: [...input, "-i", "pipe:0"], delay: DELAY_S.network, stdin: Readable.from([playlist]) },
+    signal,
+  );
 }
 
 export const captureWithFfmpeg: Capture = (source, signal) => {
   if (isRtspUrl(source)) return captureRtsp(source, signal);
-  if (isVideoFile(source)) return transcode(["-re", "-stream_loop", "-1", "-i", `file:${source}`], 0, signal);
-  const webcam = [...(WEBCAM_FORMATS[process.platform] ?? []), "-i", source];
-  return transcode([...webcam, "-vf", `select=gte(n\\,${FRAMES_SKIPPED})`], DELAY_S.webcam, signal);
+  if (isVideoFile(source))
+    return transcode({ args: ["-re", "-stream_loop", "-1", "-i", `file:${source}`], delay: 0 }, signal);
+  const args = [...(WEBCAM_FORMATS[process.platform] ?? []), "-i", source];
+  return transcode({ args, delay: DELAY_S.webcam, skipped: FRAMES_SKIPPED }, signal);
 };

@@ -11,6 +11,11 @@ import { captureOverHttp } from "./http.ts";
 /** How long a camera may take over its first picture, and a stream over each later one. */
 const TIMEOUT_S = { first: 10, later: 3 };
 
+const END_OF_JPEG = Buffer.from([0xff, 0xd9]);
+const MAX_TRAILING_BYTES = 64;
+/** Now and then a camera sends a frame that is cut short. This many in a row are passed over. */
+const MAX_DAMAGED_FRAMES = 3;
+
 function cameraFault(reason: string): ArmatureError {
   return new ArmatureError("device_fault", reason);
 }
@@ -18,10 +23,10 @@ function cameraFault(reason: string): ArmatureError {
 async function frameOf({ bytes: jpeg, time }: Captured): Promise<Frame> {
   try {
     const { format, space, width, height, exif } = await sharp(jpeg).metadata();
-    const isPlain = format === "jpeg" && space === "srgb" && !exif;
+    const isPlain = format === "jpeg" && space === "srgb" && !exif && jpeg.includes(END_OF_JPEG, -MAX_TRAILING_BYTES);
     return isPlain ? { time, width, height, jpeg } : await encodeFrame({ time, jpeg });
   } catch {
-    throw cameraFault("what it sent is not a picture");
+    throw cameraFault("what it sent is not a whole picture");
   }
 }
 
@@ -41,15 +46,18 @@ export class CameraReader {
   }
 
   /** The newest frame, once there is one whose time is later than `after`. */
-  async next(after: number): Promise<Frame> {
-    return frameOf(await this.#capturedAfter(after));
+  async next(after: number, damaged = 0): Promise<Frame> {
+    const captured = await this.#capturedAfter(after);
+    return frameOf(captured).catch((error) =>
+      damaged < MAX_DAMAGED_FRAMES ? this.next(captured.time, damaged + 1) : Promise.reject(error),
+    );
   }
 
   /** A frame that shows the scene as it was after this call began. */
   async fresh(): Promise<Frame> {
     const asked = monotonicSeconds();
     const first = await this.#capturedAfter(asked);
-    if (!first.delay) return frameOf(first);
+    if (!first.delay) return this.next(asked);
     await sleep(Math.max(0, 1000 * (asked + first.delay - monotonicSeconds())));
     return this.next(monotonicSeconds());
   }
