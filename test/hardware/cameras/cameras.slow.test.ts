@@ -100,21 +100,8 @@ describe("a unit's camera", () => {
   it.skipIf(!HAS_FFMPEG)("goes on when two of its frames have one timestamp, as a network camera's may", async () => {
     const file = join(site.folder, "twins.mkv");
     const frames = "testsrc=size=64x48:rate=30:duration=1,setpts=2*floor(N/2)";
-    execFileSync("ffmpeg", [
-      "-v",
-      "error",
-      "-f",
-      "lavfi",
-      "-i",
-      frames,
-      "-fps_mode",
-      "passthrough",
-      "-c:v",
-      "rawvideo",
-      "-pix_fmt",
-      "yuv420p",
-      file,
-    ]);
+    const output = "-fps_mode passthrough -enc_time_base 1/1000 -c:v rawvideo -pix_fmt yuv420p".split(" ");
+    execFileSync("ffmpeg", ["-v", "error", "-f", "lavfi", "-i", frames, ...output, file]);
     await giveCameras(site, unit, { front: file });
     const next = watch(`${channel.id}/front`);
     for (let frame = 0; frame < 8; frame++) expect(await next()).toHaveProperty("jpeg");

@@ -5,6 +5,7 @@ import { allUnits } from "../../../hardware/units/registry.ts";
 import { type GrantLimits, grantsOn, type Terms } from "../../../platform/access/grants.ts";
 import type { Owner } from "../../../platform/access/owner.ts";
 import { findPrincipal, OWNER_PRINCIPAL } from "../../../platform/access/principals.ts";
+import { MAX_TIMER_MS } from "../../../platform/clock.ts";
 import { ArmatureError, invalid, messageOf } from "../../../platform/errors.ts";
 import { Home } from "../../../platform/store/home.ts";
 import { resolveTerms } from "../../../services/grant-terms.ts";
@@ -19,6 +20,7 @@ const VERBS = ["open", "arm", "command", "read"];
 const DEFAULT_DURATION = "2h";
 /** How long an arm may hold, as it does for a lost leader, before it is disarmed. */
 const LEASE_S = 600;
+const EXPIRY_MARGIN_MS = 2000;
 const HOST_TIMEOUT_MS = 5000;
 
 export interface ControlOptions extends CommonOptions {
@@ -147,14 +149,20 @@ export async function withControl<Result>(
   work: (control: Control) => Promise<Result>,
 ): Promise<Result> {
   const expiry = (): string => expiryOf(options.expires ?? DEFAULT_DURATION) as string;
+  // A bad --expires is refused before the question, and the time counts from the answer.
   expiry();
   const { units, known } = await agreeOn(job, options);
   const interruption = new AbortController();
   const interrupt = (): void => interruption.abort(new ArmatureError("wrong_state", "Interrupted."));
   void untilExitSignal().then(interrupt);
+  const expiresAt = expiry();
+  // Just before the host would, so that the channels can still be closed.
+  const timeIsUp = new ArmatureError("wrong_state", "The time is up. --expires gives more.");
+  const left = Math.min(MAX_TIMER_MS, Math.max(0, Date.parse(expiresAt) - Date.now() - EXPIRY_MARGIN_MS));
+  setTimeout(() => interruption.abort(timeIsUp), left).unref();
   const terms = (owner: Owner): Terms[] => units.map((unit) => termsFor(owner, unit, options).terms);
 
-  return withOwnerSession(options, { command: job.command, expiresAt: expiry(), terms }, async (session) => {
+  return withOwnerSession(options, { command: job.command, expiresAt, terms }, async (session) => {
     const followers: Follower[] = [];
     try {
       for (const unit of units) followers.push(await openUnit(session, unit));
