@@ -32,13 +32,12 @@ export const trialsArguments = z.strictObject({
     .describe("Values to try for each param. Every combination gets the same starts."),
   maxSimSeconds: z.number().positive().default(300).describe("A trial that takes longer fails."),
   limitsOf: z.string().optional().describe("A real unit whose speed, joint and workspace limits apply."),
-  rows: z.int().min(0).max(MAX_ROWS).default(10).describe("How many trials to list, with their drawn values."),
+  rows: z.int().min(0).max(MAX_ROWS).default(20).describe("How many trials to list, with their drawn values."),
   only: z.int().min(0).optional().describe("Replays the trial with this index alone, and gives its logs."),
 });
 
 /** A file is run by the owner, who may give a policy's address in it. */
 export const trialsFile = trialsArguments.extend({
-  rows: trialsArguments.shape.rows.unwrap().default(MAX_ROWS),
   policy: trialPolicy
     .extend({ name: policyArguments.shape.name.optional(), url: policyUrl.optional(), rename: keyRenames.optional() })
     .refine(({ name, url }) => (name === undefined) !== (url === undefined), "give a name or a url, and not both")

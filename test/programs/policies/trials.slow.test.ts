@@ -6,9 +6,11 @@ import { DEFAULT_LIMITS } from "../../../src/platform/limits.ts";
 import { runCommand } from "../../../src/sim/skills/run-command.ts";
 import { pixelsOf } from "../../../src/sim/world/camera.ts";
 import { vectorsOf } from "../../../src/sim/world/vector-layout.ts";
+import { startRig } from "../../hardware/devices.ts";
 import { jsonOf, overHttp } from "../../support/clients.ts";
 import { Site, until } from "../../support/host.ts";
 import { servePolicy } from "../../support/policy-server.ts";
+import { grant } from "../../support/rig.ts";
 import { onTerminal } from "../../support/terminal.ts";
 import { finished } from "../../support/trials.ts";
 import { finish, openWorld } from "../../support/worlds.ts";
@@ -112,6 +114,17 @@ describe("a policy in sim_trials", () => {
     const { metrics } = await trials(() => [[0, 90, 0, 0, 0, 50]], { seconds: 3 }, { trials: 1, success });
     expect(metrics.limited.mean).toBeGreaterThan(0.3);
     expect(metrics.z.mean).toBeGreaterThan(-0.002);
+  });
+
+  it("keeps to the caller's limits on a unit, also in a world that is built again for each trial", async () => {
+    const rig = await startRig(site, "so101");
+    onTestFinished(() => rig.close());
+    await grant(site, agent, rig.name, { joints: { shoulder_pan: [-0.1, 0.1] } });
+    const success = "metric('pan', robot.joints().shoulder_pan); true";
+    const swing = (observation) => [stateOf(observation).with(0, 30)];
+    const panWith = async (more) => (await trials(swing, { seconds: 2 }, { success, ...more })).metrics.pan.max;
+    expect(await panWith({})).toBeCloseTo(Math.PI / 6, 2);
+    expect(await panWith({ limitsOf: rig.name, randomize: { lights: { intensity: 0.1 } } })).toBeCloseTo(0.1, 2);
   });
 
   it("fails a trial for an action that is not finite, and for want of a success test", async () => {

@@ -56,7 +56,7 @@ describe("armature trials", () => {
     const result = JSON.parse(stdout);
     expect(JSON.parse(read("out.json"))).toEqual(result);
     const [headings, ...rows] = read("out.csv").trim().split("\n");
-    expect(headings).toBe("index,seed,success,reason,simSeconds,param.tag,metric.y,metric.<b>");
+    expect(headings).toMatch(/^index,seed,success,reason,simSeconds,param.tag,metric.y,metric.<b>(,drawn\.\w+\.\w+){12}$/);
     expect(rows.map((row) => Number.parseInt(row, 10))).toEqual([...Array(16).keys()]);
     expect(rows.filter((row) => row.includes(",true,"))).toHaveLength(result.successes);
     expect(rows[0]).toContain(",'=1+1,");

@@ -21,7 +21,7 @@ await agent.call("save_world", { name: "varied", definition: { ...definition, ra
 const SMALL = { world: "varied", trials: 12, code: "await sleep(0.2); world.object('cube_red').size[0] < 0.025" };
 
 it("gives each trial's drawn values, which a launch with its seed has too, and shows which one matters", async () => {
-  const { rows, drawn, causes } = await finished(agent, { ...SMALL, rows: 12 });
+  const { rows, drawn, causes } = await finished(agent, SMALL);
   expect(Object.keys(drawn).join(" ")).toBe(
     "cube_red.x cube_red.yaw cube_red.scale cube_red.red cube_red.green cube_red.blue cameras.overview.tilt cameras.overview.pan cameras.overview.roll lights.intensity",
   );
