@@ -35,7 +35,7 @@ export function ndarray(data, dtype, shape) {
 }
 
 /** An array becomes `{dtype, shape, data}`, with `data` a typed array. It must have bytes for its keys. */
-export function unpack(bytes) {
+function unpack(bytes) {
   let at = 0;
   const take = (length) => {
     at += length;

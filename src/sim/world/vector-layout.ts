@@ -38,12 +38,7 @@ export function qualifiedName({ compiled: { robots } }: World, robotId: string, 
   return robots.length > 1 ? `${robotId}/${name}` : name;
 }
 
-/** What `observation.state` and `action` hold for a world's robots. */
-export function layoutOfWorld(world: World, units: Units): VectorLayout {
-  return vectorsOf(world, units).layout;
-}
-
-/** The layout, with the means to read its vectors from any copy of the world. */
+/** What `observation.state` and `action` hold for a world's robots, and how to read them from any copy of it. */
 export function vectorsOf(world: World, units: Units, robots = world.compiled.robots): WorldVectors {
   const devices = new Map(robots.map((robot) => [robot, units === "si" ? undefined : soArmOf(robot)]));
   const sides = robots.filter((robot) => devices.get(robot)).map(({ id }) => id);

@@ -56,7 +56,9 @@ describe("armature trials", () => {
     const result = JSON.parse(stdout);
     expect(JSON.parse(read("out.json"))).toEqual(result);
     const [headings, ...rows] = read("out.csv").trim().split("\n");
-    expect(headings).toMatch(/^index,seed,success,reason,simSeconds,param.tag,metric.y,metric.<b>(,drawn\.\w+\.\w+){12}$/);
+    expect(headings).toMatch(
+      /^index,seed,success,reason,simSeconds,param.tag,metric.y,metric.<b>(,drawn\.\w+\.\w+){12}$/,
+    );
     expect(rows.map((row) => Number.parseInt(row, 10))).toEqual([...Array(16).keys()]);
     expect(rows.filter((row) => row.includes(",true,"))).toHaveLength(result.successes);
     expect(rows[0]).toContain(",'=1+1,");
@@ -64,7 +66,7 @@ describe("armature trials", () => {
     const page = read("out.html");
     expect(page.replace(/base64,[^"]+/g, "")).not.toMatch(/<script|<b>|<img src=x|NaN|undefined/);
     expect(page.match(/<img alt="The end of trial/g)).toHaveLength(result.causes.length);
-    expect(page.match(/<svg viewBox/g)).toHaveLength(3);
+    expect(page.match(/<svg viewBox/g)).toHaveLength(3 + Object.keys(result.drawn).length);
   });
 
   it("shows its progress on a terminal, and runs the shipped example from anywhere", async () => {
