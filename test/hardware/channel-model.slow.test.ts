@@ -13,9 +13,12 @@ import { seededRandom } from "../../src/robot/random.ts";
 import { Site, until } from "../support/host.ts";
 import { addPolicy, servePolicy } from "../support/policy-server.ts";
 import { ALL_VERBS } from "../support/rig.ts";
+import { Terminal } from "../support/terminal.ts";
 import { DEVICES, followPrompt, startRig } from "./devices.ts";
 
 const STEPS_A_DEVICE = process.env.ARMATURE_LONG ? 2500 : 500;
+/** Each starts a command, which takes a second. */
+const MAX_TELEOPS = STEPS_A_DEVICE / 125;
 const SEED = Number(process.env.ARMATURE_MODEL_SEED ?? 1);
 
 const site = await Site.start();
@@ -57,7 +60,18 @@ class Walk {
   grants = new Map();
   /** When each allowed request that set the machine going first showed on the wire. */
   firstBytes = new Map();
-  counts = { steps: 0, motions: 0, streams: 0, policies: 0, refused: 0, voided: 0, revoked: 0, faults: 0 };
+  counts = {
+    steps: 0,
+    motions: 0,
+    streams: 0,
+    policies: 0,
+    teleops: 0,
+    followed: 0,
+    refused: 0,
+    voided: 0,
+    revoked: 0,
+    faults: 0,
+  };
   trail = [];
 
   constructor(device, rig, agents, random) {
@@ -186,7 +200,6 @@ class Walk {
 
   /** Over /control, or over a socket that stays open across stops, as a teleoperator's would. */
   async stream() {
-    if (!this.device.isArm) return;
     const [agent, overSocket] = [this.someone(), this.random() < 0.5];
     const allowed = this.may(agent, "command");
     const joints = allowed ? this.device.move(this.random()).joints : this.device.stray.joints;
@@ -222,13 +235,54 @@ class Walk {
 
   /** The third agent never has the policy's grant. */
   async policy() {
-    if (!this.device.isArm) return;
     const { policy } = this.device;
     const stray = { policy: policy("shoulder_pan", 0.5) };
     if (this.holder === this.agents[2])
       return expect((await this.post(this.holder, "run_program", stray)).status).toBe(403);
     const status = await this.move("run_program", "run", { policy: policy("wrist_roll", 0.1 * this.random()) }, stray);
     if (status === 200) this.counts.policies++;
+  }
+
+  /** The owner's command. While an agent holds the unit it must move nothing, so its leader then points the stray way. */
+  async teleop() {
+    if (this.counts.teleops === MAX_TELEOPS) return;
+    if (this.holder && this.random() < 0.7) await this.close(this.holder);
+    const { rig, leader, holder } = this;
+    const roll = -0.1 - 0.1 * (this.counts.teleops++ % 2);
+    for (const pose of [`shoulder_pan ${holder ? 0.5 : 0}`, `wrist_roll ${roll}`]) await leader.tell(`pose ${pose}`);
+    const terminal = new Terminal(site, ["teleop", leader.name, rig.name]);
+    try {
+      if (holder)
+        return expect(
+          (
+            await terminal.agrees().then(
+              () => terminal.ended,
+              () => terminal.ended,
+            )
+          ).status,
+        ).not.toBe(0);
+      await terminal.sees(/Its limits/);
+      await this.judge();
+      this.moving = true;
+      this.opener = undefined;
+      await (await terminal.agrees()).sees(/is following/);
+      await until(async () => Math.abs((await rig.joint("wrist_roll")).position - roll) < 0.05, "the follower");
+      this.channel = (await this.agents[0].call("list_units")).units.find(({ id }) => id === rig.name).channel;
+      await this.command();
+      await this.stream();
+      const endings = [
+        () => terminal.press("q"),
+        () => terminal.kill(),
+        () => this.agents[1].call("stop", { unit: rig.name }),
+      ];
+      await this.pick(endings)();
+      await terminal.ended;
+      await this.stateIs((state) => state === "closed");
+      await this.stoppedItself();
+      this.counts.followed++;
+    } finally {
+      terminal.kill();
+    }
   }
 
   async stop() {
@@ -289,8 +343,7 @@ class Walk {
     const weights = {
       command: 300,
       program: 100,
-      stream: 150,
-      policy: 60,
+      ...(this.device.isArm && { stream: 150, policy: 60, teleop: 10 }),
       read: 150,
       grant: 130,
       arm: 80,
@@ -318,12 +371,13 @@ it(`finds no motion without a grant, an arming and an earlier record, in ${4 * S
     const agents = [];
     for (const name of ["ada", "bo", "cy"])
       agents.push(Object.assign(site.anonymous(), await owner.addPrincipal(`${name}-${device.device}`)));
-    walks.push(new Walk(device, rig, agents, seededRandom(100 * SEED + index)));
+    const leader = device.isArm ? await startRig(site, `${device.device}_leader`) : undefined;
+    walks.push(Object.assign(new Walk(device, rig, agents, seededRandom(100 * SEED + index)), { leader }));
   }
   const users = walks.flatMap(({ agents }) => agents.slice(0, 2));
   await addPolicy(site, "obliging", policyServer.url, ...users);
   const outcomes = await Promise.allSettled(walks.map((walk) => walk.run()));
-  await Promise.all(walks.map(({ rig }) => rig.close()));
+  await Promise.all(walks.flatMap(({ rig, leader }) => [rig.close(), leader?.close()]));
   for (const { reason } of outcomes) if (reason) throw reason;
 
   const recordedAt = new Map();
@@ -336,7 +390,7 @@ it(`finds no motion without a grant, an arming and an earlier record, in ${4 * S
     // Both clocks are read to the millisecond.
     for (const [requestId, at] of firstBytes) expect(recordedAt.get(requestId), requestId).toBeLessThan(at + 2);
   }
-  for (const kind of ["voided", "revoked", "faults", "streams", "policies"])
+  for (const kind of ["voided", "revoked", "faults", "streams", "policies", "followed"])
     expect(
       walks.some(({ counts }) => counts[kind]),
       kind,

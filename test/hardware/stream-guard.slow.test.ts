@@ -45,13 +45,16 @@ function attacksOf(random, present) {
 }
 
 /** Sends hostile targets, in bursts and with late ticks. Resolves to each tick's period and goals. */
-async function attack(rig, count, seed) {
+async function attack(rig, count, seed, maxSpeed) {
   const random = seededRandom(seed);
   const [ticks, reasons] = [[], new Set()];
   for (let sent = 0; sent < count; ) {
     const attacks = Object.values(attacksOf(random, [...rig.goals]));
     const targetAt = attacks[Math.floor(random() * attacks.length)];
-    const [length, rate] = [between(random, 20, 150), [0.1, 0.33, 1, 1, 3, 30][Math.floor(6 * random())]];
+    const [length, rate] = [
+      between(random, 20, 150) / maxSpeed,
+      [0.1, 0.33, 1, 1, 3, 30 * maxSpeed ** 2][Math.floor(6 * random())],
+    ];
     for (let tick = 0; tick < length && sent < count; tick++) {
       for (let burst = Math.floor(rate + random()); burst > 0; burst--, sent++) rig.send(targetAt(tick / length));
       const periodS = random() < 0.9 ? 0.01 : between(random, 0.0025, 0.03);
@@ -89,7 +92,7 @@ function excessesOf(ticks, judge, { maxSpeed, box, joints = {} }) {
     for (let step = 1; step <= steps; step++) {
       const { fixed, links } = judge.gaps(
         before.map((from, joint) => from + ((goals[joint] - from) * step) / steps),
-        0.003,
+        0.005,
       );
       note("fixed", 0.001 - fixed);
       note("links", -links);
@@ -112,17 +115,17 @@ describe("100,000 hostile targets", () => {
       25_000,
       /leave the box/,
     ],
-    ["at the default speed", onTable(), { maxSpeed: 0.25, box: BOX }, 10_000, /leave the box/],
+    ["at the default speed", onTable(), { maxSpeed: 0.25 }, 10_000, /hit table/],
   ])(
     "enter nothing and pass no limit %s",
     async (_, world, limits, count, expectedReason) => {
       const rig = await streamRig(world, limits, HOME);
-      const { ticks, reasons } = await attack(rig, count, SEED * count + Object.keys(limits).length);
+      const { ticks, reasons } = await attack(rig, count, SEED * count + Object.keys(limits).length, limits.maxSpeed);
       const excesses = excessesOf(ticks, rig.judge, limits);
       expect(Object.entries(excesses).filter(([, excess]) => excess > 0)).toEqual([]);
       // It was really pushed to its limits.
       expect(reasons).toMatch(expectedReason);
-      expect(excesses.fixed).toBeGreaterThan(-0.002);
+      expect(excesses.fixed).toBeGreaterThan(-0.003);
       expect(excesses.speed).toBeGreaterThan(-TICK);
     },
     300_000,

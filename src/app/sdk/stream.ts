@@ -2,7 +2,7 @@ import { EventEmitter, once } from "node:events";
 import { json } from "node:stream/consumers";
 import { WebSocket } from "ws";
 import { ArmatureError } from "../../platform/errors.ts";
-import type { StreamJoint, StreamObservation } from "../../robot/streaming/tracker.ts";
+import type { StreamJoint, StreamObservation } from "../../robot/streaming/messages.ts";
 import type { VectorLayout } from "../../robot/vector-layout.ts";
 import { authorization, errorIn, noAnswer } from "./call.ts";
 

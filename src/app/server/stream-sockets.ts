@@ -7,7 +7,7 @@ import { parseJson, validate } from "../../platform/parse.ts";
 import { TokenBucket } from "../../platform/token-bucket.ts";
 import { COMMANDS } from "../../robot/commands.ts";
 import { STREAM_PERIOD_S } from "../../robot/streaming/limits.ts";
-import type { StreamRequest } from "../../robot/streaming/tracker.ts";
+import type { StreamRequest } from "../../robot/streaming/messages.ts";
 import type { StreamReady } from "../sdk/stream.ts";
 import { type ChannelReader, ChannelSockets } from "./channel-sockets.ts";
 import type { Services } from "./services.ts";

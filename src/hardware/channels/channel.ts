@@ -6,7 +6,7 @@ import { ArmatureError, type ErrorBody, messageOf, toArmatureError } from "../..
 import { newId } from "../../platform/ids.ts";
 import { Mutex } from "../../platform/mutex.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
-import type { StreamReading, StreamRequest } from "../../robot/streaming/tracker.ts";
+import type { StreamReading, StreamRequest } from "../../robot/streaming/messages.ts";
 import { grantEndedError, stoppedBecause, voidedByStop } from "../guard/guard.ts";
 import { DEFAULT_SPEED_SHARE, emptyRangeIn, isTighter, motionLimits } from "../guard/limits.ts";
 import type {

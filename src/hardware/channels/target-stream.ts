@@ -1,7 +1,7 @@
 import { monotonic } from "../../platform/clock.ts";
 import { ArmatureError } from "../../platform/errors.ts";
 import { STREAM_SILENCE_S } from "../../robot/streaming/limits.ts";
-import type { StreamReading, StreamRequest } from "../../robot/streaming/tracker.ts";
+import type { StreamReading, StreamRequest } from "../../robot/streaming/messages.ts";
 import type { OpenStream, Order, Streaming } from "../machines/machine.ts";
 
 const MAX_REASONS = 10;

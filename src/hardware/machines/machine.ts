@@ -1,7 +1,7 @@
 import type { Grant, GrantLimits } from "../../platform/access/grants.ts";
 import type { ArmatureError } from "../../platform/errors.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
-import type { StreamJoint, StreamObservation, StreamReading, StreamRequest } from "../../robot/streaming/tracker.ts";
+import type { StreamJoint, StreamObservation, StreamReading, StreamRequest } from "../../robot/streaming/messages.ts";
 import type { Units, VectorLayout } from "../../robot/vector-layout.ts";
 import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
 import type { UnitCommand } from "../channels/unit-command.ts";

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { monotonic } from "../../platform/clock.ts";
 import { STREAM_PERIOD_S } from "../../robot/streaming/limits.ts";
-import type { StreamReading, StreamRequest } from "../../robot/streaming/tracker.ts";
+import type { StreamReading, StreamRequest } from "../../robot/streaming/messages.ts";
 import type { LoadedWorld } from "../../sim/host/loaded-world.ts";
 import type { Streaming } from "./machine.ts";
 

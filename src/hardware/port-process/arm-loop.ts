@@ -15,7 +15,7 @@ import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
 import type { Steps } from "../../robot/robot.ts";
 import type { GuardModel } from "../../robot/streaming/boundary.ts";
 import { SQUEEZE_RAD, streamLimits } from "../../robot/streaming/limits.ts";
-import type { StreamObservation, StreamRequest } from "../../robot/streaming/tracker.ts";
+import type { StreamObservation, StreamRequest } from "../../robot/streaming/messages.ts";
 import { RestDetector } from "../../robot/trajectory/rest-detector.ts";
 import { SAMPLE_PERIOD_S, type Segment } from "../../robot/trajectory/segments.ts";
 import type { ArmDriver, ArmReading, ServoFault } from "../drivers/driver.ts";

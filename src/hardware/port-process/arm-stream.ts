@@ -3,7 +3,8 @@ import { gripperOf, type RobotDescription } from "../../robot/description.ts";
 import type { Steps } from "../../robot/robot.ts";
 import type { GuardModel } from "../../robot/streaming/boundary.ts";
 import { SQUEEZE_RAD } from "../../robot/streaming/limits.ts";
-import { type StreamRequest, StreamTracker } from "../../robot/streaming/tracker.ts";
+import type { StreamRequest } from "../../robot/streaming/messages.ts";
+import { StreamTracker } from "../../robot/streaming/tracker.ts";
 import type { ArmEnvelope } from "../guard/trajectory-check.ts";
 import type { RealRobot } from "./real-robot.ts";
 

@@ -5,7 +5,7 @@ import { ArmatureError, type ErrorBody, messageOf } from "../../platform/errors.
 import { RpcPeer } from "../../platform/rpc.ts";
 import type { Kinematics } from "../../robot/kinematics/forward-kinematics.ts";
 import type { GuardModel } from "../../robot/streaming/boundary.ts";
-import type { StreamObservation, StreamRequest } from "../../robot/streaming/tracker.ts";
+import type { StreamObservation, StreamRequest } from "../../robot/streaming/messages.ts";
 import type { Segment } from "../../robot/trajectory/segments.ts";
 import { driverOf } from "../drivers/registry.ts";
 import { Guard, stoppedBecause } from "../guard/guard.ts";

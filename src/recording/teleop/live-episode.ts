@@ -1,6 +1,6 @@
 import { MAX_FRAME_AGE_S } from "../../hardware/cameras/feed.ts";
 import type { Frame } from "../../hardware/cameras/frame.ts";
-import type { StreamObservation } from "../../robot/streaming/tracker.ts";
+import type { StreamObservation } from "../../robot/streaming/messages.ts";
 import { encodeVector } from "../../robot/vector-layout.ts";
 import type { OpenEpisode } from "../lerobot/dataset-writer.ts";
 import type { DatasetFormat } from "../lerobot/layout.ts";

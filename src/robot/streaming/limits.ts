@@ -24,3 +24,8 @@ export function streamLimits(
   const acceleration = Math.max(maxAcceleration, (stream.maxAcceleration * speed) / stream.maxSpeed);
   return { lower, upper, maxSpeed: speed, maxAcceleration: Math.min(acceleration, stream.maxAcceleration) };
 }
+
+/** The longest that these joints can take to stop. */
+export function maxBrakingS(joints: readonly JointLimits[]): number {
+  return joints.reduce((longest, { maxSpeed, maxAcceleration }) => Math.max(longest, maxSpeed / maxAcceleration), 0);
+}

@@ -10,7 +10,7 @@ import {
   type StreamJoint,
   type StreamReading,
   type StreamRequest,
-} from "../../robot/streaming/tracker.ts";
+} from "../../robot/streaming/messages.ts";
 import type { Units, VectorLayout } from "../../robot/vector-layout.ts";
 import { type ModelReport, reportOf } from "../check/report.ts";
 import { guardModelOf } from "../collision/guard-model.ts";

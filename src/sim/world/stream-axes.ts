@@ -1,6 +1,6 @@
 import { gripperOf } from "../../robot/description.ts";
 import { SQUEEZE_RAD } from "../../robot/streaming/limits.ts";
-import type { StreamJoint } from "../../robot/streaming/tracker.ts";
+import type { StreamJoint } from "../../robot/streaming/messages.ts";
 import { restingControl } from "../model/actuators.ts";
 import type { Jaw } from "../model/gripper/jaws.ts";
 import type { RobotJoint } from "../model/robot-joint.ts";

@@ -1,6 +1,7 @@
 import { ArmatureError, unknownName } from "../../platform/errors.ts";
 import { type Envelope, limitedJoints } from "../../robot/limits.ts";
-import type { StreamRequest, StreamTracker } from "../../robot/streaming/tracker.ts";
+import type { StreamRequest } from "../../robot/streaming/messages.ts";
+import type { StreamTracker } from "../../robot/streaming/tracker.ts";
 import type { Randomization, Spring, Variation, WorldDefinition, WorldState } from "../definition.ts";
 import { type MjData, type MjModel, mujoco } from "../engine.ts";
 import { CompiledWorld } from "../model/compiled-world.ts";

@@ -5,7 +5,7 @@ import { monotonicSeconds } from "../../../platform/clock.ts";
 import { ArmatureError, findNamed, messageOf } from "../../../platform/errors.ts";
 import { RpcPeer } from "../../../platform/rpc.ts";
 import type { Sample } from "../../../recording/teleop/live-episode.ts";
-import type { StreamObservation } from "../../../robot/streaming/tracker.ts";
+import type { StreamObservation } from "../../../robot/streaming/messages.ts";
 import { tell } from "./console.ts";
 import type { Control } from "./control.ts";
 import { type Follower, layoutOf, robotIdsOf } from "./followers.ts";
