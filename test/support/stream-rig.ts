@@ -20,13 +20,13 @@ import { openWorld } from "./worlds.ts";
 
 export const SO101 = readDevice("so101");
 export const NAMES = Object.keys(SO101.joints);
-export const byName = (values) => Object.fromEntries(NAMES.map((name, at) => [name, values[at]]));
+const byName = (values) => Object.fromEntries(NAMES.map((name, at) => [name, values[at]]));
 export const HOME = NAMES.map((name) => SO101.joints[name].home);
 
 const CALIBRATION = emulatedCalibration(SO101);
 
 /** As LeRobot reads a calibration: from the middle of the range, and the gripper stretched over its whole travel. */
-export function radiansOf(name, ticks) {
+function radiansOf(name, ticks) {
   const { range_min: min, range_max: max } = CALIBRATION[name];
   const [lower, upper] = SO101.joints[name].range;
   if (name === "gripper") return lower + ((upper - lower) * (ticks - min)) / (max - min);
@@ -34,7 +34,7 @@ export function radiansOf(name, ticks) {
 }
 
 /** Measures poses of a world's first robot with MuJoCo alone. */
-export class PoseJudge {
+class PoseJudge {
   constructor(definition) {
     this.world = openWorld(definition);
     this.robot = this.world.robot();

@@ -46,7 +46,10 @@ async function checkComputer(home: Home, units: Unit[]): Promise<Finding[]> {
   const ffmpeg =
     spawnSync("ffmpeg", ["-version"], { timeout: 10_000 }).status === 0
       ? ok("ffmpeg", "ffmpeg is installed.")
-      : (needsFfmpeg ? problem : note)("ffmpeg", "ffmpeg is not installed. Install it to use a webcam, or to record video.");
+      : (needsFfmpeg ? problem : note)(
+          "ffmpeg",
+          "ffmpeg is not installed. Install it to use a webcam, or to record video.",
+        );
   const latch = isLatched(home.path)
     ? [note("stop", "The owner's stop is on. Nothing real can be armed until `armature resume`.")]
     : [];

@@ -7,8 +7,9 @@ import { scriptIdAt } from "./script-connection.ts";
 import type { CallOptions, Input, Result, ToolName } from "./types.ts";
 import { World } from "./world.ts";
 
+export type { StreamObservation, StreamReady } from "../../robot/streaming/messages.ts";
 export type { WorldDefinition } from "../../sim/definition.ts";
-export { openStream, type Stream, type StreamReady } from "./stream.ts";
+export { openStream, type Stream } from "./stream.ts";
 export type { CallOptions, Frame, Input, Result, Sim, ToolName } from "./types.ts";
 export { ArmatureError, World };
 

@@ -2,21 +2,8 @@ import { EventEmitter, once } from "node:events";
 import { json } from "node:stream/consumers";
 import { WebSocket } from "ws";
 import { ArmatureError } from "../../platform/errors.ts";
-import type { StreamJoint, StreamObservation } from "../../robot/streaming/messages.ts";
-import type { VectorLayout } from "../../robot/vector-layout.ts";
+import type { StreamObservation, StreamReady } from "../../robot/streaming/messages.ts";
 import { authorization, errorIn, noAnswer } from "./call.ts";
-
-/** The first message of /stream/<channel>. */
-export interface StreamReady {
-  unit: string;
-  /** With the limits that hold for this stream. */
-  joints: StreamJoint[];
-  /** The largest `speed` that a target may ask for. */
-  maxSpeed: number;
-  cameras: string[];
-  /** How the joints appear in this robot's datasets. */
-  layout: VectorLayout;
-}
 
 /** A connection to /stream/<channel>. It emits `observation` at each tick of the unit's control loop. */
 export class Stream extends EventEmitter<{ ready: []; observation: [StreamObservation] }> {

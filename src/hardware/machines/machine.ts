@@ -1,8 +1,13 @@
 import type { Grant, GrantLimits } from "../../platform/access/grants.ts";
 import type { ArmatureError } from "../../platform/errors.ts";
 import type { Vec3 } from "../../robot/geometry/vector.ts";
-import type { StreamJoint, StreamObservation, StreamReading, StreamRequest } from "../../robot/streaming/messages.ts";
-import type { Units, VectorLayout } from "../../robot/vector-layout.ts";
+import type {
+  StreamDescription,
+  StreamObservation,
+  StreamReading,
+  StreamRequest,
+} from "../../robot/streaming/messages.ts";
+import type { Units } from "../../robot/vector-layout.ts";
 import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
 import type { UnitCommand } from "../channels/unit-command.ts";
 import type { Twin } from "../twin/twin.ts";
@@ -57,15 +62,6 @@ export interface Reading {
   joints: Record<string, number | null>;
   tool: { position: (number | null)[]; quat?: number[] } | null;
   [detail: string]: unknown;
-}
-
-export interface StreamDescription {
-  /** With the limits that hold for a stream. */
-  joints: StreamJoint[];
-  /** The largest `speed` that a target may ask for. */
-  maxSpeed: number;
-  /** In the names and units of this robot's datasets. */
-  layout: VectorLayout;
 }
 
 export interface OpenStream {

@@ -7,11 +7,11 @@ import { clamp, type Vec3 } from "../../robot/geometry/vector.ts";
 import { checkSpeed } from "../../robot/limits.ts";
 import { checkSleep, type ProgramCall, programNameOf, type Query } from "../../robot/program-calls.ts";
 import type { Evaluation, ProgramRunner } from "../../robot/program-runner.ts";
-import { checkedTargets, type StreamRequest } from "../../robot/streaming/messages.ts";
+import { checkedTargets, type StreamDescription, type StreamRequest } from "../../robot/streaming/messages.ts";
 import type { Rehearsal } from "../../sim/twin/rehearse.ts";
 import type { StateEstimate } from "../../sim/twin/state-estimate.ts";
 import type { Cameras } from "../cameras/cameras.ts";
-import type { Order, PreparedProgram, ProgramText, RehearsalReport, StreamDescription, Streaming } from "./machine.ts";
+import type { Order, PreparedProgram, ProgramText, RehearsalReport, Streaming } from "./machine.ts";
 import type { Planner } from "./planner.ts";
 
 const TIMESTEP_S = 0.002;

@@ -1,12 +1,28 @@
 // What goes into a stream, and what comes out.
 import { ArmatureError, unknownName } from "../../platform/errors.ts";
 import type { JointLimits } from "../joint-space.ts";
+import type { VectorLayout } from "../vector-layout.ts";
 
 export interface StreamJoint extends JointLimits {
   name: string;
   isJaw?: boolean;
   /** For a jaw: how far its goal may be from where it is held up. */
   squeeze?: number;
+}
+
+export interface StreamDescription {
+  /** With the limits that hold for a stream. */
+  joints: StreamJoint[];
+  /** The largest `speed` that a target may ask for. */
+  maxSpeed: number;
+  /** In the names and units of this robot's datasets. */
+  layout: VectorLayout;
+}
+
+/** The first message of a stream's socket. */
+export interface StreamReady extends StreamDescription {
+  unit: string;
+  cameras: string[];
 }
 
 export interface StreamRequest {

@@ -6,9 +6,10 @@ import type { UnitCamera } from "../../../hardware/units/unit.ts";
 import { ArmatureError, invalid, listed, quoted } from "../../../platform/errors.ts";
 import type { Store } from "../../../platform/store/store.ts";
 import { type ArmProfile, isArm } from "../../../robot/profile.ts";
+import type { StreamReady } from "../../../robot/streaming/messages.ts";
 import { layoutOfArms, type Units, type VectorLayout } from "../../../robot/vector-layout.ts";
 import { deviceIds, readDevice } from "../../../sim/devices.ts";
-import { openStream, type StreamReady } from "../../sdk/stream.ts";
+import { openStream } from "../../sdk/stream.ts";
 import type { OwnerSession } from "./owner-session.ts";
 
 /** The ids that two arms have in a dataset, as in LeRobot. */
