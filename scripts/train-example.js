@@ -45,6 +45,7 @@ async function succeedsOnArm(agent, policy, seed) {
   try {
     const channel = await rig.armed(agent, { maxSpeed: 1 });
     await channel.send({ home: true });
+    await channel.send({ gripper: 0.4 });
     const { status, error } = await channel.run({ policy });
     await channel.call("close_channel");
     const { position, size } = read("worlds/cube.json").objects.find(({ id }) => id === "tray");
@@ -82,7 +83,7 @@ try {
   const policy = { ...score.policy, url: undefined, name: "cube" };
   const { successes, trials, rate, interval, error } = await finished(agent, { ...score, policy });
   assert.ifError(error);
-  console.log(`sim_trials: ${successes} of ${trials}, with a 95% interval of ${interval.join(" to ")}.`);
+  console.log(`sim_trials: ${successes} of ${trials}, with a 95% interval of ${interval.map((end) => end.toFixed(3)).join(" to ")}.`);
 
   let onArm = 0;
   for (const seed of ARM_SEEDS) onArm += await succeedsOnArm(agent, policy, seed);
