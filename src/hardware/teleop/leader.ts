@@ -23,7 +23,7 @@ export interface LeaderReading {
 /** A leader arm's port. It sends nothing but reads. */
 export class Leader {
   readonly unit: LeaderUnit;
-  #connection?: { port: Port; bus: Pick<ServoBus, "states">; joints: ServoJoint[] };
+  #connection?: { port: Port; bus: Pick<ServoBus, "positions">; joints: ServoJoint[] };
 
   constructor(unit: LeaderUnit) {
     this.unit = unit;
@@ -36,11 +36,9 @@ export class Leader {
       const { bus, joints } = this.#connection;
       const reading: LeaderReading = { time: monotonicSeconds(), joints: {}, ticks: {} };
       const ids = joints.map(({ id }) => id);
-      for (const [at, state] of (await bus.states(ids, { quick: true })).entries()) {
+      for (const [at, state] of (await bus.positions(ids)).entries()) {
         const joint = joints[at];
-        const fault = joint.conditions(state).find(({ kind }) => kind === "sensor");
-        if (fault) throw new ArmatureError("device_fault", fault.message);
-        joint.track({ ...state, drive: undefined });
+        joint.track(state);
         reading.joints[joint.name] = joint.scale.toRadians(joint.ticks);
         reading.ticks[joint.name] = joint.ticks;
       }

@@ -119,6 +119,7 @@ function dynamixelBus(registers: Registers): ServoBus {
       }));
     },
 
+    positions: (ids) => registers.read({ ticks: PRESENT.ticks }, ids),
     sendGoals: (goals) => registers.write(GOALS.goal, goals),
     setGoals: (goals, signal) => registers.set(GOALS.goal, goals, signal, isSameGoal),
     setTorque: (ids, on, signal) => registers.set(POWER.torque, each(ids, Number(on)), signal),

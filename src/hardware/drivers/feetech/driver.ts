@@ -76,6 +76,7 @@ function feetechBus(registers: Registers): ServoBus {
       }));
     },
 
+    positions: (ids) => registers.read({ ticks: RAM.ticks }, ids),
     sendGoals: (goals) => registers.write(RAM.goal, goals),
     setGoals: (goals, signal) => registers.set(RAM.goal, goals, signal, isSameGoal),
     setTorque: (ids, on, signal) =>

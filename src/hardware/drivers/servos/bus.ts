@@ -61,6 +61,8 @@ export interface ServoBus {
   settings(ids: number[], signal?: AbortSignal): Promise<ServoSettings[]>;
   /** `quick` reads only what fits in a control period. */
   states(ids: number[], options?: { quick?: boolean; signal?: AbortSignal }): Promise<ServoState[]>;
+  /** Present Position alone, which is the shortest exchange. */
+  positions(ids: number[]): Promise<Pick<ServoState, "ticks">[]>;
   /** A goal may switch a limp servo's torque on. */
   sendGoals(goals: ByServo): Promise<void>;
   setGoals(goals: ByServo, signal?: AbortSignal): Promise<void>;

@@ -59,7 +59,7 @@ export class ServoJoint {
   }
 
   /** Takes in a reading, and returns the faults that happened since the last. */
-  track({ ticks, drive }: ServoState): ServoFault[] {
+  track({ ticks, drive }: Pick<ServoState, "ticks" | "drive">): ServoFault[] {
     const events: ServoFault[] = [];
     if (drive && this.goal !== undefined && (!drive.torque || (this.enabled && !drive.capped))) {
       events.push(
