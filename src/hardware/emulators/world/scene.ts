@@ -33,7 +33,17 @@ export function sceneFor(
     );
   const placed = { ...robot, device: profile.model, args: profile.args };
   const withArm = { ...definition, devices: devices.map((device) => (device === robot ? placed : device)) };
-  return { definition: withArm, seed, sources, robotId: robot.id };
+  return { definition: withFixedSizes(withArm), seed, sources, robotId: robot.id };
+}
+
+/** The twin knows each fixed object as it is laid out, so a seed must not change its size. */
+function withFixedSizes(definition: WorldDefinition): WorldDefinition {
+  const { randomize, objects = [] } = definition;
+  if (!randomize?.objects) return definition;
+  const ranges = Object.entries(randomize.objects).map(([id, half]) =>
+    objects.some((object) => object.id === id && object.fixed) ? [id, { ...half, scale: undefined }] : [id, half],
+  );
+  return { ...definition, randomize: { ...randomize, objects: Object.fromEntries(ranges) } };
 }
 
 /** The world as a twin may know it: the fixed objects, and none of the loose ones. */
