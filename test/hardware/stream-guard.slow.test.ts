@@ -207,7 +207,7 @@ describe("a stream that stays clear", () => {
     const errorAt = (lagS) => Math.max(...pans.map((pan, tick) => Math.abs(pan - panAt((tick + 1) / 100 - lagS))));
     const topSpeed = 2 * Math.PI * hertz * amplitude;
     expect(limited).toEqual([]);
-    expect(errorAt(0.025)).toBeLessThan(0.02 * topSpeed);
+    expect(errorAt(0.02)).toBeLessThan(0.02 * topSpeed);
     // The targets come in steps of 33 ms. The goals do not: their speed hardly changes from tick to tick.
     const bends = pans.slice(2).map((pan, tick) => Math.abs(pan - 2 * pans[tick + 1] + pans[tick]));
     expect(Math.max(...bends)).toBeLessThan(2 * TICK + 0.1 * 0.01 * topSpeed);

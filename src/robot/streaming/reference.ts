@@ -1,8 +1,8 @@
 import { clamp } from "../geometry/vector.ts";
 import { STREAM_PERIOD_S, STREAM_SILENCE_S } from "./limits.ts";
 
-/** The reference runs ahead of its newest target for no longer than this. */
-const MAX_LEAD_S = 0.02;
+/** The reference passes each target this long before the next is due, and runs on for no longer than the second. */
+const LEAD_S = { usual: 0.018, most: 0.03 };
 /** The weight of each new interval in the estimate of the sender's period. */
 const INTERVAL_GAIN = 0.2;
 
@@ -36,10 +36,10 @@ export class Reference {
     this.target = target;
   }
 
-  /** It passes through each target just before the next is due, and falls back to that target if none comes. */
+  /** If the next target is overdue, it falls back to the newest. */
   evaluate(time: number, maxSpeed: number): void {
-    const lead = time - this.#arrivedAt - Math.max(0, (this.#intervalS ?? 0) - MAX_LEAD_S / 2);
-    const isDue = lead <= MAX_LEAD_S;
+    const lead = time - this.#arrivedAt - Math.max(0, (this.#intervalS ?? 0) - LEAD_S.usual);
+    const isDue = lead <= LEAD_S.most;
     this.speed = isDue ? clamp(this.#slope, -maxSpeed, maxSpeed) : 0;
     this.position = isDue ? this.target + this.speed * lead : this.target;
   }
