@@ -83,7 +83,9 @@ try {
   const policy = { ...score.policy, url: undefined, name: "cube" };
   const { successes, trials, rate, interval, error } = await finished(agent, { ...score, policy });
   assert.ifError(error);
-  console.log(`sim_trials: ${successes} of ${trials}, with a 95% interval of ${interval.map((end) => end.toFixed(3)).join(" to ")}.`);
+  console.log(
+    `sim_trials: ${successes} of ${trials}, with a 95% interval of ${interval.map((end) => end.toFixed(3)).join(" to ")}.`,
+  );
 
   let onArm = 0;
   for (const seed of ARM_SEEDS) onArm += await succeedsOnArm(agent, policy, seed);
