@@ -235,9 +235,9 @@ describe.each(DEVICES.filter(({ isArm }) => isArm))("$device", ({ device }) => {
     const [{ values: start }] = await rig.tap.motions();
     for (const side of [1, -1])
       expect(await drive(channel, { ...homeBy(0), shoulder_pan: side })).toMatch(/leave the box/);
-    // At home the tool is 136 mm from the pan's axis.
+    // At home the tool is 124 mm from the pan's axis.
     const sideways = (await rig.tap.motions()).flatMap(({ values }) =>
-      1 in values ? 0.136 * Math.sin((values[1] - start[1]) / TICKS_A_RADIAN) : [],
+      1 in values ? 0.124 * Math.sin((values[1] - start[1]) / TICKS_A_RADIAN) : [],
     );
     for (const reach of [Math.max(...sideways), -Math.min(...sideways)])
       expect(reach).toSatisfy((y) => y > 0.016 && y < 0.02);

@@ -145,11 +145,32 @@ describe("a follower", () => {
     await terminal.sees(/limited: .*box/);
     await reach(leader, 0.3, HOME);
     await arrives(follower, HOME);
-    // At home the tool is about 0.136 m from the axis of shoulder_pan, which is servo 1.
+    // At home the tool is about 0.124 m from the axis of shoulder_pan, which is servo 1.
     const pans = ticksOf(await follower.tap.motions(), 1).map((ticks) => (ticks - 2031) / TICKS_A_RADIAN);
-    expect(0.136 * Math.sin(Math.max(...pans))).toBeGreaterThan(0.02);
-    expect(0.136 * Math.sin(Math.max(...pans))).toBeLessThan(0.031);
+    expect(0.124 * Math.sin(Math.max(...pans))).toBeGreaterThan(0.02);
+    expect(0.124 * Math.sin(Math.max(...pans))).toBeLessThan(0.031);
     await ends(terminal);
+  });
+
+  it("joins by a planned way round, when a post stands between it and its leader's pose", async () => {
+    const rig = await startRig(site, "so101");
+    onTestFinished(() => rig.close());
+    await pose(rig, { shoulder_pan: -0.5 });
+    const channel = await rig.open(await site.agent("surveyor"));
+    await channel.call("set_object", { id: "post", position: [0.16, 0, 0.07], size: [0.01, 0.01, 0.14], fixed: true });
+    await channel.call("close_channel");
+    await asOwner(site, (owner) => owner.revokeGrant(channel.granted.id));
+    await pose(leader, { ...HOME, shoulder_pan: 0.5 });
+    const terminal = await teleop(site, leader.name, rig.name);
+    await terminal.sees(/takes a planned way/);
+    await terminal.sees(/is following/);
+    await arrives(rig, { ...HOME, shoulder_pan: 0.5 });
+    // The straight way turns the pan alone.
+    const goals = await rig.tap.motions();
+    const travels = [2, 3, 4].map((id) => Math.max(...ticksOf(goals, id)) - Math.min(...ticksOf(goals, id)));
+    expect(Math.max(...travels)).toBeGreaterThan(0.1 * TICKS_A_RADIAN);
+    await ends(terminal);
+    await pose(leader, HOME);
   });
 
   it("takes the same share of its travel as a Koch leader's, as in LeRobot", async () => {

@@ -26,6 +26,8 @@ const LINKS_MARGIN_SHARE = 0.5;
  * needs, or by as much as the model does at the start.
  */
 const FOLD_M = { near: 0.008, overlap: 0.01 };
+/** More than the kernel's tolerance, which is a tenth of a gap. */
+const GRAZING_M = 2.6e-4;
 const MAX_NEAR_PAIRS = 12;
 
 /** Where a streamed arm may go: clear of itself and of all that is fixed, with its tool in a box. */
@@ -76,7 +78,9 @@ export class Workspace {
 
   /** Whether every pose on the line is clear. */
   isClear(from: Joints, to: Joints): boolean {
-    return this.#scene.isLineClear(this.#required, from, to);
+    const isClear = (): boolean => this.#scene.isLineClear(this.#required, from, to);
+    // The last call is for `lastBoundaries`.
+    return isClear() || this.#leavesGrazing(from, to) || isClear();
   }
 
   /** Just after `isClear` has refused a line: what blocked it, measured as far along a clear line close by. */
@@ -84,6 +88,22 @@ export class Workspace {
     const blocker = this.#scene.lastBlocker(this.#required);
     if (blocker) return [this.#boundaryOf(blocker, interpolate(from, safe, blocker.share))];
     return this.#box?.facesNear(interpolate(from, to, 0.5), safe) ?? [];
+  }
+
+  /**
+   * The kernel may refuse any line through a pose that only just keeps its gaps, so an arm that stopped at one would be
+   * caught there. It may leave on a line that keeps nearly as much, and at whose end none of those gaps is smaller.
+   */
+  #leavesGrazing(from: Joints, to: Joints): boolean {
+    const grazing = widenedBy(this.#required, GRAZING_M);
+    const before = new Map(this.#scene.gapsAt(grazing, from).map((pair) => [pairKey(this.#model, pair), pair.gap]));
+    return (
+      before.size > 0 &&
+      this.#scene
+        .gapsAt(grazing, to)
+        .every((pair) => pair.gap >= (before.get(pairKey(this.#model, pair)) ?? Infinity)) &&
+      this.#scene.isLineClear(widenedBy(this.#required, -GRAZING_M), from, to)
+    );
   }
 
   #boundaryOf(pair: Omit<Gap, "gap">, at: Joints): Boundary {
@@ -132,4 +152,9 @@ export class Workspace {
   #newScene(): CollisionScene {
     return new CollisionScene(this.#model, this.#box && { ...structuredClone(this.#box.kept), outside: 0 });
   }
+}
+
+function widenedBy({ links, held, loose, fixed, exceptions }: Clearances, by: number): Clearances {
+  const widened = exceptions.map((pair) => ({ ...pair, gap: pair.gap + by }));
+  return { links: links + by, held: held + by, loose: loose + by, fixed: fixed + by, exceptions: widened };
 }

@@ -2,6 +2,8 @@
 import { describe, expect, it, onTestFinished } from "vitest";
 import { DEFAULT_LIMITS } from "../../../src/platform/limits.ts";
 import { between, seededRandom } from "../../../src/robot/random.ts";
+import { StreamTracker } from "../../../src/robot/streaming/tracker.ts";
+import { guardModelOf } from "../../../src/sim/collision/guard-model.ts";
 import { findContacts } from "../../../src/sim/model/tree.ts";
 import { runCommand } from "../../../src/sim/skills/run-command.ts";
 import { heldObjects } from "../../../src/sim/world/held-objects.ts";
@@ -81,6 +83,27 @@ describe.skipIf(!HAS_SHARED_MODELS)("public robots, with the shared models", () 
 describe("a stream in a world", () => {
   it.each(["simulation/desk", "simulation/warehouse"])("takes the arm of %s into nothing fixed", (definition) => {
     expect(attack({ definition })).toBe(0);
+  });
+
+  it("never leaves the arm caught where it was pressed against itself", () => {
+    const { world } = open("simulation/warehouse");
+    const axes = streamAxesOf(world, world.robot());
+    const model = guardModelOf(world, world.robot(), axes);
+    const tracker = new StreamTracker(axes, { maxSpeed: 1 }, measureAxes(world, axes), model);
+    const random = seededRandom(1);
+    let [tick, caughtFor] = [0, 0];
+    for (let round = 0; round < 200; round++) {
+      const joints = Object.fromEntries(axes.map(({ name, lower, upper }) => [name, between(random, lower, upper)]));
+      const before = tracker.positions.slice();
+      for (const end = tick + 150; tick < end; tick++) {
+        if (tick % 3 === 0) tracker.setTargets({ joints }, tick / 100);
+        tracker.step((tick + 1) / 100, 0.01, tracker.positions);
+      }
+      caughtFor = before.some((from, at) => !axes[at].isJaw && Math.abs(tracker.positions[at] - from) > 0.02)
+        ? 0
+        : caughtFor + 1;
+      expect(caughtFor, tracker.limited).toBeLessThan(8);
+    }
   });
 
   it("keeps the grip of a pick while only the arm is streamed, and may push what is loose", () => {
