@@ -1,8 +1,6 @@
-import { setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
 import { destination, type Logger, pino } from "pino";
-import { TIGHT_HEAP_FLAG } from "../../platform/child-process.ts";
 import { Home } from "../../platform/store/home.ts";
+import { tightenHeap } from "../server/heap.ts";
 import { type HostOptions, startHost } from "../server/host.ts";
 import type { CommonOptions } from "./options.ts";
 import { unsavedIn } from "./shutdown.ts";
@@ -13,12 +11,6 @@ export function standardErrorLog(): Logger {
   // A log write that fails on a full disk must not crash the host.
   stream.on("error", () => {});
   return pino({ base: undefined }, stream);
-}
-
-/** V8 applies the flag only from its first full collection, which would otherwise come 40 MiB later. */
-function tightenHeap(): void {
-  setFlagsFromString(`${TIGHT_HEAP_FLAG} --expose-gc`);
-  runInNewContext("gc()");
 }
 
 export async function runHost(options: CommonOptions & HostOptions): Promise<void> {

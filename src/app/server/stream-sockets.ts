@@ -9,6 +9,7 @@ import { COMMANDS } from "../../robot/commands.ts";
 import { STREAM_PERIOD_S } from "../../robot/streaming/limits.ts";
 import type { StreamReady, StreamRequest } from "../../robot/streaming/messages.ts";
 import { type ChannelReader, ChannelSockets } from "./channel-sockets.ts";
+import { loosenHeapUntil } from "./heap.ts";
 import type { Services } from "./services.ts";
 import type { SocketRequest, SocketRoute } from "./socket-router.ts";
 
@@ -47,6 +48,7 @@ export class StreamSockets implements SocketRoute {
     return this.#sockets.admit(request, { rate }, async (reader) => {
       const { channel, closed } = reader;
       const { stopSignal } = channel;
+      loosenHeapUntil(closed);
       const ready: StreamReady = {
         unit: channel.ownership.unit,
         ...(await channel.streaming.describe(channel.limits, "lerobot")),
