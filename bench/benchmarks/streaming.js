@@ -67,7 +67,7 @@ async function follow({ name, maxSpeed, radians, hertz }, door) {
       Grant: String(maxSpeed),
       Through: door,
       "Goals' lag": `${wire.ms} ms`,
-      "Arm's lag": name === "brisk" ? `${arm.ms} ms` : judged(`${arm.ms} ms`, arm.ms < MAX_LAG_MS),
+      "Arm's lag": judged(`${arm.ms} ms`, arm.ms < MAX_LAG_MS),
       "Goals' worst error besides": `${((wire.worst * 180) / Math.PI).toFixed(2)}°`,
       Goals: `${(1000 / mean(gaps)).toFixed(1)} Hz`,
       "Gap, 99th percentile": milliseconds(quantile(gaps, 0.99)),
