@@ -32,9 +32,9 @@ def test_a_stream_over_calls_returns_at_once(channel):
 
 
 def test_a_robot_takes_and_gives_lerobots_units_and_returns_what_the_guard_let_through(channel):
-    robot = StreamedRobot(channel, ["top", "so101/wrist"], 96, 64)
+    robot = StreamedRobot(channel, ["top", "wrist"], 96, 64)
     assert robot.robot_type == "so_follower"
-    assert robot.observation_features["so101_wrist"] == robot.get_observation()["so101_wrist"].shape == (64, 96, 3)
+    assert robot.observation_features["wrist"] == robot.get_observation()["wrist"].shape == (64, 96, 3)
 
     def arrives(action, expected):
         sent = robot.send_action(action)
