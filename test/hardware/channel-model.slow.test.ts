@@ -85,7 +85,7 @@ class Walk {
 
   /** Most steps are the holder's, or the walk would seldom get far. */
   someone() {
-    return (this.random() < 0.5 && this.holder) || this.pick(this.agents);
+    return this.only || (this.random() < 0.5 && this.holder) || this.pick(this.agents);
   }
 
   async judge({ arming = false } = {}) {
@@ -339,7 +339,19 @@ class Walk {
     if (!this.holds(agent, "read")) expect(status).not.toBe(200);
   }
 
+  /** What a step does depends on timing too, so chance alone may never get each source of targets going. */
+  async driveEachWay() {
+    [this.only] = this.agents;
+    for (const verb of ALL_VERBS) await this.grant(this.only, verb);
+    for (const step of ["open", "arm", "stream", "stop", "arm", "policy", "stop", "close", "teleop"]) {
+      this.trail.push(step);
+      await this[step]();
+    }
+    this.only = undefined;
+  }
+
   async run() {
+    if (this.device.isArm) await this.driveEachWay();
     const weights = {
       command: 300,
       program: 100,

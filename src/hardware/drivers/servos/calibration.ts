@@ -5,8 +5,8 @@ import { type ServoProtocol, TICKS_PER_TURN } from "./bus.ts";
 
 /** LeRobot divides a turn by 4095, though it has 4096 steps, and its angles are the ones that must be matched. */
 const RADIANS_PER_TICK = (2 * Math.PI) / (TICKS_PER_TURN - 1);
-/** Keeps an angle that came from a whole tick from being truncated to the tick below. */
-const ROUNDING_TICKS = 1e-6;
+/** Keeps an angle that came from a whole tick, and was given to six decimals, from being truncated to the tick below. */
+const ROUNDING_TICKS = 2e-3;
 
 /** Converts between a joint's angle and its servo's Present Position, which already includes the homing offset. */
 export interface JointScale {
