@@ -48,7 +48,7 @@ function shown(
     summary.status === "running"
       ? "Still running. Call get_trials with this id and wait: true."
       : causes.length && !withPictures
-        ? "To see the failures, call get_trials with pictures: true. To get one's logs, call sim_trials again with only: its index, and with record: true to watch it."
+        ? "To see the failures, call get_trials with pictures: true. To get one's logs, call sim_trials again with only: its index."
         : undefined;
   return { ...summary, causes, note: summary.note ?? hint };
 }
